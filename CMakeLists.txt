@@ -1,0 +1,62 @@
+cmake_minimum_required(VERSION 3.25)
+include(cmake/toolchain.cmake)
+project(ds_jit LANGUAGES C CXX)
+
+option(DS_JIT_DEVELOP "Build the C++ tests too, and treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${DS_JIT_DEVELOP})
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffunction-sections)
+add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+include_directories(. kernels_src/include)
+include(cmake/dependencies.cmake)
+
+# The core: everything but Python and the compiler executable.
+file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS kernels_src/*)
+set(embedded_kernels "${CMAKE_BINARY_DIR}/generated/kernel_files.inc")
+add_custom_command(
+  OUTPUT "${embedded_kernels}"
+  COMMAND "${CMAKE_COMMAND}" "-DSOURCE_DIR=${CMAKE_SOURCE_DIR}/kernels_src"
+          "-DOUTPUT=${embedded_kernels}" -P "${CMAKE_SOURCE_DIR}/cmake/embed_kernels.cmake"
+  DEPENDS ${kernel_files} cmake/embed_kernels.cmake)
+
+if(WIN32)
+  set(platform_source platform/windows.cpp)
+else()
+  set(platform_source platform/posix.cpp)
+endif()
+file(GLOB core_sources CONFIGURE_DEPENDS
+     base/*.cpp cache/*.cpp jit/*.cpp runtime/*.cpp runtime/ops/*.cpp)
+add_library(core STATIC ${core_sources} ${platform_source} "${embedded_kernels}")
+target_include_directories(core PRIVATE "${CMAKE_BINARY_DIR}/generated")
+target_link_libraries(core PUBLIC third_party_headers)
+if(DS_JIT_MINGW)
+  return()
+endif()
+target_link_libraries(core PRIVATE sqlite LLVMOrcJIT ${CMAKE_DL_LIBS})
+
+add_executable(ds-jit-clang jit/clang_executable/main.cpp ${platform_source})
+target_link_libraries(ds-jit-clang PRIVATE third_party_headers clang_libraries)
+# Without relocations it starts in half the time; with folded functions it fits a 50 MB wheel.
+set_target_properties(ds-jit-clang PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+target_link_options(ds-jit-clang PRIVATE -s -no-pie -fuse-ld=lld LINKER:--icf=all)
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS python/bindings/*.cpp)
+pybind11_add_module(_core NO_EXTRAS ${binding_sources})
+target_link_libraries(_core PRIVATE core)
+target_link_options(_core PRIVATE "LINKER:--version-script=${CMAKE_SOURCE_DIR}/cmake/exports.map")
+set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN" BUILD_WITH_INSTALL_RPATH ON)
+
+install(TARGETS _core ds-jit-clang DESTINATION ds_jit)
+
+if(DS_JIT_DEVELOP)
+  add_subdirectory(tests/cpp)
+endif()

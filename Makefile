@@ -1,0 +1,55 @@
+# Every target does its own set-up. It needs Python 3.10 or later, make, and the package registries.
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+export PATH := $(VENV)/bin:$(PATH)
+export VIRTUAL_ENV := $(VENV)
+
+SOURCE_FOLDERS := base platform cache jit runtime kernels_src python tests benchmarks examples
+CXX_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.cpp' -o -name '*.h' -o -name '*.cu')
+TOOLCHAIN = $(shell $(VENV)/bin/python tools/toolchain.py native)
+
+.PHONY: install demo test lint format mingw benchmark clean
+
+$(VENV)/.ready: pyproject.toml
+	test -x $(VENV)/bin/uv || { $(PYTHON) -m venv $(VENV) && $(VENV)/bin/pip install -q uv; }
+	$(VENV)/bin/uv pip install -q --compile-bytecode --group dev
+	touch $@
+
+# Builds the wheel, with the C++ tests beside it in build/native, and installs it in .venv.
+install: $(VENV)/.ready
+	rm -rf build/wheel
+	uv build -q --wheel --no-build-isolation --python $(VENV) -o build/wheel \
+	  -C build-dir=build/native -C cmake.define.DS_JIT_DEVELOP=ON
+	uv pip install -q --compile-bytecode --reinstall-package ds-jit build/wheel/*.whl
+
+demo: install
+	python examples/finetune.py
+
+test: install
+	ctest --test-dir build/native --output-on-failure
+	pytest -n 2
+
+lint: install
+	$(TOOLCHAIN)/bin/clang-format --dry-run --Werror $(CXX_FILES)
+	ruff format --check
+	ruff check
+	mypy
+	python tools/tidy.py $(TOOLCHAIN) build/native
+
+format: $(VENV)/.ready
+	$(TOOLCHAIN)/bin/clang-format -i $(CXX_FILES)
+	ruff check -q --fix-only
+	ruff format -q
+
+# Compiles the C++ core for Windows.
+mingw: $(VENV)/.ready
+	cmake -S . -B build/mingw -G Ninja --log-level=WARNING -DDS_JIT_MINGW=ON -DDS_JIT_DEVELOP=ON \
+	  -DPython_EXECUTABLE=$(VENV)/bin/python
+	cmake --build build/mingw
+
+benchmark: install
+	python benchmarks/first_use.py
+	python benchmarks/adam.py
+
+clean:
+	rm -rf build dist bundle

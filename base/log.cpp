@@ -1,0 +1,40 @@
+#include "base/log.h"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <memory>
+
+#include "base/text.h"
+#include "platform/environment.h"
+
+namespace ds_jit::log {
+namespace {
+
+spdlog::logger make_logger() {
+  spdlog::logger logger("ds_jit", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+  logger.set_pattern("[ds_jit %l] %v");
+  logger.set_level(spdlog::level::warn);
+
+  const std::string name = lowercase(trim(platform::environment_variable("DS_JIT_LOG")));
+  const auto level = spdlog::level::from_str(name);  // Reads anything unknown as "off".
+  if (level != spdlog::level::off || name == "off") {
+    logger.set_level(level);
+  } else if (!name.empty()) {
+    logger.warn("DS_JIT_LOG={} is not a level; use debug, info, warning, error or off", name);
+  }
+  return logger;
+}
+
+spdlog::logger& logger() {
+  static spdlog::logger instance = make_logger();
+  return instance;
+}
+
+}  // namespace
+
+void debug(std::string_view message) { logger().debug(message); }
+void info(std::string_view message) { logger().info(message); }
+void warn(std::string_view message) { logger().warn(message); }
+
+}  // namespace ds_jit::log

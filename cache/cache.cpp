@@ -1,0 +1,153 @@
+#include "cache/cache.h"
+
+#include <algorithm>
+#include <atomic>
+#include <format>
+#include <map>
+#include <system_error>
+#include <thread>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cache/database.h"
+#include "cache/pack_index.h"
+
+namespace ds_jit::cache {
+namespace {
+
+namespace fs = std::filesystem;
+
+// One lookup's candidates, best first, and the first thing that went wrong.
+class Search {
+ public:
+  Search(const std::string& request_key, const Ranking& ranking)
+      : request_key_(request_key), ranking_(ranking) {}
+
+  void add_layer(const fs::path& layer, bool must_exist) {
+    const auto info = platform::file_info(layer);
+    if (!info) {
+      if (must_exist) note(layer, "it does not exist or cannot be reached");
+    } else if (info->is_directory) {
+      const Directory directory(layer);
+      for (const fs::path& pack : directory.packs()) add_pack(pack, false);
+      for (const auto& [path, artifact] : directory.singles_of(request_key_)) add({artifact, path});
+    } else {
+      add_pack(layer, true);
+    }
+  }
+
+  std::optional<std::pair<Candidate, Entry>> read_best() {
+    for (const auto& [rank, candidate] : ranked_) {
+      try {
+        return std::pair(candidate, Database(candidate.file).entry(candidate.artifact));
+      } catch (const FileError& error) {
+        // A file that has gone was pruned, which is an ordinary miss.
+        if (platform::file_info(candidate.file)) note(candidate.file, error.what());
+      }
+    }
+    if (!trouble_.empty()) report_trouble(trouble_);
+    return std::nullopt;
+  }
+
+ private:
+  void add(Candidate candidate) {
+    if (const auto rank = ranking_(candidate)) ranked_.emplace(*rank, std::move(candidate));
+  }
+
+  void add_pack(const fs::path& pack, bool named_by_user) {
+    try {
+      for (Artifact& artifact : artifacts_in_pack(pack, request_key_)) {
+        add({.artifact = std::move(artifact), .file = pack, .in_pack = true});
+      }
+    } catch (const FileError& error) {
+      if (named_by_user || platform::file_info(pack)) note(pack, error.what());
+    }
+  }
+
+  void note(const fs::path& file, std::string_view cause) {
+    if (!trouble_.empty()) return;
+    trouble_ = std::format("cannot use the cache at {}: {}. Its kernels are compiled instead.",
+                           to_utf8(file), cause);
+  }
+
+  const std::string& request_key_;
+  const Ranking& ranking_;
+  std::multimap<int, Candidate> ranked_;
+  std::string trouble_;
+};
+
+// Keeps eviction fair on mounts that do not record reads. Fails on other users' files, harmlessly.
+void mark_used(const fs::path& single) {
+  const auto info = platform::file_info(single);
+  if (!info || info->last_used + std::chrono::hours(24) > platform::Clock::now()) return;
+  std::error_code ignored;
+  fs::last_write_time(single, fs::file_time_type::clock::now(), ignored);
+}
+
+}  // namespace
+
+void report_trouble(std::string_view message) {
+  static std::atomic_flag warned;
+  warned.test_and_set() ? log::info(message) : log::warn(message);
+}
+
+std::vector<fs::path> Layers::all() const {
+  std::vector<fs::path> paths = read_only;
+  if (writable) paths.insert(paths.begin(), writable->root());
+  return paths;
+}
+
+std::optional<Entry> Cache::find(const std::string& request_key, const Ranking& ranking) const {
+  Search search(request_key, ranking);
+  if (layers_.writable) search.add_layer(layers_.writable->root(), false);
+  for (const fs::path& layer : layers_.read_only) search.add_layer(layer, true);
+
+  auto found = search.read_best();
+  if (!found) return std::nullopt;
+  auto& [candidate, entry] = *found;
+  log::debug(std::format("found {} in {}", entry.label, to_utf8(candidate.file)));
+  if (layers_.writable && layers_.writable->is_single(candidate.file)) {
+    mark_used(candidate.file);
+  }
+  return std::move(entry);
+}
+
+std::unique_ptr<platform::FileLock> Cache::take_turn(const Artifact& artifact) const {
+  if (!layers_.writable) return nullptr;
+  try {
+    auto lock = layers_.writable->lock_for(artifact);
+    const auto deadline = std::chrono::steady_clock::now() + kLongestWait;
+    while (lock->try_acquire() == platform::FileLock::Outcome::kBusy &&
+           std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(4));
+    }
+    return lock;
+  } catch (const std::system_error&) {
+    return nullptr;  // Publishing will fail in the same way, and say so.
+  }
+}
+
+void Cache::publish(const Record& record) const {
+  if (!layers_.writable) return;
+  const Directory& directory = *layers_.writable;
+  for (bool first_try = true;; first_try = false) {
+    try {
+      trim_occasionally(directory, layers_.limits, directory.publish(record));
+      return;
+    } catch (const std::system_error& error) {
+      constexpr std::uint64_t kRoomForAnEntry = 128 << 10;
+      const std::uint64_t needed = record.entry.binary.size() + kRoomForAnEntry;
+      if (first_try && platform::is_disk_full(error.code()) &&
+          make_room(directory, needed).files > 0) {
+        continue;
+      }
+      report_trouble(std::format(
+          "cannot write to the cache at {}: {}. Kernels are compiled again in each process; set "
+          "DS_JIT_CACHE_DIR to a writable directory.",
+          to_utf8(directory.root()), error.code().message()));
+      return;
+    }
+  }
+}
+
+}  // namespace ds_jit::cache

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cache/entry.h"
+#include "cache/sqlite.h"
+
+// A cache file: one entry, or a pack of many. docs/cache-format.md specifies it.
+namespace ds_jit::cache {
+
+// An intact file that this release must leave alone: another program's, or a later release's.
+struct ForeignFileError : FileError {
+  using FileError::FileError;
+};
+
+// A file's contents, which never change once it has been published.
+std::string make_database(std::span<const Record> records);
+
+// Every function throws FileError rather than return damaged data.
+class Database {
+ public:
+  explicit Database(const std::filesystem::path& path);
+
+  // The first `limit` artifacts, or all of them.
+  [[nodiscard]] std::vector<Artifact> artifacts(std::int64_t limit = -1) const;
+  [[nodiscard]] std::vector<Artifact> artifacts_of(const std::string& request_key) const;
+
+  [[nodiscard]] Entry entry(const Artifact& artifact) const;
+  [[nodiscard]] Request request(const std::string& request_key) const;
+
+ private:
+  Connection connection_;
+};
+
+}  // namespace ds_jit::cache

@@ -1,0 +1,100 @@
+#include "cache/eviction.h"
+
+#include <algorithm>
+#include <random>
+#include <system_error>
+#include <vector>
+
+namespace ds_jit::cache {
+namespace {
+
+// Scans per cache-full of new bytes. With the headroom, it holds the size within a few percent.
+constexpr double kScansPerTurnover = 16;
+constexpr double kHeadroom = 0.9;
+
+// With this many files a shard is a fair sample of the cache, and can be trimmed to its share.
+constexpr size_t kFairShard = 32;
+
+struct Stock {
+  struct File {
+    std::filesystem::path path;
+    platform::FileInfo info;
+  };
+
+  void add_shard(const Directory& directory, int shard) {
+    directory.sweep(shard);
+    for (const Single& single : directory.singles_in_shard(shard)) {
+      const auto info = platform::file_info(single.path);
+      if (!info || !info->is_file) continue;
+      files.push_back({single.path, *info});
+      bytes += info->size;
+    }
+  }
+
+  Removed trim_to(const Limits& limits) {
+    std::ranges::sort(files, {}, [](const File& file) { return file.info.last_used; });
+    Removed removed;
+    for (const File& file : files) {
+      if (bytes - removed.bytes <= limits.bytes && files.size() - removed.files <= limits.files) {
+        break;
+      }
+      std::error_code error;
+      std::filesystem::remove(file.path, error);
+      if (error) continue;  // Another user's, in a sticky directory.
+      removed.files += 1;
+      removed.bytes += file.info.size;
+    }
+    return removed;
+  }
+
+  std::vector<File> files;
+  std::uint64_t bytes = 0;
+};
+
+Stock whole_stock(const Directory& directory) {
+  Stock stock;
+  for (int shard = 0; shard < Directory::kShards; ++shard) stock.add_shard(directory, shard);
+  return stock;
+}
+
+Limits scaled(const Limits& limits, double factor) {
+  return {.bytes = static_cast<std::uint64_t>(static_cast<double>(limits.bytes) * factor),
+          .files = static_cast<std::uint64_t>(static_cast<double>(limits.files) * factor)};
+}
+
+// The share of the cache's room that one new file takes.
+double share_of(const Limits& limits, std::uint64_t bytes) {
+  return std::max(static_cast<double>(bytes) / static_cast<double>(limits.bytes + 1),
+                  1 / static_cast<double>(limits.files + 1));
+}
+
+}  // namespace
+
+Removed trim(const Directory& directory, const Limits& limits) {
+  return whole_stock(directory).trim_to(limits);
+}
+
+void trim_occasionally(const Directory& directory, const Limits& limits, std::uint64_t new_bytes) {
+  const double share = share_of(limits, new_bytes);
+  const bool by_shard = share * Directory::kShards * kFairShard <= 1;
+  const int parts = by_shard ? Directory::kShards : 1;
+
+  std::random_device random;
+  if (std::uniform_real_distribution<>()(random) >= kScansPerTurnover * parts * share) return;
+  Stock stock;
+  if (by_shard) {
+    stock.add_shard(directory, static_cast<int>(random() % Directory::kShards));
+  } else {
+    stock = whole_stock(directory);
+  }
+  stock.trim_to(scaled(limits, kHeadroom / parts));
+}
+
+Removed make_room(const Directory& directory, std::uint64_t bytes) {
+  Stock stock = whole_stock(directory);
+  // Not from a small cache: the disk may be full of other things, and the older entries are still useful.
+  if (stock.bytes < 10 * bytes) return {};
+  return stock.trim_to({.bytes = stock.bytes - bytes});
+}
+
+}  // namespace ds_jit::cache

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cache/directory.h"
+
+// Removes least recently used singles. Packs are never evicted.
+namespace ds_jit::cache {
+
+struct Limits {
+  std::uint64_t bytes = std::uint64_t{1} << 30;
+  std::uint64_t files = 200'000;  // Bounds the shard that a lookup lists.
+};
+
+struct Removed {
+  std::uint64_t files = 0;
+  std::uint64_t bytes = 0;
+};
+
+// Brings the whole directory within the limits.
+Removed trim(const Directory& directory, const Limits& limits);
+
+// Call after publishing a file. It scans only now and then, and a large cache only in part, so the
+// cost of a publish does not grow with the cache.
+void trim_occasionally(const Directory& directory, const Limits& limits, std::uint64_t new_bytes);
+
+// For a full disk: frees this much, if that is at most a tenth of the singles.
+Removed make_room(const Directory& directory, std::uint64_t bytes);
+
+}  // namespace ds_jit::cache

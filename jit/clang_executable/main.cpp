@@ -1,0 +1,66 @@
+// ds-jit-clang: Clang's front end and code generator as a filter.
+//
+// The arguments are those of `clang -cc1`. Standard input holds the only files that exist, as
+// NUL-terminated names and texts in turn. The object goes to standard output and the diagnostics
+// to standard error.
+
+#include <clang/Basic/Diagnostic.h>
+#include <clang/CodeGen/CodeGenAction.h>
+#include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/TextDiagnosticPrinter.h>
+#include <llvm/Support/MemoryBuffer.h>
+#include <llvm/Support/Program.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Support/VirtualFileSystem.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "platform/process.h"
+
+namespace {
+
+constexpr std::uint64_t kMemoryLimit = std::uint64_t{4} << 30;
+
+llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> unpack_files(llvm::StringRef packed) {
+  auto files = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
+  files->setCurrentWorkingDirectory("/");
+  while (!packed.empty()) {
+    const auto [name, after_name] = packed.split('\0');
+    const auto [text, after_text] = after_name.split('\0');
+    files->addFile(name, 0, llvm::MemoryBuffer::getMemBufferCopy(text));
+    packed = after_text;
+  }
+  return files;
+}
+
+bool read_arguments(clang::CompilerInvocation& invocation, llvm::ArrayRef<const char*> arguments) {
+  clang::DiagnosticOptions options;
+  clang::TextDiagnosticPrinter printer(llvm::errs(), options);
+  clang::DiagnosticsEngine diagnostics(clang::DiagnosticIDs::create(), options, &printer, false);
+  return clang::CompilerInvocation::CreateFromArgs(invocation, arguments, diagnostics);
+}
+
+}  // namespace
+
+int main(int argc, const char** argv) {
+  ds_jit::platform::confine_this_process(kMemoryLimit);
+  llvm::InitializeNativeTarget();
+  llvm::InitializeNativeTargetAsmPrinter();
+  llvm::InitializeNativeTargetAsmParser();
+
+  llvm::sys::ChangeStdinToBinary();
+  llvm::sys::ChangeStdoutToBinary();
+  const auto input = llvm::MemoryBuffer::getSTDIN();
+  clang::CompilerInstance compiler;
+  if (!input || !read_arguments(compiler.getInvocation(), {argv + 1, argv + argc})) return 1;
+  compiler.setVirtualFileSystem(unpack_files((*input)->getBuffer()));
+  compiler.createDiagnostics();
+
+  llvm::SmallString<0> object;
+  compiler.setOutputStream(std::make_unique<llvm::raw_svector_ostream>(object));
+  clang::EmitObjAction action;
+  const bool succeeded = compiler.ExecuteAction(action);
+  if (succeeded) (llvm::outs() << object).flush();
+  std::_Exit(succeeded ? 0 : 1);  // Tearing the compiler down would only cost time.
+}

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "jit/source.h"
+#include "jit/target.h"
+
+namespace ds_jit::jit {
+
+enum class Style : std::uint8_t {
+  kPortable,  // A DS_JIT_KERNEL: runs once per index, on either back end.
+  kPlain,     // A __global__ function.
+};
+
+// Everything that decides a kernel's binary, apart from the target and the compiler.
+struct Job {
+  Backend backend = Backend::kCpu;
+  Source source;       // With ds_jit's own headers and flags added.
+  std::string kernel;  // "ns::scale<float>"
+  std::string glue;    // Follows the source, and defines the entry point and its signature.
+
+  static Job make(Source source, std::string kernel, Style style, Backend backend);
+
+  [[nodiscard]] std::string translation_unit() const;
+};
+
+// The names that the glue defines.
+inline constexpr const char* kEntryName = "ds_jit_entry";
+inline constexpr const char* kSignatureName = "ds_jit_signature";
+
+struct Binary {
+  std::string symbol;     // Of the entry point.
+  std::string signature;  // For Signature::parse.
+  std::string bytes;      // An ELF object, a cubin or PTX.
+};
+
+class Compiler {
+ public:
+  virtual ~Compiler() = default;
+
+  [[nodiscard]] virtual std::string name() const = 0;  // "clang-22.1.0"
+
+  // Throws CompileError with the diagnostics. May run on several threads at once.
+  [[nodiscard]] virtual Binary compile(const Job& job, const Target& target) const = 0;
+};
+
+[[noreturn]] void fail_to_compile(const Job& job, const Target& target, std::string_view log);
+
+}  // namespace ds_jit::jit

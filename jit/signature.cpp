@@ -1,0 +1,69 @@
+#include "jit/signature.h"
+
+#include <array>
+#include <format>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace ds_jit {
+
+const DTypeTraits& traits_of(DType dtype) {
+  static constexpr auto kTraits = std::to_array<DTypeTraits>({
+      {"an unsupported dtype", "struct", 0},
+      {"any dtype", "void", 0},
+      {"bool", "bool", 1},
+      {"int8", "int8_t", 1},
+      {"int16", "int16_t", 2},
+      {"int32", "int32_t", 4},
+      {"int64", "int64_t", 8},
+      {"uint8", "uint8_t", 1},
+      {"uint16", "uint16_t", 2},
+      {"uint32", "uint32_t", 4},
+      {"uint64", "uint64_t", 8},
+      {"float16", "ds_jit::half", 2},
+      {"bfloat16", "ds_jit::bfloat16", 2},
+      {"float32", "float", 4},
+      {"float64", "double", 8},
+  });
+  static_assert(kTraits.size() == static_cast<size_t>(DType::kFloat64) + 1);
+  return kTraits.at(static_cast<size_t>(dtype));
+}
+
+namespace jit {
+
+std::string extract_signature(std::string_view compiler_output) {
+  // Each code is mangled as Lj<number>E.
+  constexpr std::string_view kMarker = "_ZN6ds_jit6detail9describedINS0_5codesIJ";
+  const size_t start = compiler_output.find(kMarker);
+  if (start == std::string_view::npos) {
+    fail<CompileError>("the compiler left out the kernel's signature; remove options that change "
+                       "what it emits");
+  }
+  const std::string_view codes = compiler_output.substr(start + kMarker.size());
+  return join(split(codes.substr(0, codes.find_first_not_of("LjE0123456789")), "LjE"), " ");
+}
+
+Signature parse_signature(std::string_view text) {
+  Signature signature;
+  for (const std::string& word : split(text, " ")) {
+    const Parameter parameter = Parameter::decode(parse_number<unsigned>(word).value_or(0));
+    if (parameter.size == 0 || parameter.dtype > DType::kFloat64 ||
+        parameter.passing > Passing::kSpan) {
+      fail<Error>("'{}' is not a kernel signature", text);
+    }
+    signature.push_back(parameter);
+  }
+  return signature;
+}
+
+std::string type_name(const Parameter& parameter) {
+  const std::string_view element = traits_of(parameter.dtype).cpp_name;
+  if (parameter.passing == Passing::kValue) return std::string(element);
+  const std::string_view qualifier = parameter.writable ? "" : "const ";
+  return parameter.passing == Passing::kSpan ? std::format("ds_jit::span<{}{}>", qualifier, element)
+                                             : std::format("{}{}*", qualifier, element);
+}
+
+}  // namespace jit
+}  // namespace ds_jit

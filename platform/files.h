@@ -1,0 +1,67 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <vector>
+
+// What std::filesystem lacks.
+namespace ds_jit::platform {
+
+using Clock = std::chrono::system_clock;
+
+struct FileInfo {
+  bool is_file = false;
+  bool is_directory = false;
+  bool owned_by_user = false;
+  std::filesystem::perms permissions{};
+  std::uint64_t size = 0;
+  Clock::time_point modified;
+  Clock::time_point last_used;  // The later of the last read and the last write.
+};
+
+// Follows links. Nothing if the file cannot be reached.
+std::optional<FileInfo> file_info(const std::filesystem::path& path);
+
+// The names that start with `prefix`, sorted; none if the directory cannot be read. Several times
+// faster than std::filesystem, which builds a path for every name.
+std::vector<std::string> list_directory(const std::filesystem::path& path,
+                                        std::string_view prefix = "");
+
+// Does nothing if `to` exists or the rename fails. A plain rename would replace an empty directory
+// in which another process is creating a file.
+void rename_if_absent(const std::filesystem::path& from, const std::filesystem::path& to);
+
+enum class Durability : std::uint8_t { kBuffered, kSynced };
+
+// Throws std::system_error, also if the file exists. The umask applies only without `permissions`.
+void write_new_file(const std::filesystem::path& path, std::string_view bytes,
+                    std::optional<std::filesystem::perms> permissions, Durability durability);
+
+// True for an exhausted quota too.
+bool is_disk_full(const std::error_code& error);
+
+// An advisory lock, which the system releases if its holder dies. The file is created on demand
+// and removed on release.
+class FileLock {
+ public:
+  enum class Outcome : std::uint8_t { kAcquired, kBusy, kUnsupported };
+
+  FileLock(std::filesystem::path path, std::filesystem::perms permissions);
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+  ~FileLock();
+
+  Outcome try_acquire();
+
+ private:
+  std::filesystem::path path_;
+  std::intptr_t handle_ = -1;
+  bool held_ = false;
+};
+
+}  // namespace ds_jit::platform

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "base/error.h"
+
+// Compiled kernels are System V objects everywhere, so that one cache serves Linux and Windows.
+#ifdef _WIN32
+#define DS_JIT_KERNEL_ABI __attribute__((sysv_abi))
+#else
+#define DS_JIT_KERNEL_ABI
+#endif
+
+namespace ds_jit::platform {
+
+// A shared library. It stays loaded until the process ends.
+class Library {
+ public:
+  // Throws UnavailableError with the system's reason.
+  static Library open(const std::filesystem::path& path);
+  static std::optional<Library> if_loaded(const std::filesystem::path& name);
+
+  // Null if neither the library nor, on Linux, one that it depends on has the function.
+  template <class Function>
+  [[nodiscard]] Function* find(const char* name) const {
+    return reinterpret_cast<Function*>(address_of(name));
+  }
+
+  template <class Function>
+  void require(const char* name, Function*& function) const {
+    function = find<Function>(name);
+    if (function == nullptr) fail_missing(name);
+  }
+
+ private:
+  explicit Library(void* handle) : handle_(handle) {}
+  [[nodiscard]] void* address_of(const char* name) const;
+  [[noreturn]] static void fail_missing(const char* name) {
+    fail<UnavailableError>("it lacks the function {}", name);
+  }
+
+  void* handle_;
+};
+
+// "torch_cpu" gives "libtorch_cpu.so" or "torch_cpu.dll".
+std::string library_file_name(const std::string& stem);
+
+// The file that an NVRTC of this version opens by name when it first compiles.
+std::string nvrtc_builtins_file_name(int major, int minor);
+
+}  // namespace ds_jit::platform

@@ -1,0 +1,264 @@
+#include <dirent.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+#include <system_error>
+#include <utility>
+
+#include "platform/environment.h"
+#include "platform/files.h"
+#include "platform/library.h"
+#include "platform/process.h"
+
+namespace ds_jit::platform {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail_with(int code) { throw std::system_error(code, std::generic_category()); }
+
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { reset(); }
+
+  [[nodiscard]] int get() const { return number_; }
+  int reset(int number = -1) {
+    const int old = std::exchange(number_, number);
+    return old < 0 ? 0 : ::close(old);
+  }
+
+ private:
+  int number_;
+};
+
+// One of a child's standard streams. A socket, since writing to a dead child's pipe raises SIGPIPE.
+struct Channel {
+  Channel() {
+    std::array<int, 2> ends{};
+    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_with(errno);
+    ours.reset(ends[0]);
+    theirs.reset(ends[1]);
+  }
+
+  void send(std::string_view& pending) {
+    const ssize_t count =
+        ::send(ours.get(), pending.data(), pending.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (count > 0) pending.remove_prefix(static_cast<size_t>(count));
+    if (pending.empty() || (count < 0 && errno != EAGAIN && errno != EINTR)) {
+      ::shutdown(ours.get(), SHUT_WR);  // Closing is not enough if another thread has forked.
+      ours.reset();
+    }
+  }
+
+  void receive(std::string& received) {
+    std::array<char, 16384> buffer;
+    const ssize_t count = ::read(ours.get(), buffer.data(), buffer.size());
+    if (count > 0) {
+      received.append(buffer.data(), static_cast<size_t>(count));
+    } else if (count == 0 || errno != EINTR) {
+      ours.reset();
+    }
+  }
+
+  Descriptor ours;
+  Descriptor theirs;
+};
+
+using Channels = std::array<Channel, 3>;
+
+pid_t spawn(const fs::path& program, std::vector<std::string> arguments, Channels& channels) {
+  arguments.insert(arguments.begin(), program.string());
+  std::vector<char*> argv(arguments.size() + 1);
+  std::ranges::transform(arguments, argv.begin(), [](std::string& text) { return text.data(); });
+
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  for (int stream = 0; const Channel& channel : channels) {
+    ::posix_spawn_file_actions_adddup2(&actions, channel.theirs.get(), stream++);
+  }
+  pid_t child = 0;
+  const int error = ::posix_spawn(&child, program.c_str(), &actions, nullptr, argv.data(), environ);
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) fail_with(error);
+  for (Channel& channel : channels) channel.theirs.reset();
+  return child;
+}
+
+// False if the deadline passes before the child closes its output.
+bool converse(Channels& channels, std::string_view input, ProcessResult& result,
+              std::chrono::steady_clock::time_point deadline) {
+  auto& [in, out, err] = channels;
+  while (out.ours.get() >= 0 || err.ours.get() >= 0) {
+    const auto left =
+        std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+    if (left.count() <= 0) return false;
+    std::array<pollfd, 3> ready{{{.fd = in.ours.get(), .events = POLLOUT},
+                                 {.fd = out.ours.get(), .events = POLLIN},
+                                 {.fd = err.ours.get(), .events = POLLIN}}};
+    if (::poll(ready.data(), ready.size(), static_cast<int>(left.count())) <= 0) continue;
+    if (ready[0].revents != 0) in.send(input);
+    if (ready[1].revents != 0) out.receive(result.output);
+    if (ready[2].revents != 0) err.receive(result.errors);
+  }
+  return true;
+}
+
+Clock::time_point to_time_point(const timespec& time) {
+  return Clock::from_time_t(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+}  // namespace
+
+std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+Library Library::open(const fs::path& path) {
+  void* handle = ::dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  if (handle == nullptr) throw UnavailableError(::dlerror());
+  return Library(handle);
+}
+
+std::optional<Library> Library::if_loaded(const fs::path& name) {
+  void* handle = ::dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (handle == nullptr) return std::nullopt;
+  return Library(handle);
+}
+
+void* Library::address_of(const char* name) const { return ::dlsym(handle_, name); }
+
+std::string library_file_name(const std::string& stem) { return "lib" + stem + ".so"; }
+
+std::string nvrtc_builtins_file_name(int major, int minor) {
+  return std::format("libnvrtc-builtins.so.{}.{}", major, minor);
+}
+
+ProcessResult run_process(const fs::path& program, const std::vector<std::string>& arguments,
+                          std::string_view input, std::chrono::milliseconds time_limit) {
+  Channels channels;
+  const pid_t child = spawn(program, arguments, channels);
+  ProcessResult result;
+  const bool in_time =
+      converse(channels, input, result, std::chrono::steady_clock::now() + time_limit);
+  if (!in_time) ::kill(child, SIGKILL);
+
+  int status = 0;
+  pid_t reaped = 0;
+  while ((reaped = ::waitpid(child, &status, 0)) < 0 && errno == EINTR) {
+  }
+  using End = ProcessResult::End;
+  if (!in_time) {
+    result.end = End::kTimedOut;
+  } else if (reaped < 0) {  // A parent that ignores SIGCHLD learns no status.
+    result.end = result.output.empty() ? End::kFailed : End::kSucceeded;
+  } else if (WIFSIGNALED(status)) {
+    result.end = End::kCrashed;
+  } else {
+    result.end = WEXITSTATUS(status) == 0 ? End::kSucceeded : End::kFailed;
+  }
+  return result;
+}
+
+void confine_this_process(std::uint64_t memory_bytes) {
+  const rlimit memory{.rlim_cur = memory_bytes, .rlim_max = memory_bytes};
+  const rlimit no_core{};
+  ::setrlimit(RLIMIT_AS, &memory);
+  ::setrlimit(RLIMIT_CORE, &no_core);
+}
+
+std::optional<FileInfo> file_info(const fs::path& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0) return std::nullopt;
+  const auto modified = to_time_point(status.st_mtim);
+  return FileInfo{.is_file = S_ISREG(status.st_mode),
+                  .is_directory = S_ISDIR(status.st_mode),
+                  .owned_by_user = status.st_uid == ::geteuid(),
+                  .permissions = static_cast<fs::perms>(status.st_mode) & fs::perms::mask,
+                  .size = static_cast<std::uint64_t>(status.st_size),
+                  .modified = modified,
+                  .last_used = std::max(modified, to_time_point(status.st_atim))};
+}
+
+std::vector<std::string> list_directory(const fs::path& path, std::string_view prefix) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> directory(::opendir(path.c_str()), ::closedir);
+  std::vector<std::string> names;
+  if (!directory) return names;
+  while (const dirent* item = ::readdir(directory.get())) {
+    const std::string_view name = item->d_name;
+    if (name.starts_with(prefix)) names.emplace_back(name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+void rename_if_absent(const fs::path& from, const fs::path& to) {
+  if (::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return;
+  if (errno != EEXIST) ::rename(from.c_str(), to.c_str());  // NFS lacks the flag.
+}
+
+void write_new_file(const fs::path& path, std::string_view bytes,
+                    std::optional<fs::perms> permissions, Durability durability) {
+  const auto mode = permissions ? static_cast<mode_t>(*permissions) : 0666;
+  Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (file.get() < 0) fail_with(errno);
+  if (permissions) ::fchmod(file.get(), mode);  // Some mounts have no modes; the bytes still count.
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(file.get(), bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) fail_with(errno);
+    if (count > 0) bytes.remove_prefix(static_cast<size_t>(count));
+  }
+  if (durability == Durability::kSynced && ::fsync(file.get()) != 0) fail_with(errno);
+  if (file.reset() != 0) fail_with(errno);  // NFS reports a full disk only here.
+}
+
+bool is_disk_full(const std::error_code& error) {
+  return error.value() == ENOSPC || error.value() == EDQUOT;
+}
+
+FileLock::FileLock(fs::path path, fs::perms permissions) : path_(std::move(path)) {
+  const auto mode = static_cast<mode_t>(permissions);
+  int file = ::open(path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  if (file >= 0) {
+    ::fchmod(file, mode);
+  } else {
+    // Without O_CREAT, which a sticky directory refuses on another user's file. NFS locks need
+    // write access, but that user may not have granted it yet.
+    file = ::open(path_.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0) file = ::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  }
+  handle_ = file;
+}
+
+FileLock::~FileLock() {
+  const Descriptor file(static_cast<int>(handle_));
+  if (!held_) return;
+  ::unlink(path_.c_str());
+  ::flock(file.get(), LOCK_UN);  // A child forked meanwhile shares the lock.
+}
+
+FileLock::Outcome FileLock::try_acquire() {
+  held_ = ::flock(static_cast<int>(handle_), LOCK_EX | LOCK_NB) == 0;
+  if (held_) return Outcome::kAcquired;
+  return errno == EWOULDBLOCK || errno == EINTR ? Outcome::kBusy : Outcome::kUnsupported;
+}
+
+}  // namespace ds_jit::platform

@@ -1,0 +1,80 @@
+// The loader, and what it can say about this machine.
+
+#include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
+
+#include "jit/clang.h"
+#include "jit/nvrtc.h"
+#include "python/bindings/bindings.h"
+#include "runtime/cuda_driver.h"
+
+namespace ds_jit::python {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace py::literals;
+
+// Asks ds_jit._installation, from whichever thread is loading a kernel.
+class PythonInstallation final : public runtime::Installation {
+ public:
+  [[nodiscard]] fs::path clang_executable() const override {
+    return ask<fs::path>("clang_executable");
+  }
+  [[nodiscard]] std::vector<fs::path> nvrtc_libraries() const override {
+    return ask<std::vector<fs::path>>("nvrtc_libraries");
+  }
+  [[nodiscard]] fs::path default_cache_directory() const override {
+    return ask<fs::path>("default_cache_directory");
+  }
+  [[nodiscard]] std::string abi_tag() const override { return ask<std::string>("abi_tag"); }
+
+ private:
+  template <class Answer>
+  static Answer ask(const char* function) {
+    const py::gil_scoped_acquire gil;
+    return py::module_::import("ds_jit._installation").attr(function)().cast<Answer>();
+  }
+};
+
+py::list history() {
+  py::list loads;
+  for (const auto& [label, target, compiled, seconds] : loader().history()) {
+    loads.append(py::dict("name"_a = label, "target"_a = target, "compiled"_a = compiled,
+                          "seconds"_a = seconds));
+  }
+  return loads;
+}
+
+py::dict settings() {
+  const auto [layers, why_not_writable, may_compile] = loader().settings();
+  const auto writable = layers.writable ? std::optional(layers.writable->root()) : std::nullopt;
+  return py::dict("directory"_a = writable, "why_no_directory"_a = why_not_writable,
+                  "read_only"_a = layers.read_only, "max_size"_a = layers.limits.bytes,
+                  "may_compile"_a = may_compile);
+}
+
+py::dict describe_nvrtc(const fs::path& path) {
+  const jit::Nvrtc nvrtc(path);
+  return py::dict("version"_a = nvrtc.version().text(), "architectures"_a = nvrtc.architectures());
+}
+
+}  // namespace
+
+runtime::Loader& loader() {
+  // Never destroyed: threads may run kernels during exit.
+  static auto* const instance = new runtime::Loader(*new PythonInstallation);
+  return *instance;
+}
+
+void bind_loader(py::module_& module) {
+  module.def("add_cache", [](const fs::path& path) { loader().add_cache(path); });
+  module.def("history", history);
+  module.def("settings", settings);
+  module.def("cpu_target", [] { return jit::Machine::this_cpu().target.name(); });
+  module.def("clang_name", [] { return jit::Clang({}).name(); });
+  module.def("driver_version", [] { return runtime::cuda::driver_version().text(); });
+  module.def("nvrtc_libraries", [] { return runtime::nvrtc_libraries(loader().installation()); });
+  module.def("describe_nvrtc", describe_nvrtc);
+}
+
+}  // namespace ds_jit::python

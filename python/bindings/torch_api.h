@@ -1,0 +1,29 @@
+#pragma once
+
+#include <dlpack/dlpack.h>
+
+#include <utility>
+
+#include "python/bindings/bindings.h"
+
+namespace ds_jit::python {
+
+// What the imported torch offers, looked up once.
+struct TorchApi {
+  py::module_ module;
+  py::object tensor_type;
+  std::pair<int, int> version;
+  const DLPackExchangeAPI* exchange = nullptr;  // Null before torch 2.10.
+
+  // Imports torch; throws UnavailableError if that fails.
+  static const TorchApi& get();
+
+  [[nodiscard]] bool has_c_interface() const { return exchange != nullptr; }
+};
+
+// For names looked up on every launch.
+inline py::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
+
+py::object call_method(py::handle object, py::handle name);
+
+}  // namespace ds_jit::python

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "python/bindings/bindings.h"
+#include "runtime/host.h"
+#include "runtime/tensor.h"
+
+// All that knows torch. Nothing links against it: its C functions are looked up at run time, so
+// one binary serves every version. Call these with the GIL held.
+namespace ds_jit::python {
+
+runtime::Host& torch_host();
+
+// Says which argument is at fault, and costs nothing until one is.
+struct ArgumentName {
+  std::string_view name;
+  std::int64_t index = -1;
+  bool numbered = false;  // "argument 3 of saxpy" rather than "params[2]".
+
+  [[nodiscard]] std::string text() const;
+};
+
+bool is_tensor(py::handle object);
+
+// Throws TypeError or ValueError unless the object is a tensor with memory that a kernel can use.
+runtime::Tensor view_tensor(py::handle object, const ArgumentName& name);
+
+// Views that keep their tensors alive, whatever other threads do to the list meanwhile.
+struct TensorList {
+  TensorList(py::handle sequence, std::string_view name);
+
+  py::tuple objects;
+  std::vector<runtime::Tensor> views;
+};
+
+}  // namespace ds_jit::python

@@ -1,0 +1,179 @@
+// Reads torch tensors into runtime::Tensor.
+
+#include <pybind11/stl.h>
+
+#include <algorithm>
+#include <format>
+#include <functional>
+#include <numeric>
+
+#include "base/error.h"
+#include "python/bindings/torch_api.h"
+#include "python/bindings/torch_bridge.h"
+
+namespace ds_jit::python {
+namespace {
+
+using runtime::Tensor;
+using Extents = std::span<const std::int64_t>;
+
+[[noreturn]] void refuse_without_memory(const ArgumentName& name) {
+  fail<ValueError>("{} has no memory that a kernel can use: it is a meta, fake, sparse, nested or "
+                   "wrapper tensor, or its storage was freed; pass an ordinary dense tensor",
+                   name.text());
+}
+
+[[noreturn]] void refuse_device(py::handle object, const ArgumentName& name) {
+  fail<ValueError>("{} is on {}, and ds_jit runs on the CPU and on NVIDIA GPUs; move it there",
+                   name.text(), std::string(py::str(object.attr("device"))));
+}
+
+void set_shape(Tensor& tensor, Extents shape, Extents strides) {
+  tensor.length = std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies());
+  if (!strides.empty()) tensor.layout = runtime::Layout::of(shape, strides);
+}
+
+DType dtype_of(const DLDataType& type) {
+  const auto by_width = [&](std::array<DType, 4> from_8_to_64_bits) {
+    const int position = std::countr_zero(type.bits) - 3;
+    const bool known = type.lanes == 1 && position >= 0 && position < 4;
+    return known ? from_8_to_64_bits[position] : DType::kOther;
+  };
+  using enum DType;
+  switch (type.code) {
+    case kDLFloat:
+      return by_width({kOther, kFloat16, kFloat32, kFloat64});
+    case kDLBfloat:
+      return kBFloat16;
+    case kDLInt:
+      return by_width({kInt8, kInt16, kInt32, kInt64});
+    case kDLUInt:
+      return by_width({kUInt8, kUInt16, kUInt32, kUInt64});
+    case kDLBool:
+      return kBool;
+    default:
+      return kOther;
+  }
+}
+
+Tensor read_through_dlpack(const TorchApi& torch, py::handle object, const ArgumentName& name) {
+  DLTensor view{};
+  if (torch.exchange->dltensor_from_py_object_no_sync(object.ptr(), &view) != 0) {
+    throw py::error_already_set();
+  }
+  Tensor tensor{.data = static_cast<char*>(view.data) + view.byte_offset,
+                .dtype = dtype_of(view.dtype)};
+  if (view.device.device_type == kDLCUDA) {
+    tensor.device.index = view.device.device_id;
+  } else if (view.device.device_type != kDLCPU && view.device.device_type != kDLCUDAHost) {
+    refuse_device(object, name);
+  }
+  const auto rank = static_cast<size_t>(view.ndim);
+  set_shape(tensor, {view.shape, rank}, {view.strides, view.strides == nullptr ? 0 : rank});
+  return tensor;
+}
+
+DType dtype_of(const TorchApi& torch, py::handle dtype) {
+  static std::array<PyObject*, static_cast<size_t>(DType::kFloat64) + 1> known{};
+  if (const auto* found = std::ranges::find(known, dtype.ptr()); found != known.end()) {
+    return static_cast<DType>(found - known.begin());
+  }
+  for (auto i = static_cast<size_t>(DType::kBool); i < known.size(); ++i) {
+    const std::string name(traits_of(static_cast<DType>(i)).name);
+    if (py::getattr(torch.module, name.c_str(), py::none()).is(dtype)) {
+      known[i] = dtype.ptr();  // torch's dtype objects live for ever.
+      return static_cast<DType>(i);
+    }
+  }
+  return DType::kOther;
+}
+
+Tensor read_through_attributes(const TorchApi& torch, py::handle object, const ArgumentName& name) {
+  static const py::handle data_ptr = interned("data_ptr");
+  static const py::handle dtype = interned("dtype");
+  static const py::handle is_cpu = interned("is_cpu");
+  static const py::handle is_cuda = interned("is_cuda");
+  static const py::handle get_device = interned("get_device");
+  static const py::handle is_contiguous = interned("is_contiguous");
+  static const py::handle numel = interned("numel");
+  static const bool on_rocm = !torch.module.attr("version").attr("hip").is_none();
+
+  Tensor tensor{.data = PyLong_AsVoidPtr(call_method(object, data_ptr).ptr()),
+                .dtype = dtype_of(torch, py::getattr(object, dtype))};
+  if (!py::getattr(object, is_cpu).cast<bool>()) {
+    if (object.attr("is_meta").cast<bool>()) refuse_without_memory(name);
+    if (on_rocm || !py::getattr(object, is_cuda).cast<bool>()) refuse_device(object, name);
+    tensor.device.index = call_method(object, get_device).cast<int>();
+  }
+  if (call_method(object, is_contiguous).cast<bool>()) {
+    tensor.length = call_method(object, numel).cast<std::int64_t>();
+  } else {
+    set_shape(tensor, object.attr("shape").cast<std::vector<std::int64_t>>(),
+              object.attr("stride")().cast<std::vector<std::int64_t>>());
+  }
+  return tensor;
+}
+
+// A view into storage that is gone has its offset for an address. Real memory is rarely that low,
+// so only a low address costs the question.
+bool has_memory(py::handle object, const Tensor& tensor) {
+  const auto address = reinterpret_cast<std::uintptr_t>(tensor.data);
+  if (tensor.length == 0 || address >= std::uint64_t{1} << 40) return true;
+  return address != object.attr("storage_offset")().cast<std::uintptr_t>() *
+                        object.attr("element_size")().cast<std::uintptr_t>();
+}
+
+}  // namespace
+
+std::string ArgumentName::text() const {
+  if (numbered) return std::format("argument {} of {}", index + 1, name);
+  return index < 0 ? std::string(name) : std::format("{}[{}]", name, index);
+}
+
+bool is_tensor(py::handle object) {
+  auto* type = reinterpret_cast<PyTypeObject*>(TorchApi::get().tensor_type.ptr());
+  return PyObject_TypeCheck(object.ptr(), type) != 0;
+}
+
+Tensor view_tensor(py::handle object, const ArgumentName& name) {
+  static const py::handle is_neg = interned("is_neg");
+  if (!is_tensor(object)) {
+    fail<TypeError>("{} is a {}; pass a torch.Tensor", name.text(), type_name_of(object));
+  }
+  const TorchApi& torch = TorchApi::get();
+  Tensor tensor;
+  try {
+    tensor = torch.has_c_interface() ? read_through_dlpack(torch, object, name)
+                                     : read_through_attributes(torch, object, name);
+  } catch (const py::error_already_set& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    refuse_without_memory(name);
+  }
+  if (!has_memory(object, tensor)) refuse_without_memory(name);
+
+  if (tensor.dtype == DType::kOther) {
+    fail<TypeError>("{} is {}, which no kernel takes; convert it, or view it as another dtype",
+                    name.text(), std::string(py::str(object.attr("dtype"))));
+  }
+  if (reinterpret_cast<std::uintptr_t>(tensor.data) % traits_of(tensor.dtype).size != 0) {
+    fail<ValueError>("{} starts at an address that its dtype cannot have; clone it", name.text());
+  }
+  if (call_method(object, is_neg).ptr() == Py_True) {
+    fail<ValueError>("{} is a lazily negated view; call resolve_neg() on it", name.text());
+  }
+  tensor.owner = object.ptr();
+  return tensor;
+}
+
+TensorList::TensorList(py::handle sequence, std::string_view name) {
+  if (!py::isinstance<py::list>(sequence) && !py::isinstance<py::tuple>(sequence)) {
+    fail<TypeError>("{} is a {}; pass a list of tensors", name, type_name_of(sequence));
+  }
+  objects = py::reinterpret_borrow<py::object>(sequence);
+  views.reserve(objects.size());
+  for (const py::handle object : objects) {
+    views.push_back(view_tensor(object, {.name = name, .index = std::ssize(views)}));
+  }
+}
+
+}  // namespace ds_jit::python

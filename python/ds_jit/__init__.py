@@ -1,0 +1,25 @@
+"""DeepSpeed's native ops, and your own kernels, with no compiler or CUDA toolkit.
+
+Importing this package is enough for DeepSpeed to get its ops from here.
+"""
+
+from ds_jit import deepspeed as _deepspeed
+from ds_jit._errors import CacheMissError, CompileError, Error, UnavailableError
+from ds_jit._ops import add_cache, available, load, stats
+from ds_jit._program import Program
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CacheMissError",
+    "CompileError",
+    "Error",
+    "Program",
+    "UnavailableError",
+    "add_cache",
+    "available",
+    "load",
+    "stats",
+]
+
+_deepspeed.install_hook()

@@ -1,0 +1,3 @@
+from ds_jit._cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,33 @@
+"""The `ds-jit` command. Exit status: 0 fine, 1 failed, 2 wrong usage."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+
+import ds_jit
+from ds_jit._cli import report
+from ds_jit._cli.command import Outcome
+
+_DESCRIPTION = "DeepSpeed's native ops with no compiler or CUDA toolkit."
+_COMMAND_MODULES = (report,)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="ds-jit", description=_DESCRIPTION)
+    parser.add_argument("--version", action="version", version=f"ds-jit {ds_jit.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in _COMMAND_MODULES:
+        module.add_commands(commands)
+    options = parser.parse_args(arguments)
+
+    try:
+        outcome: Outcome = options.run(options)
+    except (ValueError, ds_jit.Error, OSError) as error:
+        print(f"ds-jit: {error}", file=sys.stderr)
+        return 2 if isinstance(error, ValueError) else 1
+    except KeyboardInterrupt:
+        print("ds-jit: interrupted", file=sys.stderr)
+        return 1
+    print(json.dumps(outcome.data, indent=2, default=str) if options.json else outcome.text)
+    return 0 if outcome.ok else 1

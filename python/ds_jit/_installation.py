@@ -1,0 +1,77 @@
+"""Where things are. The C++ loader asks these functions when a kernel is not in memory."""
+
+import os
+import re
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from ds_jit import _core
+
+# libnvrtc.so.12, or torch 2.1's libnvrtc-672ee683.so.11.2; not the builtins.
+_NVRTC_FILE = re.compile(r"libnvrtc(?:-[0-9a-f]{8})?\.so\.(\d+)(?:\.\d+)*")
+
+
+def clang_executable() -> Path:
+    return Path(_core.__file__).with_name("ds-jit-clang")
+
+
+def default_cache_directory() -> str:
+    import platformdirs
+
+    return platformdirs.user_cache_dir("ds_jit", appauthor=False)
+
+
+def abi_tag() -> str:
+    """Kernels take plain pointers, so only a new major version of torch might concern them."""
+    version = getattr(sys.modules.get("torch"), "__version__", "2")
+    return f"torch{str(version).partition('.')[0]}-pointers"
+
+
+def nvrtc_libraries() -> list[Path]:
+    """Every NVRTC to be found, best first: by folder, with torch's own CUDA release in front."""
+    found: dict[str, tuple[Path, str]] = {}
+    for folder in _library_folders():
+        for name in sorted(_names_in(folder), key=len):
+            if match := _NVRTC_FILE.fullmatch(name):
+                path = folder / name
+                found.setdefault(os.path.realpath(path), (path, match[1]))
+
+    torch_cuda = getattr(sys.modules.get("torch.version"), "cuda", None) or ""
+    ranked = sorted(found.values(), key=lambda item: item[1] != torch_cuda.partition(".")[0])
+    return [path for path, _ in ranked]
+
+
+def toolkit_folders() -> list[Path]:
+    named = [os.environ.get(variable) for variable in ("CUDA_HOME", "CUDA_PATH")]
+    return [Path(folder) for folder in (*named, "/usr/local/cuda", "/opt/cuda") if folder]
+
+
+def _library_folders() -> list[Path]:
+    package_roots = [Path(entry) for entry in sys.path if os.path.isabs(entry)]
+    folders = []
+    torch = find_spec("torch")
+    if torch and torch.origin:
+        folders.append(Path(torch.origin).with_name("lib"))
+        package_roots.insert(0, Path(torch.origin).parent.parent)
+
+    # NVIDIA's wheels: nvidia/cuda_nvrtc up to CUDA 12, and nvidia/cu13 after that.
+    prefixes = [
+        root / "nvidia" / name
+        for root in dict.fromkeys(package_roots)
+        for name in sorted(_names_in(root / "nvidia"))
+        if re.fullmatch(r"cuda_nvrtc|cu\d+", name)
+    ]
+    prefixes += [Path(sys.prefix), Path(sys.base_prefix), *toolkit_folders()]
+    folders += [prefix / folder for prefix in prefixes for folder in ("lib", "lib64")]
+
+    search_path = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+    folders += [Path(folder) for folder in search_path if os.path.isabs(folder)]
+    return [*folders, Path("/usr/lib/x86_64-linux-gnu"), Path("/usr/lib64")]
+
+
+def _names_in(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []

@@ -1,0 +1,60 @@
+"""Why an op does not work here. Nothing in this file starts the CUDA driver or a compiler."""
+
+import os
+from importlib.util import find_spec
+
+from ds_jit import _core, _installation
+from ds_jit._errors import UnavailableError
+
+NO_TORCH = "torch is not installed; run `pip install torch`"
+
+
+def backends_of(op: str) -> list[str]:
+    return [backend for backend in ("cpu", "cuda") if _core.op_variants(op, backend)]
+
+
+def why_unavailable(op: str, backend: str) -> str | None:
+    if find_spec("torch") is None:
+        return NO_TORCH
+    if backend == "cuda" and (reason := why_no_gpu()):
+        return reason
+    return why_no_kernels(op, backend)
+
+
+def why_no_gpu() -> str | None:
+    if find_spec("torch") is None:
+        return NO_TORCH
+    import torch
+
+    if torch.version.hip:
+        return "this is torch for ROCm, and ds_jit's GPU kernels are for NVIDIA"
+    if not torch.version.cuda:
+        return f"torch {torch.__version__} is a CPU-only build; install a CUDA build of torch"
+    try:
+        _core.driver_version()
+    except UnavailableError as error:
+        return str(error)
+    # Unlike is_available(), this asks NVML, so a child forked afterwards can still use CUDA.
+    if torch.cuda.device_count() == 0:
+        return "torch sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES"
+    return None
+
+
+def why_no_kernels(op: str, backend: str) -> str | None:
+    """A prewarmed cache does as well as a compiler."""
+    reason = _why_no_compiler(backend)
+    return None if reason is None or _core.op_is_cached(op, backend) else reason
+
+
+def _why_no_compiler(backend: str) -> str | None:
+    if not _core.settings()["may_compile"]:
+        return "DS_JIT_COMPILE=never, and no cache holds this op; run `ds-jit prewarm`"
+    if backend == "cpu":
+        clang = _installation.clang_executable()
+        return None if os.access(clang, os.X_OK) else f"cannot run {clang}; reinstall ds-jit"
+    libraries = _core.nvrtc_libraries()
+    if any(library.is_file() for library in libraries):
+        return None
+    if libraries:
+        return f"there is no file {libraries[0]}; correct or unset DS_JIT_NVRTC"
+    return "found no NVRTC; run `pip install 'ds-jit[nvrtc]'`, or set DS_JIT_NVRTC to its path"

@@ -1,0 +1,13 @@
+import sys
+
+
+def supported_accelerator() -> str | None:
+    """ "cuda" or "cpu"; None wherever the hook must stand aside."""
+    if "deepspeed" not in sys.modules:  # DeepSpeed's own setup.py is using the builders.
+        return None
+    import torch
+    from deepspeed.accelerator import get_accelerator
+
+    name: str = get_accelerator()._name
+    on_rocm = bool(torch.version.hip)  # DeepSpeed calls that "cuda" too.
+    return name if name in ("cuda", "cpu") and not on_rocm else None

@@ -1,0 +1,67 @@
+"""Lets a plain `python train.py` run as a job of one rank."""
+
+import functools
+import os
+from types import ModuleType
+from typing import Any
+
+from ds_jit.deepspeed.accelerator import supported_accelerator
+
+# How torchrun, Open MPI, MPICH, MVAPICH and srun tell a process the size of its job.
+_JOB_SIZES = (
+    "WORLD_SIZE",
+    "OMPI_COMM_WORLD_SIZE",
+    "PMI_SIZE",
+    "MV2_COMM_WORLD_SIZE",
+    "SLURM_STEP_NUM_TASKS",
+)
+
+# With port 0 the system picks a free one, so several such jobs can share a machine.
+_LOOPBACK = {
+    "RANK": "0",
+    "LOCAL_RANK": "0",
+    "WORLD_SIZE": "1",
+    "MASTER_ADDR": "127.0.0.1",
+    "MASTER_PORT": "0",
+}
+
+
+def patch_discovery(comm: ModuleType) -> None:
+    """Without a launcher's variables DeepSpeed asks MPI, and fails if there is none."""
+    ask_mpi = comm.mpi_discovery
+
+    @functools.wraps(ask_mpi)
+    def discover(*args: Any, **kwargs: Any) -> None:
+        if supported_accelerator() and _is_alone() and not _has_mpi():
+            os.environ.update(_LOOPBACK)
+        else:
+            ask_mpi(*args, **kwargs)
+
+    comm.mpi_discovery = discover  # type: ignore[attr-defined]
+
+
+def patch_shared_memory(backend: ModuleType) -> None:
+    """One rank has nobody to share memory with, so it skips half a minute of building."""
+    build = getattr(backend, "build_shm_op", None)
+    if build is None:
+        return
+
+    @functools.wraps(build)
+    def build_if_useful() -> object:
+        return None if os.environ.get("WORLD_SIZE") == "1" and supported_accelerator() else build()
+
+    backend.build_shm_op = build_if_useful  # type: ignore[attr-defined]
+
+
+def _is_alone() -> bool:
+    sizes = [os.environ.get(variable, "1") for variable in _JOB_SIZES]
+    ranks = [os.environ.get(variable, "0") for variable in ("RANK", "LOCAL_RANK", "PMIX_RANK")]
+    return set(sizes) == {"1"} and set(ranks) <= {"0", "-1"}
+
+
+def _has_mpi() -> bool:
+    try:
+        from mpi4py import MPI  # noqa: F401
+    except (ImportError, RuntimeError):  # The latter if mpi4py finds no MPI library.
+        return False
+    return True

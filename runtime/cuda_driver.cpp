@@ -1,0 +1,179 @@
+#include "runtime/cuda_driver.h"
+
+#include <atomic>
+#include <string_view>
+
+#include "base/error.h"
+#include "platform/environment.h"
+#include "platform/library.h"
+
+namespace ds_jit::runtime::cuda {
+namespace {
+
+// From cuda.h, which building does not need. Each function returns 0 on success.
+constexpr int kInvalidValue = 1;
+constexpr int kNotInitialized = 3;
+constexpr int kOutOfResources = 701;
+constexpr int kComputeCapabilityMajor = 75;
+constexpr int kComputeCapabilityMinor = 76;
+constexpr int kMaxDynamicSharedBytes = 8;
+constexpr int kRelaxedCapture = 2;
+constexpr unsigned kDefaultSharedLimit = 48 << 10;
+
+struct Api {
+  Api() try {
+    const auto library = platform::Library::open(platform::kCudaDriverName);
+    library.require("cuInit", init);
+    library.require("cuDriverGetVersion", version);
+    library.require("cuGetErrorName", error_name);
+    library.require("cuGetErrorString", error_string);
+    library.require("cuDeviceGet", device);
+    library.require("cuDeviceGetAttribute", attribute);
+    library.require("cuDevicePrimaryCtxRetain", retain_context);
+    library.require("cuCtxGetCurrent", current_context);
+    library.require("cuCtxPushCurrent_v2", push_context);
+    library.require("cuCtxPopCurrent_v2", pop_context);
+    library.require("cuThreadExchangeStreamCaptureMode", exchange_capture_mode);
+    library.require("cuModuleLoadData", load_module);
+    library.require("cuModuleGetFunction", find_function);
+    library.require("cuFuncSetAttribute", set_attribute);
+    library.require("cuLaunchKernel", launch);
+  } catch (const UnavailableError& error) {
+    fail<UnavailableError>("cannot load the NVIDIA driver ({}); install it, or start the container "
+                           "with access to the GPU",
+                           error.what());
+  }
+
+  int (*init)(unsigned) = nullptr;
+  int (*version)(int*) = nullptr;
+  int (*error_name)(int, const char**) = nullptr;
+  int (*error_string)(int, const char**) = nullptr;
+  int (*device)(int*, int) = nullptr;
+  int (*attribute)(int*, int, int) = nullptr;
+  int (*retain_context)(void**, int) = nullptr;
+  int (*current_context)(void**) = nullptr;
+  int (*push_context)(void*) = nullptr;
+  int (*pop_context)(void**) = nullptr;
+  int (*exchange_capture_mode)(int*) = nullptr;
+  int (*load_module)(void**, const void*) = nullptr;
+  int (*find_function)(void**, void*, const char*) = nullptr;
+  int (*set_attribute)(void*, int, int) = nullptr;
+  int (*launch)(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
+                void**, void**) = nullptr;
+};
+
+const Api& api() {
+  static const Api instance;
+  return instance;
+}
+
+std::string describe(int status) {
+  const char* name = nullptr;
+  const char* text = nullptr;
+  api().error_name(status, &name);
+  api().error_string(status, &text);
+  if (name == nullptr || text == nullptr) return std::format("CUDA error {}", status);
+  return std::format("{}: {}{}", name, text,
+                     status == kNotInitialized
+                         ? "; a process forked after CUDA started cannot use it, so spawn instead"
+                         : "");
+}
+
+template <class Exception = Error>
+void check(int status, std::string_view action, int gpu) {
+  if (status != 0) fail<Exception>("cannot {} cuda:{} ({})", action, gpu, describe(status));
+}
+
+int open_device(int gpu) {
+  int device = 0;
+  check<UnavailableError>(api().init(0), "start the driver for", gpu);
+  check<UnavailableError>(api().device(&device, gpu), "find", gpu);
+  return device;
+}
+
+void* primary_context(int gpu) {
+  static std::array<std::atomic<void*>, kMaxGpus> contexts;
+  void* context = contexts.at(gpu);
+  if (context == nullptr) {
+    // Never released, so threads that race here only count the same context twice.
+    check(api().retain_context(&context, open_device(gpu)), "open a context on", gpu);
+    contexts.at(gpu) = context;
+  }
+  return context;
+}
+
+class InContext {
+ public:
+  explicit InContext(int gpu) {
+    void* wanted = primary_context(gpu);
+    void* current = nullptr;
+    if (api_.current_context(&current) == 0 && current == wanted) return;
+    check(api_.push_context(wanted), "enter the context of", gpu);
+    pushed_ = true;
+  }
+  InContext(const InContext&) = delete;
+  InContext& operator=(const InContext&) = delete;
+  ~InContext() {
+    void* popped = nullptr;
+    if (pushed_) api_.pop_context(&popped);
+  }
+
+ private:
+  const Api& api_ = api();
+  bool pushed_ = false;
+};
+
+}  // namespace
+
+jit::CudaVersion driver_version() {
+  int number = 0;
+  api().version(&number);
+  return {.major = number / 1000, .minor = number % 1000 / 10};
+}
+
+jit::Machine machine_of(int gpu) {
+  const int device = open_device(gpu);
+  int major = 0;
+  int minor = 0;
+  check(api().attribute(&major, kComputeCapabilityMajor, device), "query", gpu);
+  check(api().attribute(&minor, kComputeCapabilityMinor, device), "query", gpu);
+  return {.target = {.kind = jit::Target::Kind::kCubin, .level = (10 * major) + minor},
+          .driver = driver_version()};
+}
+
+void* load_function(int gpu, const std::string& image, const std::string& symbol) {
+  const InContext context(gpu);
+  void* module = nullptr;
+  void* function = nullptr;
+  // Loading allocates, which would otherwise invalidate a graph capture in progress.
+  int capture_mode = kRelaxedCapture;
+  api().exchange_capture_mode(&capture_mode);
+  int status = api().load_module(&module, image.c_str());
+  if (status == 0) status = api().find_function(&function, module, symbol.c_str());
+  api().exchange_capture_mode(&capture_mode);
+  check(status, "load a kernel on", gpu);
+  return function;
+}
+
+void launch(int gpu, void* function, const Geometry& geometry, void* stream, void** arguments) {
+  const InContext context(gpu);
+  const auto& [grid, block, shared_bytes] = geometry;
+  int status = 0;
+  if (shared_bytes > kDefaultSharedLimit) {
+    status = api().set_attribute(function, kMaxDynamicSharedBytes, static_cast<int>(shared_bytes));
+  }
+  if (status == 0) {
+    status = api().launch(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                          shared_bytes, stream, arguments, nullptr);
+  }
+  if (status == kInvalidValue || status == kOutOfResources) {
+    fail<ValueError>(
+        "cuda:{} refused grid ({}, {}, {}) with block ({}, {}, {}) and {} shared bytes ({}); use a "
+        "smaller block, or less shared memory",
+        gpu, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared_bytes,
+        describe(status));
+  }
+  check(status, "launch a kernel on", gpu);
+}
+
+}  // namespace ds_jit::runtime::cuda

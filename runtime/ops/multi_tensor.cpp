@@ -1,0 +1,93 @@
+#include "runtime/ops/multi_tensor.h"
+
+#include <array>
+#include <format>
+#include <utility>
+
+#include "base/error.h"
+
+namespace ds_jit::runtime {
+
+Rows::Rows(std::vector<Column> columns) : columns_(std::move(columns)) {
+  const Column& first = columns_[0];
+  for (const Column& column : columns_) {
+    if (column.tensors.size() != first.tensors.size()) {
+      fail<ValueError>("{} has {} tensors and {} has {}; give one of each for every parameter",
+                       column.name, column.tensors.size(), first.name, first.tensors.size());
+    }
+  }
+  for (size_t row = 0; row < first.tensors.size(); ++row) {
+    for (size_t column = 0; column < columns_.size(); ++column) check_tensor(column, row);
+  }
+}
+
+std::string Rows::name_of(size_t column, size_t row) const {
+  const auto& [name, tensors, written] = columns_[column];
+  return tensors.size() == 1 ? std::string(name) : std::format("{}[{}]", name, row);
+}
+
+void Rows::check_tensor(size_t column, size_t row) const {
+  const Tensor& tensor = columns_[column].tensors[row];
+  const Tensor& model = columns_[0].tensors[row];
+  if (tensor.device != device()) {
+    fail<ValueError>("{} is on {} and {} is on {}; move them to one device", name_of(column, row),
+                     tensor.device.name(), name_of(0, 0), device().name());
+  }
+  if (tensor.dtype != dtype(column)) {
+    fail<TypeError>("{} is {} and {} is {}; make one call for each dtype", name_of(column, row),
+                    traits_of(tensor.dtype).name, name_of(column, 0), traits_of(dtype(column)).name);
+  }
+  if (tensor.length != model.length) {
+    fail<ValueError>("{} has {} elements and {} has {}; give them the same shape",
+                     name_of(column, row), tensor.length, name_of(0, row), model.length);
+  }
+  if (!tensor.layout.dense) {
+    fail<ValueError>("{} has gaps or repeats in memory; keep a contiguous tensor instead",
+                     name_of(column, row));
+  }
+  if (tensor.layout.order != model.layout.order) {
+    fail<ValueError>("{} and {} have different memory layouts; make both contiguous, or both "
+                     "channels-last",
+                     name_of(column, row), name_of(0, row));
+  }
+  for (size_t earlier = 0; earlier < column; ++earlier) {
+    if (tensor.overlaps(columns_[earlier].tensors[row])) {
+      fail<ValueError>("{} and {} share memory; give each its own tensor", name_of(column, row),
+                       name_of(earlier, row));
+    }
+  }
+}
+
+void Rows::require_same_dtype(size_t column, size_t model_column) const {
+  if (dtype(column) == dtype(model_column)) return;
+  fail<TypeError>("{} is {} and {} is {}; give them the same dtype", columns_[column].name,
+                  traits_of(dtype(column)).name, columns_[model_column].name,
+                  traits_of(dtype(model_column)).name);
+}
+
+void Rows::begin_launches(Host& host, const Kernel& kernel) const {
+  kernel.prepare(host, device().is_cpu() ? jit::Style::kPortable : jit::Style::kPlain, device());
+  std::vector<void*> owners;
+  owners.reserve(columns_.size() * columns_[0].tensors.size());
+  for (const Column& column : columns_) {
+    if (!column.written) continue;
+    for (const Tensor& tensor : column.tensors) owners.push_back(tensor.owner);
+  }
+  host.mark_written(owners);
+}
+
+void Rows::launch_table(Host& host, const Kernel& kernel, Bytes table, Bytes step, int tiles,
+                        std::int64_t elements) const {
+  const std::array<Argument, 2> arguments{table, step};
+  if (device().is_cpu()) {
+    kernel.launch(host, Indices{.count = tiles, .elements = elements}, arguments);
+    return;
+  }
+  const auto threads = static_cast<unsigned>(optimizers::kTileElements * traits_of(dtype(0)).size /
+                                             optimizers::kPacketBytes);
+  const cuda::Geometry geometry{.grid = {static_cast<unsigned>(tiles), 1, 1},
+                                .block = {threads, 1, 1}};
+  kernel.launch(host, Grid{.geometry = geometry, .device = device()}, arguments);
+}
+
+}  // namespace ds_jit::runtime

@@ -1,0 +1,62 @@
+#include "runtime/ops/op.h"
+
+#include <algorithm>
+#include <format>
+#include <iterator>
+#include <memory>
+#include <utility>
+
+#include "base/text.h"
+#include "jit/kernel_files.h"
+
+namespace ds_jit::runtime {
+
+KernelFamily::KernelFamily(Declaration declaration) : declaration_(std::move(declaration)) {
+  const auto& [folder, file, function, variants] = declaration_;
+  const auto source = std::make_shared<const jit::Source>(jit::shipped_source(folder, file));
+  for (const auto& types : variants) {
+    const auto arguments = join(types, ", ", [](DType type) { return traits_of(type).cpp_name; });
+    kernels_.emplace_back(source, std::format("ds_jit::{}::{}<{}>", folder, function, arguments));
+  }
+}
+
+const Kernel* KernelFamily::find(std::span<const DType> types) const {
+  for (size_t i = 0; i < kernels_.size(); ++i) {
+    if (std::ranges::equal(declaration_.variants[i], types)) return &kernels_[i];
+  }
+  return nullptr;
+}
+
+std::string KernelFamily::describe_variants(size_t type_count) const {
+  std::vector<std::string> descriptions;
+  for (const auto& types : declaration_.variants) {
+    if (types.size() != type_count) continue;
+    descriptions.push_back(join(types, "/", [](DType type) { return traits_of(type).name; }));
+  }
+  return join(descriptions, ", ");
+}
+
+jit::Backend KernelFamily::backend() const {
+  return declaration_.file.ends_with(".cu") ? jit::Backend::kCuda : jit::Backend::kCpu;
+}
+
+jit::Style KernelFamily::style() const {
+  return backend() == jit::Backend::kCuda ? jit::Style::kPlain : jit::Style::kPortable;
+}
+
+std::vector<jit::Job> KernelFamily::jobs() const {
+  std::vector<jit::Job> jobs;
+  jobs.reserve(kernels_.size());
+  for (const Kernel& kernel : kernels_) jobs.push_back(kernel.job(style(), backend()));
+  return jobs;
+}
+
+std::vector<jit::Job> Op::jobs(jit::Backend backend) const {
+  std::vector<jit::Job> jobs;
+  for (const KernelFamily* family : families) {
+    if (family->backend() == backend) std::ranges::move(family->jobs(), std::back_inserter(jobs));
+  }
+  return jobs;
+}
+
+}  // namespace ds_jit::runtime

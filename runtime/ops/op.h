@@ -1,0 +1,49 @@
+#pragma once
+
+#include <deque>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/kernel.h"
+
+namespace ds_jit::runtime {
+
+// A shipped kernel template, and every list of types that it may be instantiated with.
+class KernelFamily {
+ public:
+  struct Declaration {
+    std::string_view folder;  // In kernels_src/, and the namespace within ds_jit.
+    std::string file;         // A .cu file holds plain CUDA; any other, a portable CPU kernel.
+    std::string_view function;
+    std::vector<std::vector<DType>> variants;
+  };
+
+  explicit KernelFamily(Declaration declaration);
+
+  // Null if these types are no declared variant.
+  [[nodiscard]] const Kernel* find(std::span<const DType> types) const;
+
+  // Those with this many types, for an error message: "float32/float32, float16/float32".
+  [[nodiscard]] std::string describe_variants(size_t type_count) const;
+
+  [[nodiscard]] jit::Backend backend() const;
+  [[nodiscard]] jit::Style style() const;
+  [[nodiscard]] std::vector<jit::Job> jobs() const;
+
+ private:
+  Declaration declaration_;
+  std::deque<Kernel> kernels_;  // One for each variant.
+};
+
+// An op under DeepSpeed's name for it, with every kernel that it can launch. Reports, prewarming
+// and the tests all enumerate these.
+struct Op {
+  std::string_view name;
+  std::vector<const KernelFamily*> families;
+
+  [[nodiscard]] std::vector<jit::Job> jobs(jit::Backend backend) const;
+};
+
+}  // namespace ds_jit::runtime

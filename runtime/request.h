@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cache/entry.h"
+#include "jit/job.h"
+
+// Where jit/ and cache/ meet: a job as the fields of a key, and back.
+namespace ds_jit::runtime {
+
+cache::Request request_for(const jit::Job& job, const std::string& abi_tag);
+
+// Throws Error for a request with fields that this release does not know.
+jit::Job job_of(const cache::Request& request);
+
+// "adam_cpu.cpp: adam<float, float>"
+std::string label_of(const jit::Job& job);
+
+// Machine::distance for a stored artifact.
+std::optional<int> distance_of(const cache::Artifact& artifact, const jit::Machine& machine);
+
+// Compiles the job that `request` describes.
+cache::Record compile_record(const cache::Request& request, const jit::Compiler& compiler,
+                             const jit::Target& target);
+
+}  // namespace ds_jit::runtime

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "jit/signature.h"
+
+namespace ds_jit::runtime {
+
+struct Device {
+  static constexpr int kCpu = -1;
+  int index = kCpu;  // A CUDA ordinal otherwise.
+
+  [[nodiscard]] bool is_cpu() const { return index == kCpu; }
+  [[nodiscard]] std::string name() const;  // "cpu" or "cuda:1"
+  auto operator<=>(const Device&) const = default;
+};
+
+// How a tensor's elements lie in memory.
+struct Layout {
+  // Without gaps or overlaps, in whatever order.
+  bool dense = true;
+  // 0 for row-major. Two dense tensors of one order and length line up element by element.
+  std::uint64_t order = 0;
+
+  static Layout of(std::span<const std::int64_t> shape, std::span<const std::int64_t> strides);
+  [[nodiscard]] bool contiguous() const { return dense && order == 0; }
+};
+
+// A view of someone else's tensor, good for one call.
+struct Tensor {
+  void* data = nullptr;
+  std::int64_t length = 0;
+  DType dtype = DType::kOther;
+  Device device;
+  Layout layout;
+  void* owner = nullptr;  // The host's own object.
+
+  [[nodiscard]] bool overlaps(const Tensor& other) const;
+};
+
+}  // namespace ds_jit::runtime

@@ -1,0 +1,58 @@
+"""Fetches a pinned set of conda-forge packages, once, and prints the folder that holds it.
+
+The sets live in the user's cache directory, under `ds_jit-build`. An installed ds_jit needs none
+of them.
+"""
+
+import argparse
+import asyncio
+import hashlib
+from pathlib import Path
+
+import platformdirs
+import rattler
+
+PACKAGE_SETS = {
+    # The sysroot is what makes the wheel manylinux_2_28. GCC provides the static libstdc++.
+    "native": [
+        "clangdev ==22.1.0",
+        "llvmdev ==22.1.0",
+        "lld ==22.1.0",
+        "gxx_impl_linux-64 ==14.3.0",
+        "sysroot_linux-64 ==2.28",
+        "patchelf ==0.17.2",
+        "zlib ==1.3.2",
+        "zstd-static ==1.5.7",
+        "xxhash ==0.8.3",
+        "spdlog ==1.17.0",
+        "fmt ==12.1.0",
+        "doctest ==2.5.2",
+        "dlpack ==1.3",
+        "libsqlite ==3.54.1 h0737f62_*",  # The build without ICU.
+    ],
+    "mingw": ["gxx_impl_win-64 ==14.3.0"],
+    **{f"python3.{minor}": [f"python 3.{minor}.*"] for minor in range(10, 15)},
+}
+
+
+async def install(packages: list[str], prefix: Path) -> None:
+    machine = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], packages, virtual_packages=machine)
+    await rattler.install(records, prefix, show_progress=False)
+
+
+def fetch(name: str) -> Path:
+    packages = PACKAGE_SETS[name]
+    digest = hashlib.sha256("\n".join(packages).encode()).hexdigest()[:12]
+    prefix = platformdirs.user_cache_path("ds_jit-build") / f"{name}-{digest}"
+    complete = prefix / ".complete"
+    if not complete.exists():
+        asyncio.run(install(packages, prefix))
+        complete.touch()
+    return prefix
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=PACKAGE_SETS)
+    print(fetch(parser.parse_args().name))
