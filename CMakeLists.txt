@@ -58,5 +58,6 @@ set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN" BUILD_WITH_INSTAL
 install(TARGETS _core ds-jit-clang DESTINATION ds_jit)
 
 if(DS_JIT_DEVELOP)
+  enable_testing()
   add_subdirectory(tests/cpp)
 endif()

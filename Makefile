@@ -7,6 +7,7 @@ export VIRTUAL_ENV := $(VENV)
 SOURCE_FOLDERS := base platform cache jit runtime kernels_src python tests benchmarks examples
 CXX_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.cpp' -o -name '*.h' -o -name '*.cu')
 TOOLCHAIN = $(shell $(VENV)/bin/python tools/toolchain.py native)
+NVRTC = $(wildcard $(VENV)/lib/*/site-packages/nvidia/*/lib/libnvrtc.so.*)
 
 .PHONY: install demo test lint format mingw benchmark clean
 
@@ -26,8 +27,8 @@ demo: install
 	python examples/finetune.py
 
 test: install
-	ctest --test-dir build/native --output-on-failure
-	pytest -n 2
+	NVRTC_FOR_TESTS=$(NVRTC) ctest --test-dir build/native --output-on-failure -j 2
+	OMP_WAIT_POLICY=passive pytest -n 2
 
 lint: install
 	$(TOOLCHAIN)/bin/clang-format --dry-run --Werror $(CXX_FILES)
@@ -49,7 +50,9 @@ mingw: $(VENV)/.ready
 
 benchmark: install
 	python benchmarks/first_use.py
-	python benchmarks/adam.py
+	python benchmarks/adam.py cpu
+	python benchmarks/adam.py cpu --avx2
+	! nvidia-smi > /dev/null 2>&1 || python benchmarks/adam.py cuda
 
 clean:
 	rm -rf build dist bundle

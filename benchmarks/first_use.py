@@ -1,0 +1,115 @@
+"""Time and memory from loading an op to the end of its first step, each in a new process.
+
+The clock starts after torch (and, for the peer, DeepSpeed) is imported and CUDA is started.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from peers import BUILDS, deepspeed_op
+
+RUNS = 7
+
+
+def first_step(name: str, peer: bool) -> None:
+    import torch
+
+    if peer:
+        import deepspeed  # noqa: F401
+    else:
+        import ds_jit
+    on_gpu = name == "fused_adam" and torch.cuda.is_available()
+    g, p, m, v, flag = torch.rand(5, 1000, device="cuda" if on_gpu else "cpu")
+    p.sum().item()
+    print("ready", flush=True)
+    input()
+
+    start = time.perf_counter()
+    op = deepspeed_op(name) if peer else ds_jit.load(name)
+    if name == "cpu_adam":
+        op.create_adam(0, 1e-3, 0.9, 0.999, 1e-8, 0.0, True, False)
+        op.adam_update(0, 1, 1e-3, 0.9, 0.999, 1e-8, 0.0, True, p, g, m, v)
+    else:
+        op.multi_tensor_adam(65536, flag, [[g], [p], [m], [v]], 1e-3, 0.9, 0.999, 1e-8, 1, 1, 1, 0.0)
+    if on_gpu:
+        torch.cuda.synchronize()
+    print(json.dumps(time.perf_counter() - start), flush=True)
+    os._exit(0)
+
+
+def memory_of(process: psutil.Process) -> int:
+    """With its descendants, except those that are still a copy of it on their way to exec."""
+    total = 0
+    with contextlib.suppress(psutil.Error):
+        total = process.memory_info().rss
+        for child in process.children(recursive=True):
+            total += child.memory_info().rss if child.cmdline() != process.cmdline() else 0
+    return total
+
+
+def measure(name: str, peer: bool, env: dict[str, str], watch: bool = False) -> tuple[float, int]:
+    """Seconds, and the peak of extra memory if it is watched."""
+    command = [sys.executable, __file__, "--child", name, *(["--peer"] if peer else [])]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, env=os.environ | env, stdin=pipe, stdout=pipe, text=True) as child:
+        assert child.stdin
+        assert child.stdout
+        next(line for line in child.stdout if line == "ready\n")
+        process = psutil.Process(child.pid)
+        before = peak = memory_of(process)
+        print(file=child.stdin, flush=True)
+        while watch and child.poll() is None:
+            peak = max(peak, memory_of(process))
+            time.sleep(0.05 if peer else 0.001)
+        return json.loads(child.stdout.read().splitlines()[-1]), peak - before
+
+
+def compare(name: str, scratch: Path) -> None:
+    def ours(run: int, watch: bool = False) -> tuple[float, int]:
+        # The default directory, so that finding it is part of the time.
+        home = {"XDG_CACHE_HOME": str(scratch / f"{name}{run}"), "DS_JIT_CACHE_DIR": ""}
+        return measure(name, False, home, watch)
+
+    memory = ours(-1, watch=True)[1]
+    cold = statistics.median(ours(run)[0] for run in range(RUNS))
+    warm = statistics.median(ours(0)[0] for _ in range(RUNS))
+
+    shutil.rmtree(BUILDS / "native" / name, ignore_errors=True)
+    peer_cold, peer_memory = measure(name, True, {}, watch=True)
+    peer_warm = statistics.median(measure(name, True, {})[0] for _ in range(3))
+    print(
+        f"{name}, empty cache: {cold * 1e3:.0f} ms and {memory / 1e6:.0f} MB; DeepSpeed "
+        f"{peer_cold:.1f} s and {peer_memory / 1e6:.0f} MB; {peer_cold / cold:.0f}x\n"
+        f"{name}, from the cache: {warm * 1e3:.2f} ms; DeepSpeed {peer_warm * 1e3:.1f} ms",
+        flush=True,
+    )
+
+
+def import_time() -> float:
+    code = "import time; t = time.perf_counter(); import ds_jit; print(time.perf_counter() - t)"
+    runs = (subprocess.check_output([sys.executable, "-c", code]) for _ in range(21))
+    return statistics.median(map(float, runs))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--child", help=argparse.SUPPRESS)
+    parser.add_argument("--peer", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.child:
+        first_step(options.child, options.peer)
+    print(f"import ds_jit: {import_time() * 1e3:.1f} ms", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        for op_name in ("cpu_adam", "fused_adam"):
+            compare(op_name, Path(scratch))

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "platform/environment.h"
+#include "runtime/kernel.h"
+
+namespace ds_jit::testing {
+
+namespace fs = std::filesystem;
+
+struct TemporaryDirectory {
+  TemporaryDirectory() {
+    std::string pattern = fs::temp_directory_path() / "ds_jit_test_XXXXXX";
+    REQUIRE(::mkdtemp(pattern.data()) != nullptr);
+    path = pattern;
+  }
+  TemporaryDirectory(const TemporaryDirectory&) = delete;
+  TemporaryDirectory& operator=(const TemporaryDirectory&) = delete;
+  ~TemporaryDirectory() {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
+
+  fs::path path;
+};
+
+inline std::string read_file(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+inline void write_file(const fs::path& path, const std::string& bytes) {
+  std::ofstream(path, std::ios::binary) << bytes;
+}
+
+inline fs::path real_nvrtc() {
+  const std::string path = platform::environment_variable("NVRTC_FOR_TESTS");
+  REQUIRE_MESSAGE(!path.empty(), "set NVRTC_FOR_TESTS to an NVRTC library, as `make test` does");
+  return path;
+}
+
+// A host with a private cache. Its streams are numbered after their GPUs.
+class TestHost final : public runtime::Host, public runtime::Installation {
+ public:
+  TestHost() {
+    for (const char* name : {"DS_JIT_CACHE_DIR", "DS_JIT_CACHE_PATH", "DS_JIT_COMPILE", "DS_JIT_NVRTC"}) {
+      ::unsetenv(name);
+    }
+  }
+
+  // As if the process had ended and another had begun.
+  void restart() { loader_ = std::make_unique<runtime::Loader>(*this); }
+
+  [[nodiscard]] fs::path clang_executable() const override { return CLANG_EXECUTABLE; }
+  [[nodiscard]] std::vector<fs::path> nvrtc_libraries() const override {
+    return has_nvrtc ? std::vector{real_nvrtc()} : std::vector<fs::path>{};
+  }
+  [[nodiscard]] fs::path default_cache_directory() const override { return folder.path / "cache"; }
+  [[nodiscard]] std::string abi_tag() const override { return "test"; }
+
+  runtime::Loader& loader() override { return *loader_; }
+  int current_gpu() override { return 1; }
+  void* current_stream(int gpu) override { return &streams[gpu]; }
+  void parallel_for(std::int64_t count, std::int64_t grain, RangeFunction function,
+                    void* context) override {
+    for (std::int64_t begin = 0; begin < count; begin += grain, ++pieces) {
+      function(begin, std::min(begin + grain, count), context);
+    }
+  }
+  void mark_written(std::span<void* const> owners) override {
+    const std::scoped_lock lock(mutex_);
+    written.insert(written.end(), owners.begin(), owners.end());
+  }
+  void run_slow(const std::function<void()>& work) override { work(); }
+
+  TemporaryDirectory folder;
+  bool has_nvrtc = true;
+  char streams[4] = {};
+  int pieces = 0;
+  std::vector<void*> written;
+
+ private:
+  std::mutex mutex_;
+  std::unique_ptr<runtime::Loader> loader_ = std::make_unique<runtime::Loader>(*this);
+};
+
+inline runtime::Kernel kernel_from(std::string text, std::string name) {
+  return {std::make_shared<jit::Source>("test.cpp", std::move(text)), std::move(name)};
+}
+
+// The stand-in driver never reads a tensor, so host memory can pose as any GPU's.
+inline runtime::Tensor view_of(std::vector<float>& values, int gpu = runtime::Device::kCpu) {
+  return {.data = values.data(),
+          .length = std::ssize(values),
+          .dtype = DType::kFloat32,
+          .device = {gpu},
+          .owner = &values};
+}
+
+inline constexpr const char* kSaxpy = R"(
+#include <ds_jit/kernel.h>
+DS_JIT_KERNEL saxpy(int64_t i, float a, ds_jit::span<const float> x, ds_jit::span<float> y) {
+  y[i] += a * x[i];
+})";
+
+}  // namespace ds_jit::testing

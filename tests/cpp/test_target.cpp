@@ -1,0 +1,52 @@
+#include <doctest/doctest.h>
+
+#include "jit/target.h"
+
+namespace ds_jit::jit {
+namespace {
+
+// -1 if the binary cannot run.
+int distance(const char* machine, CudaVersion driver, const char* binary, const char* compiler) {
+  return Machine{Target::from_name(machine).value(), driver}
+      .distance(Target::from_name(binary).value(), compiler)
+      .value_or(-1);
+}
+
+TEST_CASE("target names go both ways, and others are refused") {
+  for (const char* name : {"x86-64", "x86-64-v4", "sm_61", "sm_90a", "sm_100f", "compute_120"}) {
+    CHECK(Target::from_name(name).value().name() == name);
+  }
+  for (const char* name : {"", "native", "x86-64-v5", "sm_", "sm_8", "sm_-80", "sm_80x", "gfx942"}) {
+    CHECK_FALSE(Target::from_name(name).has_value());
+  }
+}
+
+TEST_CASE("a CPU runs its own level and lower ones, never a higher one") {
+  CHECK(distance("x86-64-v3", {}, "x86-64-v3", "clang-22.1.0") == 0);
+  CHECK(distance("x86-64-v3", {}, "x86-64", "clang-19.1.7") == 2);
+  CHECK(distance("x86-64-v3", {}, "x86-64-v4", "clang-22.1.0") == -1);
+  CHECK(distance("x86-64-v3", {}, "sm_80", "nvrtc-12.4") == -1);
+}
+
+TEST_CASE("a cubin runs within its major capability and the driver's major release") {
+  CHECK(distance("sm_86", {12, 0}, "sm_86", "nvrtc-12.9") == 0);
+  CHECK(distance("sm_86", {12, 0}, "sm_80", "nvrtc-11.8") == 6);
+  CHECK(distance("sm_86", {12, 9}, "sm_86", "nvrtc-13.0") == -1);
+  CHECK(distance("sm_86", {13, 0}, "sm_89", "nvrtc-13.0") == -1);
+  CHECK(distance("sm_90", {13, 0}, "sm_89", "nvrtc-13.0") == -1);
+  CHECK(distance("sm_87", {13, 0}, "sm_86", "nvrtc-13.0") == -1);
+  CHECK(distance("sm_90", {13, 0}, "sm_90a", "nvrtc-13.0") == 0);
+  CHECK(distance("sm_103", {13, 0}, "sm_100a", "nvrtc-13.0") == -1);
+  CHECK(distance("sm_103", {13, 0}, "sm_100f", "nvrtc-13.0") == 3);
+  CHECK(distance("sm_90", {13, 0}, "sm_90", "something-else") == -1);
+}
+
+TEST_CASE("PTX runs on later GPUs, under a driver at least as new, and loses to any cubin") {
+  CHECK(distance("sm_120", {12, 8}, "compute_90", "nvrtc-12.8") > 100);
+  CHECK(distance("sm_120", {12, 8}, "compute_90", "nvrtc-12.9") == -1);
+  CHECK(distance("sm_120", {12, 8}, "compute_90a", "nvrtc-12.8") == -1);
+  CHECK(distance("sm_80", {12, 8}, "compute_90", "nvrtc-12.8") == -1);
+}
+
+}  // namespace
+}  // namespace ds_jit::jit

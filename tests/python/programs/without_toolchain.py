@@ -1,0 +1,49 @@
+"""Hides every build tool and header, then runs its arguments. Needs its own mount namespace."""
+
+import ctypes
+import os
+import re
+import sys
+import sysconfig
+from pathlib import Path
+
+TOOL = re.compile(
+    r"(.*-)?(cc|c\+\+|cpp|gcc|g\+\+|clang|clang\+\+|as|ld|ld\.(bfd|gold|lld)|lld|ninja|nvcc|ptxas)(-[\d.]+)?"
+)
+MS_BIND = 4096
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+def mount(source, target, kind, flags):
+    if libc.mount(source, os.fsencode(target), kind, flags, None) != 0:
+        raise OSError(ctypes.get_errno(), f"cannot hide {target}")
+
+
+checkout = Path(__file__).parents[3]
+packages = Path(sysconfig.get_path("purelib"))
+folders = [
+    *map(Path, ["/usr/include", "/usr/local/include", "/usr/lib/gcc", "/usr/libexec/gcc"]),
+    *Path("/usr/lib").glob("llvm*"),
+    *Path("/usr/local").glob("cuda*"),
+    *packages.glob("nvidia/*/include"),
+    *packages.glob("nvidia/*/bin"),
+    packages / "torch/include",
+    Path(sysconfig.get_path("include")),
+    Path.home() / ".cache/ds_jit-build",
+    Path.home() / ".cache/torch_extensions",
+    *(checkout / name for name in ("build", "kernels_src", "python")),
+]
+needed = [Path(sys.executable), Path(sys.base_prefix), packages]
+for folder in folders:
+    if folder.is_dir() and not any(path.is_relative_to(folder) for path in needed):
+        mount(b"tmpfs", folder, b"tmpfs", 0)
+
+search_path = [*os.get_exec_path(), "/usr/bin", "/usr/local/bin", sysconfig.get_path("scripts")]
+for folder in search_path:
+    for tool in Path(folder).glob("*"):
+        if TOOL.fullmatch(tool.name) and tool.is_file():
+            mount(b"/dev/null", tool, None, MS_BIND)
+
+for name in ("CUDA_HOME", "CUDA_PATH", "CC", "CXX"):
+    os.environ.pop(name, None)
+os.execvp(sys.argv[1], sys.argv[1:])

@@ -1,0 +1,63 @@
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+PROGRAMS = Path(__file__).parent / "programs"
+CHECKOUT = Path(__file__).parents[2]
+
+SAXPY = """
+#include <ds_jit/kernel.h>
+DS_JIT_KERNEL saxpy(int64_t i, float a, ds_jit::span<const float> x, ds_jit::span<float> y) {
+  y[i] += a * x[i];
+}"""
+
+
+def run(*command, env=None, status=0, cwd="/", timeout=600):
+    """A None in `env` unsets that variable; a `status` of None accepts any."""
+    merged = {k: str(v) for k, v in {**os.environ, **(env or {})}.items() if v is not None}
+    result = subprocess.run(
+        [str(word) for word in command],
+        env=merged,
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=timeout,
+    )
+    assert status in (None, result.returncode), result.stdout[-3000:] + result.stderr[-6000:]
+    return result
+
+
+def python(code, *, under=(), **options):
+    return run(*under, sys.executable, "-c", textwrap.dedent(code), **options)
+
+
+def cli(*arguments, under=(), **options):
+    return run(*under, sys.executable, "-m", "ds_jit", *arguments, **options)
+
+
+def printed_json(result):
+    """The last line of output that is a JSON object: DeepSpeed prints there too."""
+    return json.loads([line for line in result.stdout.splitlines() if line.startswith('{"')][-1])
+
+
+def warnings_in(result):
+    return [line for line in result.stderr.splitlines() if line.startswith("[ds_jit warning]")]
+
+
+def own_mounts():
+    """A command prefix under which a process may mount things that nobody else sees."""
+    prefix = ["unshare", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"])]
+    if run(*prefix, "true", status=None).returncode != 0:
+        pytest.skip("this system does not allow mount namespaces")
+    return prefix
+
+
+def without_toolchain():
+    """A command prefix under which no compiler, linker, ninja, toolkit or header can be reached."""
+    return [*own_mounts(), sys.executable, PROGRAMS / "without_toolchain.py"]

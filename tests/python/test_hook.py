@@ -1,0 +1,75 @@
+"""What DeepSpeed's builders answer once ds_jit is imported."""
+
+import pytest
+
+from support import python, without_toolchain
+
+ON_CPU = {"DS_ACCELERATOR": "cpu", "CUDA_VISIBLE_DEVICES": ""}
+INITIALIZE = """
+    import ds_jit, deepspeed, torch
+    deepspeed.init_distributed()
+    print("ranks", torch.distributed.get_world_size())
+"""
+NO_MPI = "import sys; sys.modules['mpi4py'] = None\nif True:"
+
+
+@pytest.mark.parametrize(
+    "imports",
+    ["import ds_jit, deepspeed", "import deepspeed; deepspeed.ops.__compatible_ops__; import ds_jit"],
+    ids=["before", "after"],
+)
+def test_builders_without_a_toolchain(imports):
+    script = f"""
+        {imports}
+        import pytest
+        from deepspeed.ops.op_builder import AsyncIOBuilder, CPUAdamBuilder, FusedAdamBuilder
+        compatible = deepspeed.ops.__compatible_ops__
+        for builder in (CPUAdamBuilder(), FusedAdamBuilder()):
+            assert builder.load() is ds_jit.load(builder.NAME)
+            assert builder.is_compatible() is compatible[builder.NAME] is True
+        assert not compatible["deepspeed_shm_comm"] and not compatible["async_io"]
+        with pytest.raises(ds_jit.UnavailableError, match="async_io op: .* a C.. compiler, ninja"):
+            AsyncIOBuilder().load()
+    """
+    python(script, under=without_toolchain(), env=ON_CPU)
+
+
+def test_the_hook_leaves_the_rest_to_deepspeed(tmp_path):
+    for tool in ("c++", "ninja"):
+        (tmp_path / tool).touch(0o755)
+    script = """
+        import ds_jit, deepspeed, torch
+        from deepspeed.accelerator import get_accelerator
+        from deepspeed.ops.op_builder import AsyncIOBuilder, CPUAdamBuilder, OpBuilder
+        OpBuilder.jit_load = lambda self, verbose=True: "built by DeepSpeed"
+
+        assert AsyncIOBuilder().load() == "built by DeepSpeed"
+
+        class AnotherPackagesBuilder(CPUAdamBuilder):
+            pass
+        assert AnotherPackagesBuilder().load() == "built by DeepSpeed"
+
+        assert CPUAdamBuilder().load() is ds_jit.load("cpu_adam")
+        torch.version.hip = "6.2"
+        assert CPUAdamBuilder().load() == "built by DeepSpeed"
+        torch.version.hip, get_accelerator()._name = None, "xpu"
+        assert CPUAdamBuilder().load() == "built by DeepSpeed"
+    """
+    python(script, env={**ON_CPU, "PATH": tmp_path})
+
+
+@pytest.mark.parametrize(("value", "hooked"), [("1", False), ("True ", False), ("0", True)])
+def test_the_switch(value, hooked):
+    script = "import sys, ds_jit; print(any('ds_jit' in repr(finder) for finder in sys.meta_path))"
+    assert python(script, env={"DS_JIT_DISABLE": value}).stdout.strip() == str(hooked)
+
+
+def test_a_plain_script_is_one_rank_and_builds_nothing(tmp_path):
+    result = python(NO_MPI + INITIALIZE, env={**ON_CPU, "TORCH_EXTENSIONS_DIR": tmp_path})
+    assert "ranks 1" in result.stdout
+    assert not list(tmp_path.iterdir())
+
+
+def test_one_rank_of_an_mpi_job_is_not_mistaken_for_a_whole_job():
+    result = python(NO_MPI + INITIALIZE, env={**ON_CPU, "OMPI_COMM_WORLD_SIZE": "4"}, status=1)
+    assert "mpi4py" in result.stderr
