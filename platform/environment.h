@@ -6,11 +6,9 @@ namespace ds_jit::platform {
 
 #ifdef _WIN32
 inline constexpr const char* kPathListSeparator = ";";
-inline constexpr const char* kHomeVariable = "USERPROFILE";
 inline constexpr const char* kCudaDriverName = "nvcuda.dll";
 #else
 inline constexpr const char* kPathListSeparator = ":";
-inline constexpr const char* kHomeVariable = "HOME";
 inline constexpr const char* kCudaDriverName = "libcuda.so.1";
 #endif
 

@@ -18,7 +18,6 @@ class Installation {
 
   [[nodiscard]] virtual std::filesystem::path clang_executable() const = 0;
   [[nodiscard]] virtual std::vector<std::filesystem::path> nvrtc_libraries() const = 0;
-  [[nodiscard]] virtual std::filesystem::path default_cache_directory() const = 0;
 
   // Names what could change a binary's contract with its caller.
   [[nodiscard]] virtual std::string abi_tag() const = 0;

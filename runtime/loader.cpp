@@ -151,7 +151,7 @@ void Loader::add_cache(const std::filesystem::path& path) {
 }
 
 Settings Loader::settings() const {
-  Settings settings = Settings::read(installation_);
+  Settings settings = Settings::read();
   const std::scoped_lock lock(mutex_);
   auto& layers = settings.layers.read_only;
   layers.insert(layers.end(), added_caches_.begin(), added_caches_.end());

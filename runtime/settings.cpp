@@ -1,9 +1,12 @@
 #include "runtime/settings.h"
 
+#include <llvm/ADT/SmallString.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Path.h>
+
 #include <algorithm>
 #include <cmath>
 #include <format>
-#include <system_error>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -29,15 +32,21 @@ std::string setting(const char* name) {
 
 // They also keep a leading tilde.
 fs::path as_path(std::string_view text) {
-  text = unquoted(text);
-  const std::string home = platform::environment_variable(platform::kHomeVariable);
-  if (home.empty() || !(text == "~" || text.starts_with("~/"))) return path_from_utf8(text);
-  return path_from_utf8(home + std::string(text.substr(1)));
+  llvm::SmallString<256> expanded;
+  llvm::sys::fs::expand_tilde(unquoted(text), expanded);
+  return path_from_utf8(expanded.str());
+}
+
+// Relative if it is unknown.
+fs::path default_directory() {
+  llvm::SmallString<256> user_cache;
+  llvm::sys::path::cache_directory(user_cache);
+  return path_from_utf8(user_cache.str()) / "ds_jit";
 }
 
 // A cache is executable code, so a directory that the user did not name must be theirs alone.
 std::string why_not_private(const fs::path& directory) {
-  if (!directory.is_absolute()) return "this user has no home directory";
+  if (!directory.is_absolute()) return "HOME and XDG_CACHE_HOME name no directory";
   const auto info = platform::file_info(directory);
   if (!info) return "";
   constexpr auto kOthersWrite = fs::perms::group_write | fs::perms::others_write;
@@ -57,7 +66,7 @@ bool read_may_compile() {
 
 }  // namespace
 
-Settings Settings::read(const Installation& installation) {
+Settings Settings::read() {
   Settings settings{.may_compile = read_may_compile()};
   if (const std::string size = setting("DS_JIT_CACHE_MAX_SIZE"); !size.empty()) {
     settings.layers.limits.bytes = parse_size(size, "DS_JIT_CACHE_MAX_SIZE");
@@ -69,7 +78,7 @@ Settings Settings::read(const Installation& installation) {
   if (const std::string named = setting("DS_JIT_CACHE_DIR"); !named.empty()) {
     settings.layers.writable = cache::Directory(as_path(named));
   } else {
-    const fs::path directory = installation.default_cache_directory();
+    const fs::path directory = default_directory();
     settings.why_not_writable = why_not_private(directory);
     if (settings.why_not_writable.empty()) {
       settings.layers.writable = cache::Directory(directory, cache::Directory::Access::kPrivate);

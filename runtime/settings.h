@@ -18,7 +18,7 @@ struct Settings {
   bool may_compile = true;
 
   // Throws ValueError for a value that makes no sense.
-  static Settings read(const Installation& installation);
+  static Settings read();
 };
 
 // "500M", "1.5 GiB" or a number of bytes; the units are powers of 1024. `what` names the setting in

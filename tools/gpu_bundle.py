@@ -15,7 +15,7 @@ import toolchain
 
 CHECKOUT = Path(__file__).parents[1]
 BUNDLE = CHECKOUT / "bundle"
-WHEELS = ["hjson", "platformdirs", "pydantic", "tqdm"]
+WHEELS = ["hjson", "pydantic", "tqdm"]
 
 # A virtual environment of its own, which sees the machine's packages behind the bundle's.
 ACTIVATE = """\

@@ -6,6 +6,7 @@
 #include "jit/clang.h"
 #include "jit/nvrtc.h"
 #include "python/bindings/bindings.h"
+#include "python/bindings/torch_api.h"
 #include "runtime/cuda_driver.h"
 
 namespace ds_jit::python {
@@ -23,10 +24,13 @@ class PythonInstallation final : public runtime::Installation {
   [[nodiscard]] std::vector<fs::path> nvrtc_libraries() const override {
     return ask<std::vector<fs::path>>("nvrtc_libraries");
   }
-  [[nodiscard]] fs::path default_cache_directory() const override {
-    return ask<fs::path>("default_cache_directory");
+
+  // Kernels take plain pointers, so only a new major version of torch might concern them.
+  [[nodiscard]] std::string abi_tag() const override {
+    const py::gil_scoped_acquire gil;
+    const bool has_torch = py::module_::import("sys").attr("modules").contains("torch");
+    return std::format("torch{}-pointers", has_torch ? TorchApi::get().version.first : 2);
   }
-  [[nodiscard]] std::string abi_tag() const override { return ask<std::string>("abi_tag"); }
 
  private:
   template <class Answer>

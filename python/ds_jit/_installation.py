@@ -16,18 +16,6 @@ def clang_executable() -> Path:
     return Path(_core.__file__).with_name("ds-jit-clang")
 
 
-def default_cache_directory() -> str:
-    import platformdirs
-
-    return platformdirs.user_cache_dir("ds_jit", appauthor=False)
-
-
-def abi_tag() -> str:
-    """Kernels take plain pointers, so only a new major version of torch might concern them."""
-    version = getattr(sys.modules.get("torch"), "__version__", "2")
-    return f"torch{str(version).partition('.')[0]}-pointers"
-
-
 def nvrtc_libraries() -> list[Path]:
     """Every NVRTC to be found, best first: by folder, with torch's own CUDA release in front."""
     found: dict[str, tuple[Path, str]] = {}

@@ -59,7 +59,8 @@ optimizers::AdamStep step_constants(const AdamOptions& options) {
   const auto rounded = [](double value) { return static_cast<float>(value); };
   const double decay = options.weight_decay;
   return {
-      .gradient_scale = rounded(options.gradient_scale),
+      // ClosedBfloat16 relies on a NaN without payload.
+      .gradient_scale = std::isnan(options.gradient_scale) ? NAN : rounded(options.gradient_scale),
       .l2_penalty = rounded(options.decoupled_decay ? 0 : decay),
       .weight_retained = rounded(options.decoupled_decay ? 1 - (options.learning_rate * decay) : 1),
       .beta1 = rounded(options.beta1),

@@ -54,9 +54,10 @@ inline fs::path real_nvrtc() {
 class TestHost final : public runtime::Host, public runtime::Installation {
  public:
   TestHost() {
-    for (const char* name : {"DS_JIT_CACHE_DIR", "DS_JIT_CACHE_PATH", "DS_JIT_COMPILE", "DS_JIT_NVRTC"}) {
+    for (const char* name : {"DS_JIT_CACHE_PATH", "DS_JIT_COMPILE", "DS_JIT_NVRTC"}) {
       ::unsetenv(name);
     }
+    ::setenv("DS_JIT_CACHE_DIR", folder.path.c_str(), 1);
   }
 
   // As if the process had ended and another had begun.
@@ -66,7 +67,6 @@ class TestHost final : public runtime::Host, public runtime::Installation {
   [[nodiscard]] std::vector<fs::path> nvrtc_libraries() const override {
     return has_nvrtc ? std::vector{real_nvrtc()} : std::vector<fs::path>{};
   }
-  [[nodiscard]] fs::path default_cache_directory() const override { return folder.path / "cache"; }
   [[nodiscard]] std::string abi_tag() const override { return "test"; }
 
   runtime::Loader& loader() override { return *loader_; }

@@ -105,6 +105,7 @@ def test_infinities_and_nans_spread_as_in_float64(device, weight, moment):
     rows = [state(100, weight, weight if device == "cuda" else moment, device) for _ in range(4)]
     for column, row in enumerate(rows):
         row[column][3:8] = row[column][-5:] = special.abs() if column == 3 else special
+        row[column][9:10].view(torch.uint8).fill_(255)  # The NaN that rounding could carry out of.
     check_step(fused, rows)
 
 

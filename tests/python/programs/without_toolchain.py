@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import sysconfig
+from importlib.util import find_spec
 from pathlib import Path
 
 TOOL = re.compile(
@@ -20,7 +21,7 @@ def mount(source, target, kind, flags):
 
 
 checkout = Path(__file__).parents[3]
-packages = Path(sysconfig.get_path("purelib"))
+packages = Path(find_spec("torch").origin).parents[1]
 folders = [
     *map(Path, ["/usr/include", "/usr/local/include", "/usr/lib/gcc", "/usr/libexec/gcc"]),
     *Path("/usr/lib").glob("llvm*"),

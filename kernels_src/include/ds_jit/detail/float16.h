@@ -67,16 +67,20 @@ DS_JIT_DETAIL_INLINE unsigned short round_to_half(float value) {
 
 #endif
 
+// The upper half of the result is the nearest bfloat16.
+DS_JIT_DETAIL_INLINE unsigned add_bfloat16_rounding(float value) {
+  return bits_of(value) + 0x7fffU + ((bits_of(value) >> 16) & 1U);
+}
+
 DS_JIT_DETAIL_INLINE unsigned short round_to_bfloat16(float value) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   unsigned short bits;
   asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
   return bits;
 #else
-  const unsigned bits = bits_of(value);
   // Rounding could carry a NaN's payload into its sign, so a NaN becomes the one with all bits set.
   const unsigned nan_mask = value != value ? ~0U : 0U;
-  return static_cast<unsigned short>(((bits + 0x7fffU + ((bits >> 16) & 1U)) | nan_mask) >> 16);
+  return static_cast<unsigned short>((add_bfloat16_rounding(value) | nan_mask) >> 16);
 #endif
 }
 
