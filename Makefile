@@ -4,9 +4,12 @@ VENV := $(CURDIR)/.venv
 export PATH := $(VENV)/bin:$(PATH)
 export VIRTUAL_ENV := $(VENV)
 
-SOURCE_FOLDERS := base platform cache jit runtime kernels_src python tests benchmarks examples
+SOURCE_FOLDERS := base platform cache jit runtime kernels_src python tests benchmarks examples tools
 CXX_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.cpp' -o -name '*.h' -o -name '*.cu')
 TOOLCHAIN = $(shell $(VENV)/bin/python tools/toolchain.py native)
+MINGW = $(shell $(VENV)/bin/python tools/toolchain.py mingw)
+MINGW_HEADERS = $(wildcard $(MINGW)/lib/gcc/*/*/include/c++)
+TIDY = python $(TOOLCHAIN)/bin/run-clang-tidy -quiet -hide-progress -clang-tidy-binary $(TOOLCHAIN)/bin/clang-tidy
 NVRTC = $(wildcard $(VENV)/lib/*/site-packages/nvidia/*/lib/libnvrtc.so.*)
 
 .PHONY: install demo test lint format mingw benchmark clean
@@ -30,12 +33,18 @@ test: install
 	NVRTC_FOR_TESTS=$(NVRTC) ctest --test-dir build/native --output-on-failure -j 2
 	OMP_WAIT_POLICY=passive pytest -n 2
 
-lint: install
+lint: install mingw
 	$(TOOLCHAIN)/bin/clang-format --dry-run --Werror $(CXX_FILES)
 	ruff format --check
 	ruff check
 	mypy
-	python tools/tidy.py $(TOOLCHAIN) build/native
+	$(TIDY) -p build/native
+	$(TIDY) -p build/mingw platform/windows.cpp -extra-arg=--no-default-config \
+	  -extra-arg=--sysroot=$(MINGW)/x86_64-w64-mingw32/sysroot/usr \
+	  $(addprefix -extra-arg=-isystem,$(MINGW_HEADERS) $(MINGW_HEADERS)/x86_64-w64-mingw32)
+	$(TOOLCHAIN)/bin/clang-tidy --quiet $(wildcard kernels_src/*/*.cpp kernels_src/*/*.cu) -- \
+	  -x c++ -std=c++17 -march=x86-64-v3 -I kernels_src/include -isystem tools \
+	  -include cuda_builtins.h -include ds_jit/detail/entry.h
 
 format: $(VENV)/.ready
 	$(TOOLCHAIN)/bin/clang-format -i $(CXX_FILES)

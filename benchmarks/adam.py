@@ -46,10 +46,14 @@ def median_times(steps: dict[str, Step]) -> dict[str, float]:
     return {name: statistics.median(seconds[2:]) for name, seconds in times.items()}
 
 
-def op_step(op: ModuleType, g: torch.Tensor, p: torch.Tensor, m: torch.Tensor, v: torch.Tensor) -> Step:
+def op_step(
+    op: ModuleType, g: torch.Tensor, p: torch.Tensor, m: torch.Tensor, v: torch.Tensor
+) -> Step:
     if ON_GPU:
         flag = torch.zeros(1, dtype=torch.int32, device="cuda")
-        return lambda: op.multi_tensor_adam(65536, flag, [[g], [p], [m], [v]], *HYPER, 9, 1, 1, DECAY)
+        return lambda: op.multi_tensor_adam(
+            65536, flag, [[g], [p], [m], [v]], *HYPER, 9, 1, 1, DECAY
+        )
     op.create_adam(0, *HYPER, DECAY, True, False)
     return lambda: op.adam_update(0, 9, *HYPER, DECAY, True, p, g, m, v)
 
@@ -87,7 +91,10 @@ def compare(weight: torch.dtype, moment: torch.dtype, peer: ModuleType) -> None:
 def main() -> None:
     peer = deepspeed_op(OP, options.avx2)
     cpu = f"{torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}"
-    print(f"{OP} on 2^{options.log2_elements} elements,", torch.cuda.get_device_name() if ON_GPU else cpu)
+    print(
+        f"{OP} on 2^{options.log2_elements} elements,",
+        torch.cuda.get_device_name() if ON_GPU else cpu,
+    )
     for weight in (torch.float32, torch.float16, torch.bfloat16):
         for moment in dict.fromkeys([weight] if ON_GPU else [weight, torch.float32]):
             compare(weight, moment, peer)

@@ -30,7 +30,8 @@ def first_step(name: str, peer: bool) -> None:
     else:
         import ds_jit
     on_gpu = name == "fused_adam" and torch.cuda.is_available()
-    g, p, m, v, flag = torch.rand(5, 1000, device="cuda" if on_gpu else "cpu")
+    g, p, m, v = torch.rand(4, 1000, device="cuda" if on_gpu else "cpu")
+    flag = p.new_zeros(1, dtype=torch.int32)
     p.sum().item()
     print("ready", flush=True)
     input()
@@ -41,7 +42,9 @@ def first_step(name: str, peer: bool) -> None:
         op.create_adam(0, 1e-3, 0.9, 0.999, 1e-8, 0.0, True, False)
         op.adam_update(0, 1, 1e-3, 0.9, 0.999, 1e-8, 0.0, True, p, g, m, v)
     else:
-        op.multi_tensor_adam(65536, flag, [[g], [p], [m], [v]], 1e-3, 0.9, 0.999, 1e-8, 1, 1, 1, 0.0)
+        op.multi_tensor_adam(
+            65536, flag, [[g], [p], [m], [v]], 1e-3, 0.9, 0.999, 1e-8, 1, 1, 1, 0.0
+        )
     if on_gpu:
         torch.cuda.synchronize()
     print(json.dumps(time.perf_counter() - start), flush=True)
@@ -62,7 +65,9 @@ def measure(name: str, peer: bool, env: dict[str, str], watch: bool = False) -> 
     """Seconds, and the peak of extra memory if it is watched."""
     command = [sys.executable, __file__, "--child", name, *(["--peer"] if peer else [])]
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, env=os.environ | env, stdin=pipe, stdout=pipe, text=True) as child:
+    with subprocess.Popen(
+        command, env=os.environ | env, stdin=pipe, stdout=pipe, text=True
+    ) as child:
         assert child.stdin
         assert child.stdout
         next(line for line in child.stdout if line == "ready\n")

@@ -13,7 +13,9 @@ def deepspeed_op(name: str, avx2: bool = False) -> ModuleType:
     os.environ.setdefault("TORCH_EXTENSIONS_DIR", str(BUILDS / ("avx2" if avx2 else "native")))
     from deepspeed.ops import op_builder
 
-    builder = {"fused_adam": op_builder.FusedAdamBuilder, "cpu_adam": op_builder.CPUAdamBuilder}[name]()
+    builder = {"fused_adam": op_builder.FusedAdamBuilder, "cpu_adam": op_builder.CPUAdamBuilder}[
+        name
+    ]()
     if avx2:  # What it would choose on such a machine.
         builder.cpu_arch = lambda: "-march=x86-64-v3"
         builder.simd_width = lambda: "-D__AVX256__"

@@ -53,7 +53,8 @@ void make_directory(const fs::path& path, fs::perms permissions) {
   if (platform::file_info(path)) return;
   const fs::path temporary = temporary_beside(path);
   fs::create_directory(temporary);
-  std::error_code ignored;  // A lost race is fine, and any other fault stops the write that follows.
+  std::error_code
+      ignored;  // A lost race is fine, and any other fault stops the write that follows.
   fs::permissions(temporary, permissions, ignored);
   platform::rename_if_absent(temporary, path);
   fs::remove(temporary, ignored);

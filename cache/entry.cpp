@@ -29,8 +29,8 @@ std::string key_of(const Request& request) {
 }
 
 std::string Entry::checksum() const {
-  return digest({artifact.request_key, artifact.target, artifact.compiler, label, symbol, signature,
-                 binary});
+  return digest(
+      {artifact.request_key, artifact.target, artifact.compiler, label, symbol, signature, binary});
 }
 
 }  // namespace ds_jit::cache

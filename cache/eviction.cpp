@@ -92,7 +92,8 @@ void trim_occasionally(const Directory& directory, const Limits& limits, std::ui
 
 Removed make_room(const Directory& directory, std::uint64_t bytes) {
   Stock stock = whole_stock(directory);
-  // Not from a small cache: the disk may be full of other things, and the older entries are still useful.
+  // Not from a small cache: the disk may be full of other things, and the older entries are still
+  // useful.
   if (stock.bytes < 10 * bytes) return {};
   return stock.trim_to({.bytes = stock.bytes - bytes});
 }

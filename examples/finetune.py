@@ -38,7 +38,9 @@ def main(steps: int) -> None:
     torch.manual_seed(0)
     batches = shuffled_batches()[:steps]
     model = AutoModelForCausalLM.from_pretrained(MODEL)
-    engine, *_ = deepspeed.initialize(model=model, model_parameters=model.parameters(), config=CONFIG)
+    engine, *_ = deepspeed.initialize(
+        model=model, model_parameters=model.parameters(), config=CONFIG
+    )
 
     losses = []
     for batch in (progress := tqdm(batches, desc=f"training on {engine.device}")):
@@ -56,7 +58,9 @@ def main(steps: int) -> None:
     print(f"kernels compiled: {stats['compiled']}, found in the cache: {stats['cache_hits']}")
     for kernel in stats["kernels"]:
         how = "compiled" if kernel["compiled"] else "loaded"
-        print(f"  {kernel['name']} for {kernel['target']}, {how} in {kernel['seconds'] * 1e3:.0f} ms")
+        print(
+            f"  {kernel['name']} for {kernel['target']}, {how} in {kernel['seconds'] * 1e3:.0f} ms"
+        )
 
 
 if __name__ == "__main__":

@@ -45,9 +45,10 @@ Binary Clang::compile(const Job& job, const Target& target) const {
     result =
         platform::run_process(executable_, command_line(job, target), pack_files(job), time_limit_);
   } catch (const std::system_error& error) {
-    fail<UnavailableError>("cannot start the CPU compiler {} ({}); reinstall ds-jit on a file "
-                           "system that allows programs to run",
-                           to_utf8(executable_), error.what());
+    fail<UnavailableError>(
+        "cannot start the CPU compiler {} ({}); reinstall ds-jit on a file "
+        "system that allows programs to run",
+        to_utf8(executable_), error.what());
   }
 
   using End = platform::ProcessResult::End;

@@ -25,7 +25,8 @@ constexpr std::string_view kNvrtcFlags = "--std=c++17 -default-device";
 std::string make_glue(const std::string& kernel, Style style, Backend backend) {
   if (backend == Backend::kCpu) {
     return std::format(
-        "extern \"C\" void {1}(long long ds_jit_begin, long long ds_jit_end, void** ds_jit_args) {{\n"
+        "extern \"C\" void {1}(long long ds_jit_begin, long long ds_jit_end, void** ds_jit_args) "
+        "{{\n"
         "  ds_jit::detail::run_range<&{0}>(&{0}, ds_jit_begin, ds_jit_end, ds_jit_args);\n"
         "}}\n"
         "auto* {2} = &ds_jit::detail::described<decltype(ds_jit::detail::signature_of(&{0}))>;\n",

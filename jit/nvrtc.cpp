@@ -192,7 +192,8 @@ Binary Nvrtc::compile(const Job& job, const Target& target) const {
 }
 
 NvrtcChoice choose_nvrtc(std::span<const fs::path> libraries, const Machine& gpu) {
-  const auto wanted = std::format("{} under a CUDA {} driver", gpu.target.name(), gpu.driver.text());
+  const auto wanted =
+      std::format("{} under a CUDA {} driver", gpu.target.name(), gpu.driver.text());
   return choose(libraries, wanted, [&](const Nvrtc& nvrtc) {
     std::optional<Offer> best;
     for (const int level : nvrtc.architectures()) {

@@ -37,8 +37,9 @@ std::string extract_signature(std::string_view compiler_output) {
   constexpr std::string_view kMarker = "_ZN6ds_jit6detail9describedINS0_5codesIJ";
   const size_t start = compiler_output.find(kMarker);
   if (start == std::string_view::npos) {
-    fail<CompileError>("the compiler left out the kernel's signature; remove options that change "
-                       "what it emits");
+    fail<CompileError>(
+        "the compiler left out the kernel's signature; remove options that change "
+        "what it emits");
   }
   const std::string_view codes = compiler_output.substr(start + kMarker.size());
   return join(split(codes.substr(0, codes.find_first_not_of("LjE0123456789")), "LjE"), " ");

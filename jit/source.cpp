@@ -57,9 +57,10 @@ void validate_define(const std::string& name, std::string_view value) {
   if (!is_identifier(name)) fail<ValueError>("defines: '{}' is not a C++ identifier", name);
   if (!is_one_line(value) || trim(value).ends_with('\\') ||
       value.find("/*") != std::string_view::npos) {
-    fail<ValueError>("defines: the value of {} must be one line with no comment; put longer text "
-                     "in a header",
-                     name);
+    fail<ValueError>(
+        "defines: the value of {} must be one line with no comment; put longer text "
+        "in a header",
+        name);
   }
 }
 
@@ -72,9 +73,10 @@ void validate(const Source& source) {
   size_t bytes = source.text.size();
   for (const auto& [name, text] : source.headers) bytes += text.size();
   if (bytes > kMaxSourceBytes) {
-    fail<ValueError>("the source and headers exceed the limit of {} MiB; split the program, and "
-                     "pass large tables as tensors",
-                     kMaxSourceBytes >> 20);
+    fail<ValueError>(
+        "the source and headers exceed the limit of {} MiB; split the program, and "
+        "pass large tables as tensors",
+        kMaxSourceBytes >> 20);
   }
   validate_text("source", source.text);
   for (const auto& [name, text] : source.headers) {
@@ -84,9 +86,10 @@ void validate(const Source& source) {
   for (const auto& [name, value] : source.defines) validate_define(name, value);
   for (const std::string& option : source.options) {
     if (!option.starts_with('-') || !is_one_line(option)) {
-      fail<ValueError>("options: '{}' is not a compiler flag; write each as one string, such as "
-                       "'--maxrregcount=64'",
-                       option);
+      fail<ValueError>(
+          "options: '{}' is not a compiler flag; write each as one string, such as "
+          "'--maxrregcount=64'",
+          option);
     }
   }
 }

@@ -33,7 +33,7 @@ struct Binder {
       case DType::kBool:
         if (value != 0 && value != 1) refuse<ValueError>(std::format("got {}; pass a bool", value));
         return store(value == 1);
-      // clang-format off
+        // clang-format off
       case DType::kInt8: return store_in_range<std::int8_t>(value);
       case DType::kInt16: return store_in_range<std::int16_t>(value);
       case DType::kInt32: return store_in_range<std::int32_t>(value);
@@ -136,9 +136,10 @@ std::optional<Device> device_of(std::span<const Argument> arguments, std::string
     const auto* tensor = std::get_if<Tensor>(&arguments[position]);
     if (tensor == nullptr) continue;
     if (device && *device != tensor->device) {
-      fail<ValueError>("argument {} of {} is on {} and an earlier one is on {}; move the tensors to "
-                       "one device",
-                       position + 1, kernel, tensor->device.name(), device->name());
+      fail<ValueError>(
+          "argument {} of {} is on {} and an earlier one is on {}; move the tensors to "
+          "one device",
+          position + 1, kernel, tensor->device.name(), device->name());
     }
     device = tensor->device;
   }

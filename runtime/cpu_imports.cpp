@@ -42,9 +42,8 @@ Real power_of_ten(Real exponent) {
 
 #define DS_JIT_UNARY(name) \
   adapt<double(double), ::name>(#name), adapt<float(float), ::name##f>(#name "f"),
-#define DS_JIT_BINARY(name)                     \
-  adapt<double(double, double), ::name>(#name), \
-      adapt<float(float, float), ::name##f>(#name "f"),
+#define DS_JIT_BINARY(name) \
+  adapt<double(double, double), ::name>(#name), adapt<float(float, float), ::name##f>(#name "f"),
 
 std::vector<Import> imports() {
   return {

@@ -52,9 +52,10 @@ class Linker {
  private:
   [[noreturn]] void fail_with(llvm::Error error) const {
     const std::string cause = llvm::toString(std::move(error));
-    fail<CompileError>("cannot link the CPU kernel ({}); it may call only its own functions and the "
-                       "maths functions of <ds_jit/kernel.h>, and may not use thread_local",
-                       reported_.empty() ? cause : reported_);
+    fail<CompileError>(
+        "cannot link the CPU kernel ({}); it may call only its own functions and the "
+        "maths functions of <ds_jit/kernel.h>, and may not use thread_local",
+        reported_.empty() ? cause : reported_);
   }
 
   std::mutex mutex_;

@@ -39,9 +39,10 @@ struct Api {
     library.require("cuFuncSetAttribute", set_attribute);
     library.require("cuLaunchKernel", launch);
   } catch (const UnavailableError& error) {
-    fail<UnavailableError>("cannot load the NVIDIA driver ({}); install it, or start the container "
-                           "with access to the GPU",
-                           error.what());
+    fail<UnavailableError>(
+        "cannot load the NVIDIA driver ({}); install it, or start the container "
+        "with access to the GPU",
+        error.what());
   }
 
   int (*init)(unsigned) = nullptr;

@@ -68,7 +68,8 @@ const Function& Kernel::prepare(Host& host, jit::Style style, Device device) con
 
 void Kernel::launch(Host& host, const Indices& indices, std::span<const Argument> arguments) const {
   std::int64_t count = indices.count;
-  if (count < 0) fail<ValueError>("{} cannot run {} times; give a count of 0 or more", name_, count);
+  if (count < 0)
+    fail<ValueError>("{} cannot run {} times; give a count of 0 or more", name_, count);
   const Device device = device_of(arguments, name_).value_or(Device{});
   const Function& function = prepare(host, jit::Style::kPortable, device);
   BoundArguments bound(std::span(function.signature).subspan(1), arguments, name_);
@@ -91,9 +92,10 @@ void Kernel::launch(Host& host, const Grid& grid, std::span<const Argument> argu
   const auto given = grid.device ? grid.device : device_of(arguments, name_);
   const Device device = given ? *given : Device{host.current_gpu()};
   if (device.is_cpu()) {
-    fail<ValueError>("{}[grid, block] runs on a GPU and got CPU tensors; move them with .cuda(), or "
-                     "write a DS_JIT_KERNEL and launch it as kernel[count]",
-                     name_);
+    fail<ValueError>(
+        "{}[grid, block] runs on a GPU and got CPU tensors; move them with .cuda(), or "
+        "write a DS_JIT_KERNEL and launch it as kernel[count]",
+        name_);
   }
   const Function& function = prepare(host, jit::Style::kPlain, device);
   BoundArguments bound(function.signature, arguments, name_);

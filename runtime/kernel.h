@@ -27,7 +27,7 @@ struct Indices {
 // Launches a plain CUDA kernel.
 struct Grid {
   cuda::Geometry geometry;
-  std::optional<void*> stream;  // The host's current one by default.
+  std::optional<void*> stream;   // The host's current one by default.
   std::optional<Device> device;  // That of the tensor arguments by default.
 };
 

@@ -49,7 +49,8 @@ class Fetch {
       fail<CacheMissError>("DS_JIT_COMPILE=never, and no cache holds {} for {}.",
                            label_of(job_of(request_)), machine_.target.name());
     }
-    if (device_.is_cpu()) return compile(jit::Clang(installation_.clang_executable()), machine_.target);
+    if (device_.is_cpu())
+      return compile(jit::Clang(installation_.clang_executable()), machine_.target);
 
     jit::NvrtcChoice nvrtc;
     try {
@@ -74,9 +75,10 @@ class Fetch {
     Fetched fetched = link(record.entry);  // First, so that only what loads is published.
     fetched.load.compiled = true;
     if (!settings_.why_not_writable.empty()) {
-      cache::report_trouble(std::format("compiled kernels are not kept, because {}; set "
-                                        "DS_JIT_CACHE_DIR to a directory that you trust.",
-                                        settings_.why_not_writable));
+      cache::report_trouble(
+          std::format("compiled kernels are not kept, because {}; set "
+                      "DS_JIT_CACHE_DIR to a directory that you trust.",
+                      settings_.why_not_writable));
     }
     cache_.publish(record);
     return fetched;
@@ -99,9 +101,10 @@ class Fetch {
   }
 
   [[nodiscard]] Fetched link(const cache::Entry& entry) const {
-    return {.function = {.address = device_.is_cpu()
-                                        ? cpu::load_function(entry.binary, entry.symbol)
-                                        : cuda::load_function(device_.index, entry.binary, entry.symbol),
+    return {.function = {.address =
+                             device_.is_cpu()
+                                 ? cpu::load_function(entry.binary, entry.symbol)
+                                 : cuda::load_function(device_.index, entry.binary, entry.symbol),
                          .signature = jit::parse_signature(entry.signature)},
             .load = {.label = entry.label, .target = entry.artifact.target}};
   }

@@ -96,10 +96,12 @@ std::uint64_t parse_size(std::string_view text, std::string_view what) {
   const size_t prefix = unit.empty() ? std::string::npos : std::string_view("kmgt").find(unit[0]);
   const bool has_prefix = prefix != std::string::npos;
   const std::string_view rest = unit.substr(has_prefix ? 1 : 0);
-  const bool unit_known = rest.empty() || rest == "b" || (has_prefix && (rest == "i" || rest == "ib"));
+  const bool unit_known =
+      rest.empty() || rest == "b" || (has_prefix && (rest == "i" || rest == "ib"));
   if (!number || !unit_known) {
-    fail<ValueError>("{}: '{}' is not a size; give bytes, or a number with K, M, G or T, such as 500M",
-                     what, text);
+    fail<ValueError>(
+        "{}: '{}' is not a size; give bytes, or a number with K, M, G or T, such as 500M", what,
+        text);
   }
   const double bytes = std::ldexp(*number, has_prefix ? 10 * static_cast<int>(prefix + 1) : 0);
   return static_cast<std::uint64_t>(std::min(bytes, 0x1p62));

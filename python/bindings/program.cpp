@@ -63,8 +63,8 @@ constexpr std::int64_t kLargestExtent = std::numeric_limits<std::int32_t>::max()
 
 std::array<unsigned, 3> read_extents(py::handle object, std::string_view what, int least) {
   const bool several = py::isinstance<py::tuple>(object) || py::isinstance<py::list>(object);
-  const py::tuple numbers =
-      several ? py::tuple(py::reinterpret_borrow<py::object>(object)) : py::tuple(py::make_tuple(object));
+  const py::tuple numbers = several ? py::tuple(py::reinterpret_borrow<py::object>(object))
+                                    : py::tuple(py::make_tuple(object));
   if (numbers.empty() || numbers.size() > 3) {
     fail<ValueError>("{} is {}; give one to three ints", what, repr_of(object));
   }
@@ -77,8 +77,9 @@ std::array<unsigned, 3> read_extents(py::handle object, std::string_view what, i
 
 runtime::Grid read_grid(const py::tuple& parts) {
   if (parts.size() < 2 || parts.size() > 4) {
-    fail<TypeError>("launch as kernel[count], or kernel[grid, block, shared_bytes, stream] where "
-                    "the last two are optional");
+    fail<TypeError>(
+        "launch as kernel[count], or kernel[grid, block, shared_bytes, stream] where "
+        "the last two are optional");
   }
   runtime::Grid grid{.geometry = {.grid = read_extents(parts[0], "grid", 0),
                                   .block = read_extents(parts[1], "block", 1)}};
@@ -98,7 +99,8 @@ runtime::Grid read_grid(const py::tuple& parts) {
 
 // What `kernel[...]` gives.
 struct Launch {
-  Launch(std::shared_ptr<const Kernel> target, py::handle configuration) : kernel(std::move(target)) {
+  Launch(std::shared_ptr<const Kernel> target, py::handle configuration)
+      : kernel(std::move(target)) {
     if (py::isinstance<py::tuple>(configuration)) {
       shape = read_grid(py::reinterpret_borrow<py::tuple>(configuration));
     } else {

@@ -20,7 +20,8 @@ class TorchHost final : public runtime::Host {
         thread_count_(torch_.module.attr("get_num_threads")) {
     const auto library = platform::Library::if_loaded(platform::library_file_name("torch_cpu"));
     if (!library) return;
-    if (torch_.has_c_interface()) torch_parallel_ = library->find<TorchParallel>("torch_parallel_for");
+    if (torch_.has_c_interface())
+      torch_parallel_ = library->find<TorchParallel>("torch_parallel_for");
     openmp_parallel_ = library->find<OpenMpParallel>("GOMP_parallel");
   }
 
@@ -29,15 +30,17 @@ class TorchHost final : public runtime::Host {
   int current_gpu() override {
     const py::object cuda = torch_.module.attr("cuda");
     if (!cuda.attr("is_available")().cast<bool>()) {
-      fail<UnavailableError>("kernel[grid, block] needs a GPU and torch sees none; `ds-jit report` "
-                             "says why");
+      fail<UnavailableError>(
+          "kernel[grid, block] needs a GPU and torch sees none; `ds-jit report` "
+          "says why");
     }
     return cuda.attr("current_device")().cast<int>();
   }
 
   void* current_stream(int gpu) override {
     if (!torch_.has_c_interface()) {
-      return PyLong_AsVoidPtr(torch_.module.attr("_C").attr("_cuda_getCurrentRawStream")(gpu).ptr());
+      return PyLong_AsVoidPtr(
+          torch_.module.attr("_C").attr("_cuda_getCurrentRawStream")(gpu).ptr());
     }
     void* stream = nullptr;
     if (torch_.exchange->current_work_stream(kDLCUDA, gpu, &stream) != 0) {

@@ -18,9 +18,10 @@ using runtime::Tensor;
 using Extents = std::span<const std::int64_t>;
 
 [[noreturn]] void refuse_without_memory(const ArgumentName& name) {
-  fail<ValueError>("{} has no memory that a kernel can use: it is a meta, fake, sparse, nested or "
-                   "wrapper tensor, or its storage was freed; pass an ordinary dense tensor",
-                   name.text());
+  fail<ValueError>(
+      "{} has no memory that a kernel can use: it is a meta, fake, sparse, nested or "
+      "wrapper tensor, or its storage was freed; pass an ordinary dense tensor",
+      name.text());
 }
 
 [[noreturn]] void refuse_device(py::handle object, const ArgumentName& name) {

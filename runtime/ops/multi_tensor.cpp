@@ -35,7 +35,8 @@ void Rows::check_tensor(size_t column, size_t row) const {
   }
   if (tensor.dtype != dtype(column)) {
     fail<TypeError>("{} is {} and {} is {}; make one call for each dtype", name_of(column, row),
-                    traits_of(tensor.dtype).name, name_of(column, 0), traits_of(dtype(column)).name);
+                    traits_of(tensor.dtype).name, name_of(column, 0),
+                    traits_of(dtype(column)).name);
   }
   if (tensor.length != model.length) {
     fail<ValueError>("{} has {} elements and {} has {}; give them the same shape",
@@ -46,9 +47,10 @@ void Rows::check_tensor(size_t column, size_t row) const {
                      name_of(column, row));
   }
   if (tensor.layout.order != model.layout.order) {
-    fail<ValueError>("{} and {} have different memory layouts; make both contiguous, or both "
-                     "channels-last",
-                     name_of(column, row), name_of(0, row));
+    fail<ValueError>(
+        "{} and {} have different memory layouts; make both contiguous, or both "
+        "channels-last",
+        name_of(column, row), name_of(0, row));
   }
   for (size_t earlier = 0; earlier < column; ++earlier) {
     if (tensor.overlaps(columns_[earlier].tensors[row])) {

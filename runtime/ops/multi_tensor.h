@@ -55,7 +55,8 @@ void Rows::launch(Host& host, const Kernel& kernel, Bytes step) const {
   std::int64_t tiles = 0;
   std::int64_t elements = 0;
   const auto flush = [&] {
-    if (tiles > 0) launch_table(host, kernel, bytes_of(table), step, static_cast<int>(tiles), elements);
+    if (tiles > 0)
+      launch_table(host, kernel, bytes_of(table), step, static_cast<int>(tiles), elements);
     table.rows = 0;
     tiles = elements = 0;
   };
@@ -63,7 +64,8 @@ void Rows::launch(Host& host, const Kernel& kernel, Bytes step) const {
     const std::int64_t length = columns_[0].tensors[row].length;
     if (length == 0) continue;
     const std::int64_t row_tiles = ((length - 1) / optimizers::kTileElements) + 1;
-    if (table.rows == Table::kCapacity || tiles + row_tiles > std::numeric_limits<int>::max()) flush();
+    if (table.rows == Table::kCapacity || tiles + row_tiles > std::numeric_limits<int>::max())
+      flush();
     for (int column = 0; column < Columns; ++column) {
       table.data[table.rows][column] = columns_[column].tensors[row].data;
     }

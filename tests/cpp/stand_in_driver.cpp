@@ -154,9 +154,13 @@ int cuLaunchKernel(Module* function, unsigned grid_x, unsigned grid_y, unsigned 
   if (state().launch_status != 0) return state().launch_status;
   ++state().launches;
   if (state().on_launch != nullptr) {
-    state().on_launch(
-        {gpu, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, stream, arguments},
-        state().user);
+    state().on_launch({gpu,
+                       {grid_x, grid_y, grid_z},
+                       {block_x, block_y, block_z},
+                       shared_bytes,
+                       stream,
+                       arguments},
+                      state().user);
   }
   return 0;
 }

@@ -48,8 +48,9 @@ TEST_CASE("both compilers describe a kernel's parameters alike") {
                                           "struct"};
   CHECK(parameter_types(jit::Clang(CLANG_EXECUTABLE).compile(portable(text), target("x86-64"))) ==
         expected);
-  CHECK(parameter_types(jit::Nvrtc(real_nvrtc())
-                            .compile(portable(text, Backend::kCuda), target("sm_80"))) == expected);
+  CHECK(parameter_types(
+            jit::Nvrtc(real_nvrtc()).compile(portable(text, Backend::kCuda), target("sm_80"))) ==
+        expected);
 }
 
 TEST_CASE("GPU Adam moves 16 bytes at a time, and keeps its table out of local memory") {
@@ -91,9 +92,10 @@ TEST_CASE("an error shows the user's file and line, whatever the defines") {
       .text = "#include <ds_jit/kernel.h>\nDS_JIT_KERNEL k(int64_t i, T* x) { x[i] = nope; }",
       .defines = {{"T", "float"}, {"Kernel", "1"}}});
   const runtime::Kernel kernel(source, "k");
-  CHECK_THROWS_WITH_AS(std::ignore = jit::Clang(CLANG_EXECUTABLE)
-                                         .compile(kernel.job(Style::kPortable, Backend::kCpu), {}),
-                       Contains("my \"file\".cpp:2:"), CompileError);
+  CHECK_THROWS_WITH_AS(
+      std::ignore =
+          jit::Clang(CLANG_EXECUTABLE).compile(kernel.job(Style::kPortable, Backend::kCpu), {}),
+      Contains("my \"file\".cpp:2:"), CompileError);
   CHECK_THROWS_WITH_AS(
       std::ignore = jit::Nvrtc(real_nvrtc())
                         .compile(kernel.job(Style::kPortable, Backend::kCuda), target("sm_80")),
@@ -110,8 +112,9 @@ TEST_CASE("a compiler that crashes, runs away or is missing costs only an except
     template <int N, class T> struct Tree : Tree<N - 1, T*>, Tree<N - 1, T (*)()> {};
     template <class T> struct Tree<0, T> {};
     Tree<40, int> tree;)";
-  CHECK_THROWS_WITH_AS(compile(jit::Clang(CLANG_EXECUTABLE, std::chrono::milliseconds(200)), endless),
-                       Contains("stopped after 0.2 s"), CompileError);
+  CHECK_THROWS_WITH_AS(
+      compile(jit::Clang(CLANG_EXECUTABLE, std::chrono::milliseconds(200)), endless),
+      Contains("stopped after 0.2 s"), CompileError);
   CHECK_THROWS_WITH_AS(compile(jit::Clang("/nowhere/clang"), ""), Contains("reinstall"),
                        UnavailableError);
 }

@@ -18,7 +18,8 @@ using runtime::Argument;
 using runtime::Grid;
 using runtime::Indices;
 
-constexpr const char* kFill = "__global__ void fill(float* out, int n, double value) { out[n] = value; }";
+constexpr const char* kFill =
+    "__global__ void fill(float* out, int n, double value) { out[n] = value; }";
 
 template <class Value>
 Value argument(const stand_in::Launch& launch, int position) {
@@ -30,10 +31,11 @@ Value argument(const stand_in::Launch& launch, int position) {
 struct Gpus {
   Gpus() {
     stand_in::make_current(-1);
-    driver = {.on_launch = [](const stand_in::Launch& launch, void* self) {
-                static_cast<Gpus*>(self)->last = launch;
-                static_cast<Gpus*>(self)->inspect(launch);
-              },
+    driver = {.on_launch =
+                  [](const stand_in::Launch& launch, void* self) {
+                    static_cast<Gpus*>(self)->last = launch;
+                    static_cast<Gpus*>(self)->inspect(launch);
+                  },
               .user = this};
   }
 

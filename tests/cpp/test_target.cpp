@@ -16,7 +16,8 @@ TEST_CASE("target names go both ways, and others are refused") {
   for (const char* name : {"x86-64", "x86-64-v4", "sm_61", "sm_90a", "sm_100f", "compute_120"}) {
     CHECK(Target::from_name(name).value().name() == name);
   }
-  for (const char* name : {"", "native", "x86-64-v5", "sm_", "sm_8", "sm_-80", "sm_80x", "gfx942"}) {
+  for (const char* name :
+       {"", "native", "x86-64-v5", "sm_", "sm_8", "sm_-80", "sm_80x", "gfx942"}) {
     CHECK_FALSE(Target::from_name(name).has_value());
   }
 }

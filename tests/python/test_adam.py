@@ -21,7 +21,9 @@ SIZES = [0, 1, 2, *(edge + offset for edge in EDGES for offset in (-1, 0, 1)), 2
 def state(size, weight=F32, moment=F32, device="cpu", offsets=(0, 0, 0, 0)):
     """Gradient, weight and both moments: views into the middle of larger tensors."""
     tensors = []
-    for index, (dtype, offset) in enumerate(zip([weight, weight, moment, moment], offsets, strict=True)):
+    for index, (dtype, offset) in enumerate(
+        zip([weight, weight, moment, moment], offsets, strict=True)
+    ):
         values = torch.randn(size + 32)
         values = values.square() + 1e-3 if index == 3 else values
         tensors.append(values.to(device, dtype)[16 + offset :][:size])
@@ -45,7 +47,9 @@ def reference(tensors, step, adamw=True, correct=True, scale=1.0, **changes):
 def assert_rounded_from(actual, exact):
     """Float32 arithmetic, then one rounding to nearest: half a unit in the last place."""
     half_ulp = torch.finfo(actual.dtype).eps / 2
-    torch.testing.assert_close(actual.double(), exact, rtol=half_ulp + 5e-7, atol=5e-7, equal_nan=True)
+    torch.testing.assert_close(
+        actual.double(), exact, rtol=half_ulp + 5e-7, atol=5e-7, equal_nan=True
+    )
 
 
 def fused(rows, step=1, adamw=True, correct=True, **changes):
@@ -117,7 +121,9 @@ def test_thousands_of_tensors_with_empty_ones_anywhere(device):
     fused([state(0, device=device)])
 
 
-@pytest.mark.parametrize("options", [{"correct": False}, {"weight_decay": 0}, {"beta1": 0, "eps": 0.1}])
+@pytest.mark.parametrize(
+    "options", [{"correct": False}, {"weight_decay": 0}, {"beta1": 0, "eps": 0.1}]
+)
 def test_other_settings(device, options):
     check_step(fused, [state(3000, device=device)], **options)
     check_step(cpu, [state(3000)], **options)
@@ -211,4 +217,7 @@ def test_again_as_on_an_older_machine(env):
     others = ["test_adam.py", "test_adam_errors.py", "test_float16.py"]
     folder = __file__.rpartition("/")[0]
     arguments = ["-qx", "-p", "no:cacheprovider", "-m", "not gpu", "-k", "not older_machine"]
-    assert " passed" in run(sys.executable, "-m", "pytest", *arguments, *others, env=env, cwd=folder).stdout
+    assert (
+        " passed"
+        in run(sys.executable, "-m", "pytest", *arguments, *others, env=env, cwd=folder).stdout
+    )

@@ -87,7 +87,14 @@ def test_a_misaligned_buffer_is_refused():
 
 @pytest.mark.parametrize(
     "change",
-    [{"lr": math.nan}, {"beta1": 1}, {"beta2": -0.1}, {"eps": -1}, {"step": 0}, {"weight_decay": math.inf}],
+    [
+        {"lr": math.nan},
+        {"beta1": 1},
+        {"beta2": -0.1},
+        {"eps": -1},
+        {"step": 0},
+        {"weight_decay": math.inf},
+    ],
     ids=str,
 )
 def test_bad_hyperparameters(change):

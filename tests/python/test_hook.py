@@ -15,7 +15,10 @@ NO_MPI = "import sys; sys.modules['mpi4py'] = None\nif True:"
 
 @pytest.mark.parametrize(
     "imports",
-    ["import ds_jit, deepspeed", "import deepspeed; deepspeed.ops.__compatible_ops__; import ds_jit"],
+    [
+        "import ds_jit, deepspeed",
+        "import deepspeed; deepspeed.ops.__compatible_ops__; import ds_jit",
+    ],
     ids=["before", "after"],
 )
 def test_builders_without_a_toolchain(imports):

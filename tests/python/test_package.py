@@ -94,7 +94,10 @@ def test_report(cache):
 def test_wrong_usage_exits_with_2():
     assert "invalid choice" in cli("nonsense", status=2).stderr
     result = cli("report", env={"DS_JIT_COMPILE": "sometimes"}, status=2)
-    assert result.stderr == "ds-jit: DS_JIT_COMPILE=sometimes is not understood; use 'never' or 'auto'\n"
+    assert (
+        result.stderr
+        == "ds-jit: DS_JIT_COMPILE=sometimes is not understood; use 'never' or 'auto'\n"
+    )
 
 
 @pytest.mark.slow
@@ -103,9 +106,18 @@ def test_pip_installs_from_git_into_a_new_environment(tmp_path):
         pytest.skip("needs a git checkout")
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     scripts = tmp_path / "venv/bin"
-    path = os.pathsep.join(folder for folder in os.get_exec_path() if not folder.startswith(sys.prefix))
+    path = os.pathsep.join(
+        folder for folder in os.get_exec_path() if not folder.startswith(sys.prefix)
+    )
     env = {"PATH": path, "VIRTUAL_ENV": None}
-    run(scripts / "pip", "install", "--no-cache-dir", f"git+file://{CHECKOUT}", env=env, timeout=1200)
+    run(
+        scripts / "pip",
+        "install",
+        "--no-cache-dir",
+        f"git+file://{CHECKOUT}",
+        env=env,
+        timeout=1200,
+    )
     assert "torch is not installed" in run(scripts / "ds-jit", "report").stdout
 
     # Borrows torch from this environment, behind the new one's own packages.

@@ -62,7 +62,9 @@ def test_maths_functions(device):
     x = torch.randn(1000, device=device)
     y, exact = torch.empty_like(x), x.double()
     kernel("const float* x, float* y", body)[1000](x, y)
-    torch.testing.assert_close(y, (exact.exp() + exact.sin() * exact.cos() + 10**exact + exact.erf()).float())
+    torch.testing.assert_close(
+        y, (exact.exp() + exact.sin() * exact.cos() + 10**exact + exact.erf()).float()
+    )
 
 
 def test_defines_headers_and_options(device):

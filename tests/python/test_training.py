@@ -11,7 +11,9 @@ TRAIN = PROGRAMS / "train.py"
 
 def train(device, *arguments, launcher=(), **options):
     env = {} if device == "cuda" else {"DS_ACCELERATOR": "cpu", "CUDA_VISIBLE_DEVICES": ""}
-    return run(*without_toolchain(), sys.executable, *launcher, TRAIN, *arguments, env=env, **options)
+    return run(
+        *without_toolchain(), sys.executable, *launcher, TRAIN, *arguments, env=env, **options
+    )
 
 
 def assert_matches_torch(result, kernel, tolerance=1e-5):

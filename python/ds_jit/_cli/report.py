@@ -36,7 +36,9 @@ def survey() -> dict[str, Any]:
         "gpu": {"reason": why_no_gpu} if why_no_gpu else _gpus(),
         "nvrtc": [_nvrtc(path) for path in _core.nvrtc_libraries()],
         "cache": _caches(),
-        "ops": [_op(name, side) for name in _core.op_names() for side in _machine.backends_of(name)],
+        "ops": [
+            _op(name, side) for name in _core.op_names() for side in _machine.backends_of(name)
+        ],
     }
 
 

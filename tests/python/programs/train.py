@@ -3,6 +3,10 @@
 import argparse
 import copy
 import json
+import sys
+
+# With mpi4py DeepSpeed would use its one fixed port, and tests run side by side.
+sys.modules["mpi4py"] = None
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--offload", action="store_true")
@@ -65,7 +69,7 @@ for tokens in batches:
     optimizer.step()
     expected.append(loss.item())
 
-import ds_jit  # noqa: E402, F811
+import ds_jit  # noqa: E402
 
 if rank == 0:
     result = {"losses": losses, "expected": expected, "ranks": ranks, "stats": ds_jit.stats()}

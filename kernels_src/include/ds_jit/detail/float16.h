@@ -58,7 +58,8 @@ DS_JIT_DETAIL_INLINE unsigned short round_to_half(float value) {
   const unsigned magnitude = bits_of(value) & 0x7fffffffU;
   // Floats near 0.5 are 2^-24 apart, as subnormal halves are, so the addition does the rounding.
   const unsigned subnormal = bits_of(float_from(magnitude) + 0.5F) - bits_of(0.5F);
-  const unsigned normal = (magnitude - kHalfExponentShift + 0xfffU + ((magnitude >> 13) & 1U)) >> 13;
+  const unsigned normal =
+      (magnitude - kHalfExponentShift + 0xfffU + ((magnitude >> 13) & 1U)) >> 13;
   const unsigned finite = magnitude < bits_of(0x1p-14F) ? subnormal : normal;
   const unsigned special = magnitude > 0x7f800000U ? 0x7e00U : 0x7c00U;
   const unsigned rounded = magnitude >= bits_of(0x1p16F) ? special : finite;
