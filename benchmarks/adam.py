@@ -34,7 +34,7 @@ Step = Callable[[], object]
 
 
 def median_times(steps: dict[str, Step]) -> dict[str, float]:
-    synchronize = torch.cuda.synchronize if ON_GPU else lambda: None
+    synchronize: Step = torch.cuda.synchronize if ON_GPU else lambda: None
     times: dict[str, list[float]] = {name: [] for name in steps}
     for _ in range(ROUNDS + 2):
         for name, step in steps.items():

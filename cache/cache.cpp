@@ -20,20 +20,10 @@ namespace fs = std::filesystem;
 // One lookup's candidates, best first, and the first thing that went wrong.
 class Search {
  public:
-  Search(const std::string& request_key, const Ranking& ranking)
-      : request_key_(request_key), ranking_(ranking) {}
-
-  void add_layer(const fs::path& layer, bool must_exist) {
-    const auto info = platform::file_info(layer);
-    if (!info) {
-      if (must_exist) note(layer, "it does not exist or cannot be reached");
-    } else if (info->is_directory) {
-      const Directory directory(layer);
-      for (const fs::path& pack : directory.packs()) add_pack(pack, false);
-      for (const auto& [path, artifact] : directory.singles_of(request_key_)) add({artifact, path});
-    } else {
-      add_pack(layer, true);
-    }
+  Search(const Layers& layers, const std::string& request_key, Ranking ranking)
+      : request_key_(request_key), ranking_(std::move(ranking)) {
+    if (layers.writable) add_layer(layers.writable->root(), false);
+    for (const fs::path& layer : layers.read_only) add_layer(layer, true);
   }
 
   std::optional<std::pair<Candidate, Entry>> read_best() {
@@ -50,8 +40,25 @@ class Search {
   }
 
  private:
+  void add_layer(const fs::path& layer, bool must_exist) {
+    const auto info = platform::file_info(layer);
+    if (!info) {
+      if (must_exist) note(layer, "it does not exist or cannot be reached");
+    } else if (info->is_directory) {
+      const Directory directory(layer);
+      // In this order, so that a single which is moving into a pack is seen in one or the other.
+      for (const auto& [path, artifact] : directory.singles_of(request_key_)) add({artifact, path});
+      for (const fs::path& pack : directory.packs()) add_pack(pack, false);
+    } else {
+      add_pack(layer, true);
+    }
+  }
+
   void add(Candidate candidate) {
-    if (const auto rank = ranking_(candidate)) ranked_.emplace(*rank, std::move(candidate));
+    if (const auto rank = ranking_(candidate)) {
+      // Between equals a pack wins, since using it never writes anything.
+      ranked_.emplace(std::pair(*rank, !candidate.in_pack), std::move(candidate));
+    }
   }
 
   void add_pack(const fs::path& pack, bool named_by_user) {
@@ -66,13 +73,13 @@ class Search {
 
   void note(const fs::path& file, std::string_view cause) {
     if (!trouble_.empty()) return;
-    trouble_ = std::format("cannot use the cache at {}: {}. Its kernels are compiled instead.",
+    trouble_ = std::format("cannot use the cache at {}: {}. Its kernels count as missing.",
                            to_utf8(file), cause);
   }
 
   const std::string& request_key_;
-  const Ranking& ranking_;
-  std::multimap<int, Candidate> ranked_;
+  Ranking ranking_;
+  std::multimap<std::pair<int, bool>, Candidate> ranked_;
   std::string trouble_;
 };
 
@@ -98,11 +105,7 @@ std::vector<fs::path> Layers::all() const {
 }
 
 std::optional<Entry> Cache::find(const std::string& request_key, const Ranking& ranking) const {
-  Search search(request_key, ranking);
-  if (layers_.writable) search.add_layer(layers_.writable->root(), false);
-  for (const fs::path& layer : layers_.read_only) search.add_layer(layer, true);
-
-  auto found = search.read_best();
+  auto found = Search(layers_, request_key, ranking).read_best();
   if (!found) return std::nullopt;
   auto& [candidate, entry] = *found;
   log::debug(std::format("found {} in {}", entry.label, to_utf8(candidate.file)));
@@ -110,6 +113,15 @@ std::optional<Entry> Cache::find(const std::string& request_key, const Ranking& 
     mark_used(candidate.file);
   }
   return std::move(entry);
+}
+
+std::vector<Candidate> Cache::candidates(const std::string& request_key) const {
+  std::vector<Candidate> all;
+  const Search search(layers_, request_key, [&](const Candidate& candidate) {
+    all.push_back(candidate);
+    return std::nullopt;
+  });
+  return all;
 }
 
 std::unique_ptr<platform::FileLock> Cache::take_turn(const Artifact& artifact) const {

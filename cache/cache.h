@@ -47,6 +47,9 @@ class Cache {
   [[nodiscard]] std::optional<Entry> find(const std::string& request_key,
                                           const Ranking& ranking) const;
 
+  // Every artifact that a file claims to hold for this request, unread.
+  [[nodiscard]] std::vector<Candidate> candidates(const std::string& request_key) const;
+
   // Waits briefly for whoever else is compiling this artifact, and holds the others back while the
   // result lives. It only saves work: it may return without the lock.
   [[nodiscard]] std::unique_ptr<platform::FileLock> take_turn(const Artifact& artifact) const;

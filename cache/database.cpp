@@ -1,6 +1,8 @@
 #include "cache/database.h"
 
+#include <array>
 #include <format>
+#include <fstream>
 
 #include "base/text.h"
 #include "platform/files.h"
@@ -65,6 +67,16 @@ std::string make_database(std::span<const Record> records) {
   return connection.serialize();
 }
 
+// Without SQLite, which will not read the header of a truncated file.
+bool has_our_mark(const std::filesystem::path& path) {
+  constexpr size_t kApplicationIdOffset = 68;
+  std::array<char, kApplicationIdOffset + 4> header{};
+  if (!platform::file_info(path).value_or(platform::FileInfo{}).is_file) return false;
+  std::ifstream(path, std::ios::binary).read(header.data(), header.size());
+  const std::string_view text(header.data(), header.size());
+  return text.starts_with("SQLite format 3") && text.ends_with("DSJT");
+}
+
 Database::Database(const std::filesystem::path& path)
     : connection_(Connection::open_immutable(regular_file(path))) {
   if (header_number(connection_, "PRAGMA application_id") != kApplicationId) {
@@ -107,6 +119,11 @@ Request Database::request(const std::string& request_key) const {
   while (rows.next()) request.push_back({rows.column(0), rows.column(1)});
   if (key_of(request) != request_key) throw FileError("an entry's stored source is damaged");
   return request;
+}
+
+void Database::check_structure() const {
+  Statement row = connection_.query("PRAGMA integrity_check(1)");
+  if (!row.next() || row.column(0) != "ok") throw FileError("its index is damaged");
 }
 
 }  // namespace ds_jit::cache

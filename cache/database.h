@@ -20,6 +20,9 @@ struct ForeignFileError : FileError {
 // A file's contents, which never change once it has been published.
 std::string make_database(std::span<const Record> records);
 
+// Whether the file's header says that it is ds_jit's, whatever its format or condition.
+bool has_our_mark(const std::filesystem::path& path);
+
 // Every function throws FileError rather than return damaged data.
 class Database {
  public:
@@ -31,6 +34,9 @@ class Database {
 
   [[nodiscard]] Entry entry(const Artifact& artifact) const;
   [[nodiscard]] Request request(const std::string& request_key) const;
+
+  // Reads the whole file, for damage that would hide an entry rather than change it.
+  void check_structure() const;
 
  private:
   Connection connection_;

@@ -14,6 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kSinglesFolder = "v1";
 constexpr size_t kKeyDigits = 32;
 constexpr std::string_view kTemporaryPrefix = "ds_jit+";
 constexpr std::chrono::hours kAbandonedAfter{1};
@@ -60,6 +61,20 @@ void make_directory(const fs::path& path, fs::perms permissions) {
   fs::remove(temporary, ignored);
 }
 
+void sweep_folder(const fs::path& folder) {
+  for (const std::string& name : platform::list_directory(folder)) {
+    const bool is_scratch = (name.starts_with(kTemporaryPrefix) && name.ends_with(".tmp")) ||
+                            (starts_with_key(name) && name.ends_with(".lock"));
+    if (!is_scratch) continue;
+    const fs::path path = folder / path_from_utf8(name);
+    const auto info = platform::file_info(path);
+    std::error_code ignored;
+    if (info && info->modified + kAbandonedAfter < platform::Clock::now()) {
+      fs::remove(path, ignored);
+    }
+  }
+}
+
 }  // namespace
 
 void publish_file(const fs::path& path, std::string_view bytes,
@@ -91,6 +106,13 @@ std::vector<Single> Directory::singles_in_shard(int shard) const {
   return list_singles(shard_path(shard_digits(shard)), "");
 }
 
+bool Directory::looks_like_cache() const {
+  const auto names = platform::list_directory(root_);
+  const auto is_real = [](const std::string& name) { return name != "." && name != ".."; };
+  return std::ranges::none_of(names, is_real) || std::ranges::count(names, kSinglesFolder) > 0 ||
+         std::ranges::any_of(packs(), has_our_mark);
+}
+
 bool Directory::is_single(const fs::path& file) const {
   return file.parent_path() == shard_path(to_utf8(file.filename()));
 }
@@ -114,6 +136,10 @@ std::uint64_t Directory::publish(const Record& record) const {
   return bytes.size();
 }
 
+void Directory::publish_pack(const fs::path& path, std::string_view bytes) const {
+  publish_file(path, bytes, make_root() & kReadable, platform::Durability::kSynced);
+}
+
 std::unique_ptr<platform::FileLock> Directory::lock_for(const Artifact& artifact) const {
   const fs::path shard = shard_path(artifact.request_key);
   const fs::perms permissions = make_shard(shard) & kLockable;
@@ -121,23 +147,15 @@ std::unique_ptr<platform::FileLock> Directory::lock_for(const Artifact& artifact
       shard / std::format("{}+{}.lock", artifact.request_key, artifact.target), permissions);
 }
 
-void Directory::sweep(int shard) const {
-  const fs::path folder = shard_path(shard_digits(shard));
-  for (const std::string& name : platform::list_directory(folder)) {
-    const bool is_scratch = (name.starts_with(kTemporaryPrefix) && name.ends_with(".tmp")) ||
-                            (starts_with_key(name) && name.ends_with(".lock"));
-    if (!is_scratch) continue;
-    const fs::path path = folder / path_from_utf8(name);
-    const auto info = platform::file_info(path);
-    std::error_code ignored;
-    if (info && info->modified + kAbandonedAfter < platform::Clock::now()) {
-      fs::remove(path, ignored);
-    }
-  }
+void Directory::sweep(int shard) const { sweep_folder(shard_path(shard_digits(shard))); }
+
+void Directory::sweep_root() const {
+  sweep_folder(root_);
+  sweep_folder(root_ / kSinglesFolder);
 }
 
 fs::path Directory::shard_path(std::string_view digits) const {
-  return root_ / "v1" / digits.substr(0, 2);
+  return root_ / kSinglesFolder / digits.substr(0, 2);
 }
 
 fs::perms Directory::make_root() const {

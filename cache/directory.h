@@ -45,16 +45,22 @@ class Directory {
   [[nodiscard]] std::vector<Single> singles_of(const std::string& request_key) const;
   [[nodiscard]] std::vector<Single> singles_in_shard(int shard) const;
 
+  // Also if it is empty.
+  [[nodiscard]] bool looks_like_cache() const;
   [[nodiscard]] bool is_single(const std::filesystem::path& file) const;
 
   // Returns the size of the file.
   std::uint64_t publish(const Record& record) const;
 
+  // `path` lies in the root.
+  void publish_pack(const std::filesystem::path& path, std::string_view bytes) const;
+
   // Not yet acquired.
   [[nodiscard]] std::unique_ptr<platform::FileLock> lock_for(const Artifact& artifact) const;
 
-  // Removes the temporary and lock files that killed processes left in a shard.
+  // Remove the temporary and lock files that killed processes left.
   void sweep(int shard) const;
+  void sweep_root() const;
 
  private:
   [[nodiscard]] std::filesystem::path shard_path(std::string_view digits) const;

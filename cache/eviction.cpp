@@ -38,11 +38,7 @@ struct Stock {
       if (bytes - removed.bytes <= limits.bytes && files.size() - removed.files <= limits.files) {
         break;
       }
-      std::error_code error;
-      std::filesystem::remove(file.path, error);
-      if (error) continue;  // Another user's, in a sticky directory.
-      removed.files += 1;
-      removed.bytes += file.info.size;
+      removed.remove(file.path, file.info.size);
     }
     return removed;
   }
@@ -69,6 +65,19 @@ double share_of(const Limits& limits, std::uint64_t bytes) {
 }
 
 }  // namespace
+
+void Removed::remove(const std::filesystem::path& file, std::uint64_t size) {
+  std::error_code error;
+  std::filesystem::remove(file, error);
+  *this += error ? Removed{.refused = 1} : Removed{.files = 1, .bytes = size};
+}
+
+Removed& Removed::operator+=(const Removed& other) {
+  files += other.files;
+  bytes += other.bytes;
+  refused += other.refused;
+  return *this;
+}
 
 Removed trim(const Directory& directory, const Limits& limits) {
   return whole_stock(directory).trim_to(limits);

@@ -15,6 +15,11 @@ struct Limits {
 struct Removed {
   std::uint64_t files = 0;
   std::uint64_t bytes = 0;
+  std::uint64_t refused = 0;  // Files that stayed, such as another user's in a sticky directory.
+
+  // Removes a file and counts it. One that someone else removed first counts too.
+  void remove(const std::filesystem::path& file, std::uint64_t size);
+  Removed& operator+=(const Removed& other);
 };
 
 // Brings the whole directory within the limits.

@@ -4,7 +4,10 @@ add_library(third_party_headers INTERFACE)
 target_compile_definitions(third_party_headers INTERFACE FMT_HEADER_ONLY XXH_INLINE_ALL)
 
 if(DS_JIT_MINGW)
-  # Nothing is linked, so the Linux packages' headers serve.
+  # Nothing is linked, so the Linux packages' headers serve, once LLVM's stop claiming Unix.
+  file(READ "${toolchain}/include/llvm/Config/llvm-config.h" llvm_config)
+  string(REGEX REPLACE "#define LLVM_ON_UNIX[^\n]*" "" llvm_config "${llvm_config}")
+  file(GENERATE OUTPUT generated/llvm/Config/llvm-config.h CONTENT "${llvm_config}")
   target_compile_options(third_party_headers INTERFACE -idirafter "${toolchain}/include")
   return()
 endif()

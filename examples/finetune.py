@@ -31,7 +31,7 @@ def shuffled_batches() -> tuple[torch.Tensor, ...]:
     words = " ".join(topics.values()).split()
     tokens = AutoTokenizer.from_pretrained(MODEL)(" ".join(words), verbose=False).input_ids
     rows = torch.tensor(tokens).unfold(0, LENGTH, LENGTH)
-    return rows[torch.randperm(len(rows))].split(BATCH)
+    return torch.split(rows[torch.randperm(len(rows))], BATCH)
 
 
 def main(steps: int) -> None:

@@ -36,6 +36,9 @@ struct CudaVersion {
   int major = 0;
   int minor = 0;
 
+  // For the driver of a machine that is known only by its GPU.
+  static constexpr CudaVersion any() { return {.major = 1000}; }
+
   [[nodiscard]] std::string text() const;
   [[nodiscard]] std::string compiler_name() const;  // "nvrtc-13.0"
   static std::optional<CudaVersion> from_compiler_name(std::string_view name);

@@ -1,5 +1,6 @@
 #include "runtime/cuda_driver.h"
 
+#include <algorithm>
 #include <atomic>
 #include <string_view>
 
@@ -140,6 +141,21 @@ jit::Machine machine_of(int gpu) {
   check(api().attribute(&minor, kComputeCapabilityMinor, device), "query", gpu);
   return {.target = {.kind = jit::Target::Kind::kCubin, .level = (10 * major) + minor},
           .driver = driver_version()};
+}
+
+std::vector<jit::Machine> distinct_machines() {
+  std::vector<jit::Machine> machines;
+  for (int gpu = 0; gpu < kMaxGpus; ++gpu) {
+    try {
+      const jit::Machine machine = machine_of(gpu);
+      if (std::ranges::count(machines, machine.target, &jit::Machine::target) == 0) {
+        machines.push_back(machine);
+      }
+    } catch (const UnavailableError&) {
+      break;
+    }
+  }
+  return machines;
 }
 
 void* load_function(int gpu, const std::string& image, const std::string& symbol) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "jit/target.h"
 
@@ -23,6 +24,9 @@ struct Geometry {
 jit::CudaVersion driver_version();
 
 jit::Machine machine_of(int gpu);
+
+// One for each architecture that is installed; none without a working driver.
+std::vector<jit::Machine> distinct_machines();
 
 // Returns the function. Its module is never unloaded, since a CUDA graph may have captured it.
 void* load_function(int gpu, const std::string& image, const std::string& symbol);

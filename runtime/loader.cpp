@@ -15,6 +15,7 @@
 #include "jit/nvrtc.h"
 #include "runtime/cpu_linker.h"
 #include "runtime/cuda_driver.h"
+#include "runtime/explain.h"
 #include "runtime/request.h"
 
 namespace ds_jit::runtime {
@@ -38,16 +39,16 @@ class Fetch {
         machine_(device.is_cpu() ? jit::Machine::this_cpu() : cuda::machine_of(device.index)) {}
 
   Fetched run() {
-    // A pack was made for a fleet, so anything in it that runs will do. A single for an older
-    // machine only shows that the directory is shared, and this one can have better.
     if (auto found = from_cache([&](const cache::Candidate& candidate, int distance) {
-          return distance == 0 || candidate.in_pack || !settings_.may_compile;
+          return spares_a_compile(candidate, distance) || !settings_.may_compile;
         })) {
       return *found;
     }
     if (!settings_.may_compile) {
-      fail<CacheMissError>("DS_JIT_COMPILE=never, and no cache holds {} for {}.",
-                           label_of(job_of(request_)), machine_.target.name());
+      fail<CacheMissError>(
+          "DS_JIT_COMPILE=never, and no cache holds {} for {}. {} Add it with `ds-jit prewarm`.",
+          label_of(job_of(request_)), machine_.target.name(),
+          explain_miss(settings_.layers, request_, machine_));
     }
     if (device_.is_cpu())
       return compile(jit::Clang(installation_.clang_executable()), machine_.target);

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "cache/entry.h"
+#include "cache/cache.h"
 #include "jit/job.h"
 
 // Where jit/ and cache/ meet: a job as the fields of a key, and back.
@@ -19,6 +19,13 @@ std::string label_of(const jit::Job& job);
 
 // Machine::distance for a stored artifact.
 std::optional<int> distance_of(const cache::Artifact& artifact, const jit::Machine& machine);
+
+// Whether a binary that runs here is reason enough not to compile a better one. A pack was made
+// for a fleet, so anything in it will do. A single for an older machine only shows that the
+// directory is shared.
+inline bool spares_a_compile(const cache::Candidate& candidate, int distance) {
+  return distance == 0 || candidate.in_pack;
+}
 
 // Compiles the job that `request` describes.
 cache::Record compile_record(const cache::Request& request, const jit::Compiler& compiler,

@@ -3,6 +3,7 @@
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
 
+#include "base/log.h"
 #include "jit/clang.h"
 #include "jit/nvrtc.h"
 #include "python/bindings/bindings.h"
@@ -72,6 +73,8 @@ runtime::Loader& loader() {
 
 void bind_loader(py::module_& module) {
   module.def("add_cache", [](const fs::path& path) { loader().add_cache(path); });
+  module.def("log_info", log::info);
+  module.def("log_warning", log::warn);
   module.def("history", history);
   module.def("settings", settings);
   module.def("cpu_target", [] { return jit::Machine::this_cpu().target.name(); });

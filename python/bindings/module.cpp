@@ -1,4 +1,3 @@
-#include <cstring>
 #include <exception>
 
 #include "base/error.h"
@@ -7,11 +6,8 @@
 namespace ds_jit::python {
 namespace {
 
-// A message may quote a path or a source line that is not UTF-8.
 void set_error(py::handle type, const std::exception& error) {
-  const auto length = static_cast<Py_ssize_t>(std::strlen(error.what()));
-  py::set_error(type, py::reinterpret_steal<py::object>(
-                          PyUnicode_DecodeUTF8(error.what(), length, "replace")));
+  py::set_error(type, lenient_text(error.what()));
 }
 
 py::object our_error(const char* name) { return py::module_::import("ds_jit._errors").attr(name); }
@@ -41,6 +37,8 @@ PYBIND11_MODULE(_core, module) {
   bind_loader(module);
   bind_program(module);
   bind_ops(module);
+  bind_cache(module);
+  bind_prewarm(module);
 }
 
 }  // namespace ds_jit::python

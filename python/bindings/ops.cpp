@@ -26,6 +26,18 @@ std::vector<std::string> variants(std::string_view op, std::string_view backend)
   return labels;
 }
 
+std::vector<std::vector<std::string_view>> dtypes(std::string_view op, std::string_view backend) {
+  std::vector<std::vector<std::string_view>> lists;
+  for (const runtime::KernelFamily* family : OpBinding::named(op).declaration().families) {
+    if (family->backend() != backend_named(backend)) continue;
+    for (const std::vector<DType>& types : family->variants()) {
+      auto& names = lists.emplace_back();
+      for (const DType type : types) names.push_back(traits_of(type).name);
+    }
+  }
+  return lists;
+}
+
 // For any target, since asking a GPU for its own would start the driver.
 bool is_cached(std::string_view op, std::string_view backend) {
   const cache::Cache cache(loader().settings().layers);
@@ -63,6 +75,7 @@ std::vector<std::string_view> OpBinding::names() {
 void bind_ops(py::module_& module) {
   module.def("op_names", OpBinding::names);
   module.def("op_variants", variants);
+  module.def("op_dtypes", dtypes);
   module.def("op_is_cached", is_cached);
   module.def("define_op", [](std::string_view name, py::module_ op) {
     OpBinding::named(name).define_functions(op);

@@ -14,7 +14,7 @@ namespace {
 using enum DType;
 using enum optimizers::AdamColumn;
 
-// The types are those of the weights, of the moments, and of the copy if there is one.
+// The types are those of the weights and of the moments.
 const KernelFamily& cpu_kernels() {
   static const KernelFamily family({.folder = "optimizers",
                                     .file = "adam_cpu.cpp",
@@ -23,8 +23,16 @@ const KernelFamily& cpu_kernels() {
                                                  {kFloat16, kFloat32},
                                                  {kFloat16, kFloat16},
                                                  {kBFloat16, kFloat32},
-                                                 {kBFloat16, kBFloat16},
-                                                 {kFloat32, kFloat32, kBFloat16}}});
+                                                 {kBFloat16, kBFloat16}}});
+  return family;
+}
+
+// The third type is that of a copy of the new weights.
+const KernelFamily& copying_cpu_kernels() {
+  static const KernelFamily family({.folder = "optimizers",
+                                    .file = "adam_cpu.cpp",
+                                    .function = "adam",
+                                    .variants = {{kFloat32, kFloat32, kBFloat16}}});
   return family;
 }
 
@@ -90,11 +98,13 @@ const Kernel& choose_kernel(const Rows& rows, bool with_copy) {
     roles += "/params_copy";
   }
 
-  const KernelFamily& family = on_cpu ? cpu_kernels() : gpu_kernels();
+  const KernelFamily& family = !on_cpu     ? gpu_kernels()
+                               : with_copy ? copying_cpu_kernels()
+                                           : cpu_kernels();
   if (const Kernel* kernel = family.find(types)) return *kernel;
   fail<TypeError>("{} is {}; on {}, Adam takes {}", roles,
                   join(types, "/", [](DType type) { return traits_of(type).name; }),
-                  rows.device().name(), family.describe_variants(types.size()));
+                  rows.device().name(), family.describe_variants());
 }
 
 }  // namespace
@@ -105,7 +115,7 @@ const Op& fused_adam_op() {
 }
 
 const Op& cpu_adam_op() {
-  static const Op op{.name = "cpu_adam", .families = {&cpu_kernels()}};
+  static const Op op{.name = "cpu_adam", .families = {&cpu_kernels(), &copying_cpu_kernels()}};
   return op;
 }
 

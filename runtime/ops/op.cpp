@@ -27,10 +27,10 @@ const Kernel* KernelFamily::find(std::span<const DType> types) const {
   return nullptr;
 }
 
-std::string KernelFamily::describe_variants(size_t type_count) const {
+std::string KernelFamily::describe_variants() const {
   std::vector<std::string> descriptions;
+  descriptions.reserve(kernels_.size());
   for (const auto& types : declaration_.variants) {
-    if (types.size() != type_count) continue;
     descriptions.push_back(join(types, "/", [](DType type) { return traits_of(type).name; }));
   }
   return join(descriptions, ", ");

@@ -25,9 +25,12 @@ class KernelFamily {
   // Null if these types are no declared variant.
   [[nodiscard]] const Kernel* find(std::span<const DType> types) const;
 
-  // Those with this many types, for an error message: "float32/float32, float16/float32".
-  [[nodiscard]] std::string describe_variants(size_t type_count) const;
+  // For an error message: "float32/float32, float16/float32".
+  [[nodiscard]] std::string describe_variants() const;
 
+  [[nodiscard]] const std::vector<std::vector<DType>>& variants() const {
+    return declaration_.variants;
+  }
   [[nodiscard]] jit::Backend backend() const;
   [[nodiscard]] jit::Style style() const;
   [[nodiscard]] std::vector<jit::Job> jobs() const;

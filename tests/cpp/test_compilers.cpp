@@ -71,7 +71,7 @@ TEST_CASE("GPU Adam moves 16 bytes at a time, and keeps its table out of local m
 
 TEST_CASE("every shipped kernel compiles for every target") {
   const jit::Clang clang(CLANG_EXECUTABLE);
-  for (const jit::Job& job : runtime::fused_adam_op().jobs(Backend::kCpu)) {
+  for (const jit::Job& job : runtime::cpu_adam_op().jobs(Backend::kCpu)) {
     for (const char* name : {"x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"}) {
       const jit::Binary binary = clang.compile(job, target(name));
       CHECK(runtime::cpu::load_function(binary.bytes, binary.symbol) != nullptr);

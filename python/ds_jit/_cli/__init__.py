@@ -6,11 +6,11 @@ import sys
 from collections.abc import Sequence
 
 import ds_jit
-from ds_jit._cli import report
+from ds_jit._cli import cache, check, enable, install, prewarm, report
 from ds_jit._cli.command import Outcome
 
 _DESCRIPTION = "DeepSpeed's native ops with no compiler or CUDA toolkit."
-_COMMAND_MODULES = (report,)
+_COMMAND_MODULES = (report, check, prewarm, cache, enable, install)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

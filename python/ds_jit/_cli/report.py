@@ -7,7 +7,16 @@ from typing import Any
 
 import ds_jit
 from ds_jit import _core, _machine
+from ds_jit._cli import enable
 from ds_jit._cli.command import Commands, Outcome, add_command, readable_size, table
+from ds_jit.deepspeed import is_disabled
+from ds_jit.deepspeed.conflicts import conflicts
+
+_HOOK_STATES = {
+    "enabled": "on in every process of this environment",
+    "import": "on after `import ds_jit`; `ds-jit enable` turns it on in every process",
+    "disabled": "off (DS_JIT_DISABLE)",
+}
 
 
 def add_commands(commands: Commands) -> None:
@@ -26,15 +35,21 @@ def report(_: argparse.Namespace) -> Outcome:
 
 def survey() -> dict[str, Any]:
     why_no_gpu = _machine.why_no_gpu()
+    versions = installed_versions()
     return {
         "ds_jit": ds_jit.__version__,
         "python": platform.python_version(),
         "system": platform.platform(),
-        "torch": _version_of("torch"),
-        "deepspeed": _version_of("deepspeed"),
+        **versions,
+        "conflicts": conflicts(versions),
+        "hook": "disabled"
+        if is_disabled()
+        else "enabled"
+        if enable.HOOK_FILE.exists()
+        else "import",
         "cpu": {"target": _core.cpu_target(), "compiler": _core.clang_name()},
         "gpu": {"reason": why_no_gpu} if why_no_gpu else _gpus(),
-        "nvrtc": [_nvrtc(path) for path in _core.nvrtc_libraries()],
+        "nvrtc": nvrtcs(),
         "cache": _caches(),
         "ops": [
             _op(name, side) for name in _core.op_names() for side in _machine.backends_of(name)
@@ -49,6 +64,8 @@ def describe_machine(found: dict[str, Any]) -> str:
         ("Python", f"{found['python']} on {found['system']}"),
         ("torch", found["torch"] or "not installed"),
         ("DeepSpeed", found["deepspeed"] or "not installed"),
+        *(("conflict", describe_conflict(conflict)) for conflict in found["conflicts"]),
+        ("hook", _HOOK_STATES[found["hook"]]),
         ("CPU", "{target}, compiled by {compiler}".format_map(found["cpu"])),
     ]
     if gpu["reason"]:
@@ -69,6 +86,18 @@ def describe_machine(found: dict[str, Any]) -> str:
     if not cache["may_compile"]:
         rows.append(("compiling", "off (DS_JIT_COMPILE=never)"))
     return table(rows)
+
+
+def installed_versions() -> dict[str, str | None]:
+    return {name: _version_of(name) for name in ("torch", "deepspeed", "numpy")}
+
+
+def nvrtcs() -> list[dict[str, Any]]:
+    return [_nvrtc(path) for path in _core.nvrtc_libraries()]
+
+
+def describe_conflict(conflict: dict[str, str]) -> str:
+    return "{problem}; {remedy}".format_map(conflict)
 
 
 def _version_of(distribution: str) -> str | None:

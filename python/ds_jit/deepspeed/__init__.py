@@ -5,15 +5,29 @@ Each patch waits for one DeepSpeed module, so a process that never imports DeepS
 
 import os
 
-from ds_jit.deepspeed.import_watcher import patch_after_import
+from ds_jit.deepspeed.import_watcher import watch_imports
 
-# DeepSpeed's module, and the function of this package that is given it.
-_PATCHES = {
+# DeepSpeed's module, and the function of this package that is given it once it has run.
+_AFTER = {
     "deepspeed.ops.op_builder.builder": "builders.patch",
     # With DeepSpeed's checkout on sys.path, its accelerators prefer this copy of the builders.
     "op_builder.builder": "builders.patch",
-    "deepspeed.comm.comm": "single_rank.patch_discovery",
-    "deepspeed.comm.torch": "single_rank.patch_shared_memory",
+    "deepspeed.ops": "builders.refresh_probes",
+    "deepspeed.env_report": "ds_report.patch",
+    "deepspeed.comm.ccl": "communication.skip_oneccl",
+    "deepspeed.comm.comm": "communication.allow_lone_rank",
+    "deepspeed.comm.torch": "communication.skip_lone_shared_memory",
+    "deepspeed.ops.triton_ops._triton": "triton_imports.check_driver",
+    "deepspeed": "eager.guard_compiled_functions",
+    "deepspeed.moe.sharded_moe": "eager.guard_compiled_functions",
+    "deepspeed.runtime.zero.muon.original_muon": "eager.guard_compiled_functions",
+    "deepspeed.sequence.fpdt_layer": "eager.guard_compiled_functions",
+}
+
+# DeepSpeed's module, and the function that runs it.
+_AROUND = {
+    "deepspeed": "fork_safety.run_without_starting_cuda",
+    "deepspeed.model_implementations.transformers.ds_transformer": "triton_imports.run_or_do_without",
 }
 
 
@@ -24,4 +38,4 @@ def is_disabled() -> bool:
 
 def install_hook() -> None:
     if not is_disabled():
-        patch_after_import({module: f"{__name__}.{patch}" for module, patch in _PATCHES.items()})
+        watch_imports(__name__, after=_AFTER, around=_AROUND)

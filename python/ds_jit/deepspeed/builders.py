@@ -26,7 +26,17 @@ def patch(module: ModuleType) -> None:
         return
     _patch_with_subclasses(base)
     base.__init_subclass__ = classmethod(_patch_class)
-    _refresh_earlier_probes()
+
+
+def refresh_probes(ops: ModuleType) -> None:
+    """Corrects answers from before the hook, or from when 0.14.0 was installed, in place."""
+    answers = vars(ops).get("__compatible_ops__")
+    if answers is not None and supported_accelerator():
+        from deepspeed.ops.op_builder.all_ops import ALL_OPS
+
+        for name, builder in ALL_OPS.items():
+            if is_ours_to_answer(builder):
+                answers[name] = builder.is_compatible()
 
 
 def why_not_provided(name: str, accelerator: str) -> str | None:
@@ -38,7 +48,8 @@ def why_not_provided(name: str, accelerator: str) -> str | None:
 
 def _patch_with_subclasses(cls: type) -> None:
     _patch_class(cls)
-    for subclass in cls.__subclasses__():
+    subclasses: list[type] = cls.__subclasses__()
+    for subclass in subclasses:
         _patch_with_subclasses(subclass)
 
 
@@ -53,14 +64,14 @@ def _hooked(method: Callable[..., Any], replacement: Callable[..., Any]) -> Call
     @functools.wraps(method)
     def hook(builder: Builder, *args: Any, **kwargs: Any) -> Any:
         upstream = functools.partial(method, builder, *args, **kwargs)
-        accelerator = supported_accelerator() if _is_ours_to_answer(builder) else None
+        accelerator = supported_accelerator() if is_ours_to_answer(builder) else None
         return replacement(builder, accelerator, upstream) if accelerator else upstream()
 
     hook._ds_jit_hook = True  # type: ignore[attr-defined]
     return hook
 
 
-def _is_ours_to_answer(builder: Builder) -> bool:
+def is_ours_to_answer(builder: Builder) -> bool:
     """Other packages subclass DeepSpeed's builders, to build their own sources."""
     module = type(builder).__module__
     in_checkout = module.startswith("op_builder.") and hasattr(
@@ -87,7 +98,7 @@ def _load(builder: Builder, accelerator: str, upstream: Callable[[], ModuleType]
 
     theirs = toolchain.why_deepspeed_cannot_load(builder, accelerator)
     refusal = UnavailableError(f"cannot load the {builder.name} op: {ours}, and {theirs}")
-    if theirs and toolchain.is_hopeless(builder):
+    if theirs and toolchain.is_hopeless(builder, accelerator):
         raise refusal
     # Our reasons are only a forecast. If there is a compiler, DeepSpeed gets its try.
     _building.add(id(builder))
@@ -99,14 +110,3 @@ def _load(builder: Builder, accelerator: str, upstream: Callable[[], ModuleType]
         raise
     finally:
         _building.discard(id(builder))
-
-
-def _refresh_earlier_probes() -> None:
-    """If DeepSpeed was imported first, its callers hold a dict of the old answers."""
-    ops = sys.modules.get("deepspeed.ops")
-    answers = vars(ops).get("__compatible_ops__") if ops else None
-    all_ops = getattr(sys.modules.get("deepspeed.ops.op_builder.all_ops"), "ALL_OPS", {})
-    if answers is not None:
-        for name, builder in all_ops.items():
-            if _is_ours_to_answer(builder) and supported_accelerator():
-                answers[name] = builder.is_compatible()

@@ -1,9 +1,9 @@
-"""Calls a function on a module as soon as that module has run, before its importer goes on."""
+"""Calls functions on a module as it is imported, before its importer goes on."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import ModuleType
 
 TYPE_CHECKING = False  # Importing typing would double the time that `import ds_jit` takes.
@@ -12,44 +12,61 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def patch_after_import(patches: dict[str, str]) -> None:
-    """Maps module names to dotted function names. A module that has already run is patched now."""
-    sys.meta_path.insert(0, _Watcher(patches))
-    for name, patch in patches.items():
+def watch_imports(package: str, *, after: dict[str, str], around: dict[str, str]) -> None:
+    """Both map module names to functions within `package`, such as "builders.patch".
+
+    An `after` function gets the module; now, if it has already run. An `around` function gets a
+    callable that runs the module.
+    """
+    watcher = _Watcher(package, after, around)
+    sys.meta_path.insert(0, watcher)
+    for name in after:
         if sys.modules.get(name) is not None:
-            _apply(patch, sys.modules[name])
-
-
-def _apply(patch: str, module: ModuleType) -> None:
-    home, _, function = patch.rpartition(".")
-    getattr(__import__(home, fromlist=[function]), function)(module)
+            watcher.finish(name, sys.modules[name])
 
 
 class _Watcher:
-    def __init__(self, patches: dict[str, str]) -> None:
-        self._patches = patches
+    def __init__(self, package: str, after: dict[str, str], around: dict[str, str]) -> None:
+        self._package = package
+        self._after = after
+        self._around = around
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name not in self._patches:
+        if name not in self._after and name not in self._around:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is not None:
-                spec.loader = spec.loader and _PatchingLoader(spec.loader, self._patches[name])  # type: ignore[assignment]
+                spec.loader = spec.loader and _WatchedLoader(spec.loader, name, self)  # type: ignore[assignment]
                 return spec
         return None
 
+    def run(self, name: str, run_module: Callable[[], None]) -> None:
+        if name in self._around:
+            self._call(self._around[name], run_module)
+        else:
+            run_module()
 
-class _PatchingLoader:
-    def __init__(self, loader: Any, patch: str) -> None:
+    def finish(self, name: str, module: ModuleType) -> None:
+        if name in self._after:
+            self._call(self._after[name], module)
+
+    def _call(self, dotted_name: str, argument: object) -> None:
+        home, _, function = dotted_name.rpartition(".")
+        getattr(__import__(f"{self._package}.{home}", fromlist=[function]), function)(argument)
+
+
+class _WatchedLoader:
+    def __init__(self, loader: Any, name: str, watcher: _Watcher) -> None:
         self._loader = loader
-        self._patch = patch
+        self._name = name
+        self._watcher = watcher
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)
 
     def exec_module(self, module: ModuleType) -> None:
-        self._loader.exec_module(module)
-        _apply(self._patch, module)
+        self._watcher.run(self._name, lambda: self._loader.exec_module(module))
+        self._watcher.finish(self._name, module)

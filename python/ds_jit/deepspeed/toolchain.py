@@ -1,11 +1,11 @@
-"""Forecasts whether DeepSpeed could load an op by itself.
+"""Forecasts whether DeepSpeed, Triton and torch.compile could build something here.
 
 It looks only at files. DeepSpeed's own probes start compilers, print their errors, and may raise or
 initialise CUDA.
 """
 
 import os
-import shlex
+import re
 import shutil
 import sys
 import sysconfig
@@ -15,42 +15,94 @@ from typing import Any
 
 from ds_jit import _installation
 
-
-def why_deepspeed_cannot_load(builder: Any, accelerator: str) -> str | None:
-    if _is_prebuilt(builder):
-        return None
-    if builder.name in _NEVER_BUILT:
-        return _NEVER_BUILT[builder.name]
-    missing = _missing_host_tools()
-    if accelerator == "cuda" and _builds_with_nvcc(builder) and not _has_nvcc():
-        missing.append("the CUDA toolkit (nvcc)")
-    missing += _missing_libraries(builder.name)
-    return f"to build it DeepSpeed needs {', '.join(missing)}" if missing else None
-
-
-def is_hopeless(builder: Any) -> bool:
-    return builder.name in _NEVER_BUILT or bool(_missing_host_tools())
-
-
 _NEVER_BUILT = {
     "deepspeed_ccl_comm": "oneCCL is never built, since torch.distributed does its work",
     "sparse_attn": "DeepSpeed's own needs torch 1",
 }
 
 
-def _is_prebuilt(builder: Any) -> bool:
-    installed = getattr(sys.modules.get("deepspeed.git_version_info"), "installed_ops", {})
-    return bool(installed.get(builder.name))
+def why_deepspeed_cannot_load(builder: Any, accelerator: str) -> str | None:
+    if _is_prebuilt(builder.name, accelerator):
+        return _why_prebuilt_is_refused()
+    if builder.name in _NEVER_BUILT:
+        return _NEVER_BUILT[builder.name]
+    missing = _missing_host_tools()
+    if accelerator == "cuda" and _builds_with_nvcc(builder):
+        missing += _missing_toolkit()
+    missing += _missing_libraries(builder.name)
+    return f"to build it DeepSpeed needs {', '.join(missing)}" if missing else None
+
+
+def is_hopeless(builder: Any, accelerator: str) -> bool:
+    """Whether it is certain, and not only forecast, that DeepSpeed cannot load this op."""
+    return (
+        builder.name in _NEVER_BUILT
+        or _is_prebuilt(builder.name, accelerator)
+        or bool(_missing_host_tools())
+    )
+
+
+def has_usable_prebuilt(op: str, accelerator: str) -> bool:
+    return _is_prebuilt(op, accelerator) and not _why_prebuilt_is_refused()
+
+
+def missing_for_triton() -> list[str]:
+    return _absent(
+        {
+            "Triton": find_spec("triton"),
+            "a C compiler": _find_compiler("CC", "gcc", "clang", "cl"),
+            "Python's headers": _has_python_headers(),
+        }
+    )
+
+
+def missing_for_inductor() -> list[str]:
+    """For torch.compile on the CPU."""
+    compiler = _find_compiler("CXX", "cl" if os.name == "nt" else "g++")
+    return _absent({"a C++ compiler": compiler, "Python's headers": _has_python_headers()})
+
+
+def _absent(needs: dict[str, object]) -> list[str]:
+    return [need for need, found in needs.items() if not found]
+
+
+def _installed(fact: str) -> Any:
+    """What DeepSpeed recorded when it was built."""
+    return getattr(sys.modules.get("deepspeed.git_version_info"), fact, None)
+
+
+def _is_prebuilt(op: str, accelerator: str) -> bool:
+    built = (_installed("installed_ops") or {}).get(op)
+    return bool(built) and _installed("accelerator_name") in (None, accelerator)
+
+
+def _why_prebuilt_is_refused() -> str | None:
+    import torch
+
+    built_for = _installed("torch_info")["version"]
+    if torch.__version__.startswith(f"{built_for}."):
+        return None
+    return f"DeepSpeed's prebuilt one is for torch {built_for}; run `ds-jit install-deepspeed`"
+
+
+def _find_compiler(variable: str, *defaults: str) -> bool:
+    named = os.environ.get(variable, "")
+    candidates = [named, *named.split()[:1]] if named else defaults  # It may have arguments.
+    return any(map(shutil.which, candidates))
+
+
+def _has_python_headers() -> bool:
+    return Path(sysconfig.get_path("include"), "Python.h").exists()
 
 
 def _missing_host_tools() -> list[str]:
-    compiler = shlex.split(os.environ.get("CXX", "")) or ["cl" if os.name == "nt" else "c++"]
-    present = {
-        "a C++ compiler": shutil.which(compiler[0]),
-        "ninja": shutil.which("ninja"),
-        "Python's headers": Path(sysconfig.get_path("include"), "Python.h").exists(),
-    }
-    return [tool for tool, found in present.items() if not found]
+    return _absent(
+        {
+            "a C++ compiler": _find_compiler("CXX", "cl" if os.name == "nt" else "c++"),
+            "ninja": shutil.which("ninja"),
+            "Python's headers": _has_python_headers(),
+        }
+    )
 
 
 def _builds_with_nvcc(builder: Any) -> bool:
@@ -64,8 +116,18 @@ def _toolkit() -> Path:
     return Path(nvcc).parent.parent if nvcc and not named else _installation.toolkit_folders()[0]
 
 
-def _has_nvcc() -> bool:
-    return shutil.which("nvcc", path=_toolkit() / "bin") is not None
+def _missing_toolkit() -> list[str]:
+    import torch
+
+    if not shutil.which("nvcc", path=_toolkit() / "bin"):
+        return ["the CUDA toolkit (nvcc)"]
+    header = _toolkit() / "include/cuda.h"
+    text = header.read_bytes() if header.is_file() else b""
+    found = re.search(rb"#define CUDA_VERSION (\d+)\d{3}", text)
+    needed = (torch.version.cuda or "").partition(".")[0]
+    if found and found[1].decode() != needed and os.environ.get("DS_SKIP_CUDA_CHECK") != "1":
+        return [f"a CUDA {needed} toolkit to match torch, not CUDA {found[1].decode()}"]
+    return []
 
 
 def _has_header(name: str) -> bool:
@@ -77,7 +139,7 @@ def _has_header(name: str) -> bool:
 
 
 def _missing_libraries(op: str) -> list[str]:
-    present = {}
+    present: dict[str, object] = {}
     if op in ("async_io", "gds"):
         present["libaio's headers"] = _has_header("libaio.h")
     if op == "gds":
@@ -89,4 +151,4 @@ def _missing_libraries(op: str) -> list[str]:
         present["CUTLASS (set CUTLASS_PATH)"] = packaged or "CUTLASS_PATH" in os.environ
     if op == "fp_quantizer":
         present["Triton"] = find_spec("triton") is not None
-    return [library for library, found in present.items() if not found]
+    return _absent(present)

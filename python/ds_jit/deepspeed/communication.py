@@ -1,10 +1,11 @@
-"""Lets a plain `python train.py` run as a job of one rank."""
+"""Lets DeepSpeed start its process group with no launcher, MPI or compiler."""
 
 import functools
 import os
 from types import ModuleType
 from typing import Any
 
+from ds_jit.deepspeed import toolchain
 from ds_jit.deepspeed.accelerator import supported_accelerator
 
 # How torchrun, Open MPI, MPICH, MVAPICH and srun tell a process the size of its job.
@@ -17,7 +18,7 @@ _JOB_SIZES = (
 )
 
 # With port 0 the system picks a free one, so several such jobs can share a machine.
-_LOOPBACK = {
+LOOPBACK = {
     "RANK": "0",
     "LOCAL_RANK": "0",
     "WORLD_SIZE": "1",
@@ -26,21 +27,21 @@ _LOOPBACK = {
 }
 
 
-def patch_discovery(comm: ModuleType) -> None:
+def allow_lone_rank(comm: ModuleType) -> None:
     """Without a launcher's variables DeepSpeed asks MPI, and fails if there is none."""
     ask_mpi = comm.mpi_discovery
 
     @functools.wraps(ask_mpi)
     def discover(*args: Any, **kwargs: Any) -> None:
         if supported_accelerator() and _is_alone() and not _has_mpi():
-            os.environ.update(_LOOPBACK)
+            os.environ.update(LOOPBACK)
         else:
             ask_mpi(*args, **kwargs)
 
     comm.mpi_discovery = discover  # type: ignore[attr-defined]
 
 
-def patch_shared_memory(backend: ModuleType) -> None:
+def skip_lone_shared_memory(backend: ModuleType) -> None:
     """One rank has nobody to share memory with, so it skips half a minute of building."""
     build = getattr(backend, "build_shm_op", None)
     if build is None:
@@ -51,6 +52,19 @@ def patch_shared_memory(backend: ModuleType) -> None:
         return None if os.environ.get("WORLD_SIZE") == "1" and supported_accelerator() else build()
 
     backend.build_shm_op = build_if_useful  # type: ignore[attr-defined]
+
+
+def skip_oneccl(backend: ModuleType) -> None:
+    """Given no op, DeepSpeed uses torch.distributed. It would not survive a failed build."""
+    build = backend.build_ccl_op
+
+    @functools.wraps(build)
+    def load_if_prebuilt() -> object:
+        accelerator = supported_accelerator()
+        ours = accelerator and not toolchain.has_usable_prebuilt("deepspeed_ccl_comm", accelerator)
+        return None if ours else build()
+
+    backend.build_ccl_op = load_if_prebuilt  # type: ignore[attr-defined]
 
 
 def _is_alone() -> bool:

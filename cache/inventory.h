@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cache/entry.h"
+#include "platform/files.h"
+
+// Everything that a layer holds. For commands and explanations; a lookup needs none of it.
+namespace ds_jit::cache {
+
+struct File {
+  std::filesystem::path path;
+  platform::FileInfo info;
+  std::optional<Artifact> single;  // What its name promises; nothing for a pack.
+};
+
+struct Contents {
+  std::vector<Record> records;  // The intact ones.
+  std::string problem;          // Empty if the whole file is sound.
+  bool foreign = false;         // The problem is that this release does not read such files.
+};
+
+// Throws ValueError unless the path is a pack, a cache directory or an empty directory.
+void require_cache(const std::filesystem::path& path);
+
+// A directory's packs and then its singles, or the pack itself.
+std::vector<File> files_of(const std::filesystem::path& layer);
+
+// Checks every byte that a lookup or a recompile would use. A file that has gone is just empty.
+Contents contents_of(const File& file);
+
+}  // namespace ds_jit::cache

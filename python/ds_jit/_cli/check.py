@@ -1,0 +1,80 @@
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+from ds_jit import _core, _machine
+from ds_jit._cli import report
+from ds_jit._cli.command import Commands, Outcome, add_command, table
+from ds_jit.deepspeed import communication
+
+Result = dict[str, Any]
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "check", check)
+    parser.add_argument(
+        "--deepspeed", action="store_true", help="also train and resume a tiny model with DeepSpeed"
+    )
+
+
+def check(options: argparse.Namespace) -> Outcome:
+    """Run every available op against a reference."""
+    found = report.survey()
+    results = [result for op in found["ops"] for result in _check_op(op)]
+    if options.deepspeed:
+        results.append(_check_deepspeed(found["deepspeed"]))
+    statuses = [result["status"] for result in results]
+    ok = "passed" in statuses and "failed" not in statuses
+    rows = [(r["name"], r["device"], r["variant"], _verdict(r)) for r in results]
+    counts = ", ".join(f"{statuses.count(each)} {each}" for each in ("passed", "failed", "skipped"))
+    text = f"{report.describe_machine(found)}\n\n{table(rows)}\n\n{counts}"
+    return Outcome({"ok": ok, "checks": results, "report": found}, text, ok)
+
+
+def _check_op(op: dict[str, Any]) -> Iterator[Result]:
+    name, device = op["name"], op["device"]
+    if op["reason"]:
+        # A GPU that torch can use and ds_jit cannot is a failure; having none is not.
+        absent = op["reason"] == _machine.why_no_gpu()
+        yield _result(name, device, "", "skipped" if absent else "failed", op["reason"])
+        return
+    from ds_jit._references import CHECKS
+
+    for dtypes in _core.op_dtypes(name, device):
+        try:
+            CHECKS[name](device, dtypes)
+        except Exception as error:
+            yield _result(name, device, "/".join(dtypes), "failed", str(error))
+        else:
+            yield _result(name, device, "/".join(dtypes), "passed")
+
+
+def _check_deepspeed(version: str | None) -> Result:
+    """In a process of its own, since DeepSpeed prints, and starts a process group."""
+    what = ("DeepSpeed", "", "train and resume")
+    if version is None:
+        return _result(*what, "failed", "it is not installed; run `ds-jit install-deepspeed`")
+    with tempfile.TemporaryDirectory() as folder:
+        trial = subprocess.run(
+            [sys.executable, "-m", "ds_jit.deepspeed.trial", folder],
+            env={**os.environ, **communication.LOOPBACK},
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+    if trial.returncode == 0:
+        return _result(*what, "passed")
+    return _result(*what, "failed", "\n" + "\n".join(trial.stderr.splitlines()[-25:]))
+
+
+def _result(name: str, device: str, variant: str, status: str, reason: str | None = None) -> Result:
+    return {"name": name, "device": device, "variant": variant, "status": status, "reason": reason}
+
+
+def _verdict(result: Result) -> str:
+    return "{status}: {reason}".format_map(result) if result["reason"] else str(result["status"])

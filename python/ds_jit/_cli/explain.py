@@ -1,0 +1,68 @@
+import argparse
+import re
+from pathlib import Path
+from typing import Any
+
+from ds_jit import Error, _core
+from ds_jit._cli.command import Commands, Outcome, add_command
+from ds_jit._cli.layers import files_in
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "explain", explain)
+    parser.add_argument(
+        "subject", nargs="?", help="an op, or a key from `list` (default: the newest entry)"
+    )
+    parser.add_argument("other", nargs="?", help="a key to compare with (default: the nearest)")
+
+
+def explain(options: argparse.Namespace) -> Outcome:
+    """Say why an op would miss here, or which fields set an entry's key apart."""
+    if options.subject in _core.op_names() and not options.other:
+        return _explain_op(options.subject)
+
+    files = sorted(files_in(None), key=lambda file: file["written"])
+    entries = [{**entry, "file": file["path"]} for file in files for entry in file["entries"]]
+    if not (entries or options.subject):
+        raise Error("the cache is empty; name an op, or run your program first")
+    entry = _with_key(entries, options.subject) if options.subject else entries[-1]
+    other = options.other and _place(_with_key(entries, options.other))
+    comparison = _core.compare_entries(_place(entry), other)
+
+    targets = sorted(
+        {f"{e['target']} ({e['compiler']})" for e in entries if e["key"] == entry["key"]}
+    )
+    lines = [f"{entry['key'][:8]} is {entry['name']}, cached for {', '.join(targets)}."]
+    if comparison:
+        lines.append(f"Against {comparison['key'][:8]}:")
+        lines += [f"  {phrase}" for phrase in comparison["differences"] or ["no field differs"]]
+    else:
+        lines.append("No other entry has its kernel or its source.")
+    data = {"key": entry["key"], "name": entry["name"], "targets": targets, "against": comparison}
+    return Outcome(data, "\n".join(lines))
+
+
+def _explain_op(op: str) -> Outcome:
+    tasks = _core.plan([op], [], _core.local_gpus() + _core.cpus("native"))
+    kernels = [{"name": t.name, "target": t.target, "miss": t.why_cold(None)} for t in tasks]
+    lines = [
+        f"{each['name']} for {each['target']}: "
+        + (f"miss. {each['miss']}" if each["miss"] else "hit.")
+        for each in kernels
+    ]
+    return Outcome({"op": op, "kernels": kernels}, "\n".join(lines))
+
+
+def _with_key(entries: list[dict[str, Any]], typed: str) -> dict[str, Any]:
+    prefix = typed.strip().lower()
+    found = {entry["key"]: entry for entry in entries if entry["key"].startswith(prefix)}
+    if len(found) == 1 and re.fullmatch("[0-9a-f]+", prefix):
+        return found.popitem()[1]
+    raise ValueError(
+        f"'{typed}' {'starts several keys' if len(found) > 1 else 'is no op or key'}; give a key "
+        f"from `ds-jit cache list`, or one of {', '.join(_core.op_names())}"
+    )
+
+
+def _place(entry: dict[str, Any]) -> tuple[Path, str]:
+    return entry["file"], entry["key"]

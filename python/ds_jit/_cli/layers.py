@@ -1,0 +1,29 @@
+"""Which caches a command is about."""
+
+from pathlib import Path
+from typing import Any
+
+from ds_jit import Error, _core
+
+
+def files_in(path: Path | None) -> list[dict[str, Any]]:
+    """Of this cache, or of every one in use."""
+    settings = _core.settings()
+    named = [path] if path else settings["read_only"]
+    for layer in named:
+        _core.require_cache(layer)
+    layers = named if path or not settings["directory"] else [settings["directory"], *named]
+    return [file for layer in dict.fromkeys(layers) for file in _core.cache_files(layer)]
+
+
+def writable_directory(path: Path | None) -> Path:
+    if path:
+        _core.require_cache(path)
+        if not path.is_dir():
+            raise ValueError(f"{path} is a pack, which never changes; give a cache directory")
+        return path
+    settings = _core.settings()
+    if not settings["directory"]:
+        reason = settings["why_no_directory"]
+        raise Error(f"there is no cache directory, because {reason}; set DS_JIT_CACHE_DIR")
+    return settings["directory"]

@@ -1,0 +1,44 @@
+"""Keeps `import deepspeed` from starting CUDA, after which a forked child could not use it."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+from ds_jit import _core
+from ds_jit._errors import UnavailableError
+from ds_jit.deepspeed.environment import temporary_variable
+
+_ASK_NVML = "PYTORCH_NVML_BASED_CUDA_CHECK"
+
+
+def run_without_starting_cuda(import_deepspeed: Callable[[], None]) -> None:
+    if not _driver_suits_torch():
+        import_deepspeed()
+        return
+    with temporary_variable(_ASK_NVML, "1"):
+        import_deepspeed()
+
+
+@contextlib.contextmanager
+def without_asking_the_gpu_about_triton() -> Iterator[None]:
+    """DeepSpeed asks only to decide whether to import its Triton layers, which harms no GPU."""
+    import torch
+    from deepspeed.accelerator import get_accelerator
+
+    accelerator = get_accelerator()
+    if accelerator._name == "cuda" and not torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+        accelerator.is_triton_supported = torch.cuda.is_available
+    try:
+        yield
+    finally:
+        vars(accelerator).pop("is_triton_supported", None)
+
+
+def _driver_suits_torch() -> bool:
+    """Otherwise NVML counts GPUs that CUDA cannot start, and DeepSpeed must find that out."""
+    try:
+        driver = _core.driver_version()
+        import torch
+    except (UnavailableError, ImportError):
+        return False
+    needed = torch.version.cuda
+    return bool(needed) and int(driver.partition(".")[0]) >= int(str(needed).partition(".")[0])

@@ -1,0 +1,69 @@
+"""Builds DeepSpeed's pure-Python wheel and installs it, through the environment's own installer."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+
+from ds_jit._errors import Error, UnavailableError
+from ds_jit.deepspeed.conflicts import release
+
+_OLDEST = "0.14"
+
+
+def requirement_for(version: str | None) -> str:
+    """Takes "0.15.0", "v0.15.0", "==0.15.0", and "0.18", "0.18.x" or "0.18.*" for a series."""
+    if version is None or version.strip().lower() == "latest":
+        return f"deepspeed>={_OLDEST}"
+    match = re.fullmatch(
+        r"(?:deepspeed)?=*v?(\d+\.\d+)(?:\.(\d+)|\.[x*])?", version.strip().lower()
+    )
+    if not match:
+        raise ValueError(f"'{version}' is not a version; give one such as 0.18.9, or 0.18")
+    if release(match[1]) < release(_OLDEST):
+        raise ValueError(f"ds_jit supports DeepSpeed {_OLDEST} and later, not {version}")
+    return f"deepspeed=={match[1]}.{match[2] or '*'}"
+
+
+def build_wheel(requirement: str, scratch: Path) -> Path:
+    # An isolated build would drop the shim from PYTHONPATH, so it brings its own setuptools.
+    _install("--target", scratch / "tools", "setuptools>=70.1")
+    env = {name: value for name, value in os.environ.items() if not name.startswith("DS_")}
+    env["DS_BUILD_OPS"] = "0"  # The default on Windows is to build every op.
+    env["PYTHONPATH"] = f"{Path(__file__).with_name('build_shim')}{os.pathsep}{scratch / 'tools'}"
+    env["_DS_JIT_WHEEL_DIR"] = str(scratch)
+    options = ("--no-deps", "--no-build-isolation", "--no-cache-dir", "--no-binary", "deepspeed")
+    _install(*options, "--target", scratch / "discarded", requirement, env=env)
+    return next(scratch.glob("deepspeed-*.whl"))
+
+
+def install_wheel(wheel: Path) -> None:
+    """With all that it needs but torch, of which only the user knows the right build."""
+    (distribution,) = metadata.distributions(path=[str(wheel)])
+    needs = [
+        need
+        for need in distribution.requires or ()
+        if "extra ==" not in need and not re.match(r"torch\b(?!-)", need)
+    ]
+    # DeepSpeed imports setuptools without declaring it, and uv's environments have none.
+    _install(*needs, "setuptools")
+    # Also over a build of the same version, which may have been made for another torch.
+    _install("--no-deps", "--force-reinstall", wheel)
+
+
+def _install(*arguments: object, env: dict[str, str] | None = None) -> None:
+    command = [*_install_command(), "--quiet", *map(str, arguments)]
+    if subprocess.run(command, env=env, stdout=sys.stderr, check=False).returncode != 0:
+        raise Error(f"could not install {arguments[-1]}; the installer's message is above")
+
+
+def _install_command() -> list[str]:
+    if find_spec("pip"):
+        return [sys.executable, "-m", "pip", "install"]
+    if uv := os.environ.get("UV") or shutil.which("uv"):  # `uv run` sets the variable.
+        return [uv, "pip", "install", "--python", sys.executable]
+    raise UnavailableError("this environment has no pip, and uv is not on the PATH; add either")

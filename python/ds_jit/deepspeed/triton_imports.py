@@ -1,0 +1,52 @@
+"""Lets DeepSpeed do without Triton where it is installed but cannot work."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable
+from types import ModuleType
+
+from ds_jit import _core
+from ds_jit.deepspeed import fork_safety, toolchain
+from ds_jit.deepspeed.accelerator import supported_accelerator
+from ds_jit.deepspeed.environment import temporary_variable
+
+
+def run_or_do_without(import_layers: Callable[[], None]) -> None:
+    """Importing DeepSpeed's Triton layers writes under HOME, runs `df`, and may start a driver."""
+    deepspeed = sys.modules["deepspeed"]
+    if not (vars(deepspeed).get("HAS_TRITON") and supported_accelerator()):
+        import_layers()
+        return
+    try:
+        with fork_safety.without_asking_the_gpu_about_triton(), _failing_quietly():
+            import_layers()
+    except Exception as error:
+        _note(error)
+        deepspeed.HAS_TRITON = False  # type: ignore[attr-defined]
+        import_layers()
+
+
+def check_driver(probe: ModuleType) -> None:
+    """Newer releases have torch code for when Triton is absent, but miss that it cannot build."""
+    import torch
+
+    if not probe._TRITON_AVAILABLE or torch.version.hip or not toolchain.missing_for_triton():
+        return
+    try:
+        with _failing_quietly():  # Its cache may hold what it needs.
+            probe.triton.runtime.driver.active.get_benchmarker()
+    except Exception as error:
+        _note(error)
+        probe._TRITON_AVAILABLE = False  # type: ignore[attr-defined]
+
+
+def _failing_quietly() -> contextlib.AbstractContextManager[None]:
+    """A compiler without Python's headers would print a page of errors."""
+    if toolchain.missing_for_triton():
+        return temporary_variable("CC", os.devnull)
+    return contextlib.nullcontext()
+
+
+def _note(error: Exception) -> None:
+    _core.log_info(f"DeepSpeed does without Triton, which fails here: {error!r}")
