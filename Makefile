@@ -10,13 +10,14 @@ TOOLCHAIN = $(shell $(VENV)/bin/python tools/toolchain.py native)
 MINGW = $(shell $(VENV)/bin/python tools/toolchain.py mingw)
 MINGW_HEADERS = $(wildcard $(MINGW)/lib/gcc/*/*/include/c++)
 TIDY = python $(TOOLCHAIN)/bin/run-clang-tidy -quiet -hide-progress -clang-tidy-binary $(TOOLCHAIN)/bin/clang-tidy
+PYTEST = OMP_WAIT_POLICY=passive pytest -n 2 --dist loadgroup
 NVRTC = $(wildcard $(VENV)/lib/*/site-packages/nvidia/*/lib/libnvrtc.so.*)
 
-.PHONY: install demo test lint format mingw benchmark clean
+.PHONY: install demo test wheels test-matrix lint format mingw fuzz benchmark clean
 
 $(VENV)/.ready: pyproject.toml
 	test -x $(VENV)/bin/uv || { $(PYTHON) -m venv $(VENV) && $(VENV)/bin/pip install -q uv; }
-	$(VENV)/bin/uv pip install -q --compile-bytecode --group dev
+	$(VENV)/bin/uv pip install -q --group dev
 	touch $@
 
 # Builds the wheel, with the C++ tests beside it in build/native, and installs it in .venv.
@@ -29,9 +30,19 @@ install: $(VENV)/.ready
 demo: install
 	python examples/finetune.py
 
-test: install
+build/nvrtc%: | $(VENV)/.ready
+	uv pip install -q --target $@ nvidia-cuda-nvrtc-cu$*
+
+test: install build/nvrtc11 build/nvrtc12
 	NVRTC_FOR_TESTS=$(NVRTC) ctest --test-dir build/native --output-on-failure -j 2
-	OMP_WAIT_POLICY=passive pytest -n 2
+	$(PYTEST)
+
+# The sdist, and a manylinux wheel for each Python, in dist/.
+wheels: $(VENV)/.ready
+	python tools/wheels.py
+
+test-matrix: install wheels
+	$(PYTEST) tests/matrix
 
 lint: install mingw
 	$(TOOLCHAIN)/bin/clang-format --dry-run --Werror $(CXX_FILES)
@@ -57,8 +68,18 @@ mingw: $(VENV)/.ready
 	  -DPython_EXECUTABLE=$(VENV)/bin/python
 	cmake --build build/mingw
 
+FUZZ_SECONDS ?= 300
+fuzz: install
+	cmake --build build/native --target fuzz_reader
+	mkdir -p build/corpus
+	build/native/tests/fuzz/fuzz_reader -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
+	  -artifact_prefix=build/ build/corpus tests/fixtures/format1
+
 benchmark: install
 	python benchmarks/first_use.py
+	cmake --build build/native --target cache_scale
+	build/native/cache_scale build/native/ds-jit-clang build/cache_scale
+	python benchmarks/soak.py
 	python benchmarks/adam.py cpu
 	python benchmarks/adam.py cpu --avx2
 	! nvidia-smi > /dev/null 2>&1 || python benchmarks/adam.py cuda

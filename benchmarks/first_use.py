@@ -80,7 +80,9 @@ def measure(name: str, peer: bool, env: dict[str, str], watch: bool = False) -> 
         return json.loads(child.stdout.read().splitlines()[-1]), peak - before
 
 
-def compare(name: str, scratch: Path) -> None:
+def compare(name: str, scratch: Path) -> float:
+    """Returns how long DeepSpeed's build took."""
+
     def ours(run: int, watch: bool = False) -> tuple[float, int]:
         # The default directory, so that finding it is part of the time.
         home = {"XDG_CACHE_HOME": str(scratch / f"{name}{run}"), "DS_JIT_CACHE_DIR": ""}
@@ -99,12 +101,35 @@ def compare(name: str, scratch: Path) -> None:
         f"{name}, from the cache: {warm * 1e3:.2f} ms; DeepSpeed {peer_warm * 1e3:.1f} ms",
         flush=True,
     )
+    return peer_cold
 
 
 def import_time() -> float:
     code = "import time; t = time.perf_counter(); import ds_jit; print(time.perf_counter() - t)"
     runs = (subprocess.check_output([sys.executable, "-c", code]) for _ in range(21))
     return statistics.median(map(float, runs))
+
+
+def prewarm_time(scratch: Path) -> float:
+    command = [sys.executable, "-m", "ds_jit", "prewarm", "--arch=9.0"]
+    start = time.perf_counter()
+    env = {**os.environ, "DS_JIT_CACHE_DIR": str(scratch / "prewarm")}
+    subprocess.run(command, env=env, check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
+def startup_hook_time() -> float:
+    """What the line that `ds-jit enable` writes costs a Python that never looks for DeepSpeed."""
+    from ds_jit._cli.enable import hook_text
+
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "hook.pth").write_text(hook_text())
+        code = (
+            "import site, sys, time; t = time.perf_counter(); site.addsitedir(sys.argv[1]);"
+            "print(time.perf_counter() - t)"
+        )
+        runs = (subprocess.check_output([sys.executable, "-c", code, folder]) for _ in range(21))
+        return statistics.median(map(float, runs))
 
 
 if __name__ == "__main__":
@@ -115,6 +140,10 @@ if __name__ == "__main__":
     if options.child:
         first_step(options.child, options.peer)
     print(f"import ds_jit: {import_time() * 1e3:.1f} ms", flush=True)
+    print(f"the start-up hook: {startup_hook_time() * 1e3:.2f} ms", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
-        for op_name in ("cpu_adam", "fused_adam"):
-            compare(op_name, Path(scratch))
+        quickest = min(compare(op, Path(scratch)) for op in ("cpu_adam", "fused_adam"))
+        print(
+            f"prewarm of all ops, one GPU and all CPU levels: {prewarm_time(Path(scratch)):.1f} s;"
+            f" DeepSpeed's quickest build of one op {quickest:.1f} s"
+        )

@@ -24,7 +24,7 @@ constexpr const char* kSchema = R"(
 )";
 
 // Opening a named pipe would block for ever.
-const std::filesystem::path& regular_file(const std::filesystem::path& path) {
+std::filesystem::path regular_file(const std::filesystem::path& path) {
   const auto info = platform::file_info(path);
   if (!info || !info->is_file) throw FileError("it is not a readable file");
   return path;

@@ -18,7 +18,7 @@ void require_cache(const fs::path& path) {
   };
   if (!info) refuse("does not exist");
   const bool is_cache =
-      info->is_directory ? Directory(path).looks_like_cache() : has_our_mark(path);
+      info.value().is_directory ? Directory(path).looks_like_cache() : has_our_mark(path);
   if (!is_cache) refuse("is not a ds_jit cache");
 }
 

@@ -89,7 +89,8 @@ Handle spawn(const fs::path& program, std::vector<std::string> arguments,
   startup.lpAttributeList = reinterpret_cast<LPPROC_THREAD_ATTRIBUTE_LIST>(attributes.data());
   ::InitializeProcThreadAttributeList(startup.lpAttributeList, 1, 0, &size);
   ::UpdateProcThreadAttribute(startup.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST,
-                              streams.data(), sizeof(streams), nullptr, nullptr);
+                              static_cast<void*>(streams.data()), sizeof(streams), nullptr,
+                              nullptr);
 
   PROCESS_INFORMATION child{};
   const BOOL started = ::CreateProcessW(program.c_str(), command_line.data(), nullptr, nullptr,

@@ -30,6 +30,7 @@ PACKAGE_SETS = {
         "dlpack ==1.3",
         "libsqlite ==3.54.1 h0737f62_*",  # The build without ICU.
     ],
+    "nvrtc": ["python 3.12.*", "cuda-nvrtc 12.6.*"],  # A user's conda environment, for a test.
     "mingw": ["gxx_impl_win-64 ==14.3.0"],
     **{f"python3.{minor}": [f"python 3.{minor}.*"] for minor in range(10, 15)},
 }

@@ -15,6 +15,7 @@
 
 #include <cstdlib>
 #include <memory>
+#include <tuple>
 
 #include "platform/process.h"
 
@@ -24,7 +25,7 @@ constexpr std::uint64_t kMemoryLimit = std::uint64_t{4} << 30;
 
 llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> unpack_files(llvm::StringRef packed) {
   auto files = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
-  files->setCurrentWorkingDirectory("/");
+  std::ignore = files->setCurrentWorkingDirectory("/");
   while (!packed.empty()) {
     const auto [name, after_name] = packed.split('\0');
     const auto [text, after_text] = after_name.split('\0');
@@ -49,8 +50,8 @@ int main(int argc, const char** argv) {
   llvm::InitializeNativeTargetAsmPrinter();
   llvm::InitializeNativeTargetAsmParser();
 
-  llvm::sys::ChangeStdinToBinary();
-  llvm::sys::ChangeStdoutToBinary();
+  std::ignore = llvm::sys::ChangeStdinToBinary();
+  std::ignore = llvm::sys::ChangeStdoutToBinary();
   const auto input = llvm::MemoryBuffer::getSTDIN();
   clang::CompilerInstance compiler;
   if (!input || !read_arguments(compiler.getInvocation(), {argv + 1, argv + argc})) return 1;

@@ -22,7 +22,7 @@ inline std::string type_name_of(py::handle object) {
 // A message may quote a path or a source line that is not UTF-8.
 inline py::object lenient_text(std::string_view text) {
   return py::reinterpret_steal<py::object>(
-      PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+      PyUnicode_DecodeUTF8(std::to_address(text.begin()), std::ssize(text), "replace"));
 }
 
 py::dict to_dict(const cache::PackWriter::Written& pack);

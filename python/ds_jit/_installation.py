@@ -32,7 +32,8 @@ def nvrtc_libraries() -> list[Path]:
 
 def toolkit_folders() -> list[Path]:
     named = [os.environ.get(variable) for variable in ("CUDA_HOME", "CUDA_PATH")]
-    return [Path(folder) for folder in (*named, "/usr/local/cuda", "/opt/cuda") if folder]
+    usual = [Path(folder) for folder in (*named, "/usr/local/cuda", "/opt/cuda") if folder]
+    return usual + sorted(Path("/usr/local").glob("cuda-*"), reverse=True)
 
 
 def _library_folders() -> list[Path]:

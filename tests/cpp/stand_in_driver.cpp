@@ -117,7 +117,10 @@ int cuModuleLoadData(void** module, const char* image) {
   const int gpu = stand_in::current_gpu();
   if (gpu < 0) return kInvalidContext;
   if (state().capturing && capture_mode != 2) return kCaptureUnsupported;
-  if (state().loads_to_refuse > 0 && state().loads_to_refuse-- > 0) return kInvalidImage;
+  if (state().loads_to_refuse > 0) {
+    --state().loads_to_refuse;
+    return kInvalidImage;
+  }
   if (std::string_view(image, 4) == "\177ELF") {
     const int built_for = capability_of_cubin(image);
     const int has = state().capability[gpu];

@@ -45,7 +45,7 @@ inline void write_file(const fs::path& path, const std::string& bytes) {
 }
 
 inline fs::path real_nvrtc() {
-  const std::string path = platform::environment_variable("NVRTC_FOR_TESTS");
+  std::string path = platform::environment_variable("NVRTC_FOR_TESTS");
   REQUIRE_MESSAGE(!path.empty(), "set NVRTC_FOR_TESTS to an NVRTC library, as `make test` does");
   return path;
 }

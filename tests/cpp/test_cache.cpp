@@ -1,10 +1,13 @@
 #include <sys/stat.h>
 
+#include <array>
 #include <random>
 #include <set>
 
 #include "cache/cache.h"
 #include "cache/database.h"
+#include "cache/inventory.h"
+#include "runtime/cpu_linker.h"
 #include "runtime/request.h"
 #include "tests/cpp/support.h"
 
@@ -58,6 +61,24 @@ TEST_CASE("a key changes with every field, and with where one field ends") {
   CHECK(is_new(source, "k", "another abi"));
   CHECK(is_new(source, "k", "abi", jit::Style::kPlain));
   CHECK(is_new(source, "k", "abi", jit::Style::kPortable, jit::Backend::kCpu));
+}
+
+TEST_CASE("a kernel stored in format 1 still runs") {
+  int ran = 0;
+  for (const cache::File& file : cache::files_of(FIXTURES "/format1")) {
+    for (const auto& [request, entry] : cache::contents_of(file).records) {
+      if (entry.artifact.target != "x86-64") continue;
+      CHECK(jit::type_name(jit::parse_signature(entry.signature).at(1)) == "float*");
+      float value = 1;
+      float* address = &value;
+      std::array<void*, 1> arguments{static_cast<void*>(&address)};
+      reinterpret_cast<runtime::cpu::EntryPoint>(
+          runtime::cpu::load_function(entry.binary, entry.symbol))(0, 1, arguments.data());
+      CHECK(value == 1 + std::stof(runtime::job_of(request).source.defines.at("N")));
+      ++ran;
+    }
+  }
+  CHECK(ran == 2);
 }
 
 TEST_CASE_FIXTURE(Store, "an entry comes back whole, with its request") {

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "cache/maintenance.h"
 #include "kernels_src/optimizers/tensor_table.h"
 #include "runtime/ops/adam.h"
 #include "tests/cpp/stand_in_driver.h"
@@ -24,7 +25,7 @@ constexpr const char* kFill =
 template <class Value>
 Value argument(const stand_in::Launch& launch, int position) {
   Value value;
-  std::memcpy(&value, launch.arguments[position], sizeof(value));
+  std::memcpy(static_cast<void*>(&value), launch.arguments[position], sizeof(value));
   return value;
 }
 
@@ -160,6 +161,27 @@ TEST_CASE_FIXTURE(Gpus, "without NVRTC a miss names the remedy, and a hit needs 
   CHECK(first_saxpy_on(0).compiled);
   host.has_nvrtc = false;
   CHECK_FALSE(first_saxpy_on(0).compiled);
+}
+
+TEST_CASE_FIXTURE(Gpus, "a pack spares a newer GPU a compile, and a single does not") {
+  driver.capability[0] = 80;
+  driver.capability[1] = 89;
+  CHECK(first_saxpy_on(0).compiled);
+  std::ignore = cache::pack(cache::Directory(host.folder.path), std::nullopt);
+  const runtime::Load from_pack = first_saxpy_on(1);
+  CHECK_FALSE(from_pack.compiled);
+  CHECK(from_pack.target == "sm_80");
+
+  cache::clear(cache::Directory(host.folder.path), false);
+  CHECK(first_saxpy_on(0).compiled);
+  CHECK(first_saxpy_on(1).target == "sm_89");
+}
+
+TEST_CASE_FIXTURE(Gpus, "prewarm's default is each architecture that is installed, once") {
+  driver.capability[0] = driver.capability[1] = 86;
+  CHECK(runtime::cuda::distinct_machines().size() == 1);
+  driver.capability[1] = 90;
+  CHECK(runtime::cuda::distinct_machines().size() == 2);
 }
 
 TEST_CASE_FIXTURE(Gpus, "a GPU newer than NVRTC gets a compatible cubin, then PTX") {

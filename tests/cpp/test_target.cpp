@@ -1,6 +1,8 @@
 #include <doctest/doctest.h>
 
-#include "jit/target.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "jit/target_list.h"
 
 namespace ds_jit::jit {
 namespace {
@@ -20,6 +22,23 @@ TEST_CASE("target names go both ways, and others are refused") {
        {"", "native", "x86-64-v5", "sm_", "sm_8", "sm_-80", "sm_80x", "gfx942"}) {
     CHECK_FALSE(Target::from_name(name).has_value());
   }
+}
+
+TEST_CASE("lists of targets are read as people write them") {
+  const auto names = [](const std::vector<Target>& targets) {
+    return join(targets, " ", &Target::name);
+  };
+  CHECK(names(parse_gpu_targets("8.0, 80;sm_80 SM80")) == "sm_80");
+  CHECK(names(parse_gpu_targets(" '9.0a;8.6+PTX'\r\n")) == "sm_90a sm_86 compute_86");
+  CHECK(names(parse_gpu_targets("10.0f,120,compute_75")) == "sm_100f sm_120 compute_75");
+  CHECK(names(parse_gpu_targets("Turing")) == "sm_75 compute_75");
+  CHECK(names(parse_cpu_targets("x86_64_v3, AVX2 v4")) == "x86-64-v3 x86-64-v4");
+  CHECK(parse_cpu_targets("all").size() == 4);
+  for (const char* wrong : {"8", "8.", "8.00", "8.0.0", "8.0a", "9.0f", "+PTX", "-80", "gfx90a"}) {
+    CAPTURE(wrong);
+    CHECK_THROWS_AS(parse_gpu_targets(wrong), ValueError);
+  }
+  CHECK_THROWS_AS(parse_cpu_targets("sm_80"), ValueError);
 }
 
 TEST_CASE("a CPU runs its own level and lower ones, never a higher one") {

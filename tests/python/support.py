@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -50,6 +51,27 @@ def warnings_in(result):
     return [line for line in result.stderr.splitlines() if line.startswith("[ds_jit warning]")]
 
 
+def assert_matches_torch(result, kernel, tolerance=1e-5):
+    trained = printed_json(result)
+    assert trained["losses"] == pytest.approx(trained["expected"], rel=tolerance)
+    assert trained["losses"][-1] < 0.7 * trained["losses"][0]
+    assert [loaded["name"].split(":")[0] for loaded in trained["stats"]["kernels"]] == [kernel]
+    assert not trained["package"].startswith(str(CHECKOUT / "python"))
+    return trained
+
+
+def assert_quiet_probes(result):
+    """For a run of programs/probe.py."""
+    probed = printed_json(result)
+    assert probed["answers"]["cpu_adam"] is probed["answers"]["fused_adam"] is True
+    assert probed["answers"].items() <= probed["recorded"].items()
+    assert not [line for line in probed["started"] if re.search(r"cc\b|\+\+|clang|ninja", line)]
+    assert not re.search(
+        r"aio|cufile|nvcc|\[WARNING\] \x1b|Traceback",
+        result.stdout.rpartition('{"ans')[0] + result.stderr,
+    )
+
+
 def own_mounts():
     """A command prefix under which a process may mount things that nobody else sees."""
     prefix = ["unshare", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"])]
@@ -58,6 +80,6 @@ def own_mounts():
     return prefix
 
 
-def without_toolchain():
+def without_toolchain(python=sys.executable):
     """A command prefix under which no compiler, linker, ninja, toolkit or header can be reached."""
-    return [*own_mounts(), sys.executable, PROGRAMS / "without_toolchain.py"]
+    return [*own_mounts(), python, PROGRAMS / "without_toolchain.py"]

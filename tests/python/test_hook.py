@@ -1,10 +1,20 @@
 """What DeepSpeed's builders answer once ds_jit is imported."""
 
+import sys
+
 import pytest
 
-from support import python, without_toolchain
+from environments import ON_CPU
+from support import (
+    PROGRAMS,
+    assert_quiet_probes,
+    printed_json,
+    python,
+    run,
+    warnings_in,
+    without_toolchain,
+)
 
-ON_CPU = {"DS_ACCELERATOR": "cpu", "CUDA_VISIBLE_DEVICES": ""}
 INITIALIZE = """
     import ds_jit, deepspeed, torch
     deepspeed.init_distributed()
@@ -76,3 +86,57 @@ def test_a_plain_script_is_one_rank_and_builds_nothing(tmp_path):
 def test_one_rank_of_an_mpi_job_is_not_mistaken_for_a_whole_job():
     result = python(NO_MPI + INITIALIZE, env={**ON_CPU, "OMPI_COMM_WORLD_SIZE": "4"}, status=1)
     assert "mpi4py" in result.stderr
+
+
+def test_probes_start_no_compiler_and_print_nothing():
+    assert_quiet_probes(run(sys.executable, PROGRAMS / "probe.py"))
+
+
+@pytest.mark.gpu
+def test_a_child_forked_after_the_imports_can_use_cuda():
+    result = run(*without_toolchain(), sys.executable, PROGRAMS / "probe.py", "--fork")
+    assert printed_json(result)["child"] == 0
+
+
+@pytest.mark.parametrize("order", [[], ["--late"]], ids=["before", "after"])
+def test_deepspeeds_compiled_functions_run_eagerly_with_one_warning(device, order, tmp_path):
+    env = {**(ON_CPU if device == "cpu" else {}), "TORCHINDUCTOR_CACHE_DIR": tmp_path}
+    program = [sys.executable, PROGRAMS / "compiled_functions.py", *order]
+    (warning,) = warnings_in(run(*without_toolchain(), *program, env=env))
+    assert "run eagerly" in warning
+
+
+def test_with_a_toolchain_they_are_left_alone(tmp_path):
+    (tmp_path / "g++").touch(0o755)
+    script = """
+        import ds_jit
+        from deepspeed.runtime.zero.muon.original_muon import muon_update
+        assert hasattr(muon_update, "_torchdynamo_orig_callable")
+    """
+    python(script, env={**ON_CPU, "PATH": tmp_path, "CXX": None})
+
+
+def test_oneccl_is_never_built():
+    script = """
+        import ds_jit
+        from deepspeed.comm.ccl import CCLBackend
+        from deepspeed.ops.op_builder import OpBuilder
+        OpBuilder.jit_load = None
+        assert not CCLBackend().is_initialized()
+    """
+    python(script, env=ON_CPU)
+
+
+def test_a_wheel_prebuilt_for_another_torch_still_works():
+    script = """
+        import ds_jit, pytest
+        from deepspeed import git_version_info as built
+        from deepspeed.ops.op_builder import AsyncIOBuilder, CPUAdamBuilder
+        built.installed_ops.update(cpu_adam=1, async_io=1)
+        built.accelerator_name, built.torch_info["version"] = "cpu", "1.13"
+        assert CPUAdamBuilder().load() is ds_jit.load("cpu_adam")
+        assert not AsyncIOBuilder().is_compatible()
+        with pytest.raises(ds_jit.UnavailableError, match="prebuilt one is for torch 1.13"):
+            AsyncIOBuilder().load()
+    """
+    python(script, env=ON_CPU)

@@ -4,25 +4,17 @@ import sys
 
 import pytest
 
-from support import CHECKOUT, PROGRAMS, printed_json, python, run, without_toolchain
+from environments import ON_CPU
+from support import PROGRAMS, assert_matches_torch, python, run, without_toolchain
 
 TRAIN = PROGRAMS / "train.py"
 
 
 def train(device, *arguments, launcher=(), **options):
-    env = {} if device == "cuda" else {"DS_ACCELERATOR": "cpu", "CUDA_VISIBLE_DEVICES": ""}
+    env = {} if device == "cuda" else ON_CPU
     return run(
         *without_toolchain(), sys.executable, *launcher, TRAIN, *arguments, env=env, **options
     )
-
-
-def assert_matches_torch(result, kernel, tolerance=1e-5):
-    trained = printed_json(result)
-    assert trained["losses"] == pytest.approx(trained["expected"], rel=tolerance)
-    assert trained["losses"][-1] < 0.7 * trained["losses"][0]
-    assert [loaded["name"].split(":")[0] for loaded in trained["stats"]["kernels"]] == [kernel]
-    assert not trained["package"].startswith(str(CHECKOUT / "python"))
-    return trained
 
 
 def test_the_sandbox_hides_the_toolchain():

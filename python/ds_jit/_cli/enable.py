@@ -15,10 +15,8 @@ def add_commands(commands: Commands) -> None:
 
 def enable(_: argparse.Namespace) -> Outcome:
     """Hook DeepSpeed in every process of this environment, with no `import ds_jit`."""
-    source = Path(deepspeed.__file__).with_name("startup.py").read_text(encoding="utf-8")
-    heading = "# Written by `ds-jit enable`. `ds-jit disable` removes it."
     try:
-        HOOK_FILE.write_text(f"{heading}\nimport sys; exec({source!a}, {{}})\n", encoding="ascii")
+        HOOK_FILE.write_text(hook_text(), encoding="ascii")
     except OSError as error:
         raise _refusal(error, "or put `import ds_jit` in your script") from None
     return _outcome(f"DeepSpeed gets its ops from ds_jit in this environment ({HOOK_FILE}).")
@@ -32,6 +30,12 @@ def disable(_: argparse.Namespace) -> Outcome:
     except OSError as error:
         raise _refusal(error, "or set DS_JIT_DISABLE=1") from None
     return _outcome("DeepSpeed gets its ops from ds_jit only after `import ds_jit`.")
+
+
+def hook_text() -> str:
+    source = Path(deepspeed.__file__).with_name("startup.py").read_text(encoding="utf-8")
+    heading = "# Written by `ds-jit enable`. `ds-jit disable` removes it."
+    return f"{heading}\nimport sys; exec({source!a}, {{}})\n"
 
 
 def _outcome(text: str) -> Outcome:

@@ -24,7 +24,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--arch",
         **several,
-        help="GPU architectures, such as 8.0,9.0+PTX (default: TORCH_CUDA_ARCH_LIST, else those here)",
+        help="GPUs, such as 8.0,9.0+PTX (default: TORCH_CUDA_ARCH_LIST, else those here)",
     )
     parser.add_argument(
         "--cpu",
@@ -108,7 +108,7 @@ def _compile(tasks: list[_core.Task], options: argparse.Namespace) -> Outcome:
     lines = [
         *failures,
         f"{counted(len(tasks), 'kernel')} for {', '.join(dict.fromkeys(t.target for t in tasks))}: "
-        f"{compiled} compiled, {cached} already cached, {len(failures)} failed, in {seconds:.1f} s.",
+        f"{compiled} compiled, {cached} cached, {len(failures)} failed, in {seconds:.1f} s.",
         f"{pack['path']}: {counted(pack['entries'], 'entry')}, {readable_size(pack['bytes'])}.",
         *(f"{target} needs {driver}." for target, driver in drivers.items()),
     ]

@@ -27,7 +27,7 @@ _AFTER = {
 # DeepSpeed's module, and the function that runs it.
 _AROUND = {
     "deepspeed": "fork_safety.run_without_starting_cuda",
-    "deepspeed.model_implementations.transformers.ds_transformer": "triton_imports.run_or_do_without",
+    "deepspeed.model_implementations.transformers.ds_transformer": "triton_imports.run_or_skip",
 }
 
 

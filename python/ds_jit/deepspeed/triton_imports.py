@@ -12,7 +12,7 @@ from ds_jit.deepspeed.accelerator import supported_accelerator
 from ds_jit.deepspeed.environment import temporary_variable
 
 
-def run_or_do_without(import_layers: Callable[[], None]) -> None:
+def run_or_skip(import_layers: Callable[[], None]) -> None:
     """Importing DeepSpeed's Triton layers writes under HOME, runs `df`, and may start a driver."""
     deepspeed = sys.modules["deepspeed"]
     if not (vars(deepspeed).get("HAS_TRITON") and supported_accelerator()):

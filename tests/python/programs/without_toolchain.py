@@ -21,7 +21,8 @@ def mount(source, target, kind, flags):
 
 
 checkout = Path(__file__).parents[3]
-packages = Path(find_spec("torch").origin).parents[1]
+torch = find_spec("torch")
+packages = Path(torch.origin).parents[1] if torch else Path(sysconfig.get_path("purelib"))
 folders = [
     *map(Path, ["/usr/include", "/usr/local/include", "/usr/lib/gcc", "/usr/libexec/gcc"]),
     *Path("/usr/lib").glob("llvm*"),
@@ -30,7 +31,7 @@ folders = [
     *packages.glob("nvidia/*/bin"),
     packages / "torch/include",
     Path(sysconfig.get_path("include")),
-    Path.home() / ".cache/ds_jit-build",
+    *Path.home().glob(".cache/ds_jit-build/*"),
     Path.home() / ".cache/torch_extensions",
     *(checkout / name for name in ("build", "kernels_src", "python")),
 ]

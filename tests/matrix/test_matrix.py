@@ -1,0 +1,111 @@
+"""Real releases of Python, torch and DeepSpeed together. `make test-matrix` runs this."""
+
+import json
+import os
+import shutil
+import sys
+
+import pytest
+
+import toolchain
+from environments import Environment
+from support import CHECKOUT, PROGRAMS, assert_matches_torch, assert_quiet_probes, cli, run
+
+ROWS = [
+    # Python, torch, DeepSpeed, and whose environment it is.
+    ("3.10", "2.1.2", "0.14.5", "pip"),
+    ("3.10", "2.1.2", "0.18.9", "uv"),
+    ("3.11", "2.6.0", "0.15.0", "uv"),
+    ("3.12", "2.6.0", "0.16.9", "pip"),
+    ("3.12", "2.6.0", "0.20.3", "uv"),
+    ("3.13", "2.16.0", "0.18.9", "pip"),
+    ("3.14", "2.16.0", "0.20.3", "uv"),
+]
+
+
+def new_environment(root, python, *packages):
+    run("uv", "venv", "--python", toolchain.fetch(f"python{python}") / "bin/python", root)
+    environment = Environment(root)
+    (wheel,) = CHECKOUT.glob(f"dist/*-cp{python.replace('.', '')}-manylinux_2_28_x86_64.whl")
+    extra = "" if packages else "[nvrtc]"
+    run("uv", "pip", "install", "--python", environment.python, f"{wheel}{extra}", *packages)
+    return environment
+
+
+@pytest.fixture(scope="session")
+def filled_cache(tmp_path_factory):
+    """By real runs under the tests' own torch."""
+    env = {"DS_JIT_CACHE_DIR": tmp_path_factory.mktemp("filled")}
+    cli("check", env=env)
+    return env
+
+
+@pytest.fixture(
+    scope="module",
+    params=[
+        pytest.param(row, id="-".join(row), marks=pytest.mark.xdist_group(str(row))) for row in ROWS
+    ],
+)
+def row(request, tmp_path_factory):
+    python, torch, deepspeed, installer = request.param
+    numpy = "numpy<2" if torch.startswith("2.1.") else "numpy"
+    packages = [f"torch=={torch}", numpy, "pytest", *(["pip"] if installer == "pip" else [])]
+    environment = new_environment(tmp_path_factory.mktemp("row"), python, *packages)
+    before = environment.torch_files()
+    environment.cli("install-deepspeed", deepspeed, env={"UV": shutil.which("uv")})
+    assert environment.torch_files() == before
+    environment.cli("enable")
+    yield environment
+    shutil.rmtree(environment.root)
+
+
+def test_it_trains_on_kernels_cached_under_another_torch(row, filled_cache):
+    result = row.launch(
+        PROGRAMS / "train.py", "--no-import", "--offload", device="cpu", env=filled_cache
+    )
+    assert assert_matches_torch(result, "adam_cpu.cpp")["stats"]["compiled"] == 0
+
+
+def test_it_compiles_trains_and_resumes(row, tmp_path):
+    report = json.loads(row.cli("report", "--json").stdout)
+    assert "/nvidia/" in report["nvrtc"][0]["path"]
+    remedy = {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"} if report["conflicts"] else {}
+    row.cli("check", "--deepspeed", env={"DS_JIT_CACHE_DIR": tmp_path, **remedy})
+
+
+@pytest.mark.parametrize("home", ["writable", "unwritable"])
+def test_it_imports_quietly(row, home, tmp_path):
+    env = {"HOME": tmp_path if home == "writable" else os.devnull, "PATH": os.defpath}
+    assert_quiet_probes(row.run(PROGRAMS / "probe.py", env=env))
+
+
+def test_ds_report(row):
+    assert "from ds_jit" in row.run(row.scripts / "ds_report").stdout
+
+
+def test_the_kernels_own_tests(row):
+    tests = [PROGRAMS.with_name(f"test_{name}.py") for name in ("adam", "adam_errors", "program")]
+    row.run("-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "not older_machine", *tests)
+
+
+def test_the_nvrtc_extra_prewarms_without_torch(tmp_path):
+    environment = new_environment(tmp_path / "env", "3.12")
+    assert not environment.torch_files()
+    result = environment.cli("prewarm", "--arch=6.1,12.0", "-o", tmp_path / "kernels.db")
+    assert "CUDA 12 " in result.stdout
+
+
+def test_a_conda_environment_s_nvrtc_is_found(tmp_path):
+    conda = toolchain.fetch("nvrtc")
+    run("uv", "pip", "install", "--target", tmp_path, *CHECKOUT.glob("dist/*-cp312-manylinux*.whl"))
+    report = run(conda / "bin/python", "-m", "ds_jit", "report", "--json", cwd=tmp_path)
+    first = json.loads(report.stdout)["nvrtc"][0]
+    assert (first["version"], first["path"].startswith(str(conda))) == ("12.6", True)
+
+
+def test_the_sdist_builds_a_working_package(tmp_path):
+    run("uv", "venv", "--python", sys.executable, tmp_path / "env")
+    environment = Environment(tmp_path / "env")
+    sdists = CHECKOUT.glob("dist/*.tar.gz")
+    run("uv", "pip", "install", "--no-cache", "--python", environment.python, *sdists, timeout=1200)
+    assert " 0 failed" in environment.cli("prewarm", "-o", tmp_path / "kernels.db").stdout

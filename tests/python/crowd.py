@@ -1,0 +1,97 @@
+"""Cold processes, forked from a server that has imported torch and so start in milliseconds."""
+
+import multiprocessing
+import os
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+import ds_jit
+
+SOURCE = """
+#include <ds_jit/kernel.h>
+DS_JIT_KERNEL add(int64_t i, float* x) { x[i] += N; }"""
+
+_context = multiprocessing.get_context("forkserver")
+_context.set_forkserver_preload(["torch", "ds_jit", "ds_jit._installation", "pytest"])
+
+
+@dataclass
+class Result:
+    compiled: int
+    warnings: list
+    seconds: float
+
+
+def use_kernel(number):
+    x = torch.ones(100)
+    ds_jit.Program(SOURCE, defines={"N": number}).kernel("add")[100](x)
+    assert x.eq(1 + number).all()
+
+
+def become(user):
+    os.setgroups([])
+    os.setgid(user)
+    os.setuid(user)
+    os.umask(0o077)
+
+
+def _work(numbers, prepare, environment, start, pipe):
+    os.environ.clear()
+    os.environ.update(
+        {name: str(value) for name, value in environment.items() if value is not None}
+    )
+    with tempfile.TemporaryFile("w+") as errors:
+        os.dup2(errors.fileno(), sys.stderr.fileno())
+        try:
+            if start:
+                start.wait()
+            for function, *arguments in prepare:
+                function(*arguments)
+            began = time.monotonic()
+            for number in numbers:
+                use_kernel(number)
+            errors.seek(0)
+            outcome = Result(ds_jit.stats()["compiled"], list(errors), time.monotonic() - began)
+        except Exception as error:
+            outcome = error
+    pipe.send(outcome)
+
+
+class Worker:
+    """Runs kernels and checks them. `prepare` holds each (function, *arguments) to call first."""
+
+    def __init__(self, numbers=range(3), prepare=(), env=None, start=None):
+        self._pipe, theirs = _context.Pipe(duplex=False)
+        arguments = (numbers, prepare, {**os.environ, **(env or {})}, start, theirs)
+        self.process = _context.Process(target=_work, args=arguments, daemon=True)
+        self.process.start()
+        theirs.close()
+
+    def result(self):
+        assert self._pipe.poll(120), "the worker hangs"
+        outcome = self._pipe.recv()
+        self.process.join()
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def expect(self, compiled, warnings=0):
+        result = self.result()
+        assert (result.compiled, len(result.warnings)) == (compiled, warnings), result
+        return result
+
+
+def all_at_once(count, **options):
+    start = _context.Barrier(count)
+    workers = [Worker(start=start, **options) for _ in range(count)]
+    return [worker.result() for worker in workers]
+
+
+def snapshot(folder):
+    """Differs once anything in the folder has been written, created or removed."""
+    return {path: path.stat().st_mtime_ns for path in [folder, *Path(folder).rglob("*")]}

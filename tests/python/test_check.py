@@ -1,0 +1,63 @@
+"""`ds-jit check`, and what `report` says of versions and of torch's build."""
+
+import json
+
+import pytest
+
+import ds_jit
+from ds_jit._references import CHECKS
+from ds_jit.deepspeed.conflicts import conflicts
+from support import cli, python, without_toolchain
+
+
+def test_every_op_has_a_check():
+    assert sorted(CHECKS) == ds_jit._core.op_names()
+
+
+def test_it_runs_every_variant_and_deepspeed():
+    result = json.loads(cli("check", "--deepspeed", "--json", under=without_toolchain()).stdout)
+    passed = [check["name"] for check in result["checks"] if check["status"] == "passed"]
+    variants = [
+        op["name"] for op in result["report"]["ops"] if op["available"] for _ in op["variants"]
+    ]
+    assert passed == [*variants, "DeepSpeed"]
+
+
+def test_a_wrong_result_fails_it():
+    script = """
+        import ds_jit, ds_jit._cli
+        ds_jit.load("fused_adam").multi_tensor_adam = lambda *arguments: None
+        raise SystemExit(ds_jit._cli.main(["check"]))
+    """
+    lines = python(script, status=1).stdout.splitlines()
+    assert {line.split()[0] for line in lines if " failed: " in line} == {"fused_adam"}
+
+
+def test_an_op_that_cannot_be_had_fails_it(cache):
+    assert "ds-jit prewarm" in cli("check", env={"DS_JIT_COMPILE": "never"}, status=1).stdout
+
+
+def test_a_cpu_only_torch_is_named_as_the_cause():
+    script = """
+        import torch, ds_jit._cli
+        torch.version.cuda = None
+        ds_jit._cli.main(["report", "--json"])
+    """
+    ops = json.loads(python(script).stdout)["ops"]
+    assert {"CPU-only build" in op["reason"] for op in ops if op["device"] == "cuda"} == {True}
+
+
+@pytest.mark.parametrize(
+    ("deepspeed", "torch", "numpy", "count"),
+    [
+        ("0.15.4", "2.6.0+cu124", "2.1.0", 1),
+        ("0.15.4", "2.6.0a0+df5bbc0", "2.1.0", 1),
+        ("0.15.4", "2.5.1", "2.1.0", 0),
+        ("0.16.0+unknown", "2.10.0", "2.1.0", 0),
+        ("0.14.3", "2.1.2", "2.0.0", 1),
+        ("0.14.3", None, None, 0),
+        (None, "2.6.0", "2.1.0", 0),
+    ],
+)
+def test_conflicts(deepspeed, torch, numpy, count):
+    assert len(conflicts({"deepspeed": deepspeed, "torch": torch, "numpy": numpy})) == count

@@ -1,0 +1,68 @@
+"""`ds-jit enable`: the hook in processes whose scripts never mention ds_jit."""
+
+import json
+
+import pytest
+
+from environments import Environment, free_port
+from support import PROGRAMS, assert_matches_torch, own_mounts, printed_json, run
+
+HOOKED = """
+    import importlib.util, sys
+    assert not {"ds_jit", "torch"} & set(sys.modules)
+    assert importlib.util.find_spec("deepspeed") and "torch" not in sys.modules
+    print("ds_jit" in sys.modules)
+"""
+
+
+@pytest.fixture
+def environment(tmp_path):
+    return Environment.borrowing(tmp_path / "an énv")
+
+
+def test_enabling_and_disabling_can_each_be_repeated(environment):
+    before = sorted(environment.packages.iterdir())
+    for command, enabled in [("enable", True)] * 2 + [("disable", False)] * 2:
+        assert json.loads(environment.cli(command, "--json").stdout)["enabled"] is enabled
+        assert environment.script(HOOKED).stdout.strip() == str(enabled)
+    assert sorted(environment.packages.iterdir()) == before
+
+
+def test_it_is_inert_once_ds_jit_is_gone(environment):
+    environment.cli("enable")
+    (environment.packages / "borrowed.pth").unlink()
+    (environment.packages / "deepspeed.py").write_text("print('DeepSpeed alone')")
+    result = run(environment.python, "-c", "import deepspeed")
+    assert (result.stdout, result.stderr) == ("DeepSpeed alone\n", "")
+
+
+def test_a_read_only_environment_is_named(environment):
+    remount = 'mount --bind -o ro "$0" "$0" && exec "$@"'
+    command = ["sh", "-c", remount, environment.root, environment.python, "-m", "ds_jit", "enable"]
+    message = run(*own_mounts(), *command, status=1).stderr
+    assert "Read-only file system" in message
+    assert "import ds_jit" in message
+
+
+def test_accelerate_launch_needs_no_edited_script(environment, device):
+    environment.cli("enable")
+    launcher = ["-m", "accelerate.commands.launch", "--use_deepspeed", "--num_processes=1"]
+    launcher += [f"--main_process_port={free_port()}"]
+    result = environment.run(
+        *launcher, PROGRAMS / "train.py", "--no-import", "--offload", device=device
+    )
+    assert_matches_torch(result, "adam_cpu.cpp")
+
+
+def test_a_spawned_worker_is_hooked_too(environment, tmp_path):
+    environment.cli("enable")
+    (tmp_path / "spawn.py").write_text(
+        "import json, multiprocessing\n"
+        "def work():\n"
+        "    from deepspeed.ops.op_builder import CPUAdamBuilder\n"
+        "    return type(CPUAdamBuilder().load()).__module__\n"
+        "if __name__ == '__main__':\n"
+        "    with multiprocessing.get_context('spawn').Pool(1) as pool:\n"
+        "        print(json.dumps({'from': pool.apply(work)}))\n"
+    )
+    assert printed_json(environment.run(tmp_path / "spawn.py"))["from"].startswith("ds_jit")

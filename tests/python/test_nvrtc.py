@@ -1,0 +1,71 @@
+"""Finding NVRTC 11, 12 and 13, and compiling every GPU kernel with each."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+import ds_jit
+from environments import Environment
+from support import CHECKOUT, cli, own_mounts, run
+
+OLDEST_ARCHITECTURE = {11: 61, 12: 61, 13: 75}
+NEWEST_ARCHITECTURE = {11: 90, 12: 120, 13: 120}
+
+
+@pytest.fixture(params=[11, 12, 13])
+def nvrtc(request):
+    """Its major version, and its library. `make test` fetches the older two."""
+    roots = [CHECKOUT / f"build/nvrtc{request.param}", *map(Path, sys.path)]
+    found = [
+        path for root in roots for path in root.glob(f"nvidia/*/lib/libnvrtc.so.{request.param}*")
+    ]
+    if not found:
+        pytest.skip(f"needs NVRTC {request.param}")
+    return request.param, found[0]
+
+
+def test_every_gpu_kernel_compiles_for_every_architecture(nvrtc, cache):
+    major, library = nvrtc
+    known = ds_jit._core.describe_nvrtc(library)["architectures"]
+    levels = [level for level in known if level >= OLDEST_ARCHITECTURE[major]]
+    assert {OLDEST_ARCHITECTURE[major], NEWEST_ARCHITECTURE[major]} <= set(levels)
+    arguments = ["--cpu=none", "--json", "--arch", *levels, "8.0+PTX"]
+    result = json.loads(cli("prewarm", *arguments, env={"DS_JIT_NVRTC": library}).stdout)
+    kernels = sum(len(ds_jit._core.op_variants(op, "cuda")) for op in ds_jit._core.op_names())
+    assert result["compiled"] == kernels * (len(levels) + 1)
+    assert f"CUDA {major} " in result["drivers"]["sm_80"]
+
+
+@pytest.mark.parametrize("layout", ["pip", "conda", "toolkit", "versioned toolkit"])
+def test_it_is_found_with_no_variable(nvrtc, layout, tmp_path, cache):
+    major, library = nvrtc
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "env")
+    environment = Environment(tmp_path / "env")
+    for package in (ds_jit, pytest.importorskip("tqdm")):
+        folder = Path(package.__file__).parent
+        (environment.packages / folder.name).symlink_to(folder)
+    folder = {
+        "pip": environment.packages / "nvidia" / library.parents[1].name / "lib",
+        "conda": environment.root / "lib",
+        "toolkit": tmp_path / "local/cuda/lib64",
+        "versioned toolkit": tmp_path / f"local/cuda-{major}.8/lib64",
+    }[layout]
+    folder.mkdir(parents=True, exist_ok=True)
+    (tmp_path / "local").mkdir(exist_ok=True)
+    for file in library.parent.glob("libnvrtc*.so.*"):
+        (folder / file.name).symlink_to(file)
+
+    if environment.python.resolve().is_relative_to("/usr/local"):
+        pytest.skip("replaces /usr/local, where this Python is")
+    mounted = [
+        *own_mounts(),
+        "sh",
+        "-c",
+        'mount --bind "$0" /usr/local && exec "$@"',
+        tmp_path / "local",
+    ]
+    unset = dict.fromkeys(["CUDA_HOME", "CUDA_PATH", "LD_LIBRARY_PATH"])
+    prewarm = ["-m", "ds_jit", "prewarm", "--arch=8.0", "--cpu=none", "--ops=fused_adam"]
+    assert f"CUDA {major} " in run(*mounted, environment.python, *prewarm, env=unset).stdout

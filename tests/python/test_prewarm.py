@@ -1,0 +1,176 @@
+"""`ds-jit prewarm`, and training on what it wrote."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+
+import ds_jit
+from crowd import Worker, snapshot
+from environments import ON_CPU
+from support import PROGRAMS, SAXPY, assert_matches_torch, cli, own_mounts, python, run, warnings_in
+
+GPU_KERNELS, CPU_KERNELS = 3, 6
+
+
+@pytest.fixture(autouse=True)
+def _no_default_architectures(monkeypatch, cache):
+    monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", "none")
+
+
+def prewarm(*arguments, **options):
+    return json.loads(cli("prewarm", "--json", *arguments, **options).stdout)
+
+
+def entries(*path):
+    return json.loads(cli("cache", "list", "--json", *path).stdout)["entries"]
+
+
+def test_it_writes_one_pack_and_then_has_nothing_to_do(cache):
+    first = cli("prewarm", "--arch", "8.0,9.0")
+    total = 2 * GPU_KERNELS + 4 * CPU_KERNELS
+    assert f"{total}/{total}" in first.stderr
+    assert f"{total} compiled" in first.stdout
+    assert "sm_90 needs a driver for CUDA 13 (580 or later)" in first.stdout
+    (pack,) = [path for path in cache.rglob("*") if path.is_file()]
+    assert len(entries(pack)) == total
+
+    before = snapshot(cache)
+    assert prewarm("--arch", "9.0", "8.0")["compiled"] == 0
+    assert snapshot(cache) == before
+
+
+def test_it_needs_neither_torch_nor_a_driver():
+    script = """
+        import sys; sys.modules["torch"] = None
+        from ds_jit._cli import main
+        assert main(["prewarm", "--arch=8.0", "--cpu=v3"]) == 0
+        assert "libcuda" not in open("/proc/self/maps").read()
+    """
+    python(script)
+
+
+def test_an_output_file_keeps_what_it_had_and_is_mended(tmp_path):
+    pack = tmp_path / "new folder/kernels.db"
+    prewarm("--cpu=v2", "-o", pack)
+    cli("cache", "clear")
+    assert prewarm("--cpu=v2,v3", "-o", pack)["compiled"] == CPU_KERNELS
+    assert prewarm("--cpu=none", "--arch=8.0", "-o", pack)["pack"]["entries"] == 15
+    os.truncate(pack, 20_000)
+    prewarm("--cpu=v3", "-o", pack)
+    cli("cache", "verify", pack)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=lambda stop: stop.name)
+def test_an_interrupted_run_keeps_its_work(cache, stop):
+    arguments = ["--arch=7.5,8.0,8.6,8.9,9.0,10.0,12.0"]
+    one_cpu = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    command = [*one_cpu, sys.executable, "-m", "ds_jit", "prewarm", *arguments]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while len(list(cache.rglob("*.db"))) < 3:
+            time.sleep(0.005)
+        process.send_signal(stop)
+        assert "Traceback" not in process.stderr.read()
+    assert not list(cache.glob("*.db"))
+    second = prewarm(*arguments)
+    assert second["cached"] >= 3
+    assert second["compiled"] > 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variable", "targets"),
+    [
+        (["--arch", "80;", "SM_86,", "9.0a"], "7.5", {"sm_80", "sm_86", "sm_90a"}),
+        ([], '"7.5 8.6+PTX"', {"sm_75", "sm_86", "compute_86"}),
+    ],
+)
+def test_where_the_architectures_come_from(arguments, variable, targets):
+    prewarm("--cpu=none", *arguments, env={"TORCH_CUDA_ARCH_LIST": variable})
+    assert {entry["target"] for entry in entries()} == targets
+
+
+def test_from_recompiles_what_a_run_used(cache, tmp_path):
+    used = tmp_path / "used"
+    Worker(env={"DS_JIT_CACHE_DIR": used}).expect(compiled=3)
+    prewarm("--ops=fused_adam", "--arch=9.0", "--cpu=none", env={"DS_JIT_CACHE_DIR": used})
+    result = prewarm("--from", used, "--arch=8.0", "--cpu=x86-64", "-o", tmp_path / "fleet.db")
+    assert result["compiled"] == result["kernels"] == 3 + GPU_KERNELS
+    old_host = {"_DS_JIT_CPU": "x86-64", "DS_JIT_CACHE_DIR": tmp_path / "empty"}
+    Worker(env={**old_host, "DS_JIT_CACHE_PATH": tmp_path / "fleet.db"}).expect(compiled=0)
+
+
+def test_one_kernel_s_error_does_not_stop_the_others(tmp_path):
+    picky = "#ifndef __SSE4_2__\n#error too old\n#endif" + SAXPY
+    python(
+        f"import torch, ds_jit; ds_jit.Program({picky!r}).kernel('saxpy')[1](1, *torch.ones(2, 1))"
+    )
+    result = prewarm("--from", os.environ["DS_JIT_CACHE_DIR"], "--cpu=v1,v2", status=1)
+    (failure,) = result["failed"]
+    assert "too old" in failure
+    assert [entry["target"] for entry in entries(result["pack"]["path"])] == ["x86-64-v2"]
+
+
+def test_check_is_a_gate_that_compiles_nothing(cache, tmp_path):
+    assert len(prewarm("--check", status=1)["missing"]) == CPU_KERNELS
+    assert not cache.exists()
+    pack = prewarm("--arch=8.0", "--cpu=v2")["pack"]["path"]
+    before = snapshot(cache)
+    no_compiler = {"DS_JIT_NVRTC": "/nowhere"}
+    assert prewarm("--check", "--arch=8.0,8.9", env=no_compiler)["ok"]
+    assert prewarm("--check", "--arch=8.0", "-o", pack, env={"DS_JIT_CACHE_DIR": tmp_path})["ok"]
+    for more in ("9.0", "8.0+PTX"):
+        missing = prewarm("--check", "--arch", more, status=1)["missing"]
+        assert ["cached for sm_80" in each["reason"] for each in missing] == [True] * GPU_KERNELS
+    assert snapshot(cache) == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--ops", "cpu_adam,adam"], "no op 'adam'; it has cpu_adam, fused_adam"),
+        (["--arch", "8,0"], "'8' is not a GPU architecture; write 8.0"),
+        (["--arch", "8.5"], "choose from 7.5, 8.0"),
+        (["--cpu", "skylake"], "choose from x86-64, x86-64-v2"),
+        (["--from", "/etc"], "not a ds_jit cache"),
+        (["--from", "/nowhere"], "does not exist"),
+        (["--output", __file__], "not a ds_jit pack"),
+        (["--output", "/tmp"], "not a ds_jit pack"),
+        (["--ops=cpu_adam", "--cpu=none"], "no kernel for these targets"),
+    ],
+    ids=str,
+)
+def test_a_mistake_gets_one_line_and_changes_nothing(cache, arguments, message):
+    (line,) = cli("prewarm", *arguments, status=2).stderr.splitlines()
+    assert message in line
+    assert not cache.exists()
+
+
+@pytest.mark.parametrize("offload", [[], ["--offload"]], ids=["fused", "offload"])
+def test_training_on_a_newer_host_compiles_and_writes_nothing(device, offload, cache):
+    """The pack is for an older CPU level, and the host's NVRTC is not the pack's."""
+    if elsewhere := os.environ.get("PACK_FOR_TESTS"):  # From a machine without a GPU.
+        cli("cache", "verify", elsewhere)
+        cache.mkdir()
+        (cache / "kernels.db").symlink_to(elsewhere)
+    else:
+        major = torch.cuda.get_device_capability()[0] if device == "cuda" else 8
+        prewarm("--cpu=x86-64-v2", f"--arch={major}.0")
+    before = snapshot(cache)
+    env = {**(ON_CPU if device == "cpu" else {}), "DS_JIT_NVRTC": "/nowhere"}
+    result = run(sys.executable, PROGRAMS / "train.py", *offload, env=env)
+    kernel = "adam_gpu.cu" if device == "cuda" and not offload else "adam_cpu.cpp"
+    assert assert_matches_torch(result, kernel)["stats"]["compiled"] == 0
+    assert not warnings_in(result)
+    assert snapshot(cache) == before
+
+
+def test_a_pack_on_a_read_only_mount_serves_every_op(cache):
+    prewarm("--cpu=x86-64", *(["--arch=native"] if ds_jit._core.local_gpus() else []))
+    read_only = [*own_mounts(), "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', cache]
+    result = cli("check", under=read_only, env={"DS_JIT_COMPILE": "never"})
+    assert not warnings_in(result)
