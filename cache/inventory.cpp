@@ -39,6 +39,7 @@ std::vector<File> files_of(const fs::path& layer) {
 
 Contents contents_of(const File& file) {
   Contents contents;
+  const auto before = platform::file_info(file.path);
   try {
     const Database database(file.path);
     for (const Artifact& artifact :
@@ -56,6 +57,8 @@ Contents contents_of(const File& file) {
   } catch (const FileError& error) {
     if (platform::file_info(file.path)) contents.problem = error.what();
   }
+  // Being inspected is not being used, and eviction goes by use.
+  if (file.single && before) platform::set_last_read(file.path, before->last_used);
   return contents;
 }
 

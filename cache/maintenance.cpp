@@ -11,14 +11,14 @@
 namespace ds_jit::cache {
 
 Removed prune(const Directory& directory, const Limits& limits) {
-  Removed removed;
+  Removed removed = trim(directory, limits);
   for (const File& file : files_of(directory.root())) {
     if (!file.single) continue;
     const Contents contents = contents_of(file);
     if (!contents.problem.empty() && !contents.foreign) removed.remove(file.path, file.info.size);
   }
   directory.sweep_root();
-  return removed += trim(directory, limits);
+  return removed;
 }
 
 Removed clear(const Directory& directory, bool keep_packs) {

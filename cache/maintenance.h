@@ -11,7 +11,7 @@
 // known by its name and a pack by its header; no other file is removed.
 namespace ds_jit::cache {
 
-// Removes damaged singles and abandoned scratch files, then trims to the limits.
+// Trims to the limits, and removes damaged singles and abandoned scratch files.
 Removed prune(const Directory& directory, const Limits& limits);
 
 Removed clear(const Directory& directory, bool keep_packs);

@@ -27,6 +27,9 @@ struct FileInfo {
 // Follows links. Nothing if the file cannot be reached.
 std::optional<FileInfo> file_info(const std::filesystem::path& path);
 
+// Sets the time of the last read, if the file is the user's.
+void set_last_read(const std::filesystem::path& path, Clock::time_point time);
+
 // The names that start with `prefix`, sorted; none if the directory cannot be read. Several times
 // faster than std::filesystem, which builds a path for every name.
 std::vector<std::string> list_directory(const std::filesystem::path& path,

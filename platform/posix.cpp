@@ -198,6 +198,13 @@ std::optional<FileInfo> file_info(const fs::path& path) {
                   .last_used = std::max(modified, to_time_point(status.st_atim))};
 }
 
+void set_last_read(const fs::path& path, Clock::time_point time) {
+  const std::time_t seconds = Clock::to_time_t(time);
+  const std::chrono::nanoseconds rest = time - Clock::from_time_t(seconds);
+  const std::array<timespec, 2> times{{{seconds, rest.count()}, {0, UTIME_OMIT}}};
+  ::utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
+}
+
 std::vector<std::string> list_directory(const fs::path& path, std::string_view prefix) {
   const std::unique_ptr<DIR, int (*)(DIR*)> directory(::opendir(path.c_str()), ::closedir);
   std::vector<std::string> names;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <memory>
 #include <system_error>
 #include <thread>
@@ -103,9 +104,10 @@ Handle spawn(const fs::path& program, std::vector<std::string> arguments,
   return Handle(child.hProcess);
 }
 
+using Ticks = std::chrono::duration<std::int64_t, std::ratio<1, 10'000'000>>;
+constexpr std::chrono::seconds kFrom1601To1970{11'644'473'600};
+
 Clock::time_point to_time_point(const FILETIME& time) {
-  using Ticks = std::chrono::duration<std::int64_t, std::ratio<1, 10'000'000>>;
-  constexpr std::chrono::seconds kFrom1601To1970{11'644'473'600};
   const Ticks ticks((std::int64_t{time.dwHighDateTime} << 32) | time.dwLowDateTime);
   return Clock::time_point(ticks - kFrom1601To1970);
 }
@@ -202,6 +204,16 @@ std::optional<FileInfo> file_info(const fs::path& path) {
                   .size = (std::uint64_t{data.nFileSizeHigh} << 32) | data.nFileSizeLow,
                   .modified = modified,
                   .last_used = std::max(modified, to_time_point(data.ftLastAccessTime))};
+}
+
+void set_last_read(const fs::path& path, Clock::time_point time) {
+  HANDLE raw = ::CreateFileW(path.c_str(), FILE_WRITE_ATTRIBUTES, kShareAll, nullptr, OPEN_EXISTING,
+                             FILE_ATTRIBUTE_NORMAL, nullptr);
+  if (raw == INVALID_HANDLE_VALUE) return;
+  const Handle file(raw);
+  const auto ticks = std::chrono::floor<Ticks>(time.time_since_epoch()) + kFrom1601To1970;
+  const auto last_read = std::bit_cast<FILETIME>(ticks.count());
+  ::SetFileTime(raw, nullptr, &last_read, nullptr);
 }
 
 std::vector<std::string> list_directory(const fs::path& path, std::string_view prefix) {

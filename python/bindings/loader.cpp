@@ -29,7 +29,8 @@ class PythonInstallation final : public runtime::Installation {
   // Kernels take plain pointers, so only a new major version of torch might concern them.
   [[nodiscard]] std::string abi_tag() const override {
     const py::gil_scoped_acquire gil;
-    const bool has_torch = py::module_::import("sys").attr("modules").contains("torch");
+    const bool has_torch =
+        !py::module_::import("sys").attr("modules").attr("get")("torch").is_none();
     return std::format("torch{}-pointers", has_torch ? TorchApi::get().version.first : 2);
   }
 

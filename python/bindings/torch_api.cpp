@@ -1,7 +1,5 @@
 #include "python/bindings/torch_api.h"
 
-#include <pybind11/gil_safe_call_once.h>
-
 #include <string>
 
 #include "base/error.h"
@@ -40,8 +38,8 @@ TorchApi look_up_torch() {
 }  // namespace
 
 const TorchApi& TorchApi::get() {
-  PYBIND11_CONSTINIT static py::gil_safe_call_once_and_store<TorchApi> storage;
-  return storage.call_once_and_store_result(look_up_torch).get_stored();
+  static const TorchApi* instance = nullptr;
+  return made_once(instance, look_up_torch);
 }
 
 py::object call_method(py::handle object, py::handle name) {

@@ -21,6 +21,14 @@ struct TorchApi {
   [[nodiscard]] bool has_c_interface() const { return exchange != nullptr; }
 };
 
+// Guarded by the GIL, which `make` may release, so threads that race each make one and leak it.
+// Not std::call_once, in which an exception aborts a module with a static libgcc.
+template <class Value, class Make>
+Value& made_once(Value*& instance, const Make& make) {
+  if (instance == nullptr) instance = new Value(make());
+  return *instance;
+}
+
 // For names looked up on every launch.
 inline py::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
 

@@ -1,7 +1,5 @@
 // runtime::Host on torch's streams and threads.
 
-#include <pybind11/gil_safe_call_once.h>
-
 #include <algorithm>
 #include <atomic>
 
@@ -115,8 +113,8 @@ class TorchHost final : public runtime::Host {
 }  // namespace
 
 runtime::Host& torch_host() {
-  PYBIND11_CONSTINIT static py::gil_safe_call_once_and_store<TorchHost> storage;
-  return storage.call_once_and_store_result([] { return TorchHost(); }).get_stored();
+  static TorchHost* instance = nullptr;
+  return made_once(instance, [] { return TorchHost(); });
 }
 
 }  // namespace ds_jit::python

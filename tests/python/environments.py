@@ -40,10 +40,12 @@ class Environment:
     def cli(self, *arguments, **options):
         return self.run("-m", "ds_jit", *arguments, **options)
 
-    def launch(self, *program, **options):
+    def launch(self, *program, env=None, **options):
         """Through the `deepspeed` launcher."""
         address = ["--master_addr=127.0.0.1", f"--master_port={free_port()}"]
-        return self.run(self.scripts / "deepspeed", "--num_gpus=1", *address, *program, **options)
+        env = {"LOCAL_SIZE": 1, **(env or {})}  # Or older launchers ask numactl on the CPU.
+        launcher = [self.scripts / "deepspeed", "--num_gpus=1", *address]
+        return self.run(*launcher, *program, env=env, **options)
 
     def torch_files(self):
         return sorted(Path(self.packages).glob("torch*"))

@@ -38,8 +38,11 @@ def _filter(call, action):
     def instruction(code, operand, if_true=0, if_false=0):
         return struct.pack("HBBI", code, if_true, if_false, operand)
 
-    load, jump_if_equal, answer = 0x20, 0x15, 0x06
-    program = instruction(load, 0)
+    load, jump_if_equal, jump_if_above, answer = 0x20, 0x15, 0x25, 0x06
+    call_number, first_argument = 0, 16
+    # The compiler inherits the filter, and must still reach its standard streams.
+    program = instruction(load, first_argument) + instruction(jump_if_above, 2, 1, 0)
+    program += instruction(answer, ALLOW) + instruction(load, call_number)
     for number in CALLS[call]:
         program += instruction(jump_if_equal, number, 0, 1) + instruction(answer, action)
     program += instruction(answer, ALLOW)

@@ -71,6 +71,7 @@ def test_prune_keeps_packs_and_the_most_recently_used(filled):
     for path in filled.glob("v1/*/*.db"):
         os.utime(path, (0, 0))
     Worker([4]).expect(compiled=0)
+    command("verify")  # Which reads them all, and must not count as use.
     assert command("prune", "--max-size", "50K")["files"] == 2
     Worker([0, 1, 2, 4]).expect(compiled=0)
 

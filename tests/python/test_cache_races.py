@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import faults
-from crowd import Worker, all_at_once
+from crowd import Worker, all_at_once, use_kernel
 from ds_jit import _core
 from support import cli
 
@@ -38,7 +38,7 @@ def test_they_are_all_right_when_every_lock_call_fails(cache, error):
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_killed_process_leaves_nothing_harmful(cache, stage):
-    victim = Worker([1], prepare=[(faults.die_at, stage)])
+    victim = Worker([1], prepare=[(use_kernel, 0), (faults.die_at, stage)])
     victim.process.join()
     assert victim.process.exitcode == -signal.SIGSYS
     assert not Worker([1]).result().warnings
@@ -52,7 +52,9 @@ def test_a_killed_process_leaves_nothing_harmful(cache, stage):
 
 @pytest.mark.parametrize("stage", ["wait", "write", "unlink"])
 def test_a_stopped_process_does_not_hold_the_others_up(cache, stage):
-    stopped = Worker([1], prepare=[(faults.hang_at, stage)])
+    Worker([1]).expect(compiled=1)  # So that its folder exists.
+    cli("cache", "clear")
+    stopped = Worker([1], prepare=[(use_kernel, 0), (faults.hang_at, stage)])
     in_pause = Path(f"/proc/{stopped.process.pid}/syscall")
     while not in_pause.read_text().startswith("34 "):
         time.sleep(0.01)

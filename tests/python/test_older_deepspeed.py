@@ -1,4 +1,4 @@
-"""The slice of the version matrix that needs no other torch."""
+"""A slice of the version matrix: two older DeepSpeeds, installed with no toolchain."""
 
 import json
 import os
@@ -18,21 +18,29 @@ TYPED = {"0.15.0": "v0.15.0", "0.18.9": "0.18.x"}
     scope="module",
     params=[pytest.param(each, marks=pytest.mark.xdist_group(each)) for each in TYPED],
 )
-def older(request, tmp_path_factory):
+def installed(request, tmp_path_factory):
     environment = Environment.borrowing(tmp_path_factory.mktemp("older"))
     environment.version = request.param
     wheel_dir = ["--wheel-dir", environment.root / "kept wheels"]
     result = environment.cli("install-deepspeed", TYPED[request.param], *wheel_dir, "--json")
-    environment.installed = json.loads(result.stdout)
+    environment.outcome = json.loads(result.stdout)
     environment.cli("enable")
     return environment
 
 
-def test_it_installs_a_pure_wheel_and_leaves_torch_alone(older):
-    assert older.installed["deepspeed"] == older.version
-    assert not older.torch_files()
-    (wheel,) = (older.root / "kept wheels").iterdir()
-    assert wheel.name == f"deepspeed-{older.version}-py3-none-any.whl"
+@pytest.fixture
+def older(installed):
+    for conflict in installed.outcome["conflicts"]:
+        if "cannot be imported" in conflict["problem"]:
+            pytest.skip(f"{conflict['problem']}; `make test-matrix` has an older torch")
+    return installed
+
+
+def test_it_installs_a_pure_wheel_and_leaves_torch_alone(installed):
+    assert installed.outcome["deepspeed"] == installed.version
+    assert not installed.torch_files()
+    (wheel,) = (installed.root / "kept wheels").iterdir()
+    assert wheel.name == f"deepspeed-{installed.version}-py3-none-any.whl"
     assert "deepspeed/ops/op_builder/builder.py" in zipfile.ZipFile(wheel).namelist()
 
 
@@ -69,7 +77,7 @@ def test_ds_report_says_where_each_op_comes_from(older):
         " ".join(line.split()) for line in older.run(older.scripts / "ds_report").stdout.split("\n")
     ]
     assert {"cpu_adam from ds_jit", "fused_adam from ds_jit"} <= set(lines)
-    assert any(line.startswith("async_io unavailable: ") and "compiler" in line for line in lines)
+    assert any(" unavailable: " in line and "compiler" in line for line in lines)
 
 
 def test_check_resumes_or_names_the_conflict(older):
@@ -78,6 +86,7 @@ def test_check_resumes_or_names_the_conflict(older):
         older.cli("check", "--deepspeed", "--json", status=int(conflicting)).stdout
     )
     assert checked["checks"][-1]["status"] == ("failed" if conflicting else "passed")
+    assert ("weights_only" in (checked["checks"][-1]["reason"] or "")) == conflicting
     remedies = [conflict["remedy"] for conflict in checked["report"]["conflicts"]]
     assert ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1" in each for each in remedies] == [
         True

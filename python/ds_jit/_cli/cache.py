@@ -79,7 +79,7 @@ def verify(options: argparse.Namespace) -> Outcome:
 
 
 def prune(options: argparse.Namespace) -> Outcome:
-    """Remove damaged entries, then the least recently used down to a size. Packs stay."""
+    """Remove the least recently used entries down to a size, and damaged ones. Packs stay."""
     size = _core.settings()["max_size"]
     if options.max_size is not None:
         size = _core.parse_size(options.max_size, "--max-size")

@@ -14,7 +14,6 @@ class _Conflict:
 
 
 _CONFLICTS = (
-    _Conflict("0.14.1", "torch", "2.3", "cannot be imported"),
     _Conflict("0.14.4", "torch", "2.4", "cannot be imported"),
     _Conflict("0.14.4", "numpy", "2.0", "cannot be imported", "run `pip install 'numpy<2'`"),
     _Conflict(
@@ -24,6 +23,7 @@ _CONFLICTS = (
         "cannot resume from a checkpoint under torch.load's weights_only default",
         "set TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1 for checkpoints that you trust",
     ),
+    _Conflict("0.18.6", "torch", "2.16", "cannot be imported, since torch.jit.script is gone"),
 )
 
 

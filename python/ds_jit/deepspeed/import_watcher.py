@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from types import ModuleType
 
 TYPE_CHECKING = False  # Importing typing would double the time that `import ds_jit` takes.
@@ -29,12 +29,12 @@ class _Watcher:
     def __init__(self, package: str, after: dict[str, str], around: dict[str, str]) -> None:
         self._package = package
         self._after = after
-        self._around = around
+        self.around = around
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name not in self._after and name not in self._around:
+        if name not in self._after and name not in self.around:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
@@ -43,17 +43,11 @@ class _Watcher:
                 return spec
         return None
 
-    def run(self, name: str, run_module: Callable[[], None]) -> None:
-        if name in self._around:
-            self._call(self._around[name], run_module)
-        else:
-            run_module()
-
     def finish(self, name: str, module: ModuleType) -> None:
         if name in self._after:
-            self._call(self._after[name], module)
+            self.call(self._after[name], module)
 
-    def _call(self, dotted_name: str, argument: object) -> None:
+    def call(self, dotted_name: str, argument: object) -> None:
         home, _, function = dotted_name.rpartition(".")
         getattr(__import__(f"{self._package}.{home}", fromlist=[function]), function)(argument)
 
@@ -68,5 +62,8 @@ class _WatchedLoader:
         return getattr(self._loader, name)
 
     def exec_module(self, module: ModuleType) -> None:
-        self._watcher.run(self._name, lambda: self._loader.exec_module(module))
+        if around := self._watcher.around.get(self._name):
+            self._watcher.call(around, lambda: self._loader.exec_module(module))
+        else:
+            self._loader.exec_module(module)
         self._watcher.finish(self._name, module)

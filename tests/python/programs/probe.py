@@ -21,6 +21,7 @@ import deepspeed  # noqa: E402
 from deepspeed.ops.op_builder.all_ops import ALL_OPS  # noqa: E402
 
 answers = {name: builder.is_compatible() for name, builder in ALL_OPS.items()}
+answers.pop("deepspeed_not_implemented", None)
 found = {"answers": answers, "recorded": deepspeed.ops.__compatible_ops__, "started": started}
 
 if "--fork" in sys.argv:
