@@ -19,6 +19,7 @@ OLDER_DEEPSPEEDS = ["0.15.0", "0.18.9"]
 # A virtual environment of its own, which sees the machine's packages behind the bundle's.
 ACTIVATE = """\
 bundle_home=$(mktemp -d)
+chmod 755 "$bundle_home"
 python3 -m venv --without-pip "$bundle_home"
 python3 -c 'import site; print(*site.getsitepackages(), sep="\\n")' \\
   > "$(echo "$bundle_home"/lib/*/site-packages)/machine.pth"

@@ -2,7 +2,6 @@
 
 #include "runtime/prewarm.h"
 
-#include <llvm/Support/Threading.h>
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
 
@@ -77,7 +76,6 @@ void bind_prewarm(py::module_& module) {
              [](std::string_view text) { return machines_for(jit::parse_cpu_targets(text)); });
   module.def("gpus",
              [](std::string_view text) { return machines_for(jit::parse_gpu_targets(text)); });
-  module.def("usable_cpus", [] { return llvm::hardware_concurrency().compute_thread_count(); });
   module.def("local_gpus", runtime::cuda::distinct_machines);
 
   py::class_<Prewarm::Task>(module, "Task", py::module_local())

@@ -14,7 +14,7 @@ from support import CHECKOUT, PROGRAMS, assert_matches_torch, assert_quiet_probe
 ROWS = [
     # Python, torch, DeepSpeed, and whose environment it is.
     ("3.10", "2.1.2", "0.14.5", "pip"),
-    ("3.10", "2.1.2", "0.18.9", "uv"),
+    ("3.10", "2.1.2", "0.20.3", "uv"),
     ("3.11", "2.6.0", "0.15.0", "uv"),
     ("3.12", "2.6.0", "0.16.9", "pip"),
     ("3.12", "2.6.0", "0.20.3", "uv"),
@@ -97,7 +97,8 @@ def test_the_nvrtc_extra_prewarms_without_torch(tmp_path):
 
 def test_a_conda_environment_s_nvrtc_is_found(tmp_path):
     conda = toolchain.fetch("nvrtc")
-    run("uv", "pip", "install", "--target", tmp_path, *CHECKOUT.glob("dist/*-cp312-manylinux*.whl"))
+    wheels = CHECKOUT.glob("dist/*-cp312-manylinux*.whl")
+    run("uv", "pip", "install", "--python", conda / "bin/python", "--target", tmp_path, *wheels)
     report = run(conda / "bin/python", "-m", "ds_jit", "report", "--json", cwd=tmp_path)
     first = json.loads(report.stdout)["nvrtc"][0]
     assert (first["version"], first["path"].startswith(str(conda))) == ("12.6", True)

@@ -5,10 +5,17 @@ import math
 import pytest
 import torch
 from torch._subclasses import FakeTensorMode
-from torch.testing._internal.two_tensor import TwoTensor
 
 import ds_jit
 from test_adam import BF16, F16, HYPER, cpu, fused, state
+
+
+class Wrapper(torch.Tensor):
+    """Like a DTensor, it has no storage of its own."""
+
+    @classmethod
+    def __torch_dispatch__(cls, *arguments):
+        return NotImplemented
 
 
 def freed(like, offset):
@@ -35,7 +42,7 @@ BAD = {
     "freed": (lambda t: freed(t, 0), ValueError, "no memory"),
     "freed view": (lambda t: freed(t, 10**6), ValueError, "no memory"),
     "sparse": (lambda t: t.to_sparse(), ValueError, "no memory"),
-    "wrapper": (lambda t: TwoTensor(t.clone(), t.clone()), ValueError, "no memory"),
+    "wrapper": (lambda t: Wrapper._make_wrapper_subclass(Wrapper, t.shape), ValueError, "no memory"),
     "negated": (torch._neg_view, ValueError, "resolve_neg"),
     "list": (lambda t: t.tolist(), TypeError, "is a list"),
     "none": (lambda t: None, TypeError, "is a NoneType"),

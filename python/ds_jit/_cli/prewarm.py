@@ -120,7 +120,7 @@ def _compile(tasks: list[_core.Task], options: argparse.Namespace) -> Outcome:
 def _run_in_parallel(work: _core.Prewarm, count: int) -> tuple[int, list[str]]:
     """How many were compiled, and the errors. One kernel's error does not stop the others."""
     compiled, failures = 0, []
-    threads = ThreadPoolExecutor(_core.usable_cpus())
+    threads = ThreadPoolExecutor()
     try:
         futures = [threads.submit(work.run, task) for task in range(count)]
         for future in tqdm(as_completed(futures), "prewarm", count, file=sys.stderr, unit="kernel"):

@@ -3,27 +3,32 @@
 import re
 from dataclasses import dataclass
 
+_ANY, _FUTURE = "0", "1000"
+
 
 @dataclass(frozen=True)
 class _Conflict:
-    deepspeed_before: str
+    """Each range runs from its first release to just before its second."""
+
+    deepspeed: tuple[str, str]
     package: str
-    package_from: str
-    effect: str
+    releases: tuple[str, str]
+    effect: str = "cannot be imported"
     workaround: str = ""
 
 
 _CONFLICTS = (
-    _Conflict("0.14.4", "torch", "2.4", "cannot be imported"),
-    _Conflict("0.14.4", "numpy", "2.0", "cannot be imported", "run `pip install 'numpy<2'`"),
+    _Conflict((_ANY, "0.14.4"), "torch", ("2.4", _FUTURE)),
+    _Conflict((_ANY, "0.14.4"), "numpy", ("2", _FUTURE), workaround="install 'numpy<2'"),
     _Conflict(
-        "0.16",
+        (_ANY, "0.16"),
         "torch",
-        "2.6",
+        ("2.6", _FUTURE),
         "cannot resume from a checkpoint under torch.load's weights_only default",
         "set TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1 for checkpoints that you trust",
     ),
-    _Conflict("0.18.6", "torch", "2.16", "cannot be imported, since torch.jit.script is gone"),
+    _Conflict((_ANY, "0.18.6"), "torch", ("2.16", _FUTURE)),
+    _Conflict(("0.18.7", "0.19.8"), "torch", (_ANY, "2.4")),
 )
 
 
@@ -33,24 +38,18 @@ def conflicts(versions: dict[str, str | None]) -> list[dict[str, str]]:
     found = []
     for conflict in _CONFLICTS:
         other = versions[conflict.package]
-        if (
-            deepspeed
-            and other
-            and release(deepspeed) < release(conflict.deepspeed_before)
-            and release(other) >= release(conflict.package_from)
-        ):
-            upgrade = f"install DeepSpeed {conflict.deepspeed_before} or later"
-            found.append(
-                {
-                    "problem": f"DeepSpeed {deepspeed} with {conflict.package} {other} "
-                    f"{conflict.effect}",
-                    "remedy": ", or ".join(filter(None, (upgrade, conflict.workaround))),
-                }
-            )
+        if is_within(deepspeed, *conflict.deepspeed) and is_within(other, *conflict.releases):
+            problem = f"DeepSpeed {deepspeed} with {conflict.package} {other} {conflict.effect}"
+            remedies = (f"install DeepSpeed {conflict.deepspeed[1]} or later", conflict.workaround)
+            found.append({"problem": problem, "remedy": ", or ".join(filter(None, remedies))})
     return found
 
 
-def release(version: str) -> tuple[int, ...]:
+def is_within(version: str | None, first: str, end: str) -> bool:
+    return version is not None and _release(first) <= _release(version) < _release(end)
+
+
+def _release(version: str) -> tuple[int, ...]:
     """(2, 6, 0) for "2.6", "2.6.0+cu124" and "2.6.0a0"."""
     numbers = re.split(r"[^\d.]", version)[0].split(".")
     return (*(int(number) for number in numbers if number), 0, 0, 0)[:3]

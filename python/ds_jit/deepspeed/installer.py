@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ds_jit._errors import Error, UnavailableError
-from ds_jit.deepspeed.conflicts import release
+from ds_jit.deepspeed.conflicts import is_within
 
 _OLDEST = "0.14"
 
@@ -24,21 +24,24 @@ def requirement_for(version: str | None) -> str:
     )
     if not match:
         raise ValueError(f"'{version}' is not a version; give one such as 0.18.9, or 0.18")
-    if release(match[1]) < release(_OLDEST):
+    if is_within(match[1], "0", _OLDEST):
         raise ValueError(f"ds_jit supports DeepSpeed {_OLDEST} and later, not {version}")
     return f"deepspeed=={match[1]}.{match[2] or '*'}"
 
 
 def build_wheel(requirement: str, scratch: Path) -> Path:
     # An isolated build would drop the shim from PYTHONPATH, so it brings its own setuptools.
-    _install("--target", scratch / "tools", "setuptools>=70.1")
+    _install("--no-deps", "--target", scratch / "tools", "setuptools>=70.1")
     env = {name: value for name, value in os.environ.items() if not name.startswith("DS_")}
     env["DS_BUILD_OPS"] = "0"  # The default on Windows is to build every op.
     env["PYTHONPATH"] = f"{Path(__file__).with_name('build_shim')}{os.pathsep}{scratch / 'tools'}"
+    env["PIP_USE_PEP517"] = "1"  # Or an older pip runs setup.py itself, past the shim.
     env["_DS_JIT_WHEEL_DIR"] = str(scratch)
     options = ("--no-deps", "--no-build-isolation", "--no-cache-dir", "--no-binary", "deepspeed")
     _install(*options, "--target", scratch / "discarded", requirement, env=env)
-    return next(scratch.glob("deepspeed-*.whl"))
+    for wheel in scratch.glob("deepspeed-*.whl"):
+        return wheel
+    raise Error("the installer took a ready-made wheel; allow it to build DeepSpeed from source")
 
 
 def install_wheel(wheel: Path) -> None:
