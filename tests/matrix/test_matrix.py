@@ -14,7 +14,7 @@ from support import CHECKOUT, PROGRAMS, assert_matches_torch, assert_quiet_probe
 ROWS = [
     # Python, torch, DeepSpeed, and whose environment it is.
     ("3.10", "2.1.2", "0.14.5", "pip"),
-    ("3.10", "2.1.2", "0.20.3", "uv"),
+    ("3.10", "2.1.2", "0.18.2", "uv"),
     ("3.11", "2.6.0", "0.15.0", "uv"),
     ("3.12", "2.6.0", "0.16.9", "pip"),
     ("3.12", "2.6.0", "0.20.3", "uv"),

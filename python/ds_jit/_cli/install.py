@@ -28,7 +28,7 @@ def install_deepspeed(options: argparse.Namespace) -> Outcome:
         wheel = installer.build_wheel(requirement, Path(scratch))
         kept = options.wheel_dir and shutil.copy(wheel, options.wheel_dir)
         print(f"Installing {wheel.name}", file=sys.stderr, flush=True)
-        installer.install_wheel(wheel)
+        installer.install_wheel(wheel, report.installed_versions()["torch"])
 
     versions = report.installed_versions()
     problems = conflicts(versions)

@@ -29,6 +29,7 @@ _CONFLICTS = (
     ),
     _Conflict((_ANY, "0.18.6"), "torch", ("2.16", _FUTURE)),
     _Conflict(("0.18.7", "0.19.8"), "torch", (_ANY, "2.4")),
+    _Conflict(("0.18.3", _FUTURE), "torch", (_ANY, "2.3"), "cannot train with ZeRO-2"),
 )
 
 
@@ -40,9 +41,14 @@ def conflicts(versions: dict[str, str | None]) -> list[dict[str, str]]:
         other = versions[conflict.package]
         if is_within(deepspeed, *conflict.deepspeed) and is_within(other, *conflict.releases):
             problem = f"DeepSpeed {deepspeed} with {conflict.package} {other} {conflict.effect}"
-            remedies = (f"install DeepSpeed {conflict.deepspeed[1]} or later", conflict.workaround)
-            found.append({"problem": problem, "remedy": ", or ".join(filter(None, remedies))})
+            found.append({"problem": problem, "remedy": ", or ".join(_remedies(conflict))})
     return found
+
+
+def _remedies(conflict: _Conflict) -> list[str]:
+    ends = {"DeepSpeed": conflict.deepspeed[1], conflict.package: conflict.releases[1]}
+    upgrades = [f"install {name} {end} or later" for name, end in ends.items() if end != _FUTURE]
+    return upgrades + ([conflict.workaround] if conflict.workaround else [])
 
 
 def is_within(version: str | None, first: str, end: str) -> bool:

@@ -44,7 +44,7 @@ def build_wheel(requirement: str, scratch: Path) -> Path:
     raise Error("the installer took a ready-made wheel; allow it to build DeepSpeed from source")
 
 
-def install_wheel(wheel: Path) -> None:
+def install_wheel(wheel: Path, torch_version: str | None) -> None:
     """With all that it needs but torch, of which only the user knows the right build."""
     (distribution,) = metadata.distributions(path=[str(wheel)])
     needs = [
@@ -53,7 +53,8 @@ def install_wheel(wheel: Path) -> None:
         if "extra ==" not in need and not re.match(r"torch\b(?!-)", need)
     ]
     # DeepSpeed imports setuptools without declaring it, and uv's environments have none.
-    _install(*needs, "setuptools")
+    # torch 2.1 imports a part of it that release 70 dropped.
+    _install(*needs, "setuptools<70" if is_within(torch_version, "0", "2.2") else "setuptools")
     # Also over a build of the same version, which may have been made for another torch.
     _install("--no-deps", "--force-reinstall", wheel)
 
