@@ -33,6 +33,7 @@ counts: dict[bool, MutableSequence[int]] = {
 
 
 def work(slot: int, errors: int) -> None:
+    os.nice(19)  # Or the process that kills would hardly get a turn.
     os.dup2(errors, sys.stderr.fileno())
     for number in random.SystemRandom().sample(range(KERNELS), KERNELS):
         x = torch.ones(100)
@@ -54,16 +55,14 @@ def soak(errors: int) -> float:
     processes = [start(slot, errors) for slot in range(PROCESSES)]
     kills, longest_stall = 0, 0.0
     while kills < KILLS:
-        time.sleep(random.uniform(0, 0.3))
+        time.sleep(random.uniform(0, 0.2))
         longest_stall = max(longest_stall, time.monotonic() - min(last_progress))
         assert longest_stall < HANG_SECONDS, "a process hangs"
-        victim = random.choice(processes)
-        victim.kill()
-        victim.join()
-        kills += victim.exitcode == -signal.SIGKILL
+        random.choice(processes).kill()
         for slot, process in enumerate(processes):
             if not process.is_alive():
                 assert process.exitcode in (0, -signal.SIGKILL), f"exit status {process.exitcode}"
+                kills += process.exitcode == -signal.SIGKILL
                 processes[slot] = start(slot, errors)
     for process in processes:
         process.kill()

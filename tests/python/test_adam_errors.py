@@ -42,7 +42,11 @@ BAD = {
     "freed": (lambda t: freed(t, 0), ValueError, "no memory"),
     "freed view": (lambda t: freed(t, 10**6), ValueError, "no memory"),
     "sparse": (lambda t: t.to_sparse(), ValueError, "no memory"),
-    "wrapper": (lambda t: Wrapper._make_wrapper_subclass(Wrapper, t.shape), ValueError, "no memory"),
+    "wrapper": (
+        lambda t: Wrapper._make_wrapper_subclass(Wrapper, t.shape),
+        ValueError,
+        "no memory",
+    ),
     "negated": (torch._neg_view, ValueError, "resolve_neg"),
     "list": (lambda t: t.tolist(), TypeError, "is a list"),
     "none": (lambda t: None, TypeError, "is a NoneType"),

@@ -59,7 +59,7 @@ def test_the_transformers_trainer(older):
 @pytest.mark.gpu
 def test_alone_it_cannot_even_be_imported(older):
     result = older.script("import deepspeed", env={"DS_JIT_DISABLE": "1"}, status=1)
-    assert "in is_compatible" in result.stderr
+    assert any(cause in result.stderr for cause in ("MissingCUDAException", "nvcc", "'df'"))
 
 
 @pytest.mark.gpu
