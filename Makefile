@@ -23,7 +23,7 @@ $(VENV)/.ready: pyproject.toml
 # Builds the wheel, with the C++ tests beside it in build/native, and installs it in .venv.
 install: $(VENV)/.ready
 	rm -rf build/wheel
-	uv build -q --wheel --no-build-isolation --python $(VENV) -o build/wheel \
+	uv build --wheel --no-build-isolation --python $(VENV) -o build/wheel \
 	  -C build-dir=build/native -C cmake.define.DS_JIT_DEVELOP=ON
 	uv pip install -q --compile-bytecode --reinstall-package ds-jit build/wheel/*.whl
 

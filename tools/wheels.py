@@ -20,7 +20,7 @@ def build_wheel(version: str, destination: Path) -> None:
     python = toolchain.fetch(f"python{version}") / "bin/python"
     with tempfile.TemporaryDirectory() as scratch:
         build_dir = f"build-dir=build/python{version}"
-        run("uv", "build", "-q", "--wheel", "--python", python, "-C", build_dir, "-o", scratch)
+        run("uv", "build", "--wheel", "--python", python, "-C", build_dir, "-o", scratch)
         # Fails if the wheel needs anything newer than that platform has.
         repair = ("auditwheel", "repair", "--plat", PLATFORM, "--only-plat", "-w", destination)
         run(*repair, *Path(scratch).glob("*.whl"))
