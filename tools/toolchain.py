@@ -7,6 +7,7 @@ of them.
 import argparse
 import asyncio
 import hashlib
+import os
 from pathlib import Path
 
 import platformdirs
@@ -56,4 +57,5 @@ def fetch(name: str) -> Path:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=PACKAGE_SETS)
-    print(fetch(parser.parse_args().name))
+    print(fetch(parser.parse_args().name), flush=True)
+    os._exit(0)  # rattler's threads may still be running, and can crash Python as it shuts down.
