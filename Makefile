@@ -13,7 +13,7 @@ TIDY = python $(TOOLCHAIN)/bin/run-clang-tidy -quiet -hide-progress -clang-tidy-
 PYTEST = OMP_WAIT_POLICY=passive pytest -n 2 --dist loadgroup
 NVRTC = $(wildcard $(VENV)/lib/*/site-packages/nvidia/*/lib/libnvrtc.so.*)
 
-.PHONY: install demo test wheels test-matrix lint format mingw fuzz benchmark clean
+.PHONY: install demo test wheels test-matrix lint format mingw wheel-windows test-windows fuzz benchmark clean
 
 $(VENV)/.ready: pyproject.toml
 	test -x $(VENV)/bin/uv || { $(PYTHON) -m venv $(VENV) && $(VENV)/bin/pip install -q uv; }
@@ -50,7 +50,7 @@ lint: install mingw
 	ruff check
 	mypy
 	$(TIDY) -p build/native
-	$(TIDY) -p build/mingw platform/windows.cpp -extra-arg=--no-default-config \
+	$(TIDY) -p build/mingw windows.cpp -extra-arg=--no-default-config \
 	  -extra-arg=--sysroot=$(MINGW)/x86_64-w64-mingw32/sysroot/usr \
 	  $(addprefix -extra-arg=-isystem,$(MINGW_HEADERS) $(MINGW_HEADERS)/x86_64-w64-mingw32)
 	$(TOOLCHAIN)/bin/clang-tidy --quiet $(wildcard kernels_src/*/*.cpp kernels_src/*/*.cu) -- \
@@ -66,7 +66,16 @@ format: $(VENV)/.ready
 mingw: $(VENV)/.ready
 	cmake -S . -B build/mingw -G Ninja --log-level=WARNING -DDS_JIT_MINGW=ON -DDS_JIT_DEVELOP=ON \
 	  -DPython_EXECUTABLE=$(VENV)/bin/python
-	cmake --build build/mingw
+	cmake --build build/mingw --target core
+
+wheel-windows: $(VENV)/.ready
+	python tools/windows.py wheel --python 3.10 3.11 3.12 3.13 3.14
+
+test-windows: install
+	command -v wine || $(if $(filter 0,$(shell id -u)),,sudo) sh -c \
+	  'apt-get update && apt-get install -y --no-install-recommends wine wine64'
+	python tools/windows.py wheel
+	python tools/windows.py test
 
 FUZZ_SECONDS ?= 300
 fuzz: install

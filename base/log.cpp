@@ -1,7 +1,7 @@
 #include "base/log.h"
 
 #include <spdlog/logger.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/sinks/stdout_color_sinks.h>
 
 #include <memory>
 
@@ -12,7 +12,8 @@ namespace ds_jit::log {
 namespace {
 
 spdlog::logger make_logger() {
-  spdlog::logger logger("ds_jit", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+  // Not for colour: this sink suits a Windows console that is not UTF-8.
+  spdlog::logger logger("ds_jit", std::make_shared<spdlog::sinks::stderr_color_sink_mt>());
   logger.set_pattern("[ds_jit %l] %v");
   logger.set_level(spdlog::level::warn);
 

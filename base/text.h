@@ -48,6 +48,16 @@ std::string join(const Range& items, std::string_view separator, ToText to_text 
   return result;
 }
 
+// For C++ and JSON alike, if it has no control characters.
+inline std::string string_literal(std::string_view text) {
+  std::string literal = "\"";
+  for (const char letter : text) {
+    if (letter == '"' || letter == '\\') literal += '\\';
+    literal += letter;
+  }
+  return literal + '"';
+}
+
 // Nothing unless the whole text is a number.
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {

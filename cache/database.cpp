@@ -72,7 +72,7 @@ bool has_our_mark(const std::filesystem::path& path) {
   constexpr size_t kApplicationIdOffset = 68;
   std::array<char, kApplicationIdOffset + 4> header{};
   if (!platform::file_info(path).value_or(platform::FileInfo{}).is_file) return false;
-  std::ifstream(path, std::ios::binary).read(header.data(), header.size());
+  std::ifstream(platform::reachable(path), std::ios::binary).read(header.data(), header.size());
   const std::string_view text(header.data(), header.size());
   return text.starts_with("SQLite format 3") && text.ends_with("DSJT");
 }

@@ -82,7 +82,7 @@ void publish_file(const fs::path& path, std::string_view bytes,
   const fs::path temporary = temporary_beside(path);
   try {
     platform::write_new_file(temporary, bytes, permissions, durability);
-    fs::rename(temporary, path);
+    platform::rename_replacing(temporary, path);
   } catch (const std::system_error&) {
     std::error_code ignored;
     fs::remove(temporary, ignored);
@@ -130,7 +130,8 @@ std::uint64_t Directory::publish(const Record& record) const {
   try {
     publish_as(stem + ".db");
   } catch (const fs::filesystem_error&) {
-    // The rename failed: in a sticky directory, another user's file cannot be replaced.
+    // The rename failed: in a sticky directory, another user's file cannot be replaced, nor
+    // on Windows one that is open.
     publish_as(std::format("{}+{}.db", stem, random_word()));
   }
   return bytes.size();

@@ -36,8 +36,8 @@ class Directory {
   // What the root is given if it has to be created.
   enum class Access : std::uint8_t { kByUmask, kPrivate };
 
-  explicit Directory(std::filesystem::path root, Access access = Access::kByUmask)
-      : root_(std::move(root)), access_(access) {}
+  explicit Directory(const std::filesystem::path& root, Access access = Access::kByUmask)
+      : root_(platform::reachable(root)), access_(access) {}
 
   [[nodiscard]] const std::filesystem::path& root() const { return root_; }
 

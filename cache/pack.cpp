@@ -52,7 +52,7 @@ void remove_singles(const Directory& directory, const std::vector<Record>& recor
 
 }  // namespace
 
-PackWriter::PackWriter(fs::path file) : file_(std::move(file)) {
+PackWriter::PackWriter(const fs::path& file) : file_(platform::reachable(file)) {
   const auto info = platform::file_info(file_);
   if (!info || (info->is_file && info->size == 0)) return;
   if (!has_our_mark(file_)) {
@@ -67,7 +67,7 @@ PackWriter::PackWriter(fs::path file) : file_(std::move(file)) {
 PackWriter::Written PackWriter::write(std::vector<Record> records) const {
   if (!directory_) std::ranges::move(contents_of({file_}).records, std::back_inserter(records));
   sort_and_deduplicate(records);
-  const fs::path path = directory_ ? directory_->root() / name_for(records) : fs::absolute(file_);
+  const fs::path path = directory_ ? directory_->root() / name_for(records) : file_;
   const std::string bytes = make_database(records);
   if (!holds(path, bytes)) publish(path, bytes);
   if (directory_) remove_singles(*directory_, records);

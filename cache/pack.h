@@ -24,7 +24,7 @@ class PackWriter {
   };
 
   // Throws ValueError if the file exists and is not a pack that this release may rewrite.
-  explicit PackWriter(std::filesystem::path file);
+  explicit PackWriter(const std::filesystem::path& file);
   explicit PackWriter(Directory directory) : directory_(std::move(directory)) {}
 
   // A named file keeps the entries that it had. In a directory, the pack takes the place of these

@@ -4,6 +4,8 @@
 
 #include <format>
 
+#include "platform/files.h"
+
 namespace ds_jit::cache {
 namespace {
 
@@ -12,8 +14,8 @@ void check(sqlite3* connection, int status) {
 }
 
 std::string file_uri(const std::filesystem::path& path) {
-  const std::u8string text = std::filesystem::absolute(path).generic_u8string();
-  std::string uri = text.starts_with(u8'/') ? "file://" : "file:///";
+  const std::u8string text = platform::reachable(path).u8string();
+  std::string uri = text.starts_with(u8'/') ? "file://" : "file:";
   for (const char8_t letter : text) {
     if (letter == u8'%' || letter == u8'?' || letter == u8'#') {
       uri += std::format("%{:02x}", static_cast<int>(letter));

@@ -2,7 +2,7 @@
 
 set(DS_JIT_TOOLCHAIN "" CACHE STRING
     "Empty to fetch the pinned toolchain, the folder of a copy of it, or 'system'")
-option(DS_JIT_MINGW "Only compile the core for Windows, as a portability check" OFF)
+option(DS_JIT_MINGW "Cross-build for Windows" OFF)
 
 if(DS_JIT_TOOLCHAIN STREQUAL "system")
   return()

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "jit/file_overlay.h"
 #include "jit/signature.h"
 #include "platform/process.h"
 
@@ -17,33 +18,48 @@ constexpr const char* kMainFile = "ds_jit/main.cpp";
 
 std::vector<std::string> command_line(const Job& job, const Target& target) {
   std::vector<std::string> arguments = split(
-      "-triple x86_64-unknown-linux-gnu -nostdsysteminc -nobuiltininc -I . -ferror-limit 10 "
+      "-triple x86_64-unknown-linux-gnu -nostdsysteminc -nobuiltininc -ferror-limit 10 "
       "-discard-value-names -disable-llvm-verifier -disable-free",
       " ");
-  arguments.insert(arguments.end(), {"-target-cpu", target.name(), kMainFile});
+  arguments.insert(arguments.end(), {"-target-cpu", target.name()});
   arguments.insert(arguments.end(), job.source.options.begin(), job.source.options.end());
   return arguments;
 }
 
-std::string pack_files(const Job& job) {
+std::string pack_files(const Files& files) {
   std::string packed;
-  const auto add = [&](std::string_view name, std::string_view text) {
+  for (const auto& [name, text] : files) {
     packed.append(name).append(1, '\0').append(text).append(1, '\0');
-  };
-  add(kMainFile, job.translation_unit());
-  for (const auto& [name, text] : job.source.headers) add(name, text);
+  }
   return packed;
 }
 
 }  // namespace
 
-std::string Clang::name() const { return "clang-" LLVM_VERSION_STRING; }
+// Any other is a stock Clang: on Windows, the one in the pinned ziglang package.
+bool Clang::is_ours() const { return executable_.stem() == "ds-jit-clang"; }
+
+std::string Clang::name() const { return is_ours() ? "clang-" LLVM_VERSION_STRING : "clang-zig"; }
+
+platform::ProcessResult Clang::run(const Job& job, const Target& target) const {
+  std::vector<std::string> arguments = command_line(job, target);
+  Files files = job.source.headers;
+  files[kMainFile] = job.translation_unit();
+  if (is_ours()) {
+    arguments.insert(arguments.begin(), {"-I", ".", kMainFile});
+    return platform::run_process(executable_, arguments, pack_files(files), time_limit_);
+  }
+  const FileOverlay overlay(files);
+  arguments.insert(arguments.begin(),
+                   {"-cc1", "-emit-obj", "-o", "-", "-ivfsoverlay", to_utf8(overlay.description()),
+                    "-I", FileOverlay::kRoot, std::format("{}/{}", FileOverlay::kRoot, kMainFile)});
+  return platform::run_process(executable_, arguments, "", time_limit_);
+}
 
 Binary Clang::compile(const Job& job, const Target& target) const {
   platform::ProcessResult result;
   try {
-    result =
-        platform::run_process(executable_, command_line(job, target), pack_files(job), time_limit_);
+    result = run(job, target);
   } catch (const std::system_error& error) {
     fail<UnavailableError>(
         "cannot start the CPU compiler {} ({}); reinstall ds-jit on a file "

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "jit/job.h"
+#include "platform/process.h"
 
 namespace ds_jit::jit {
 
@@ -20,6 +21,9 @@ class Clang final : public Compiler {
   [[nodiscard]] Binary compile(const Job& job, const Target& target) const override;
 
  private:
+  [[nodiscard]] bool is_ours() const;
+  [[nodiscard]] platform::ProcessResult run(const Job& job, const Target& target) const;
+
   std::filesystem::path executable_;
   std::chrono::milliseconds time_limit_;
 };

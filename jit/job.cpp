@@ -41,15 +41,6 @@ std::string make_glue(const std::string& kernel, Style style, Backend backend) {
       entry, kEntryName, kSignatureName);
 }
 
-std::string string_literal(std::string_view text) {
-  std::string literal = "\"";
-  for (const char letter : text) {
-    if (letter == '"' || letter == '\\') literal += '\\';
-    literal += letter;
-  }
-  return literal + '"';
-}
-
 // The commonest mistake is a launch in the other style, of which the compilers say little of use.
 std::string_view style_hint(const Job& job) {
   const auto mentions = [&](const char* word) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
+#include <string_view>
 
 namespace ds_jit::platform {
 
@@ -14,5 +16,10 @@ inline constexpr const char* kCudaDriverName = "libcuda.so.1";
 
 // In UTF-8; empty if unset.
 std::string environment_variable(const char* name);
+
+// Relative if it is unknown.
+std::filesystem::path user_cache_directory();
+
+std::filesystem::path expand_tilde(std::string_view path);
 
 }  // namespace ds_jit::platform

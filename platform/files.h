@@ -24,6 +24,14 @@ struct FileInfo {
   Clock::time_point last_used;  // The later of the last read and the last write.
 };
 
+// The absolute path, in a form that works even where it or a cache's files below it exceed Windows'
+// usual 260 characters. Not std::filesystem::absolute, which mangles such forms and network paths.
+std::filesystem::path reachable(const std::filesystem::path& path);
+
+// Throws std::filesystem::filesystem_error. On Windows it waits briefly for a reader or a virus
+// scanner that has either file open.
+void rename_replacing(const std::filesystem::path& from, const std::filesystem::path& to);
+
 // Follows links. Nothing if the file cannot be reached.
 std::optional<FileInfo> file_info(const std::filesystem::path& path);
 

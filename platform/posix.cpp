@@ -1,9 +1,13 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <llvm/ADT/SmallString.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Path.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -23,6 +27,7 @@
 #include "platform/environment.h"
 #include "platform/files.h"
 #include "platform/library.h"
+#include "platform/memory.h"
 #include "platform/process.h"
 
 namespace ds_jit::platform {
@@ -132,6 +137,28 @@ std::string environment_variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+fs::path user_cache_directory() {
+  llvm::SmallString<256> directory;
+  llvm::sys::path::cache_directory(directory);
+  return directory.c_str();
+}
+
+fs::path expand_tilde(std::string_view path) {
+  llvm::SmallString<256> expanded;
+  llvm::sys::fs::expand_tilde(path, expanded);
+  return expanded.c_str();
+}
+
+char* allocate_pages(size_t bytes) {
+  void* pages = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) fail_with(errno);
+  return static_cast<char*>(pages);
+}
+
+void make_executable(char* pages, size_t bytes) {
+  if (::mprotect(pages, bytes, PROT_READ | PROT_EXEC) != 0) fail_with(errno);
+}
+
 Library Library::open(const fs::path& path) {
   void* handle = ::dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (handle == nullptr) throw UnavailableError(::dlerror());
@@ -178,12 +205,19 @@ ProcessResult run_process(const fs::path& program, const std::vector<std::string
   return result;
 }
 
-void confine_this_process(std::uint64_t memory_bytes) {
-  const rlimit memory{.rlim_cur = memory_bytes, .rlim_max = memory_bytes};
+void confine_this_process() {
+  const rlimit memory{.rlim_cur = kChildMemoryBytes, .rlim_max = kChildMemoryBytes};
   const rlimit no_core{};
   ::setrlimit(RLIMIT_AS, &memory);
   ::setrlimit(RLIMIT_CORE, &no_core);
 }
+
+fs::path reachable(const fs::path& path) {
+  std::error_code ignored;
+  return path.is_absolute() ? path : fs::current_path(ignored) / path;
+}
+
+void rename_replacing(const fs::path& from, const fs::path& to) { fs::rename(from, to); }
 
 std::optional<FileInfo> file_info(const fs::path& path) {
   struct stat status{};

@@ -22,7 +22,10 @@ ProcessResult run_process(const std::filesystem::path& program,
                           const std::vector<std::string>& arguments, std::string_view input,
                           std::chrono::milliseconds time_limit);
 
-// Makes this process's allocations fail beyond the limit, and its crashes leave no core file.
-void confine_this_process(std::uint64_t memory_bytes);
+inline constexpr std::uint64_t kChildMemoryBytes = std::uint64_t{4} << 30;
+
+// For the child: makes its allocations fail beyond that limit, and its crashes leave no core file.
+// On Windows the parent sees to it.
+void confine_this_process();
 
 }  // namespace ds_jit::platform

@@ -13,6 +13,7 @@
 #include "platform/environment.h"
 #include "platform/files.h"
 #include "platform/library.h"
+#include "platform/memory.h"
 #include "platform/process.h"
 
 namespace ds_jit::platform {
@@ -104,6 +105,19 @@ Handle spawn(const fs::path& program, std::vector<std::string> arguments,
   return Handle(child.hProcess);
 }
 
+// Limits its memory, keeps a crash from opening a dialog, and ends it with the returned job.
+Handle confine(HANDLE process) {
+  JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits{};
+  limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_PROCESS_MEMORY |
+                                            JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION |
+                                            JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
+  limits.ProcessMemoryLimit = kChildMemoryBytes;
+  Handle job(::CreateJobObjectW(nullptr, nullptr));
+  ::SetInformationJobObject(job.get(), JobObjectExtendedLimitInformation, &limits, sizeof(limits));
+  ::AssignProcessToJobObject(job.get(), process);
+  return job;
+}
+
 using Ticks = std::chrono::duration<std::int64_t, std::ratio<1, 10'000'000>>;
 constexpr std::chrono::seconds kFrom1601To1970{11'644'473'600};
 
@@ -122,8 +136,29 @@ std::string environment_variable(const char* name) {
   return to_utf8(value);
 }
 
+fs::path user_cache_directory() { return path_from_utf8(environment_variable("LOCALAPPDATA")); }
+
+fs::path expand_tilde(std::string_view path) {
+  const bool in_home = path == "~" || path.starts_with("~/") || path.starts_with("~\\");
+  if (!in_home) return path_from_utf8(path);
+  return path_from_utf8(environment_variable("USERPROFILE").append(path.substr(1)));
+}
+
+char* allocate_pages(size_t bytes) {
+  void* pages = ::VirtualAlloc(nullptr, bytes, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
+  if (pages == nullptr) throw last_error();
+  return static_cast<char*>(pages);
+}
+
+void make_executable(char* pages, size_t bytes) {
+  DWORD before = 0;
+  if (::VirtualProtect(pages, bytes, PAGE_EXECUTE_READ, &before) == 0) throw last_error();
+  ::FlushInstructionCache(::GetCurrentProcess(), pages, bytes);
+}
+
 Library Library::open(const fs::path& path) {
-  const DWORD flags = path.is_absolute() ? LOAD_WITH_ALTERED_SEARCH_PATH : 0;
+  const DWORD flags =
+      path.is_absolute() ? LOAD_WITH_ALTERED_SEARCH_PATH : LOAD_LIBRARY_SEARCH_DEFAULT_DIRS;
   HMODULE handle = ::LoadLibraryExW(path.c_str(), nullptr, flags);
   if (handle == nullptr) fail<UnavailableError>("{}: {}", to_utf8(path), last_error().what());
   return Library(handle);
@@ -151,6 +186,7 @@ ProcessResult run_process(const fs::path& program, const std::vector<std::string
   Pipe out;
   Pipe err;
   const Handle child = spawn(program, arguments, {in.read.get(), out.write.get(), err.write.get()});
+  const Handle job = confine(child.get());
   in.read.reset();
   out.write.reset();
   err.write.reset();
@@ -181,20 +217,30 @@ ProcessResult run_process(const fs::path& program, const std::vector<std::string
   return result;
 }
 
-void confine_this_process(std::uint64_t memory_bytes) {
-  JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits{};
-  limits.BasicLimitInformation.LimitFlags =
-      JOB_OBJECT_LIMIT_PROCESS_MEMORY | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION;
-  limits.ProcessMemoryLimit = memory_bytes;
-  const Handle job(::CreateJobObjectW(nullptr, nullptr));
-  ::SetInformationJobObject(job.get(), JobObjectExtendedLimitInformation, &limits, sizeof(limits));
-  ::AssignProcessToJobObject(job.get(), ::GetCurrentProcess());
+fs::path reachable(const fs::path& path) {
+  constexpr size_t kRoomForCacheFiles = 110;
+  std::wstring full(::GetFullPathNameW(path.c_str(), 0, nullptr, nullptr), L'\0');
+  full.resize(::GetFullPathNameW(path.c_str(), full.size(), full.data(), nullptr));
+  if (full.size() + kRoomForCacheFiles < MAX_PATH || full.starts_with(LR"(\\?\)")) return full;
+  return full.starts_with(LR"(\\)") ? LR"(\\?\UNC)" + full.substr(1) : LR"(\\?\)" + full;
+}
+
+void rename_replacing(const fs::path& from, const fs::path& to) {
+  for (DWORD pause = 4; ::MoveFileExW(from.c_str(), to.c_str(), MOVEFILE_REPLACE_EXISTING) == 0;
+       pause *= 2) {
+    const std::error_code error = last_error().code();
+    const bool in_use =
+        error.value() == ERROR_ACCESS_DENIED || error.value() == ERROR_SHARING_VIOLATION;
+    if (!in_use || pause > 256) throw fs::filesystem_error("rename", from, to, error);
+    ::Sleep(pause);
+  }
 }
 
 // Access follows inherited ACLs here, so every file reads as the user's own.
 std::optional<FileInfo> file_info(const fs::path& path) {
   WIN32_FILE_ATTRIBUTE_DATA data;
-  if (::GetFileAttributesExW(path.c_str(), GetFileExInfoStandard, &data) == 0) return std::nullopt;
+  if (::GetFileAttributesExW(reachable(path).c_str(), GetFileExInfoStandard, &data) == 0)
+    return std::nullopt;
   const bool is_directory = (data.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0;
   const auto modified = to_time_point(data.ftLastWriteTime);
   return FileInfo{.is_file = !is_directory,
@@ -243,7 +289,9 @@ void write_new_file(const fs::path& path, std::string_view bytes,
   if (durability == Durability::kSynced && ::FlushFileBuffers(raw) == 0) throw last_error();
 }
 
-bool is_disk_full(const std::error_code& error) { return error == std::errc::no_space_on_device; }
+bool is_disk_full(const std::error_code& error) {
+  return error == std::errc::no_space_on_device || error.value() == ERROR_DISK_QUOTA_EXCEEDED;
+}
 
 FileLock::FileLock(fs::path path, fs::perms /*permissions*/)
     : path_(std::move(path)),

@@ -141,7 +141,7 @@ const Function& Loader::load(const jit::Job& job, Device device) {
 }
 
 void Loader::add_cache(const std::filesystem::path& path) {
-  if (!std::filesystem::is_directory(path)) {
+  if (!platform::file_info(path).value_or(platform::FileInfo{}).is_directory) {
     try {
       const cache::Database pack(path);
     } catch (const cache::FileError& error) {
@@ -149,7 +149,7 @@ void Loader::add_cache(const std::filesystem::path& path) {
                        to_utf8(path), error.what());
     }
   }
-  const std::filesystem::path absolute = std::filesystem::absolute(path);
+  const std::filesystem::path absolute = platform::reachable(path);
   const std::scoped_lock lock(mutex_);
   if (std::ranges::count(added_caches_, absolute) == 0) added_caches_.push_back(absolute);
 }

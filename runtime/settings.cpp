@@ -1,9 +1,5 @@
 #include "runtime/settings.h"
 
-#include <llvm/ADT/SmallString.h>
-#include <llvm/Support/FileSystem.h>
-#include <llvm/Support/Path.h>
-
 #include <algorithm>
 #include <cmath>
 #include <format>
@@ -31,22 +27,11 @@ std::string setting(const char* name) {
 }
 
 // They also keep a leading tilde.
-fs::path as_path(std::string_view text) {
-  llvm::SmallString<256> expanded;
-  llvm::sys::fs::expand_tilde(unquoted(text), expanded);
-  return path_from_utf8(expanded.str());
-}
-
-// Relative if it is unknown.
-fs::path default_directory() {
-  llvm::SmallString<256> user_cache;
-  llvm::sys::path::cache_directory(user_cache);
-  return path_from_utf8(user_cache.str()) / "ds_jit";
-}
+fs::path as_path(std::string_view text) { return platform::expand_tilde(unquoted(text)); }
 
 // A cache is executable code, so a directory that the user did not name must be theirs alone.
 std::string why_not_private(const fs::path& directory) {
-  if (!directory.is_absolute()) return "HOME and XDG_CACHE_HOME name no directory";
+  if (!directory.is_absolute()) return "this user has no home directory";
   const auto info = platform::file_info(directory);
   if (!info) return "";
   constexpr auto kOthersWrite = fs::perms::group_write | fs::perms::others_write;
@@ -78,7 +63,7 @@ Settings Settings::read() {
   if (const std::string named = setting("DS_JIT_CACHE_DIR"); !named.empty()) {
     settings.layers.writable = cache::Directory(as_path(named));
   } else {
-    const fs::path directory = default_directory();
+    const fs::path directory = platform::user_cache_directory() / "ds_jit";
     settings.why_not_writable = why_not_private(directory);
     if (settings.why_not_writable.empty()) {
       settings.layers.writable = cache::Directory(directory, cache::Directory::Access::kPrivate);

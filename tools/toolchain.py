@@ -34,13 +34,20 @@ PACKAGE_SETS = {
     "nvrtc": ["python 3.12.*", "cuda-nvrtc 12.6.*"],  # A user's conda environment, for a test.
     "mingw": ["gxx_impl_win-64 ==14.3.0"],
     **{f"python3.{minor}": [f"python 3.{minor}.*"] for minor in range(10, 15)},
+    **{
+        f"windows-python3.{minor}": [f"python 3.{minor}.*", "libsqlite ==3.53.4"]
+        for minor in range(10, 15)
+    },
 }
 
 
-async def install(packages: list[str], prefix: Path) -> None:
-    machine = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], packages, virtual_packages=machine)
-    await rattler.install(records, prefix, show_progress=False)
+async def install(packages: list[str], prefix: Path, for_windows: bool) -> None:
+    platform = rattler.Platform("win-64") if for_windows else rattler.Platform.current()
+    machine = [] if for_windows else rattler.VirtualPackage.detect()
+    records = await rattler.solve(
+        ["conda-forge"], packages, platforms=[platform, "noarch"], virtual_packages=machine
+    )
+    await rattler.install(records, prefix, platform=platform, show_progress=False)
 
 
 def fetch(name: str) -> Path:
@@ -49,7 +56,7 @@ def fetch(name: str) -> Path:
     prefix = platformdirs.user_cache_path("ds_jit-build") / f"{name}-{digest}"
     complete = prefix / ".complete"
     if not complete.exists():
-        asyncio.run(install(packages, prefix))
+        asyncio.run(install(packages, prefix, name.startswith("windows")))
         complete.touch()
     return prefix
 

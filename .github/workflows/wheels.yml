@@ -47,3 +47,36 @@ jobs:
         with:
           name: linux-${{ matrix.python }}
           path: dist/
+
+  windows-build:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: make wheel-windows
+      - uses: actions/upload-artifact@v4
+        with:
+          name: windows
+          path: dist/
+
+  windows:
+    needs: windows-build
+    runs-on: windows-2025
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.10", "3.12", "3.14"]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - uses: actions/download-artifact@v4
+        with:
+          name: windows
+          path: dist
+      - run: pip install torch numpy pytest tqdm nvidia-cuda-nvrtc-cu12 nvidia-cuda-nvrtc
+      - run: pip install --find-links dist --only-binary ds-jit ds-jit
+      - run: pytest

@@ -21,8 +21,6 @@
 
 namespace {
 
-constexpr std::uint64_t kMemoryLimit = std::uint64_t{4} << 30;
-
 llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> unpack_files(llvm::StringRef packed) {
   auto files = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
   std::ignore = files->setCurrentWorkingDirectory("/");
@@ -45,7 +43,7 @@ bool read_arguments(clang::CompilerInvocation& invocation, llvm::ArrayRef<const 
 }  // namespace
 
 int main(int argc, const char** argv) {
-  ds_jit::platform::confine_this_process(kMemoryLimit);
+  ds_jit::platform::confine_this_process();
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
   llvm::InitializeNativeTargetAsmParser();

@@ -79,7 +79,8 @@ void bind_loader(py::module_& module) {
   module.def("history", history);
   module.def("settings", settings);
   module.def("cpu_target", [] { return jit::Machine::this_cpu().target.name(); });
-  module.def("clang_name", [] { return jit::Clang({}).name(); });
+  module.def("clang_name",
+             [] { return jit::Clang(loader().installation().clang_executable()).name(); });
   module.def("driver_version", [] { return runtime::cuda::driver_version().text(); });
   module.def("nvrtc_libraries", [] { return runtime::nvrtc_libraries(loader().installation()); });
   module.def("describe_nvrtc", describe_nvrtc);

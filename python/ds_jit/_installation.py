@@ -9,10 +9,18 @@ from pathlib import Path
 from ds_jit import _core
 
 # libnvrtc.so.12, or torch 2.1's libnvrtc-672ee683.so.11.2; not the builtins.
-_NVRTC_FILE = re.compile(r"libnvrtc(?:-[0-9a-f]{8})?\.so\.(\d+)(?:\.\d+)*")
+_ON_LINUX = r"libnvrtc(?:-[0-9a-f]{8})?\.so\.(\d+)(?:\.\d+)*"
+_ON_WINDOWS = r"nvrtc64_(\d+)\d_0\.dll"
+_NVRTC_FILE = re.compile(_ON_WINDOWS if os.name == "nt" else _ON_LINUX)
+_LIBRARY_FOLDERS = (
+    ("bin", "bin/x86_64", "bin/x64", "Library/bin") if os.name == "nt" else ("lib", "lib64")
+)
 
 
 def clang_executable() -> Path:
+    if os.name == "nt":
+        zig = find_spec("ziglang")
+        return Path(zig.origin if zig and zig.origin else "ziglang/missing").with_name("zig.exe")
     return Path(_core.__file__).with_name("ds-jit-clang")
 
 
@@ -52,10 +60,10 @@ def _library_folders() -> list[Path]:
         if re.fullmatch(r"cuda_nvrtc|cu\d+", name)
     ]
     prefixes += [Path(sys.prefix), Path(sys.base_prefix), *toolkit_folders()]
-    folders += [prefix / folder for prefix in prefixes for folder in ("lib", "lib64")]
+    folders += [prefix / folder for prefix in prefixes for folder in _LIBRARY_FOLDERS]
 
-    search_path = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
-    folders += [Path(folder) for folder in search_path if os.path.isabs(folder)]
+    search_path = os.environ.get("PATH" if os.name == "nt" else "LD_LIBRARY_PATH", "")
+    folders += [Path(folder) for folder in search_path.split(os.pathsep) if os.path.isabs(folder)]
     return [*folders, Path("/usr/lib/x86_64-linux-gnu"), Path("/usr/lib64")]
 
 

@@ -1,9 +1,12 @@
+#include <array>
 #include <chrono>
+#include <cmath>
 
 #include "base/error.h"
 #include "jit/clang.h"
 #include "jit/nvrtc.h"
 #include "runtime/cpu_linker.h"
+#include "runtime/elf_linker.h"
 #include "runtime/ops/adam.h"
 #include "tests/cpp/support.h"
 
@@ -115,7 +118,7 @@ TEST_CASE("a compiler that crashes, runs away or is missing costs only an except
   CHECK_THROWS_WITH_AS(
       compile(jit::Clang(CLANG_EXECUTABLE, std::chrono::milliseconds(200)), endless),
       Contains("stopped after 0.2 s"), CompileError);
-  CHECK_THROWS_WITH_AS(compile(jit::Clang("/nowhere/clang"), ""), Contains("reinstall"),
+  CHECK_THROWS_WITH_AS(compile(jit::Clang("/nowhere/ds-jit-clang"), ""), Contains("reinstall"),
                        UnavailableError);
 }
 
@@ -127,7 +130,27 @@ TEST_CASE("a file that is no NVRTC is named, and the next one is tried") {
                        UnavailableError);
 }
 
-TEST_CASE("the linker refuses junk") {
+TEST_CASE("Windows' route, a stock Clang and our own linker, handles every kind of reference") {
+  const char* text = R"(#include <ds_jit/kernel.h>
+    inline int calls;
+    int start = 40;
+    __attribute__((noinline)) float twice(float x) { return 2 * x; }
+    float (*volatile steps[])(float) = {twice, expf};
+    DS_JIT_KERNEL k(int64_t i, float* x) {
+      x[i] = steps[i % 2](x[i]) + twice(logf(x[i])) + start + ++calls;
+    })";
+  const jit::Binary binary = jit::Clang(STOCK_CLANG).compile(portable(text), target("x86-64"));
+  std::array<float, 2> values{1, 2};
+  float* address = values.data();
+  std::array<void*, 1> arguments{static_cast<void*>(&address)};
+  reinterpret_cast<runtime::cpu::EntryPoint>(runtime::cpu::link_elf(binary.bytes, binary.symbol))(
+      0, 2, arguments.data());
+  CHECK(values[0] == 43);
+  CHECK(values[1] == doctest::Approx(std::exp(2) + (2 * std::log(2)) + 42));
+}
+
+TEST_CASE("the linkers refuse junk") {
+  CHECK_THROWS_AS(runtime::cpu::link_elf("not an object", "f"), CompileError);
   CHECK_THROWS_AS(runtime::cpu::load_function("not an object", "f"), CompileError);
 }
 

@@ -6,11 +6,16 @@ import torch
 pytest.register_assert_rewrite("support")
 
 
-def pytest_collection_modifyitems(items):
-    if not torch.cuda.is_available():
-        for item in items:
-            if item.get_closest_marker("gpu"):
-                item.add_marker(pytest.mark.skip(reason="needs an NVIDIA GPU"))
+# test_windows.py covers the subjects of the files that are left out there.
+ONLY_ON_LINUX = ["cache_sharing", "enable", "hook", "nvrtc", "older_deepspeed", "training"]
+collect_ignore = [f"test_{name}.py" for name in (ONLY_ON_LINUX if os.name == "nt" else ["windows"])]
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs an NVIDIA GPU")
+    if item.get_closest_marker("linux") and os.name == "nt":
+        pytest.skip("needs Linux")
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -16,7 +16,7 @@ SOURCE = """
 #include <ds_jit/kernel.h>
 DS_JIT_KERNEL add(int64_t i, float* x) { x[i] += N; }"""
 
-_context = multiprocessing.get_context("forkserver")
+_context = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
 _context.set_forkserver_preload(["torch", "ds_jit", "ds_jit._installation", "pytest"])
 
 

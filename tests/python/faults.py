@@ -3,6 +3,7 @@
 import ctypes
 import signal
 import struct
+import sys
 
 CALLS = {
     "flock": [73],
@@ -17,7 +18,7 @@ CALLS = {
     "list": [217],
 }
 KILL, TRAP, ERRNO, ALLOW = 0x80000000, 0x00030000, 0x00050000, 0x7FFF0000
-libc = ctypes.CDLL(None, use_errno=True)
+libc = ctypes.CDLL(None, use_errno=True) if sys.platform == "linux" else None
 
 
 def fail(call, errno):

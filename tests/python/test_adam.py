@@ -2,6 +2,7 @@
 
 import math
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -215,7 +216,7 @@ def test_more_than_2_to_the_31_elements():
 )
 def test_again_as_on_an_older_machine(env):
     others = ["test_adam.py", "test_adam_errors.py", "test_float16.py"]
-    folder = __file__.rpartition("/")[0]
+    folder = Path(__file__).parent
     arguments = ["-qx", "-p", "no:cacheprovider", "-m", "not gpu", "-k", "not older_machine"]
     assert (
         " passed"

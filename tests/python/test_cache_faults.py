@@ -4,7 +4,6 @@ import contextlib
 import errno
 import os
 import random
-import resource
 import shutil
 import signal
 import sqlite3
@@ -37,8 +36,9 @@ DAMAGE = {
     "foreign": lambda path: set_pragma(path, "application_id = 7"),
     "newer": lambda path: set_pragma(path, "user_version = 2"),
     "folder": lambda path: replace(path, os.mkdir),
-    "pipe": lambda path: replace(path, os.mkfifo),
 }
+if hasattr(os, "mkfifo"):
+    DAMAGE["pipe"] = lambda path: replace(path, os.mkfifo)
 
 
 @pytest.mark.parametrize("packed", [False, True], ids=["singles", "pack"])
@@ -85,6 +85,7 @@ def test_any_sequence_of_mishaps_leaves_results_right(cache, seed):
 
 
 @pytest.mark.parametrize("error", [errno.ESTALE, errno.EIO], ids=errno.errorcode.get)
+@pytest.mark.linux
 def test_a_read_error_is_a_miss(cache, error):
     Worker().expect(compiled=3)
     # The compiler's own start-up needs these calls, so it is only a miss that can be shown.
@@ -93,6 +94,7 @@ def test_a_read_error_is_a_miss(cache, error):
         never.result()
 
 
+@pytest.mark.linux
 def test_entries_that_stay_invisible_are_compiled_again(cache):
     Worker().expect(compiled=3)
     Worker(prepare=[(faults.fail, "list", errno.ESTALE)]).expect(compiled=3)
@@ -100,6 +102,7 @@ def test_entries_that_stay_invisible_are_compiled_again(cache):
 
 
 @pytest.mark.parametrize(("call", "warnings"), [("rename", 1), ("unlink", 0), ("chmod", 0)])
+@pytest.mark.linux
 def test_a_busy_file_system(cache, call, warnings):
     Worker(prepare=[(faults.fail, call, errno.EBUSY)]).expect(compiled=3, warnings=warnings)
     Worker().expect(compiled=3 * warnings)
@@ -111,13 +114,16 @@ def test_an_unwritable_cache_costs_one_warning(cache):
     assert "DS_JIT_CACHE_DIR" in result.warnings[0]
 
 
+@pytest.mark.linux
 def test_a_file_size_limit_leaves_no_partial_entry(cache):
+    resource = pytest.importorskip("resource")
     limit = [(signal.signal, signal.SIGXFSZ, signal.SIG_IGN)]
     limit += [(resource.setrlimit, resource.RLIMIT_FSIZE, (8192, 8192))]
     Worker(prepare=limit).expect(compiled=3, warnings=1)
     assert not [path for path in cache.rglob("*") if path.is_file()]
 
 
+@pytest.mark.linux
 def test_a_full_disk_keeps_older_entries_or_makes_room(cache):
     script = """if True:
         import os, pathlib, crowd

@@ -28,6 +28,7 @@ def test_sixteen_cold_processes_compile_each_kernel_once(cache):
 
 
 @pytest.mark.parametrize("error", [errno.ENOLCK, errno.ENOSYS], ids=errno.errorcode.get)
+@pytest.mark.linux
 def test_they_are_all_right_when_every_lock_call_fails(cache, error):
     results = all_at_once(16, numbers=[7], prepare=[(faults.fail, "flock", error)])
     assert sum(result.compiled for result in results) > 1  # So the locks did fail.
@@ -37,6 +38,7 @@ def test_they_are_all_right_when_every_lock_call_fails(cache, error):
 
 
 @pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.linux
 def test_a_killed_process_leaves_nothing_harmful(cache, stage):
     victim = Worker([1], prepare=[(use_kernel, 0), (faults.die_at, stage)])
     victim.process.join()
@@ -51,6 +53,7 @@ def test_a_killed_process_leaves_nothing_harmful(cache, stage):
 
 
 @pytest.mark.parametrize("stage", ["wait", "write", "unlink"])
+@pytest.mark.linux
 def test_a_stopped_process_does_not_hold_the_others_up(cache, stage):
     Worker([1]).expect(compiled=1)  # So that its folder exists.
     cli("cache", "clear")

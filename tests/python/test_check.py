@@ -14,6 +14,7 @@ def test_every_op_has_a_check():
     assert sorted(CHECKS) == ds_jit._core.op_names()
 
 
+@pytest.mark.linux
 def test_it_runs_every_variant_and_deepspeed():
     result = json.loads(cli("check", "--deepspeed", "--json", under=without_toolchain()).stdout)
     passed = [check["name"] for check in result["checks"] if check["status"] == "passed"]

@@ -11,6 +11,7 @@ import ds_jit
 from support import CHECKOUT, SAXPY, cli, printed_json, python, run
 
 
+@pytest.mark.linux
 def test_importing_touches_nothing(cache):
     python("""
         import os, sys
@@ -23,6 +24,7 @@ def test_importing_touches_nothing(cache):
     assert not cache.exists()
 
 
+@pytest.mark.linux
 def test_the_extension_exports_one_symbol_and_links_no_torch():
     if not shutil.which("nm"):
         pytest.skip("needs binutils")
@@ -110,6 +112,7 @@ def test_wrong_usage_exits_with_2():
 
 
 @pytest.mark.slow
+@pytest.mark.linux
 def test_pip_installs_from_git_into_a_new_environment(tmp_path):
     if not (CHECKOUT / ".git").exists():
         pytest.skip("needs a git checkout")

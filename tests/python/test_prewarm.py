@@ -45,6 +45,7 @@ def test_it_writes_one_pack_and_then_has_nothing_to_do(cache):
     assert snapshot(cache) == before
 
 
+@pytest.mark.linux
 def test_it_needs_neither_torch_nor_a_driver():
     script = """
         import sys; sys.modules["torch"] = None
@@ -67,11 +68,14 @@ def test_an_output_file_keeps_what_it_had_and_is_mended(tmp_path):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=lambda stop: stop.name)
+@pytest.mark.linux
 def test_an_interrupted_run_keeps_its_work(cache, stop):
     arguments = ["--arch=7.5,8.0,8.6,8.9,9.0,10.0,12.0"]
     one_cpu = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
     command = [*one_cpu, sys.executable, "-m", "ds_jit", "prewarm", *arguments]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    # A background job inherits an ignored SIGINT.
+    options = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options) as process:
         while len(list(cache.rglob("*.db"))) < 3:
             time.sleep(0.005)
         process.send_signal(stop)
@@ -151,6 +155,7 @@ def test_a_mistake_gets_one_line_and_changes_nothing(cache, arguments, message):
 
 
 @pytest.mark.parametrize("offload", [[], ["--offload"]], ids=["fused", "offload"])
+@pytest.mark.linux
 def test_training_on_a_newer_host_compiles_and_writes_nothing(device, offload, cache):
     """The pack is for an older CPU level, and the host's NVRTC is not the pack's."""
     if elsewhere := os.environ.get("PACK_FOR_TESTS"):  # From a machine without a GPU.
@@ -169,6 +174,7 @@ def test_training_on_a_newer_host_compiles_and_writes_nothing(device, offload, c
     assert snapshot(cache) == before
 
 
+@pytest.mark.linux
 def test_a_pack_on_a_read_only_mount_serves_every_op(cache):
     prewarm("--cpu=x86-64", *(["--arch=native"] if ds_jit._core.local_gpus() else []))
     read_only = [*own_mounts(), "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', cache]

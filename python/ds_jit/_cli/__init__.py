@@ -1,6 +1,7 @@
 """The `ds-jit` command. Exit status: 0 fine, 1 failed, 2 wrong usage."""
 
 import argparse
+import io
 import json
 import sys
 from collections.abc import Sequence
@@ -19,6 +20,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in _COMMAND_MODULES:
         module.add_commands(commands)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A path may not fit the output's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = parser.parse_args(arguments)
 
     try:

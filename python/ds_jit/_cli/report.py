@@ -1,4 +1,5 @@
 import argparse
+import os
 import platform
 import stat
 from importlib import metadata
@@ -156,6 +157,8 @@ def _layer(path: Path) -> dict[str, Any]:
         status = path.stat()
     except OSError as error:
         return {"path": path, "writers": [], "reason": error.strerror}
+    if os.name == "nt":
+        return {"path": path, "writers": ["those on its access list"], "reason": None}
     writers = [f"user {status.st_uid}"]
     if status.st_mode & stat.S_IWGRP:
         writers.append(f"group {status.st_gid}")

@@ -15,6 +15,7 @@ _AFTER = {
     "deepspeed.ops": "builders.refresh_probes",
     "deepspeed.env_report": "ds_report.patch",
     "deepspeed.comm.ccl": "communication.skip_oneccl",
+    "deepspeed.comm": "communication.suit_windows",
     "deepspeed.comm.comm": "communication.allow_lone_rank",
     "deepspeed.comm.torch": "communication.skip_lone_shared_memory",
     "deepspeed.ops.triton_ops._triton": "triton_imports.check_driver",

@@ -7,6 +7,7 @@ from typing import Any
 
 from ds_jit.deepspeed import toolchain
 from ds_jit.deepspeed.accelerator import supported_accelerator
+from ds_jit.deepspeed.conflicts import is_within
 
 # How torchrun, Open MPI, MPICH, MVAPICH and srun tell a process the size of its job.
 _JOB_SIZES = (
@@ -39,6 +40,19 @@ def allow_lone_rank(comm: ModuleType) -> None:
             ask_mpi(*args, **kwargs)
 
     comm.mpi_discovery = discover  # type: ignore[attr-defined]
+
+
+def suit_windows(_: ModuleType) -> None:
+    """torch has no NCCL there, and from 2.4 to 2.7 it asks by default for a libuv that it lacks."""
+    if os.name != "nt" or not supported_accelerator():
+        return
+    import torch
+    from deepspeed.accelerator import get_accelerator
+
+    if get_accelerator().communication_backend_name() == "nccl":  # Before DeepSpeed 0.14.5.
+        get_accelerator()._communication_backend_name = "gloo"
+    if is_within(torch.__version__, "2.4", "2.8"):
+        os.environ.setdefault("USE_LIBUV", "0")
 
 
 def skip_lone_shared_memory(backend: ModuleType) -> None:

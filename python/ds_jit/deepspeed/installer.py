@@ -1,11 +1,12 @@
 """Builds DeepSpeed's pure-Python wheel and installs it, through the environment's own installer."""
 
+import email
 import os
 import re
 import shutil
 import subprocess
 import sys
-from importlib import metadata
+import zipfile
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -46,11 +47,11 @@ def build_wheel(requirement: str, scratch: Path) -> Path:
 
 def install_wheel(wheel: Path, torch_version: str | None) -> None:
     """With all that it needs but torch, of which only the user knows the right build."""
-    (distribution,) = metadata.distributions(path=[str(wheel)])
+    with zipfile.ZipFile(wheel) as archive:
+        (name,) = (name for name in archive.namelist() if name.endswith(".dist-info/METADATA"))
+        declared = email.message_from_bytes(archive.read(name)).get_all("Requires-Dist", [])
     needs = [
-        need
-        for need in distribution.requires or ()
-        if "extra ==" not in need and not re.match(r"torch\b(?!-)", need)
+        need for need in declared if "extra ==" not in need and not re.match(r"torch\b(?!-)", need)
     ]
     # DeepSpeed imports setuptools without declaring it, and uv's environments have none.
     # torch 2.1 imports a part of it that release 70 dropped.

@@ -31,7 +31,16 @@ def keep_the_wheel(destination: str) -> None:
     build_meta.__legacy__.build_wheel = build_meta.build_wheel = build_and_copy
 
 
+def add_windows_scripts() -> None:
+    """setup.py lists them on Windows, and the sdist lacks them."""
+    for name, script in (("deepspeed", "ds"), ("ds_report", "ds_report")):
+        with open(f"bin/{name}.bat", "w") as batch:
+            print(f'@python "%~dp0{script}" %*', file=batch)
+
+
 if os.path.isfile("PKG-INFO") and os.path.isdir("op_builder"):  # Not the installer's own process.
     sys.modules["torch"] = None  # type: ignore[assignment]
     subprocess.Popen = CommandNotFound  # type: ignore[misc]
     keep_the_wheel(os.environ["_DS_JIT_WHEEL_DIR"])
+    if os.name == "nt":
+        add_windows_scripts()

@@ -1,0 +1,181 @@
+#include "runtime/elf_linker.h"
+
+#include <llvm/BinaryFormat/ELF.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "platform/memory.h"
+#include "runtime/cpu_imports.h"
+
+namespace ds_jit::runtime::cpu {
+namespace {
+
+using namespace llvm::ELF;
+using Address = std::uint64_t;
+
+constexpr std::uint64_t kMaxImageBytes = std::uint64_t{1} << 31;  // The reach of a relocation.
+
+// Each symbol's entry in the global offset table, and a jump through it for calls out of reach.
+struct Slot {
+  Address address = 0;
+  std::array<std::uint8_t, 8> jump{0xff, 0x25, 0xf2, 0xff, 0xff, 0xff};  // jmp *-14(%rip)
+};
+
+[[noreturn]] void refuse(std::string_view cause) {
+  fail<CompileError>(
+      "cannot link the CPU kernel ({}); it may call only its own functions and the "
+      "maths functions of <ds_jit/kernel.h>, and may not use thread_local",
+      cause);
+}
+
+std::uint64_t round_up(std::uint64_t size, std::uint64_t unit) {
+  return unit == 0 ? size : (size + unit - 1) / unit * unit;
+}
+
+// The image is the slots, the code and the constants, and then the writable data on its own pages.
+class Link {
+ public:
+  explicit Link(std::string_view object) : object_(object) {
+    const auto header = table<Elf64_Ehdr>(0, sizeof(Elf64_Ehdr)).front();
+    if (!header.checkMagic() || header.e_type != ET_REL || header.e_machine != EM_X86_64) {
+      refuse("it is no x86-64 ELF object");
+    }
+    sections_ = table<Elf64_Shdr>(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
+    const auto symbols = std::ranges::find(sections_, SHT_SYMTAB, &Elf64_Shdr::sh_type);
+    if (symbols == sections_.end()) refuse("it has no symbols");
+    symbols_ = table<Elf64_Sym>(symbols->sh_offset, symbols->sh_size);
+    const Elf64_Shdr& names = sections_.at(symbols->sh_link);
+    names_ = bytes(names.sh_offset, names.sh_size);
+    offsets_.resize(sections_.size());
+  }
+
+  void* run(std::string_view entry) {
+    const std::uint64_t code_bytes = place_sections(symbols_.size() * sizeof(Slot), false);
+    image_ = platform::allocate_pages(place_sections(code_bytes, true));
+    for (size_t i = 0; i < sections_.size(); ++i) {
+      const Elf64_Shdr& section = sections_[i];
+      if (offsets_[i] == 0 || section.sh_type == SHT_NOBITS) continue;
+      std::ranges::copy(bytes(section.sh_offset, section.sh_size), image_ + offsets_[i]);
+    }
+    for (const Elf64_Shdr& section : sections_) {
+      if (section.sh_type != SHT_RELA || offsets_.at(section.sh_info) == 0) continue;
+      for (const auto& relocation : table<Elf64_Rela>(section.sh_offset, section.sh_size)) {
+        relocate(section.sh_info, relocation);
+      }
+    }
+    platform::make_executable(image_, code_bytes);
+
+    for (const Elf64_Sym& symbol : symbols_) {
+      if (name_of(symbol) == entry) return reinterpret_cast<void*>(address_of(symbol));
+    }
+    refuse("it lacks its entry point");
+  }
+
+ private:
+  std::string_view bytes(std::uint64_t offset, std::uint64_t size) const {
+    if (offset > object_.size() || size > object_.size() - offset) refuse("it is cut short");
+    return object_.substr(offset, size);
+  }
+
+  template <class Row>
+  std::vector<Row> table(std::uint64_t offset, std::uint64_t size) const {
+    const std::string_view source = bytes(offset, size - (size % sizeof(Row)));
+    std::vector<Row> rows(size / sizeof(Row));
+    std::ranges::copy(source, reinterpret_cast<char*>(rows.data()));
+    return rows;
+  }
+
+  std::string_view name_of(const Elf64_Sym& symbol) const {
+    const std::string_view rest = names_.substr(symbol.st_name);
+    return rest.substr(0, rest.find('\0'));
+  }
+
+  // Returns where the next page starts. Unwind tables are left out: nothing throws in a kernel.
+  std::uint64_t place_sections(std::uint64_t end, bool writable) {
+    for (size_t i = 0; i < sections_.size(); ++i) {
+      const Elf64_Shdr& section = sections_[i];
+      const auto has = [&](std::uint64_t flag) { return (section.sh_flags & flag) != 0; };
+      if (!has(SHF_ALLOC) || has(SHF_WRITE) != writable || section.sh_type == SHT_X86_64_UNWIND) {
+        continue;
+      }
+      if (has(SHF_TLS)) refuse("it has thread-local data");
+      if (section.sh_addralign > platform::kPageBytes) refuse("it is aligned beyond a page");
+      offsets_[i] = round_up(end, section.sh_addralign);
+      end = offsets_[i] + std::min(section.sh_size, kMaxImageBytes);
+    }
+    if (end >= kMaxImageBytes) refuse("it has 2 GiB of data");
+    return round_up(end, platform::kPageBytes);
+  }
+
+  Address in_image(std::uint64_t offset) const {
+    return reinterpret_cast<Address>(image_) + offset;
+  }
+
+  Address address_of(const Elf64_Sym& symbol) const {
+    if (symbol.st_shndx == SHN_ABS) return symbol.st_value;
+    if (symbol.st_shndx != SHN_UNDEF) {
+      return in_image(offsets_.at(symbol.st_shndx) + symbol.st_value);
+    }
+    const auto import = std::ranges::find(imports_, name_of(symbol), &Import::name);
+    if (import != imports_.end()) return reinterpret_cast<Address>(import->address);
+    if (symbol.getBinding() != STB_WEAK) refuse(std::format("it needs {}", name_of(symbol)));
+    return 0;
+  }
+
+  void relocate(size_t section, const Elf64_Rela& relocation) {
+    const Elf64_Sym& symbol = symbols_.at(relocation.getSymbol());
+    const Slot slot{.address = address_of(symbol)};
+    const std::uint64_t slot_offset = relocation.getSymbol() * sizeof(Slot);
+    std::memcpy(image_ + slot_offset, &slot, sizeof(slot));
+
+    const std::uint64_t place = offsets_[section] + relocation.r_offset;
+    const auto store = [&](auto value) {
+      if (relocation.r_offset + sizeof(value) > sections_[section].sh_size) refuse("it is damaged");
+      std::memcpy(image_ + place, &value, sizeof(value));
+    };
+    const auto store_distance_to = [&](Address target) {
+      const auto distance =
+          static_cast<std::int64_t>(target - in_image(place)) + relocation.r_addend;
+      if (!std::in_range<std::int32_t>(distance)) refuse("a reference is out of reach");
+      store(static_cast<std::int32_t>(distance));
+    };
+    switch (relocation.getType()) {
+      case R_X86_64_64:
+        return store(slot.address + relocation.r_addend);
+      case R_X86_64_PC32:
+        return store_distance_to(slot.address);
+      case R_X86_64_PLT32:
+        return store_distance_to(symbol.st_shndx == SHN_UNDEF
+                                     ? in_image(slot_offset + offsetof(Slot, jump))
+                                     : slot.address);
+      case R_X86_64_GOTPCREL:
+      case R_X86_64_GOTPCRELX:
+      case R_X86_64_REX_GOTPCRELX:
+        return store_distance_to(in_image(slot_offset));
+      default:
+        refuse(std::format("it has a relocation of type {}", relocation.getType()));
+    }
+  }
+
+  const std::string_view object_;
+  const std::vector<Import> imports_ = imports();
+  std::vector<Elf64_Shdr> sections_;
+  std::vector<Elf64_Sym> symbols_;
+  std::string_view names_;
+  std::vector<std::uint64_t> offsets_;  // Of each section in the image; 0 if it is left out.
+  char* image_ = nullptr;
+};
+
+}  // namespace
+
+void* link_elf(std::string_view object, std::string_view symbol) {
+  return Link(object).run(symbol);
+}
+
+}  // namespace ds_jit::runtime::cpu

@@ -1,0 +1,74 @@
+"""What differs on Windows. `make test-windows` runs these under Wine."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import ds_jit
+from crowd import Worker
+from support import PROGRAMS, assert_matches_torch, cli, run
+
+NO_PATH = {"PATH": ""}
+
+
+def test_nvidia_s_wheels_are_found_and_compile_every_gpu_kernel(cache):
+    libraries = ds_jit._core.nvrtc_libraries()
+    assert {"nvrtc64_120_0.dll", "nvrtc64_130_0.dll"} <= {path.name for path in libraries}
+    kernels = sum(len(ds_jit._core.op_variants(op, "cuda")) for op in ds_jit._core.op_names())
+    for library in libraries:
+        arguments = ["--arch=7.5,12.0+PTX", "--cpu=none", "--json"]
+        result = cli("prewarm", *arguments, env={"DS_JIT_NVRTC": library})
+        assert json.loads(result.stdout)["compiled"] == 3 * kernels
+
+
+def test_a_pack_written_on_linux_is_found(cache):
+    pack = os.environ.get("PACK_FOR_TESTS") or pytest.skip("needs a pack from Linux")
+    env = {"DS_JIT_CACHE_PATH": pack, "DS_JIT_COMPILE": "never"}
+    cli("prewarm", "--check", "--arch=8.6", env=env)
+    cli("check", env=env)  # Runs the CPU kernels that Linux compiled.
+
+
+def test_a_file_that_another_process_holds_open(cache):
+    Worker([1]).expect(compiled=1)
+    (single,) = cache.rglob("*.db")
+    single.write_bytes(b"damaged")
+    with single.open():
+        Worker([1]).expect(compiled=1, warnings=1)
+        Worker([1]).expect(compiled=0)
+        assert "Could not remove 1 file" in cli("cache", "prune", status=1).stdout
+    cli("cache", "prune")
+    assert "1 entry in 1 file" in cli("cache", "verify").stdout
+
+
+def test_long_paths_with_spaces_and_any_letters_on_an_old_console(tmp_path):
+    temporary = tmp_path / "Zoë 日本"
+    temporary.mkdir()
+    long = temporary.joinpath(*["a long name with é and 語 #%" * 2] * 6)
+    assert len(str(long)) > 260
+    env = {"DS_JIT_CACHE_DIR": long, "TMP": temporary, "PYTHONIOENCODING": "cp437"}
+    Worker([1], env=env).expect(compiled=1)
+    assert "\\u8a9e" in cli("cache", "pack", env=env).stdout
+    Worker([1], env=env).expect(compiled=0)
+    assert [path.name for path in temporary.iterdir()] == [long.parents[4].name]
+
+
+def test_the_default_directory(tmp_path):
+    Worker([1], env={"DS_JIT_CACHE_DIR": None, "LOCALAPPDATA": tmp_path}).expect(compiled=1)
+    assert list(tmp_path.glob("ds_jit/v1/*/*.db"))
+
+
+def test_deepspeed_installs_with_an_empty_path_and_trains(tmp_path, cache):
+    subprocess.run(
+        [sys.executable, "-m", "venv", "--without-pip", "--system-site-packages", tmp_path],
+        check=True,
+    )
+    python = Path(tmp_path, "Scripts/python.exe")
+    run(python, "-m", "ds_jit", "install-deepspeed", env=NO_PATH)
+    run(python, "-m", "ds_jit", "enable", env=NO_PATH)
+    trained = run(python, PROGRAMS / "train.py", "--no-import", "--offload", env=NO_PATH)
+    assert_matches_torch(trained, "adam_cpu.cpp")
+    run(python, "-m", "ds_jit", "check", "--deepspeed", env=NO_PATH)
