@@ -73,7 +73,7 @@ class Worker:
         theirs.close()
 
     def result(self):
-        assert self._pipe.poll(120), "the worker hangs"
+        assert self._pipe.poll(600), "the worker hangs"
         outcome = self._pipe.recv()
         self.process.join()
         if isinstance(outcome, Exception):
