@@ -14,7 +14,7 @@ from ds_jit._cli.command import (
     table,
     user_path,
 )
-from ds_jit._cli.layers import files_in, writable_directory
+from ds_jit._cli.layers import describe_pack, entries_of, files_in, writable_directory
 
 
 def add_commands(commands: Commands) -> None:
@@ -43,11 +43,7 @@ def add_commands(commands: Commands) -> None:
 def list_entries(options: argparse.Namespace) -> Outcome:
     """List the cached kernels."""
     files = files_in(options.path)
-    entries = [
-        {**entry, "file": file["path"], "pack": file["pack"]}
-        for file in files
-        for entry in file["entries"]
-    ]
+    entries, problems = entries_of(files), _problems(files)
     entries.sort(key=lambda entry: (entry["name"], entry["key"], entry["target"]))
     rows = [
         (
@@ -62,9 +58,9 @@ def list_entries(options: argparse.Namespace) -> Outcome:
     ]
     heading = ("KEY", "TARGET", "COMPILER", "SIZE", "PACK", "KERNEL")
     lines = [table([heading, *rows])] if rows else []
-    lines += [*map(_describe, _problems(files)), _totals(files)]
+    lines += [*map(_describe, problems), _totals(files)]
     size = sum(file["bytes"] for file in files)
-    data = {"entries": entries, "bytes": size, "problems": _problems(files)}
+    data = {"entries": entries, "bytes": size, "problems": problems}
     return Outcome(data, "\n".join(lines))
 
 
@@ -101,8 +97,7 @@ def pack(options: argparse.Namespace) -> Outcome:
         if options.output:
             raise Error(f"{directory} holds no entries; run your program or `ds-jit prewarm` first")
         return Outcome(written, f"{directory} holds no single entries.")
-    size = readable_size(written["bytes"])
-    return Outcome(written, f"{written['path']}: {counted(written['entries'], 'entry')}, {size}.")
+    return Outcome(written, describe_pack(written))
 
 
 def _problems(files: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ds_jit import Error, _core
 from ds_jit._cli.command import Commands, Outcome, add_command
-from ds_jit._cli.layers import files_in
+from ds_jit._cli.layers import entries_of, files_in
 
 
 def add_commands(commands: Commands) -> None:
@@ -21,8 +21,7 @@ def explain(options: argparse.Namespace) -> Outcome:
     if options.subject in _core.op_names() and not options.other:
         return _explain_op(options.subject)
 
-    files = sorted(files_in(None), key=lambda file: file["written"])
-    entries = [{**entry, "file": file["path"]} for file in files for entry in file["entries"]]
+    entries = entries_of(sorted(files_in(None), key=lambda file: file["written"]))
     if not (entries or options.subject):
         raise Error("the cache is empty; name an op, or run your program first")
     entry = _with_key(entries, options.subject) if options.subject else entries[-1]

@@ -1,9 +1,10 @@
-"""Which caches a command is about."""
+"""Which caches a command is about, and what they hold."""
 
 from pathlib import Path
 from typing import Any
 
 from ds_jit import Error, _core
+from ds_jit._cli.command import counted, readable_size
 
 
 def files_in(path: Path | None) -> list[dict[str, Any]]:
@@ -14,6 +15,18 @@ def files_in(path: Path | None) -> list[dict[str, Any]]:
         _core.require_cache(layer)
     layers = named if path or not settings["directory"] else [settings["directory"], *named]
     return [file for layer in dict.fromkeys(layers) for file in _core.cache_files(layer)]
+
+
+def entries_of(files: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [
+        {**entry, "file": file["path"], "pack": file["pack"]}
+        for file in files
+        for entry in file["entries"]
+    ]
+
+
+def describe_pack(pack: dict[str, Any]) -> str:
+    return f"{pack['path']}: {counted(pack['entries'], 'entry')}, {readable_size(pack['bytes'])}."
 
 
 def writable_directory(path: Path | None) -> Path:

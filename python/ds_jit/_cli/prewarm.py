@@ -10,7 +10,8 @@ from tqdm import tqdm
 
 from ds_jit import Error, UnavailableError, _core
 from ds_jit._cli import report
-from ds_jit._cli.command import Commands, Outcome, add_command, counted, readable_size, user_path
+from ds_jit._cli.command import Commands, Outcome, add_command, counted, user_path
+from ds_jit._cli.layers import describe_pack
 
 # The first driver of each CUDA major release. It runs the cubins of the whole release.
 _FIRST_DRIVERS = {11: 450, 12: 525, 13: 580}
@@ -109,7 +110,7 @@ def _compile(tasks: list[_core.Task], options: argparse.Namespace) -> Outcome:
         *failures,
         f"{counted(len(tasks), 'kernel')} for {', '.join(dict.fromkeys(t.target for t in tasks))}: "
         f"{compiled} compiled, {cached} cached, {len(failures)} failed, in {seconds:.1f} s.",
-        f"{pack['path']}: {counted(pack['entries'], 'entry')}, {readable_size(pack['bytes'])}.",
+        describe_pack(pack),
         *(f"{target} needs {driver}." for target, driver in drivers.items()),
     ]
     counts = {"kernels": len(tasks), "compiled": compiled, "cached": cached, "failed": failures}

@@ -43,11 +43,7 @@ def survey() -> dict[str, Any]:
         "system": platform.platform(),
         **versions,
         "conflicts": conflicts(versions),
-        "hook": "disabled"
-        if is_disabled()
-        else "enabled"
-        if enable.HOOK_FILE.exists()
-        else "import",
+        "hook": _hook_state(),
         "cpu": {"target": _core.cpu_target(), "compiler": _core.clang_name()},
         "gpu": {"reason": why_no_gpu} if why_no_gpu else _gpus(),
         "nvrtc": nvrtcs(),
@@ -99,6 +95,12 @@ def nvrtcs() -> list[dict[str, Any]]:
 
 def describe_conflict(conflict: dict[str, str]) -> str:
     return "{problem}; {remedy}".format_map(conflict)
+
+
+def _hook_state() -> str:
+    if is_disabled():
+        return "disabled"
+    return "enabled" if enable.HOOK_FILE.exists() else "import"
 
 
 def _version_of(distribution: str) -> str | None:
