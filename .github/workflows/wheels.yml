@@ -77,6 +77,6 @@ jobs:
         with:
           name: windows
           path: dist
-      - run: pip install torch numpy pytest tqdm nvidia-cuda-nvrtc-cu12 nvidia-cuda-nvrtc
+      - run: pip install torch numpy pefile pytest tqdm nvidia-cuda-nvrtc-cu12 nvidia-cuda-nvrtc
       - run: pip install --find-links dist --only-binary ds-jit ds-jit
       - run: pytest

@@ -1,10 +1,10 @@
 // runtime::Host on torch's streams and threads.
 
-#include <algorithm>
-#include <atomic>
+#include <optional>
 
 #include "base/error.h"
 #include "platform/library.h"
+#include "python/bindings/openmp.h"
 #include "python/bindings/torch_api.h"
 #include "python/bindings/torch_bridge.h"
 
@@ -20,7 +20,7 @@ class TorchHost final : public runtime::Host {
     if (!library) return;
     if (torch_.has_c_interface())
       torch_parallel_ = library->find<TorchParallel>("torch_parallel_for");
-    openmp_parallel_ = library->find<OpenMpParallel>("GOMP_parallel");
+    if (torch_parallel_ == nullptr) openmp_ = OpenMp::find(*library);
   }
 
   runtime::Loader& loader() override { return python::loader(); }
@@ -53,8 +53,8 @@ class TorchHost final : public runtime::Host {
       if (torch_parallel_(0, count, grain, function, context) != 0) {
         fail<Error>("torch could not start its threads; try torch.set_num_threads(1)");
       }
-    } else if (openmp_parallel_ != nullptr) {
-      run_on_openmp(count, grain, function, context);
+    } else if (openmp_) {
+      openmp_->parallel_for(threads_, count, grain, function, context);
     } else {
       function(0, count, context);
     }
@@ -84,29 +84,12 @@ class TorchHost final : public runtime::Host {
 
  private:
   using TorchParallel = int(std::int64_t, std::int64_t, std::int64_t, RangeFunction, void*);
-  using OpenMpParallel = void(void (*)(void*), void*, unsigned threads, unsigned flags);
-
-  // Before torch 2.10: the OpenMP runtime that torch itself loaded.
-  void run_on_openmp(std::int64_t count, std::int64_t grain, RangeFunction function,
-                     void* context) const {
-    const std::int64_t threads = std::clamp<std::int64_t>(count / grain, 1, threads_);
-    const std::int64_t share = ((count - 1) / threads) + 1;
-    // Shares are claimed rather than assigned, since the runtime may grant fewer threads.
-    std::atomic<std::int64_t> next = 0;
-    auto work = [&] {
-      for (std::int64_t begin = 0; (begin = next.fetch_add(share)) < count;) {
-        function(begin, std::min(begin + share, count), context);
-      }
-    };
-    openmp_parallel_([](void* closure) { (*static_cast<decltype(work)*>(closure))(); }, &work,
-                     static_cast<unsigned>(threads), 0);
-  }
 
   const TorchApi& torch_ = TorchApi::get();
   py::object increment_version_;
   py::object thread_count_;
   TorchParallel* torch_parallel_ = nullptr;
-  OpenMpParallel* openmp_parallel_ = nullptr;
+  std::optional<OpenMp> openmp_;
   static inline thread_local int threads_ = 1;
 };
 

@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+import pefile
 import pytest
 
 import ds_jit
@@ -13,6 +15,18 @@ from crowd import Worker
 from support import PROGRAMS, assert_matches_torch, cli, run
 
 NO_PATH = {"PATH": ""}
+
+
+def test_the_libraries_have_unwind_data_and_need_nothing_that_python_does_not_bring():
+    shipped = {path.name: path for path in Path(ds_jit.__file__).parent.glob("*.[dp][ly][ld]")}
+    assert len(shipped) == 2
+    system = r"api-ms-win-.*|(kernel32|advapi32|psapi|shell32|ole32|msvcrt|ucrtbase)\.dll"
+    for path in shipped.values():
+        library = pefile.PE(data=path.read_bytes())
+        assert len(library.DIRECTORY_ENTRY_EXCEPTION) > 1000
+        needed = {each.dll.decode().lower() for each in library.DIRECTORY_ENTRY_IMPORT}
+        for name in needed - shipped.keys():
+            assert re.fullmatch(rf"{system}|python3\d+\.dll|vcruntime140\.dll", name)
 
 
 def test_nvidia_s_wheels_are_found_and_compile_every_gpu_kernel(cache):

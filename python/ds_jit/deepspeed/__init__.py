@@ -17,7 +17,7 @@ _AFTER = {
     "deepspeed.comm.ccl": "communication.skip_oneccl",
     "deepspeed.comm": "communication.suit_windows",
     "deepspeed.comm.comm": "communication.allow_lone_rank",
-    "deepspeed.comm.torch": "communication.skip_lone_shared_memory",
+    "deepspeed.comm.torch": "communication.spare_lone_rank",
     "deepspeed.ops.triton_ops._triton": "triton_imports.check_driver",
     "deepspeed": "eager.guard_compiled_functions",
     "deepspeed.moe.sharded_moe": "eager.guard_compiled_functions",

@@ -55,7 +55,36 @@ def suit_windows(_: ModuleType) -> None:
         os.environ.setdefault("USE_LIBUV", "0")
 
 
-def skip_lone_shared_memory(backend: ModuleType) -> None:
+def spare_lone_rank(backend: ModuleType) -> None:
+    _skip_shared_memory(backend)
+    if os.name == "nt":
+        _skip_store_server(backend.TorchBackend)
+
+
+def _skip_store_server(backend_class: Any) -> None:
+    """torch's TCP store is the part of its start-up that depends on the machine's network."""
+    start = backend_class.init_process_group
+
+    @functools.wraps(start)
+    def start_in_memory(
+        self: object, backend: str, timeout: Any, init_method: str | None, *args: Any
+    ) -> None:
+        import torch.distributed
+
+        from ds_jit.deepspeed.lone_store import STORES, LoneStore
+
+        alone = not init_method and os.environ.get("WORLD_SIZE") == "1" and supported_accelerator()
+        if alone and not torch.distributed.is_initialized():
+            STORES.append(LoneStore())
+            torch.distributed.init_process_group(
+                backend, timeout=timeout, store=STORES[-1], rank=0, world_size=1
+            )
+        start(self, backend, timeout, init_method, *args)
+
+    backend_class.init_process_group = start_in_memory
+
+
+def _skip_shared_memory(backend: ModuleType) -> None:
     """One rank has nobody to share memory with, so it skips half a minute of building."""
     build = getattr(backend, "build_shm_op", None)
     if build is None:
