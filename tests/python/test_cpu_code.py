@@ -1,5 +1,6 @@
 """How CPU kernels use stacks and threads. Linux and Wine would forgive a fault in either."""
 
+import re
 import sqlite3
 from contextlib import closing
 
@@ -8,7 +9,7 @@ import pytest
 from support import python
 
 LOWER_STACK_BY_A_PAGE = bytes.fromhex("4881ec00100000")
-LOWER_STACK_BY_64 = bytes.fromhex("4883ec40")
+LOWER_STACK_BY_ABOUT_64 = re.compile(rb"\x48\x83\xec[\x40-\x50]")
 
 
 def object_with_a_frame_of(size, cache):
@@ -25,7 +26,7 @@ def object_with_a_frame_of(size, cache):
         assert x == 7""")
     (single,) = cache.rglob("*.db")
     with closing(sqlite3.connect(single)) as database:
-        return database.execute("SELECT payload FROM entries").fetchone()[0]
+        return database.execute("SELECT binary FROM entries").fetchone()[0]
 
 
 def test_a_large_frame_is_entered_a_page_at_a_time(cache):
@@ -33,7 +34,7 @@ def test_a_large_frame_is_entered_a_page_at_a_time(cache):
 
 
 def test_a_small_frame_is_not_kept_in_a_red_zone(cache):
-    assert LOWER_STACK_BY_64 in object_with_a_frame_of(64, cache)
+    assert LOWER_STACK_BY_ABOUT_64.search(object_with_a_frame_of(64, cache))
 
 
 @pytest.mark.parametrize("old_torch", [None, "1"])

@@ -67,7 +67,7 @@ def test_an_output_file_keeps_what_it_had_and_is_mended(tmp_path):
     cli("cache", "verify", pack)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=lambda stop: stop.name)
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
 @pytest.mark.linux
 def test_an_interrupted_run_keeps_its_work(cache, stop):
     arguments = ["--arch=7.5,8.0,8.6,8.9,9.0,10.0,12.0"]
@@ -78,7 +78,7 @@ def test_an_interrupted_run_keeps_its_work(cache, stop):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options) as process:
         while len(list(cache.rglob("*.db"))) < 3:
             time.sleep(0.005)
-        process.send_signal(stop)
+        process.send_signal(getattr(signal, stop))
         assert "Traceback" not in process.stderr.read()
     assert not list(cache.glob("*.db"))
     second = prewarm(*arguments)
@@ -140,10 +140,10 @@ def test_check_is_a_gate_that_compiles_nothing(cache, tmp_path):
         (["--arch", "8,0"], "'8' is not a GPU architecture; write 8.0"),
         (["--arch", "8.5"], "choose from 7.5, 8.0"),
         (["--cpu", "skylake"], "choose from x86-64, x86-64-v2"),
-        (["--from", "/etc"], "not a ds_jit cache"),
+        (["--from", PROGRAMS], "not a ds_jit cache"),
         (["--from", "/nowhere"], "does not exist"),
         (["--output", __file__], "not a ds_jit pack"),
-        (["--output", "/tmp"], "not a ds_jit pack"),
+        (["--output", PROGRAMS], "not a ds_jit pack"),
         (["--ops=cpu_adam", "--cpu=none"], "no kernel for these targets"),
     ],
     ids=str,
