@@ -17,7 +17,7 @@ add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 include_directories(. kernels_src/include)
 include(cmake/dependencies.cmake)
 
-# The core: everything but Python and the compiler executable.
+# The core: everything but Python and the compilers' executables.
 file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS kernels_src/*)
 set(embedded_kernels "${CMAKE_BINARY_DIR}/generated/kernel_files.inc")
 add_custom_command(
@@ -39,8 +39,14 @@ add_library(core STATIC ${core_sources} ${platform_source} "${embedded_kernels}"
 target_include_directories(core PRIVATE "${CMAKE_BINARY_DIR}/generated")
 target_link_libraries(core PUBLIC third_party_headers)
 
+add_executable(ds-jit-nvrtc jit/nvrtc_executable/main.cpp)
+target_link_libraries(ds-jit-nvrtc PRIVATE core)
+target_link_options(ds-jit-nvrtc PRIVATE -s)
+install(TARGETS ds-jit-nvrtc DESTINATION ds_jit)
+
 file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS python/bindings/*.cpp)
 if(DS_JIT_MINGW)
+  target_link_options(ds-jit-nvrtc PRIVATE -static)
   add_library(_core MODULE ${binding_sources})
   target_link_libraries(_core PRIVATE core sqlite python_module)
   target_link_options(_core PRIVATE -static -s)

@@ -31,7 +31,7 @@ demo: install
 	python examples/finetune.py
 
 build/nvrtc%: | $(VENV)/.ready
-	uv pip install -q --target $@ nvidia-cuda-nvrtc-cu$*
+	uv pip install -q --target $@ nvidia-cuda-nvrtc-cu$* nvidia-cuda-runtime-cu$*
 
 test: install build/nvrtc11 build/nvrtc12
 	NVRTC_FOR_TESTS=$(NVRTC) ctest --test-dir build/native --output-on-failure -j 2
@@ -45,7 +45,7 @@ test-matrix: install wheels
 	$(PYTEST) tests/matrix
 
 lint: install mingw
-	$(TOOLCHAIN)/bin/clang-format --dry-run --Werror $(CXX_FILES)
+	@$(TOOLCHAIN)/bin/clang-format --dry-run --Werror $(CXX_FILES)
 	ruff format --check
 	ruff check
 	mypy
@@ -58,7 +58,7 @@ lint: install mingw
 	  -include cuda_builtins.h -include ds_jit/detail/entry.h
 
 format: $(VENV)/.ready
-	$(TOOLCHAIN)/bin/clang-format -i $(CXX_FILES)
+	@$(TOOLCHAIN)/bin/clang-format -i $(CXX_FILES)
 	ruff check -q --fix-only
 	ruff format -q
 
@@ -66,7 +66,7 @@ format: $(VENV)/.ready
 mingw: $(VENV)/.ready
 	cmake -S . -B build/mingw -G Ninja --log-level=WARNING -DDS_JIT_MINGW=ON -DDS_JIT_DEVELOP=ON \
 	  -DPython_EXECUTABLE=$(VENV)/bin/python
-	cmake --build build/mingw --target core
+	cmake --build build/mingw --target ds-jit-nvrtc
 
 wheel-windows: $(VENV)/.ready
 	python tools/windows.py wheel --python 3.10 3.11 3.12 3.13 3.14

@@ -18,6 +18,9 @@ struct CompileError : Error {
 struct CacheMissError : Error {
   using Error::Error;
 };
+struct BoundsError : Error {
+  using Error::Error;
+};
 struct UnavailableError : Error {
   using Error::Error;
 };

@@ -5,9 +5,6 @@ The contestants take turns on the same tensors; each figure is a median.
 
 import argparse
 import os
-import statistics
-import time
-from collections.abc import Callable
 from types import ModuleType
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -23,27 +20,12 @@ import torch  # noqa: E402
 
 import ds_jit  # noqa: E402
 from peers import deepspeed_op  # noqa: E402
+from timing import Step, median_times  # noqa: E402
 
 ON_GPU = options.device == "cuda"
 OP = "fused_adam" if ON_GPU else "cpu_adam"
 HYPER = (1e-3, 0.9, 0.999, 1e-8)
 DECAY = 0.01
-ROUNDS = 15
-
-Step = Callable[[], object]
-
-
-def median_times(steps: dict[str, Step]) -> dict[str, float]:
-    synchronize: Step = torch.cuda.synchronize if ON_GPU else lambda: None
-    times: dict[str, list[float]] = {name: [] for name in steps}
-    for _ in range(ROUNDS + 2):
-        for name, step in steps.items():
-            synchronize()
-            start = time.perf_counter()
-            step()
-            synchronize()
-            times[name].append(time.perf_counter() - start)
-    return {name: statistics.median(seconds[2:]) for name, seconds in times.items()}
 
 
 def op_step(

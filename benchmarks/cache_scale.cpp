@@ -26,6 +26,7 @@ constexpr int kTrials = 301;
 struct NoCompilers final : runtime::Installation {
   [[nodiscard]] fs::path clang_executable() const override { return {}; }
   [[nodiscard]] std::vector<fs::path> nvrtc_libraries() const override { return {}; }
+  [[nodiscard]] fs::path nvrtc_executable() const override { return {}; }
   [[nodiscard]] std::string abi_tag() const override { return "benchmark"; }
 };
 
@@ -100,7 +101,7 @@ int main(int count, char** arguments) try {
     throw std::invalid_argument("give the Clang executable and a folder that does not exist yet");
   }
   const cache::Record compiled = runtime::compile_record(
-      request_number(0), jit::Clang(arguments[1]), jit::Machine::this_cpu().target);
+      request_number(0), jit::Clang({arguments[1]}), jit::Machine::this_cpu().target);
   for (const int entries : {10, 100'000}) measure(arguments[2], entries, compiled.entry);
 } catch (const std::exception& error) {
   std::cerr << error.what() << "\n";

@@ -2,6 +2,7 @@
 
 #include <llvm/Config/llvm-config.h>
 
+#include <optional>
 #include <system_error>
 #include <vector>
 
@@ -9,7 +10,6 @@
 #include "base/text.h"
 #include "jit/file_overlay.h"
 #include "jit/signature.h"
-#include "platform/process.h"
 
 namespace ds_jit::jit {
 namespace {
@@ -26,18 +26,10 @@ std::vector<std::string> command_line(const Job& job, const Target& target) {
   return arguments;
 }
 
-std::string pack_files(const Files& files) {
-  std::string packed;
-  for (const auto& [name, text] : files) {
-    packed.append(name).append(1, '\0').append(text).append(1, '\0');
-  }
-  return packed;
-}
-
 }  // namespace
 
 // Any other is a stock Clang: on Windows, the one in the pinned ziglang package.
-bool Clang::is_ours() const { return executable_.stem() == "ds-jit-clang"; }
+bool Clang::is_ours() const { return process_.executable.stem() == "ds-jit-clang"; }
 
 std::string Clang::name() const { return is_ours() ? "clang-" LLVM_VERSION_STRING : "clang-zig"; }
 
@@ -47,34 +39,26 @@ platform::ProcessResult Clang::run(const Job& job, const Target& target) const {
   files[kMainFile] = job.translation_unit();
   if (is_ours()) {
     arguments.insert(arguments.begin(), {"-I", ".", kMainFile});
-    return platform::run_process(executable_, arguments, pack_files(files), time_limit_);
+    return process_.run(arguments, pack_files(files));
   }
-  const FileOverlay overlay(files);
+  std::optional<FileOverlay> overlay;
+  try {
+    overlay.emplace(files);
+  } catch (const std::system_error& error) {
+    fail<UnavailableError>("the CPU compiler needs a temporary directory ({}); set TMP to one",
+                           error.what());
+  }
   arguments.insert(arguments.begin(),
-                   {"-cc1", "-emit-obj", "-o", "-", "-ivfsoverlay", to_utf8(overlay.description()),
+                   {"-cc1", "-emit-obj", "-o", "-", "-ivfsoverlay", to_utf8(overlay->description()),
                     "-I", FileOverlay::kRoot, std::format("{}/{}", FileOverlay::kRoot, kMainFile)});
-  return platform::run_process(executable_, arguments, "", time_limit_);
+  return process_.run(arguments, "");
 }
 
 Binary Clang::compile(const Job& job, const Target& target) const {
-  platform::ProcessResult result;
-  try {
-    result = run(job, target);
-  } catch (const std::system_error& error) {
-    fail<UnavailableError>(
-        "cannot start the CPU compiler {} ({}); reinstall ds-jit on a file "
-        "system that allows programs to run",
-        to_utf8(executable_), error.what());
+  platform::ProcessResult result = run(job, target);
+  if (result.end != platform::ProcessResult::End::kSucceeded) {
+    fail_to_compile(job, target, result.errors);
   }
-
-  using End = platform::ProcessResult::End;
-  if (result.end == End::kTimedOut) {
-    result.errors += std::format("The compiler was stopped after {} s; simplify the kernel.",
-                                 std::chrono::duration<double>(time_limit_).count());
-  } else if (result.end == End::kCrashed) {
-    result.errors += "The compiler crashed, was killed or ran out of memory.";
-  }
-  if (result.end != End::kSucceeded) fail_to_compile(job, target, result.errors);
   return {.symbol = kEntryName,
           .signature = extract_signature(result.output),
           .bytes = std::move(result.output)};

@@ -1,21 +1,17 @@
 #pragma once
 
-#include <chrono>
-#include <filesystem>
 #include <string>
 #include <utility>
 
+#include "jit/compiler_process.h"
 #include "jit/job.h"
-#include "platform/process.h"
 
 namespace ds_jit::jit {
 
-// Compiles for the CPU in a child process, so that a crash or a runaway costs only that process.
+// Compiles for the CPU.
 class Clang final : public Compiler {
  public:
-  explicit Clang(std::filesystem::path executable,
-                 std::chrono::milliseconds time_limit = std::chrono::minutes(2))
-      : executable_(std::move(executable)), time_limit_(time_limit) {}
+  explicit Clang(CompilerProcess process) : process_(std::move(process)) {}
 
   [[nodiscard]] std::string name() const override;
   [[nodiscard]] Binary compile(const Job& job, const Target& target) const override;
@@ -24,8 +20,7 @@ class Clang final : public Compiler {
   [[nodiscard]] bool is_ours() const;
   [[nodiscard]] platform::ProcessResult run(const Job& job, const Target& target) const;
 
-  std::filesystem::path executable_;
-  std::chrono::milliseconds time_limit_;
+  CompilerProcess process_;
 };
 
 }  // namespace ds_jit::jit

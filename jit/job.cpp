@@ -13,14 +13,14 @@ namespace {
 
 constexpr std::string_view kClangFlags =
     "-std=c++17 -O3 -vectorize-loops -vectorize-slp -funroll-loops -ffp-contract=on "
-    "-mprefer-vector-width=512 -fgnuc-version=4.2.1 -fno-rtti -fno-threadsafe-statics "
+    "-mprefer-vector-width=512 -fgnuc-version=4.2.1 -fno-rtti "
     "-mrelocation-model pic -pic-level 2 "
     // Windows has guard pages and no red zone.
     "-disable-red-zone -fstack-clash-protection "
     // The loader runs no constructors, and a key holds no time.
     "-Werror=global-constructors -Werror=date-time";
 
-constexpr std::string_view kNvrtcFlags = "--std=c++17 -default-device";
+constexpr std::string_view kNvrtcFlags = "--std=c++17 -default-device --no-source-include";
 
 std::string make_glue(const std::string& kernel, Style style, Backend backend) {
   if (backend == Backend::kCpu) {
@@ -37,8 +37,8 @@ std::string make_glue(const std::string& kernel, Style style, Backend backend) {
                                 : "&" + kernel;
   return std::format(
       "constexpr auto {1} = {0};\n"
-      "using {2} = decltype(ds_jit::detail::signature_of({1}));\n",
-      entry, kEntryName, kSignatureName);
+      "using {2} = decltype(ds_jit::detail::signature_of(&{3}));\n",
+      entry, kEntryName, kSignatureName, kernel);
 }
 
 // The commonest mistake is a launch in the other style, of which the compilers say little of use.
@@ -52,10 +52,18 @@ std::string_view style_hint(const Job& job) {
          "kernel[grid, block](...).";
 }
 
+std::string_view include_hint(std::string_view log) {
+  const auto says = [&](const char* words) { return log.find(words) != std::string_view::npos; };
+  if (!says("' file not found") && !says("open source file")) return "";
+  return "\nGive the program its own headers with headers=, -I or Program.from_file. There is no "
+         "C++ library; on a GPU, <cuda/std/...> stands in for it.";
+}
+
 }  // namespace
 
 Job Job::make(Source source, std::string kernel, Style style, Backend backend) {
   source.headers.merge(builtin_headers());
+  source.headers.merge(standard_headers(backend));
   const auto flags = split(backend == Backend::kCpu ? kClangFlags : kNvrtcFlags, " ");
   source.options.insert(source.options.begin(), flags.begin(), flags.end());
   std::string glue = make_glue(kernel, style, backend);
@@ -75,8 +83,8 @@ std::string Job::translation_unit() const {
 }
 
 void fail_to_compile(const Job& job, const Target& target, std::string_view log) {
-  fail<CompileError>("{} in {} does not compile for {}:\n{}{}", job.kernel, job.source.name,
-                     target.name(), trim(log), style_hint(job));
+  fail<CompileError>("{} in {} does not compile for {}:\n{}{}{}", job.kernel, job.source.name,
+                     target.name(), trim(log), include_hint(log), style_hint(job));
 }
 
 }  // namespace ds_jit::jit

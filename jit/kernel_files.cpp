@@ -1,5 +1,6 @@
 #include "jit/kernel_files.h"
 
+#include <format>
 #include <initializer_list>
 #include <utility>
 
@@ -22,6 +23,24 @@ Files files_in(std::string_view folder) {
 }  // namespace
 
 Files builtin_headers() { return files_in("include"); }
+
+Files standard_headers(Backend backend) {
+  Files files = files_in("standard");
+  if (backend == Backend::kCuda) {
+    // NVRTC has built in what kernels use of these.
+    for (const char* name : {"assert.h", "stdio.h", "stdlib.h", "string.h"}) files[name] = "";
+  }
+  for (const auto& [name, text] : Files(files)) {
+    files["c" + name.substr(0, name.size() - 2)] = std::format("#include <{}>\n", name);
+  }
+  if (backend == Backend::kCuda) {
+    // And of these, whose real text is for the host.
+    for (const char* name : {"cuda.h", "cuda_runtime.h", "device_launch_parameters.h"}) {
+      files[name] = "#include <stddef.h>\n#include <stdint.h>\n#include <math.h>\n";
+    }
+  }
+  return files;
+}
 
 Source shipped_source(std::string_view folder, const std::string& file) {
   Files files = files_in(folder);

@@ -2,122 +2,16 @@
 
 #include <algorithm>
 #include <limits>
-#include <utility>
+#include <optional>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "jit/signature.h"
-#include "platform/files.h"
-#include "platform/library.h"
+#include "jit/nvrtc_executable/protocol.h"
 
 namespace ds_jit::jit {
-
-namespace fs = std::filesystem;
-
-// Declared here so that building needs no toolkit. Each function returns 0 on success.
-struct Nvrtc::Api {
-  using Handle = struct NvrtcProgram*;
-  using Texts = const char* const*;
-
-  explicit Api(const platform::Library& library) {
-    library.require("nvrtcVersion", version);
-    library.require("nvrtcGetErrorString", error_string);
-    library.require("nvrtcGetNumSupportedArchs", count_architectures);
-    library.require("nvrtcGetSupportedArchs", list_architectures);
-    library.require("nvrtcCreateProgram", create);
-    library.require("nvrtcDestroyProgram", destroy);
-    library.require("nvrtcAddNameExpression", add_name);
-    library.require("nvrtcGetLoweredName", lowered_name);
-    library.require("nvrtcCompileProgram", compile);
-    library.require("nvrtcGetProgramLogSize", log.size);
-    library.require("nvrtcGetProgramLog", log.copy);
-    library.require("nvrtcGetCUBINSize", cubin.size);
-    library.require("nvrtcGetCUBIN", cubin.copy);
-    library.require("nvrtcGetPTXSize", ptx.size);
-    library.require("nvrtcGetPTX", ptx.copy);
-  }
-
-  struct Output {
-    int (*size)(Handle, size_t*) = nullptr;
-    int (*copy)(Handle, char*) = nullptr;
-  };
-
-  int (*version)(int*, int*) = nullptr;
-  const char* (*error_string)(int) = nullptr;
-  int (*count_architectures)(int*) = nullptr;
-  int (*list_architectures)(int*) = nullptr;
-  int (*create)(Handle*, const char*, const char*, int, Texts, Texts) = nullptr;
-  int (*destroy)(Handle*) = nullptr;
-  int (*add_name)(Handle, const char*) = nullptr;
-  int (*lowered_name)(Handle, const char*, const char**) = nullptr;
-  int (*compile)(Handle, int, Texts) = nullptr;
-  Output log;
-  Output cubin;
-  Output ptx;
-};
-
-class Nvrtc::Program {
- public:
-  Program(const Api& api, const Job& job) : api_(api) {
-    std::vector<const char*> names;
-    std::vector<const char*> texts;
-    for (const auto& [name, text] : job.source.headers) {
-      names.push_back(name.c_str());
-      texts.push_back(text.c_str());
-    }
-    check(api_.create(&handle_, job.translation_unit().c_str(), "ds_jit_main.cu",
-                      static_cast<int>(names.size()), texts.data(), names.data()));
-  }
-  Program(const Program&) = delete;
-  Program& operator=(const Program&) = delete;
-  ~Program() { api_.destroy(&handle_); }
-
-  void request_name(const std::string& expression) {
-    check(api_.add_name(handle_, expression.c_str()));
-  }
-
-  [[nodiscard]] std::string mangled_name(const std::string& expression) const {
-    const char* name = nullptr;
-    check(api_.lowered_name(handle_, expression.c_str(), &name));
-    return name;
-  }
-
-  int compile(const std::vector<std::string>& options) {
-    std::vector<const char*> texts(options.size());
-    std::ranges::transform(options, texts.begin(), [](const auto& text) { return text.c_str(); });
-    return api_.compile(handle_, static_cast<int>(texts.size()), texts.data());
-  }
-
-  [[nodiscard]] std::string read(const Api::Output& output) const {
-    size_t size = 0;
-    check(output.size(handle_, &size));
-    std::string bytes(size, '\0');
-    check(output.copy(handle_, bytes.data()));
-    return bytes;
-  }
-
- private:
-  void check(int status) const {
-    if (status != 0) fail<CompileError>("NVRTC failed with {}", api_.error_string(status));
-  }
-
-  const Api& api_;
-  Api::Handle handle_ = nullptr;
-};
-
 namespace {
 
-// NVRTC opens its builtins by bare name, which finds them only if they are already loaded or on
-// the system's search path.
-void load_builtins(const fs::path& nvrtc, CudaVersion version) {
-  const std::string name = platform::nvrtc_builtins_file_name(version.major, version.minor);
-  const fs::path beside = nvrtc.parent_path() / name;
-  try {
-    platform::Library::open(platform::file_info(beside) ? beside : fs::path(name));
-  } catch (const UnavailableError&) {
-    fail<UnavailableError>("{} is missing beside it", name);
-  }
-}
+namespace fs = std::filesystem;
 
 struct Offer {
   Target target;
@@ -125,14 +19,15 @@ struct Offer {
 };
 
 // `offer` gives a library's best target, or nothing if it has none.
-NvrtcChoice choose(std::span<const fs::path> libraries, const std::string& wanted,
+NvrtcChoice choose(std::span<const fs::path> libraries, const Nvrtc::Setup& setup,
+                   const std::string& wanted,
                    const std::function<std::optional<Offer>(const Nvrtc&)>& offer) {
   NvrtcChoice best;
   int best_distance = std::numeric_limits<int>::max();
   std::string reasons;
   for (const fs::path& path : libraries) {
     try {
-      const auto nvrtc = std::make_shared<const Nvrtc>(path);
+      const auto nvrtc = std::make_shared<const Nvrtc>(path, setup);
       const auto offered = offer(*nvrtc);
       if (!offered) {
         fail<UnavailableError>("it is NVRTC {}, for {}", nvrtc->version().text(),
@@ -158,43 +53,46 @@ NvrtcChoice choose(std::span<const fs::path> libraries, const std::string& wante
 
 }  // namespace
 
-Nvrtc::Nvrtc(const fs::path& path)
-    : path_(path), api_(std::make_unique<Api>(platform::Library::open(path))) {
-  api_->version(&version_.major, &version_.minor);
-  load_builtins(path, version_);
-  int count = 0;
-  api_->count_architectures(&count);
-  architectures_.resize(static_cast<size_t>(count));
-  api_->list_architectures(architectures_.data());
-}
-
-Nvrtc::~Nvrtc() = default;
-
 Binary Nvrtc::compile(const Job& job, const Target& target) const {
-  const std::string signature = std::format("&ds_jit::detail::described<{}>", kSignatureName);
-  Program program(*api_, job);
-  program.request_name(kEntryName);
-  program.request_name(signature);
-
   std::vector<std::string> options = job.source.options;
-  options.push_back("--gpu-architecture=" + target.name());
-  // NVRTC's own cache initialises the driver, after which a forked child cannot use CUDA.
-  if (version_ >= CudaVersion{.major = 12, .minor = 9}) options.emplace_back("--no-cache");
+  // NVRTC's own cache starts the driver, and hides the diagnostics of a repeated compile.
+  if (version() >= CudaVersion{.major = 12, .minor = 9}) options.emplace_back("--no-cache");
+  const auto folders =
+      setup_.header_folders ? setup_.header_folders(version().major) : std::vector<fs::path>();
 
-  if (const int status = program.compile(options); status != 0) {
-    std::string log = program.read(api_->log);
-    std::erase(log, '\0');
-    fail_to_compile(job, target, trim(log).empty() ? api_->error_string(status) : log);
+  namespace key = nvrtc_protocol;
+  Files request = job.source.headers;
+  request[key::kLibrary] = to_utf8(path_);
+  request[key::kSource] = job.translation_unit();
+  request[key::kTarget] = target.name();
+  request[key::kOptions] = join(options, "\n");
+  request[key::kHeaderFolders] = join(folders, "\n", to_utf8);
+
+  const auto result = setup_.process.run({}, pack_files(request));
+  if (result.end != platform::ProcessResult::End::kSucceeded) {
+    const bool lacks_cuda_header = result.errors.find("source file \"cu") != std::string::npos ||
+                                   result.errors.find("source file \"crt/") != std::string::npos ||
+                                   result.errors.find("source file \"nv/") != std::string::npos;
+    fail_to_compile(job, target, result.errors + (lacks_cuda_header ? how_to_get_headers() : ""));
   }
-  return {.symbol = program.mangled_name(kEntryName),
-          .signature = extract_signature(program.mangled_name(signature)),
-          .bytes = program.read(target.kind == Target::Kind::kPtx ? api_->ptx : api_->cubin)};
+  return key::decode(result.output);
 }
 
-NvrtcChoice choose_nvrtc(std::span<const fs::path> libraries, const Machine& gpu) {
+std::string Nvrtc::how_to_get_headers() const {
+  const int major = version().major;
+  const std::string packages =
+      major >= 13
+          ? std::format("\"cuda-toolkit[cudart,cccl,crt]=={}.*\"", version().text())
+          : std::format("nvidia-cuda-runtime-cu{0} nvidia-cuda-cccl-cu{0} nvidia-cuda-nvcc-cu{0}",
+                        major);
+  return std::format("For CUDA {}'s own headers, run `pip install {}`.", major, packages);
+}
+
+NvrtcChoice choose_nvrtc(std::span<const fs::path> libraries, const Nvrtc::Setup& setup,
+                         const Machine& gpu) {
   const auto wanted =
       std::format("{} under a CUDA {} driver", gpu.target.name(), gpu.driver.text());
-  return choose(libraries, wanted, [&](const Nvrtc& nvrtc) {
+  return choose(libraries, setup, wanted, [&](const Nvrtc& nvrtc) {
     std::optional<Offer> best;
     for (const int level : nvrtc.architectures()) {
       for (const auto kind : {Target::Kind::kCubin, Target::Kind::kPtx}) {
@@ -207,10 +105,17 @@ NvrtcChoice choose_nvrtc(std::span<const fs::path> libraries, const Machine& gpu
   });
 }
 
-NvrtcChoice choose_nvrtc(std::span<const fs::path> libraries, const Target& target) {
-  return choose(libraries, target.name(), [&](const Nvrtc& nvrtc) {
+NvrtcChoice choose_nvrtc(std::span<const fs::path> libraries, const Nvrtc::Setup& setup,
+                         const Target& target) {
+  return choose(libraries, setup, target.name(), [&](const Nvrtc& nvrtc) {
     const bool known = std::ranges::count(nvrtc.architectures(), target.level) > 0;
     return known ? std::optional(Offer{target}) : std::nullopt;
+  });
+}
+
+NvrtcChoice choose_nvrtc(std::span<const fs::path> libraries, const Nvrtc::Setup& setup) {
+  return choose(libraries, setup, "any GPU", [](const Nvrtc& nvrtc) {
+    return Offer{{.kind = Target::Kind::kPtx, .level = std::ranges::max(nvrtc.architectures())}};
   });
 }
 

@@ -3,37 +3,44 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "jit/compiler_process.h"
 #include "jit/job.h"
+#include "jit/nvrtc_library.h"
 
 namespace ds_jit::jit {
 
-// One NVRTC library, loaded at run time. It needs no GPU, driver or toolkit.
+// Compiles for a GPU with one NVRTC library, in a child process: a call into the library could not
+// be interrupted, or held to a limit. It needs no GPU, driver or toolkit.
 class Nvrtc final : public Compiler {
  public:
-  // Throws UnavailableError if the file is no usable NVRTC.
-  explicit Nvrtc(const std::filesystem::path& path);
-  ~Nvrtc() override;
+  struct Setup {
+    CompilerProcess process;  // ds-jit-nvrtc.
+    // Where CUDA's own headers are, for a major version. They count as a part of the compiler.
+    std::function<std::vector<std::filesystem::path>(int major)> header_folders;
+  };
 
-  [[nodiscard]] std::string name() const override { return version_.compiler_name(); }
+  // Throws UnavailableError if the file is no usable NVRTC.
+  Nvrtc(const std::filesystem::path& path, Setup setup)
+      : path_(path), library_(path), setup_(std::move(setup)) {}
+
+  [[nodiscard]] std::string name() const override { return version().compiler_name(); }
   [[nodiscard]] Binary compile(const Job& job, const Target& target) const override;
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  [[nodiscard]] CudaVersion version() const { return version_; }
-  [[nodiscard]] const std::vector<int>& architectures() const { return architectures_; }
+  [[nodiscard]] CudaVersion version() const { return library_.version(); }
+  [[nodiscard]] const std::vector<int>& architectures() const { return library_.architectures(); }
 
  private:
-  struct Api;
-  class Program;
+  [[nodiscard]] std::string how_to_get_headers() const;
 
   std::filesystem::path path_;
-  std::unique_ptr<Api> api_;
-  CudaVersion version_;
-  std::vector<int> architectures_;
+  NvrtcLibrary library_;
+  Setup setup_;
 };
 
 struct NvrtcChoice {
@@ -41,12 +48,18 @@ struct NvrtcChoice {
   Target target;
 };
 
-// Both try the libraries in order, and throw UnavailableError saying why each would not do.
+// These try the libraries in order, and throw UnavailableError saying why each would not do.
 
 // The first that has the GPU's exact cubin; else the closest compatible cubin; else PTX.
-NvrtcChoice choose_nvrtc(std::span<const std::filesystem::path> libraries, const Machine& gpu);
+NvrtcChoice choose_nvrtc(std::span<const std::filesystem::path> libraries,
+                         const Nvrtc::Setup& setup, const Machine& gpu);
 
 // The first that knows this target.
-NvrtcChoice choose_nvrtc(std::span<const std::filesystem::path> libraries, const Target& target);
+NvrtcChoice choose_nvrtc(std::span<const std::filesystem::path> libraries,
+                         const Nvrtc::Setup& setup, const Target& target);
+
+// The first that loads, with PTX for the newest GPU that it knows.
+NvrtcChoice choose_nvrtc(std::span<const std::filesystem::path> libraries,
+                         const Nvrtc::Setup& setup);
 
 }  // namespace ds_jit::jit

@@ -20,6 +20,9 @@ struct Source {
 
 inline constexpr size_t kMaxSourceBytes = size_t{16} << 20;
 
+// Makes spans check their bounds.
+inline constexpr std::string_view kDebugOption = "-DDS_JIT_DETAIL_DEBUG";
+
 // These throw ValueError for text that would not stay in its place in the generated source.
 void validate(const Source& source);
 void validate_kernel_name(std::string_view name);

@@ -35,6 +35,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+const pid_t first_process = ::getpid();
+
 [[noreturn]] void fail_with(int code) { throw std::system_error(code, std::generic_category()); }
 
 class Descriptor {
@@ -107,18 +109,20 @@ pid_t spawn(const fs::path& program, std::vector<std::string> arguments, Channel
   return child;
 }
 
-// False if the deadline passes before the child closes its output.
+// False if it is stopped before the child closes its output.
 bool converse(Channels& channels, std::string_view input, ProcessResult& result,
-              std::chrono::steady_clock::time_point deadline) {
+              const std::function<bool()>& should_stop) {
   auto& [in, out, err] = channels;
+  auto next_poll = std::chrono::steady_clock::now() + kPollInterval;
   while (out.ours.get() >= 0 || err.ours.get() >= 0) {
-    const auto left =
-        std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
-    if (left.count() <= 0) return false;
+    if (const auto now = std::chrono::steady_clock::now(); now >= next_poll) {
+      if (should_stop()) return false;
+      next_poll = now + kPollInterval;
+    }
     std::array<pollfd, 3> ready{{{.fd = in.ours.get(), .events = POLLOUT},
                                  {.fd = out.ours.get(), .events = POLLIN},
                                  {.fd = err.ours.get(), .events = POLLIN}}};
-    if (::poll(ready.data(), ready.size(), static_cast<int>(left.count())) <= 0) continue;
+    if (::poll(ready.data(), ready.size(), kPollInterval.count()) <= 0) continue;
     if (ready[0].revents != 0) in.send(input);
     if (ready[1].revents != 0) out.receive(result.output);
     if (ready[2].revents != 0) err.receive(result.errors);
@@ -159,6 +163,8 @@ void make_executable(char* pages, size_t bytes) {
   if (::mprotect(pages, bytes, PROT_READ | PROT_EXEC) != 0) fail_with(errno);
 }
 
+void free_pages(char* pages, size_t bytes) { ::munmap(pages, bytes); }
+
 Library Library::open(const fs::path& path) {
   void* handle = ::dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (handle == nullptr) throw UnavailableError(::dlerror());
@@ -180,21 +186,20 @@ std::string nvrtc_builtins_file_name(int major, int minor) {
 }
 
 ProcessResult run_process(const fs::path& program, const std::vector<std::string>& arguments,
-                          std::string_view input, std::chrono::milliseconds time_limit) {
+                          std::string_view input, const std::function<bool()>& should_stop) {
   Channels channels;
   const pid_t child = spawn(program, arguments, channels);
   ProcessResult result;
-  const bool in_time =
-      converse(channels, input, result, std::chrono::steady_clock::now() + time_limit);
-  if (!in_time) ::kill(child, SIGKILL);
+  const bool finished = converse(channels, input, result, should_stop);
+  if (!finished) ::kill(child, SIGKILL);
 
   int status = 0;
   pid_t reaped = 0;
   while ((reaped = ::waitpid(child, &status, 0)) < 0 && errno == EINTR) {
   }
   using End = ProcessResult::End;
-  if (!in_time) {
-    result.end = End::kTimedOut;
+  if (!finished) {
+    result.end = End::kStopped;
   } else if (reaped < 0) {  // A parent that ignores SIGCHLD learns no status.
     result.end = result.output.empty() ? End::kFailed : End::kSucceeded;
   } else if (WIFSIGNALED(status)) {
@@ -205,7 +210,9 @@ ProcessResult run_process(const fs::path& program, const std::vector<std::string
   return result;
 }
 
-void confine_this_process() {
+bool is_forked() { return ::getpid() != first_process; }
+
+void become_child() {
   const rlimit memory{.rlim_cur = kChildMemoryBytes, .rlim_max = kChildMemoryBytes};
   const rlimit no_core{};
   ::setrlimit(RLIMIT_AS, &memory);

@@ -1,4 +1,6 @@
 #define WIN32_LEAN_AND_MEAN
+#include <fcntl.h>
+#include <io.h>
 #include <windows.h>
 
 #include <algorithm>
@@ -156,6 +158,8 @@ void make_executable(char* pages, size_t bytes) {
   ::FlushInstructionCache(::GetCurrentProcess(), pages, bytes);
 }
 
+void free_pages(char* pages, size_t /*bytes*/) { ::VirtualFree(pages, 0, MEM_RELEASE); }
+
 Library Library::open(const fs::path& path) {
   const DWORD flags =
       path.is_absolute() ? LOAD_WITH_ALTERED_SEARCH_PATH : LOAD_LIBRARY_SEARCH_DEFAULT_DIRS;
@@ -181,7 +185,7 @@ std::string nvrtc_builtins_file_name(int major, int minor) {
 }
 
 ProcessResult run_process(const fs::path& program, const std::vector<std::string>& arguments,
-                          std::string_view input, std::chrono::milliseconds time_limit) {
+                          std::string_view input, const std::function<bool()>& should_stop) {
   Pipe in;
   Pipe out;
   Pipe err;
@@ -192,7 +196,7 @@ ProcessResult run_process(const fs::path& program, const std::vector<std::string
   err.write.reset();
 
   ProcessResult result;
-  bool in_time = true;
+  bool stopped = false;
   {
     // Anonymous pipes cannot be polled, so each gets a thread.
     const std::jthread writer([&] {
@@ -201,14 +205,16 @@ ProcessResult run_process(const fs::path& program, const std::vector<std::string
     });
     const std::jthread output_reader([&] { read_all(out.read.get(), result.output); });
     const std::jthread error_reader([&] { read_all(err.read.get(), result.errors); });
-    in_time = ::WaitForSingleObject(child.get(), time_limit.count()) == WAIT_OBJECT_0;
-    if (!in_time) ::TerminateProcess(child.get(), 1);
+    while (!stopped && ::WaitForSingleObject(child.get(), kPollInterval.count()) == WAIT_TIMEOUT) {
+      stopped = should_stop();
+    }
+    if (stopped) ::TerminateProcess(child.get(), 1);
   }
   DWORD status = 1;
   ::GetExitCodeProcess(child.get(), &status);
   using End = ProcessResult::End;
-  if (!in_time) {
-    result.end = End::kTimedOut;
+  if (stopped) {
+    result.end = End::kStopped;
   } else if (status == 0) {
     result.end = End::kSucceeded;
   } else {
@@ -216,6 +222,12 @@ ProcessResult run_process(const fs::path& program, const std::vector<std::string
   }
   return result;
 }
+
+void become_child() {
+  for (const int stream : {0, 1, 2}) ::_setmode(stream, _O_BINARY);
+}
+
+bool is_forked() { return false; }
 
 fs::path reachable(const fs::path& path) {
   constexpr size_t kRoomForCacheFiles = 110;

@@ -1,5 +1,7 @@
 #include "runtime/arguments.h"
 
+#include <ds_jit/detail/float16.h>
+
 #include <cstring>
 #include <format>
 #include <string>
@@ -51,15 +53,21 @@ struct Binder {
   const void* operator()(double value) const { return store_real(value, "a float"); }
 
   const void* operator()(const Tensor& tensor) const {
-    if (parameter.passing == Passing::kValue || parameter.dtype == DType::kOther) {
-      refuse_kind("a tensor");
-    }
-    if (parameter.dtype != tensor.dtype && parameter.dtype != DType::kVoid) {
+    if (parameter.passing == Passing::kValue || is_span_of_structs()) refuse_kind("a tensor");
+    const bool takes_any = parameter.dtype == DType::kVoid || parameter.dtype == DType::kOther;
+    if (parameter.dtype != tensor.dtype && !takes_any) {
       refuse<TypeError>(std::format("got a tensor of {}; pass one of {}",
                                     traits_of(tensor.dtype).name, traits_of(parameter.dtype).name));
     }
     if (!tensor.layout.contiguous()) {
       refuse<ValueError>("got a tensor that is not contiguous; pass a contiguous one");
+    }
+    if ((reinterpret_cast<std::uintptr_t>(tensor.data) & (parameter.alignment - 1)) != 0) {
+      refuse<ValueError>(std::format("got a tensor whose address is no multiple of {}; clone it",
+                                     parameter.alignment));
+    }
+    if (tensor.read_only && parameter.writable) {
+      refuse<ValueError>("got a read-only array; pass a copy, or make the elements const");
     }
     return store_pointer(tensor.data, tensor.length);
   }
@@ -72,6 +80,10 @@ struct Binder {
   }
 
  private:
+  [[nodiscard]] bool is_span_of_structs() const {
+    return parameter.passing == Passing::kSpan && parameter.dtype == DType::kOther;
+  }
+
   template <class Value>
   const void* store(const Value& value) const {
     return std::memcpy(slot, &value, sizeof(value));
@@ -94,21 +106,22 @@ struct Binder {
     if (parameter.passing == Passing::kValue) {
       if (parameter.dtype == DType::kFloat32) return store(static_cast<float>(value));
       if (parameter.dtype == DType::kFloat64) return store(value);
+      if (parameter.dtype == DType::kFloat16) return store(half(static_cast<float>(value)));
+      if (parameter.dtype == DType::kBFloat16) return store(bfloat16(static_cast<float>(value)));
     }
     refuse_kind(given);
   }
 
   [[nodiscard]] std::string_view remedy() const {
     if (parameter.passing != Passing::kValue) {
-      return parameter.dtype == DType::kOther
-                 ? "declare its elements as numbers, ds_jit::half, ds_jit::bfloat16 or void"
-                 : "pass a tensor or None";
+      return is_span_of_structs() ? "declare it as a pointer, or as a span of numbers"
+                                  : "pass a tensor or None";
     }
     switch (parameter.dtype) {
       case DType::kOther:
+        return "declare it as a number, bool, enum, pointer or span";
       case DType::kFloat16:
       case DType::kBFloat16:
-        return "declare it as a bool, integer, float, double, pointer or span";
       case DType::kFloat32:
       case DType::kFloat64:
         return "pass a number";
@@ -147,7 +160,8 @@ std::optional<Device> device_of(std::span<const Argument> arguments, std::string
 }
 
 BoundArguments::BoundArguments(std::span<const jit::Parameter> parameters,
-                               std::span<const Argument> arguments, std::string_view kernel) {
+                               std::span<const Argument> arguments, std::string_view kernel)
+    : count_(arguments.size()) {
   if (arguments.size() != parameters.size()) {
     fail<TypeError>("{} takes {} arguments ({}) and got {}", kernel, parameters.size(),
                     join(parameters, ", ", jit::type_name), arguments.size());
@@ -160,7 +174,9 @@ BoundArguments::BoundArguments(std::span<const jit::Parameter> parameters,
     const void* address = std::visit(Binder{parameters[i], &slots_[i], kernel, i}, arguments[i]);
     addresses_[i + 1] = const_cast<void*>(address);  // The driver's interface lacks the const.
     const auto* tensor = std::get_if<Tensor>(&arguments[i]);
-    if (tensor != nullptr && parameters[i].writable) written_[written_count_++] = tensor->owner;
+    if (tensor != nullptr && parameters[i].writable && tensor->owner != nullptr) {
+      written_[written_count_++] = tensor->owner;
+    }
   }
 }
 

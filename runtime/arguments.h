@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -41,8 +42,11 @@ class BoundArguments {
   BoundArguments& operator=(const BoundArguments&) = delete;
 
   void** addresses() { return &addresses_[1]; }
-  void** addresses_after(void* first) {
+
+  // `first`, and then the arguments twice over: what a portable kernel takes on a GPU.
+  void** portable_addresses(void* first) {
     addresses_[0] = first;
+    std::copy_n(addresses(), count_, addresses() + count_);
     return addresses_.data();
   }
 
@@ -56,8 +60,9 @@ class BoundArguments {
 
   // Left uninitialised: a launch fills only what it uses.
   std::array<Slot, kMaxArguments> slots_;
-  std::array<void*, kMaxArguments + 1> addresses_;
+  std::array<void*, (2 * kMaxArguments) + 1> addresses_;
   std::array<void*, kMaxArguments> written_;
+  size_t count_;
   size_t written_count_ = 0;
 };
 

@@ -48,6 +48,7 @@ Real power_of_ten(Real exponent) {
 std::vector<Import> imports() {
   return {
       // clang-format off
+      DS_JIT_DETAIL_VECTOR_MATH(DS_JIT_UNARY)
       DS_JIT_DETAIL_UNARY_MATH(DS_JIT_UNARY)
       DS_JIT_DETAIL_BINARY_MATH(DS_JIT_BINARY)
       // clang-format on

@@ -9,8 +9,8 @@
 #include <mutex>
 #include <utility>
 
-#include "base/error.h"
 #include "runtime/cpu_imports.h"
+#include "runtime/elf_object.h"
 
 namespace ds_jit::runtime::cpu {
 namespace {
@@ -35,29 +35,34 @@ class Linker {
     llvm::cantFail(imports_.define(orc::absoluteSymbols(std::move(symbols))));
   }
 
-  void* link(const std::string& object, const std::string& symbol) {
+  // A library of its own, since every object uses the same names.
+  orc::JITDylib& add(std::string_view object) {
     const std::scoped_lock lock(mutex_);
-    reported_.clear();
-    // A library of its own, since every object uses the same names.
     orc::JITDylib& library = session_.createBareJITDylib(std::to_string(++objects_));
     library.addToLinkOrder(imports_);
     if (auto error = layer_.add(library, llvm::MemoryBuffer::getMemBufferCopy(object))) {
-      fail_with(std::move(error));
+      llvm::consumeError(session_.removeJITDylib(library));
+      refuse_to_link(llvm::toString(std::move(error)));
     }
+    return library;
+  }
+
+  void* find(orc::JITDylib& library, const std::string& symbol) {
+    const std::scoped_lock lock(mutex_);
+    reported_.clear();
     auto found = session_.lookup({&library}, session_.intern(symbol));
-    if (!found) fail_with(found.takeError());
-    return found->getAddress().toPtr<void*>();
+    if (found) return found->getAddress().toPtr<void*>();
+    const std::string cause = llvm::toString(found.takeError());
+    refuse_to_link(reported_.empty() ? cause : reported_);
+  }
+
+  void remove(orc::JITDylib& library) {
+    const std::scoped_lock lock(mutex_);
+    llvm::consumeError(session_.removeJITDylib(library));
+    session_.getSymbolStringPool()->clearDeadEntries();
   }
 
  private:
-  [[noreturn]] void fail_with(llvm::Error error) const {
-    const std::string cause = llvm::toString(std::move(error));
-    fail<CompileError>(
-        "cannot link the CPU kernel ({}); it may call only its own functions and the "
-        "maths functions of <ds_jit/kernel.h>, and may not use thread_local",
-        reported_.empty() ? cause : reported_);
-  }
-
   std::mutex mutex_;
   orc::ExecutionSession session_;
   orc::ObjectLinkingLayer layer_;
@@ -66,11 +71,32 @@ class Linker {
   int objects_ = 0;
 };
 
+class OrcModule final : public Module {
+ public:
+  explicit OrcModule(std::string_view object) : library_(linker().add(object)) {}
+  OrcModule(const OrcModule&) = delete;
+  OrcModule& operator=(const OrcModule&) = delete;
+  ~OrcModule() override { linker().remove(library_); }
+
+  [[nodiscard]] void* address_of(const std::string& symbol) const override {
+    return linker().find(library_, symbol);
+  }
+
+ private:
+  static Linker& linker() {
+    static auto* const instance =
+        new Linker;  // Never destroyed: threads may run kernels during exit.
+    return *instance;
+  }
+
+  orc::JITDylib& library_;
+};
+
 }  // namespace
 
-void* load_function(const std::string& object, const std::string& symbol) {
-  static auto* const linker = new Linker;  // Never destroyed: threads may run kernels during exit.
-  return linker->link(object, symbol);
+std::unique_ptr<Module> link(std::string_view object) {
+  const ElfObject checked(object);
+  return std::make_unique<OrcModule>(object);
 }
 
 }  // namespace ds_jit::runtime::cpu

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
+#include <string_view>
 
 #include "platform/library.h"
 
@@ -11,8 +13,16 @@ namespace ds_jit::runtime::cpu {
 using EntryPoint = DS_JIT_KERNEL_ABI void (*)(std::int64_t begin, std::int64_t end,
                                               void** arguments);
 
-// Links an ELF object into this process for good, and returns the symbol's address. Throws
-// CompileError if it needs anything but cpu::imports().
-void* load_function(const std::string& object, const std::string& symbol);
+// An ELF object that is linked into this process until it is destroyed.
+class Module {
+ public:
+  virtual ~Module() = default;
+
+  // Throws CompileError if the object lacks the symbol.
+  [[nodiscard]] virtual void* address_of(const std::string& symbol) const = 0;
+};
+
+// This or the first address_of throws CompileError if the object needs anything but imports().
+std::unique_ptr<Module> link(std::string_view object);
 
 }  // namespace ds_jit::runtime::cpu

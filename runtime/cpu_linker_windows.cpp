@@ -3,8 +3,6 @@
 
 namespace ds_jit::runtime::cpu {
 
-void* load_function(const std::string& object, const std::string& symbol) {
-  return link_elf(object, symbol);
-}
+std::unique_ptr<Module> link(std::string_view object) { return link_elf(object); }
 
 }  // namespace ds_jit::runtime::cpu

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "platform/environment.h"
 #include "platform/library.h"
 
@@ -19,7 +20,6 @@ constexpr int kComputeCapabilityMajor = 75;
 constexpr int kComputeCapabilityMinor = 76;
 constexpr int kMaxDynamicSharedBytes = 8;
 constexpr int kRelaxedCapture = 2;
-constexpr unsigned kDefaultSharedLimit = 48 << 10;
 
 struct Api {
   Api() try {
@@ -37,6 +37,12 @@ struct Api {
     library.require("cuThreadExchangeStreamCaptureMode", exchange_capture_mode);
     library.require("cuModuleLoadData", load_module);
     library.require("cuModuleGetFunction", find_function);
+    library.require("cuModuleGetGlobal_v2", find_variable);
+    library.require("cuModuleUnload", unload_module);
+    library.require("cuMemcpyDtoHAsync_v2", copy_to_host);
+    library.require("cuMemsetD8Async", fill);
+    library.require("cuStreamIsCapturing", capture_status);
+    library.require("cuStreamSynchronize", wait_for_stream);
     library.require("cuFuncSetAttribute", set_attribute);
     library.require("cuLaunchKernel", launch);
   } catch (const UnavailableError& error) {
@@ -59,6 +65,12 @@ struct Api {
   int (*exchange_capture_mode)(int*) = nullptr;
   int (*load_module)(void**, const void*) = nullptr;
   int (*find_function)(void**, void*, const char*) = nullptr;
+  int (*find_variable)(void**, size_t*, void*, const char*) = nullptr;
+  int (*unload_module)(void*) = nullptr;
+  int (*copy_to_host)(void*, void*, size_t, void*) = nullptr;
+  int (*fill)(void*, unsigned char, size_t, void*) = nullptr;
+  int (*capture_status)(void*, int*) = nullptr;
+  int (*wait_for_stream)(void*) = nullptr;
   int (*set_attribute)(void*, int, int) = nullptr;
   int (*launch)(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
                 void**, void**) = nullptr;
@@ -125,6 +137,25 @@ class InContext {
   bool pushed_ = false;
 };
 
+// Loading and unloading allocate and free, which would otherwise invalidate a capture in progress.
+class BesideCapture {
+ public:
+  BesideCapture() { api_.exchange_capture_mode(&mode_); }
+  BesideCapture(const BesideCapture&) = delete;
+  BesideCapture& operator=(const BesideCapture&) = delete;
+  ~BesideCapture() { api_.exchange_capture_mode(&mode_); }
+
+ private:
+  const Api& api_ = api();
+  int mode_ = kRelaxedCapture;
+};
+
+bool is_being_captured(void* stream) {
+  int status = 0;
+  if (stream != nullptr) api().capture_status(stream, &status);  // The default one cannot be.
+  return status != 0;
+}
+
 }  // namespace
 
 jit::CudaVersion driver_version() {
@@ -158,39 +189,59 @@ std::vector<jit::Machine> distinct_machines() {
   return machines;
 }
 
-void* load_function(int gpu, const std::string& image, const std::string& symbol) {
+Module::Module(int gpu, const std::string& image, const std::string& symbol) : gpu_(gpu) {
   const InContext context(gpu);
-  void* module = nullptr;
-  void* function = nullptr;
-  // Loading allocates, which would otherwise invalidate a graph capture in progress.
-  int capture_mode = kRelaxedCapture;
-  api().exchange_capture_mode(&capture_mode);
-  int status = api().load_module(&module, image.c_str());
-  if (status == 0) status = api().find_function(&function, module, symbol.c_str());
-  api().exchange_capture_mode(&capture_mode);
+  const BesideCapture relaxed;
+  check(api().load_module(&module_, image.c_str()), "load a kernel on", gpu);
+  const int status = api().find_function(&function_, module_, symbol.c_str());
+  if (status != 0) api().unload_module(module_);
   check(status, "load a kernel on", gpu);
-  return function;
 }
 
-void launch(int gpu, void* function, const Geometry& geometry, void* stream, void** arguments) {
-  const InContext context(gpu);
+Module::~Module() {
+  try {
+    const InContext context(gpu_);
+    const BesideCapture relaxed;
+    api().unload_module(module_);
+  } catch (const std::exception& error) {
+    log::debug(error.what());  // A forked child has no context to unload from.
+  }
+}
+
+void Module::take_variable(const char* name, std::span<std::byte> value, void* stream) const {
+  const InContext context(gpu_);
+  void* variable = nullptr;
+  if (is_being_captured(stream) || api().find_variable(&variable, nullptr, module_, name) != 0) {
+    return;
+  }
+  int status = api().copy_to_host(value.data(), variable, value.size(), stream);
+  if (status == 0) status = api().fill(variable, 0, value.size(), stream);
+  if (status == 0) status = api().wait_for_stream(stream);
+  check(status, "finish a kernel on", gpu_);
+}
+
+void Module::launch(const Geometry& geometry, void* stream, void** arguments) {
+  const InContext context(gpu_);
+  if (!in_a_graph_ && is_being_captured(stream)) in_a_graph_ = true;
   const auto& [grid, block, shared_bytes] = geometry;
   int status = 0;
-  if (shared_bytes > kDefaultSharedLimit) {
-    status = api().set_attribute(function, kMaxDynamicSharedBytes, static_cast<int>(shared_bytes));
+  // Also below 48 KiB, since the kernel's static shared memory counts towards that.
+  if (shared_bytes > shared_bytes_granted_) {
+    status = api().set_attribute(function_, kMaxDynamicSharedBytes, static_cast<int>(shared_bytes));
+    if (status == 0) shared_bytes_granted_ = shared_bytes;
   }
   if (status == 0) {
-    status = api().launch(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+    status = api().launch(function_, grid[0], grid[1], grid[2], block[0], block[1], block[2],
                           shared_bytes, stream, arguments, nullptr);
   }
   if (status == kInvalidValue || status == kOutOfResources) {
     fail<ValueError>(
         "cuda:{} refused grid ({}, {}, {}) with block ({}, {}, {}) and {} shared bytes ({}); use a "
         "smaller block, or less shared memory",
-        gpu, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared_bytes,
+        gpu_, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared_bytes,
         describe(status));
   }
-  check(status, "launch a kernel on", gpu);
+  check(status, "launch a kernel on", gpu_);
 }
 
 }  // namespace ds_jit::runtime::cuda

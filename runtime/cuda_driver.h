@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
-#include <cstdint>
+#include <atomic>
+#include <cstddef>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -28,9 +30,29 @@ jit::Machine machine_of(int gpu);
 // One for each architecture that is installed; none without a working driver.
 std::vector<jit::Machine> distinct_machines();
 
-// Returns the function. Its module is never unloaded, since a CUDA graph may have captured it.
-void* load_function(int gpu, const std::string& image, const std::string& symbol);
+// A cubin or PTX on one GPU, and the kernel in it.
+class Module {
+ public:
+  Module(int gpu, const std::string& image, const std::string& symbol);
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+  ~Module();  // Unloads it, which waits for the GPU.
 
-void launch(int gpu, void* function, const Geometry& geometry, void* stream, void** arguments);
+  void launch(const Geometry& geometry, void* stream, void** arguments);
+
+  // Such a module must stay loaded, for nothing tells when the graph is gone.
+  [[nodiscard]] bool is_in_a_graph() const { return in_a_graph_; }
+
+  // Once the stream is done, reads a __device__ variable and zeroes it. Does nothing if the stream
+  // is being captured, or the compiler dropped the variable.
+  void take_variable(const char* name, std::span<std::byte> value, void* stream) const;
+
+ private:
+  int gpu_;
+  void* module_ = nullptr;
+  void* function_ = nullptr;
+  std::atomic<unsigned> shared_bytes_granted_ = 0;
+  std::atomic<bool> in_a_graph_ = false;
+};
 
 }  // namespace ds_jit::runtime::cuda

@@ -1,17 +1,17 @@
 #include "runtime/elf_linker.h"
 
-#include <llvm/BinaryFormat/ELF.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <format>
+#include <map>
 #include <utility>
 #include <vector>
 
-#include "base/error.h"
 #include "platform/memory.h"
 #include "runtime/cpu_imports.h"
+#include "runtime/elf_object.h"
 
 namespace ds_jit::runtime::cpu {
 namespace {
@@ -27,70 +27,63 @@ struct Slot {
   std::array<std::uint8_t, 8> jump{0xff, 0x25, 0xf2, 0xff, 0xff, 0xff};  // jmp *-14(%rip)
 };
 
-[[noreturn]] void refuse(std::string_view cause) {
-  fail<CompileError>(
-      "cannot link the CPU kernel ({}); it may call only its own functions and the "
-      "maths functions of <ds_jit/kernel.h>, and may not use thread_local",
-      cause);
-}
-
 std::uint64_t round_up(std::uint64_t size, std::uint64_t unit) {
   return unit == 0 ? size : (size + unit - 1) / unit * unit;
 }
+
+struct Image final : Module {
+  explicit Image(size_t bytes) : bytes(bytes), pages(platform::allocate_pages(bytes)) {}
+  Image(const Image&) = delete;
+  Image& operator=(const Image&) = delete;
+  ~Image() override { platform::free_pages(pages, bytes); }
+
+  [[nodiscard]] void* address_of(const std::string& symbol) const override {
+    if (!symbols.contains(symbol)) refuse_to_link("it lacks " + symbol);
+    return symbols.at(symbol);
+  }
+
+  const size_t bytes;
+  char* const pages;
+  std::map<std::string, void*> symbols;
+};
 
 // The image is the slots, the code and the constants, and then the writable data on its own pages.
 class Link {
  public:
   explicit Link(std::string_view object) : object_(object) {
-    const auto header = table<Elf64_Ehdr>(0, sizeof(Elf64_Ehdr)).front();
-    if (!header.checkMagic() || header.e_type != ET_REL || header.e_machine != EM_X86_64) {
-      refuse("it is no x86-64 ELF object");
-    }
-    sections_ = table<Elf64_Shdr>(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
     const auto symbols = std::ranges::find(sections_, SHT_SYMTAB, &Elf64_Shdr::sh_type);
-    if (symbols == sections_.end()) refuse("it has no symbols");
-    symbols_ = table<Elf64_Sym>(symbols->sh_offset, symbols->sh_size);
+    if (symbols == sections_.end()) refuse_to_link("it has no symbols");
+    symbols_ = object_.table<Elf64_Sym>(symbols->sh_offset, symbols->sh_size);
     const Elf64_Shdr& names = sections_.at(symbols->sh_link);
-    names_ = bytes(names.sh_offset, names.sh_size);
+    names_ = object_.bytes(names.sh_offset, names.sh_size);
     offsets_.resize(sections_.size());
   }
 
-  void* run(std::string_view entry) {
+  std::unique_ptr<Module> run() {
     const std::uint64_t code_bytes = place_sections(symbols_.size() * sizeof(Slot), false);
-    image_ = platform::allocate_pages(place_sections(code_bytes, true));
+    auto module = std::make_unique<Image>(place_sections(code_bytes, true));
+    image_ = module->pages;
     for (size_t i = 0; i < sections_.size(); ++i) {
       const Elf64_Shdr& section = sections_[i];
       if (offsets_[i] == 0 || section.sh_type == SHT_NOBITS) continue;
-      std::ranges::copy(bytes(section.sh_offset, section.sh_size), image_ + offsets_[i]);
+      std::ranges::copy(object_.bytes(section.sh_offset, section.sh_size), image_ + offsets_[i]);
     }
     for (const Elf64_Shdr& section : sections_) {
       if (section.sh_type != SHT_RELA || offsets_.at(section.sh_info) == 0) continue;
-      for (const auto& relocation : table<Elf64_Rela>(section.sh_offset, section.sh_size)) {
+      for (const auto& relocation : object_.table<Elf64_Rela>(section.sh_offset, section.sh_size)) {
         relocate(section.sh_info, relocation);
       }
     }
     platform::make_executable(image_, code_bytes);
 
     for (const Elf64_Sym& symbol : symbols_) {
-      if (name_of(symbol) == entry) return reinterpret_cast<void*>(address_of(symbol));
+      if (symbol.st_shndx == SHN_UNDEF || symbol.getBinding() == STB_LOCAL) continue;
+      module->symbols.emplace(name_of(symbol), reinterpret_cast<void*>(address_of(symbol)));
     }
-    refuse("it lacks its entry point");
+    return module;
   }
 
  private:
-  std::string_view bytes(std::uint64_t offset, std::uint64_t size) const {
-    if (offset > object_.size() || size > object_.size() - offset) refuse("it is cut short");
-    return object_.substr(offset, size);
-  }
-
-  template <class Row>
-  std::vector<Row> table(std::uint64_t offset, std::uint64_t size) const {
-    const std::string_view source = bytes(offset, size - (size % sizeof(Row)));
-    std::vector<Row> rows(size / sizeof(Row));
-    std::ranges::copy(source, reinterpret_cast<char*>(rows.data()));
-    return rows;
-  }
-
   std::string_view name_of(const Elf64_Sym& symbol) const {
     const std::string_view rest = names_.substr(symbol.st_name);
     return rest.substr(0, rest.find('\0'));
@@ -104,12 +97,12 @@ class Link {
       if (!has(SHF_ALLOC) || has(SHF_WRITE) != writable || section.sh_type == SHT_X86_64_UNWIND) {
         continue;
       }
-      if (has(SHF_TLS)) refuse("it has thread-local data");
-      if (section.sh_addralign > platform::kPageBytes) refuse("it is aligned beyond a page");
+      if (section.sh_addralign > platform::kPageBytes)
+        refuse_to_link("it is aligned beyond a page");
       offsets_[i] = round_up(end, section.sh_addralign);
       end = offsets_[i] + std::min(section.sh_size, kMaxImageBytes);
     }
-    if (end >= kMaxImageBytes) refuse("it has 2 GiB of data");
+    if (end >= kMaxImageBytes) refuse_to_link("it has 2 GiB of data");
     return round_up(end, platform::kPageBytes);
   }
 
@@ -124,7 +117,8 @@ class Link {
     }
     const auto import = std::ranges::find(imports_, name_of(symbol), &Import::name);
     if (import != imports_.end()) return reinterpret_cast<Address>(import->address);
-    if (symbol.getBinding() != STB_WEAK) refuse(std::format("it needs {}", name_of(symbol)));
+    if (symbol.getBinding() != STB_WEAK)
+      refuse_to_link(std::format("it needs {}", name_of(symbol)));
     return 0;
   }
 
@@ -136,13 +130,14 @@ class Link {
 
     const std::uint64_t place = offsets_[section] + relocation.r_offset;
     const auto store = [&](auto value) {
-      if (relocation.r_offset + sizeof(value) > sections_[section].sh_size) refuse("it is damaged");
+      if (relocation.r_offset + sizeof(value) > sections_[section].sh_size)
+        refuse_to_link("it is damaged");
       std::memcpy(image_ + place, &value, sizeof(value));
     };
     const auto store_distance_to = [&](Address target) {
       const auto distance =
           static_cast<std::int64_t>(target - in_image(place)) + relocation.r_addend;
-      if (!std::in_range<std::int32_t>(distance)) refuse("a reference is out of reach");
+      if (!std::in_range<std::int32_t>(distance)) refuse_to_link("a reference is out of reach");
       store(static_cast<std::int32_t>(distance));
     };
     switch (relocation.getType()) {
@@ -159,13 +154,13 @@ class Link {
       case R_X86_64_REX_GOTPCRELX:
         return store_distance_to(in_image(slot_offset));
       default:
-        refuse(std::format("it has a relocation of type {}", relocation.getType()));
+        refuse_to_link(std::format("it has a relocation of type {}", relocation.getType()));
     }
   }
 
-  const std::string_view object_;
+  const ElfObject object_;
   const std::vector<Import> imports_ = imports();
-  std::vector<Elf64_Shdr> sections_;
+  const std::vector<Elf64_Shdr>& sections_ = object_.sections();
   std::vector<Elf64_Sym> symbols_;
   std::string_view names_;
   std::vector<std::uint64_t> offsets_;  // Of each section in the image; 0 if it is left out.
@@ -174,8 +169,6 @@ class Link {
 
 }  // namespace
 
-void* link_elf(std::string_view object, std::string_view symbol) {
-  return Link(object).run(symbol);
-}
+std::unique_ptr<Module> link_elf(std::string_view object) { return Link(object).run(); }
 
 }  // namespace ds_jit::runtime::cpu

@@ -18,6 +18,14 @@ class Installation {
 
   [[nodiscard]] virtual std::filesystem::path clang_executable() const = 0;
   [[nodiscard]] virtual std::vector<std::filesystem::path> nvrtc_libraries() const = 0;
+  [[nodiscard]] virtual std::filesystem::path nvrtc_executable() const = 0;
+  [[nodiscard]] virtual std::vector<std::filesystem::path> cuda_header_folders(
+      int /*major*/) const {
+    return {};
+  }
+
+  // Throws if the user has asked to stop. Called now and then while a compiler runs.
+  virtual void check_interrupt() const {}
 
   // Names what could change a binary's contract with its caller.
   [[nodiscard]] virtual std::string abi_tag() const = 0;

@@ -1,35 +1,70 @@
 #include "runtime/kernel.h"
 
+#include <ds_jit/detail/index_space.h>
+
 #include <algorithm>
 #include <limits>
 #include <utility>
 
 #include "base/error.h"
-#include "runtime/cpu_linker.h"
 
 namespace ds_jit::runtime {
 namespace {
 
 constexpr std::int64_t kElementsPerThread = 32768;  // Less is not worth waking a CPU thread for.
-constexpr unsigned kThreadsPerBlock = 256;
+constexpr std::int64_t kThreadsToFillAGpu = 1 << 18;
 
 void run_on_cpu(Host& host, const Function& function, const Indices& indices, void** arguments) {
   struct Call {
     cpu::EntryPoint entry;
     void** arguments;
-  } call{reinterpret_cast<cpu::EntryPoint>(function.address), arguments};
+    std::int64_t count;
+    std::int64_t pieces;
+  } call{function.on_cpu(), arguments, indices.count, indices.elements / kElementsPerThread};
 
-  const std::int64_t pieces = indices.elements / kElementsPerThread;
-  if (pieces < 2) {
-    call.entry(0, indices.count, arguments);
-    return;
+  // However few its indices, a kernel may run for long.
+  host.run_slow([&host, &call] {
+    if (call.pieces < 2) return call.entry(0, call.count, call.arguments);
+    const Host::RangeFunction run_range = [](std::int64_t begin, std::int64_t end, void* context) {
+      const Call& call = *static_cast<Call*>(context);
+      call.entry(begin, end, call.arguments);
+    };
+    const std::int64_t grain = std::max<std::int64_t>(call.count / call.pieces, 1);
+    host.parallel_for(call.count, grain, run_range, &call);
+  });
+}
+
+bool writes_to_an_alias(std::span<const jit::Parameter> parameters,
+                        std::span<const Argument> arguments) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const auto* written = std::get_if<Tensor>(&arguments[i]);
+    if (written == nullptr || !parameters[i].writable) continue;
+    for (const Argument& argument : arguments) {
+      const auto* other = std::get_if<Tensor>(&argument);
+      if (other != nullptr && other != written && other->overlaps(*written)) return true;
+    }
   }
-  const Host::RangeFunction run_range = [](std::int64_t begin, std::int64_t end, void* context) {
-    const auto& [entry, arguments] = *static_cast<Call*>(context);
-    entry(begin, end, arguments);
-  };
-  const std::int64_t grain = std::max<std::int64_t>(indices.count / pieces, 1);
-  host.run_slow([&] { host.parallel_for(indices.count, grain, run_range, &call); });
+  return false;
+}
+
+void run_on_gpu(const Function& function, std::int64_t count, void* stream,
+                std::span<const Argument> arguments, BoundArguments& bound) {
+  constexpr std::int64_t kThreads = detail::kThreadsPerBlock;
+  constexpr std::int64_t kHalfOfTheBlocks = std::numeric_limits<std::int32_t>::max() / 2;
+  const auto parameters = std::span(function.signature()).subspan(1);
+  const std::int64_t batch = detail::batch_size(parameters.data(), parameters.size());
+  const bool in_batches =
+      count >= batch * kThreadsToFillAGpu && !writes_to_an_alias(parameters, arguments);
+  const std::int64_t batched =
+      in_batches ? std::min(count / (batch * kThreads), kHalfOfTheBlocks) : 0;
+  const std::int64_t left = count - (batched * batch * kThreads);
+  const std::int64_t single =
+      left == 0 ? 0 : std::min(((left - 1) / kThreads) + 1, kHalfOfTheBlocks);
+
+  detail::IndexSpace space{.count = count, .batched_blocks = static_cast<unsigned>(batched)};
+  function.on_gpu().launch(
+      {.grid = {static_cast<unsigned>(batched + single), 1, 1}, .block = {kThreads, 1, 1}}, stream,
+      bound.portable_addresses(&space));
 }
 
 std::int64_t largest_tensor(std::span<const Argument> arguments) {
@@ -45,7 +80,9 @@ std::int64_t largest_tensor(std::span<const Argument> arguments) {
 }  // namespace
 
 Kernel::Kernel(std::shared_ptr<const jit::Source> source, std::string name)
-    : source_(std::move(source)), name_(std::move(name)) {
+    : source_(std::move(source)),
+      name_(std::move(name)),
+      checks_bounds_(std::ranges::count(source_->options, jit::kDebugOption) > 0) {
   jit::validate_kernel_name(name_);
 }
 
@@ -61,31 +98,33 @@ const Function& Kernel::prepare(Host& host, jit::Style style, Device device) con
   auto& known = (style == jit::Style::kPortable ? portable_ : plain_)[device.index + 1];
   if (known == nullptr) {
     const auto backend = device.is_cpu() ? jit::Backend::kCpu : jit::Backend::kCuda;
-    host.run_slow([&] { known = &host.loader().load(job(style, backend), device); });
+    std::shared_ptr<const Function> function;
+    host.run_slow([&] { function = host.loader().load(job(style, backend), device); });
+    const std::scoped_lock lock(mutex_);
+    known = held_.emplace_back(std::move(function)).get();
   }
   return *known;
 }
 
 void Kernel::launch(Host& host, const Indices& indices, std::span<const Argument> arguments) const {
-  std::int64_t count = indices.count;
+  const std::int64_t count = indices.count;
   if (count < 0)
     fail<ValueError>("{} cannot run {} times; give a count of 0 or more", name_, count);
   const Device device = device_of(arguments, name_).value_or(Device{});
   const Function& function = prepare(host, jit::Style::kPortable, device);
-  BoundArguments bound(std::span(function.signature).subspan(1), arguments, name_);
+  BoundArguments bound(std::span(function.signature()).subspan(1), arguments, name_);
   if (count == 0) return;
   host.mark_written(bound.written());
 
+  void* stream = nullptr;
   if (device.is_cpu()) {
     const std::int64_t elements = std::max({count, indices.elements, largest_tensor(arguments)});
     run_on_cpu(host, function, {.count = count, .elements = elements}, bound.addresses());
-    return;
+  } else {
+    stream = host.current_stream(device.index);
+    run_on_gpu(function, count, stream, arguments, bound);
   }
-  const auto blocks = static_cast<unsigned>(std::min<std::int64_t>(
-      ((count - 1) / kThreadsPerBlock) + 1, std::numeric_limits<std::int32_t>::max()));
-  cuda::launch(device.index, function.address,
-               {.grid = {blocks, 1, 1}, .block = {kThreadsPerBlock, 1, 1}},
-               host.current_stream(device.index), bound.addresses_after(&count));
+  if (checks_bounds_) report_fault(host, function, stream, arguments);
 }
 
 void Kernel::launch(Host& host, const Grid& grid, std::span<const Argument> arguments) const {
@@ -98,11 +137,32 @@ void Kernel::launch(Host& host, const Grid& grid, std::span<const Argument> argu
         name_);
   }
   const Function& function = prepare(host, jit::Style::kPlain, device);
-  BoundArguments bound(function.signature, arguments, name_);
+  BoundArguments bound(function.signature(), arguments, name_);
   if (std::ranges::count(grid.geometry.grid, 0U) > 0) return;
   host.mark_written(bound.written());
-  cuda::launch(device.index, function.address, grid.geometry,
-               grid.stream ? *grid.stream : host.current_stream(device.index), bound.addresses());
+  void* stream = grid.stream ? *grid.stream : host.current_stream(device.index);
+  function.on_gpu().launch(grid.geometry, stream, bound.addresses());
+  if (checks_bounds_) report_fault(host, function, stream, arguments);
+}
+
+void Kernel::report_fault(Host& host, const Function& function, void* stream,
+                          std::span<const Argument> arguments) const {
+  std::optional<detail::BoundsFault> fault;
+  host.run_slow([&] {
+    const ForkGate::Pass pass(host.loader().fork_gate());
+    fault = function.take_fault(stream);
+  });
+  if (!fault) return;
+  const auto culprit = std::ranges::find_if(arguments, [&](const Argument& argument) {
+    const auto* tensor = std::get_if<Tensor>(&argument);
+    return tensor != nullptr && tensor->data == fault->data && tensor->length == fault->size;
+  });
+  fail<BoundsError>(
+      "{} used index {} of {}, which has {} elements; correct the count or the kernel's indexing",
+      name_, fault->index,
+      culprit == arguments.end() ? "a span"
+                                 : std::format("argument {}", culprit - arguments.begin() + 1),
+      fault->size);
 }
 
 }  // namespace ds_jit::runtime

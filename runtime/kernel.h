@@ -4,9 +4,11 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "jit/job.h"
 #include "runtime/arguments.h"
@@ -50,8 +52,14 @@ class Kernel {
  private:
   using PerDevice = std::array<std::atomic<const Function*>, 1 + cuda::kMaxGpus>;
 
+  void report_fault(Host& host, const Function& function, void* stream,
+                    std::span<const Argument> arguments) const;
+
   std::shared_ptr<const jit::Source> source_;
   std::string name_;
+  bool checks_bounds_;
+  mutable std::mutex mutex_;
+  mutable std::vector<std::shared_ptr<const Function>> held_;  // What the next two point to.
   mutable PerDevice portable_{};
   mutable PerDevice plain_{};
 };

@@ -11,9 +11,7 @@
 #include "base/text.h"
 #include "cache/cache.h"
 #include "cache/database.h"
-#include "jit/clang.h"
-#include "jit/nvrtc.h"
-#include "runtime/cpu_linker.h"
+#include "runtime/compilers.h"
 #include "runtime/cuda_driver.h"
 #include "runtime/explain.h"
 #include "runtime/request.h"
@@ -22,9 +20,17 @@ namespace ds_jit::runtime {
 namespace {
 
 struct Fetched {
-  Function function;
+  std::shared_ptr<const Function> function;
   Load load;
 };
+
+[[noreturn]] void refuse_to_compile(const Settings& settings, const cache::Request& request,
+                                    const jit::Machine& machine) {
+  fail<CacheMissError>(
+      "DS_JIT_COMPILE=never, and no cache holds {} for {}. {} Add it with `ds-jit prewarm`.",
+      label_of(job_of(request)), machine.target.name(),
+      explain_miss(settings.layers, request, machine));
+}
 
 // The work of getting one kernel that is not in memory.
 class Fetch {
@@ -44,18 +50,12 @@ class Fetch {
         })) {
       return *found;
     }
-    if (!settings_.may_compile) {
-      fail<CacheMissError>(
-          "DS_JIT_COMPILE=never, and no cache holds {} for {}. {} Add it with `ds-jit prewarm`.",
-          label_of(job_of(request_)), machine_.target.name(),
-          explain_miss(settings_.layers, request_, machine_));
-    }
-    if (device_.is_cpu())
-      return compile(jit::Clang(installation_.clang_executable()), machine_.target);
+    if (!settings_.may_compile) refuse_to_compile(settings_, request_, machine_);
+    if (device_.is_cpu()) return compile(clang_of(installation_), machine_.target);
 
     jit::NvrtcChoice nvrtc;
     try {
-      nvrtc = jit::choose_nvrtc(nvrtc_libraries(installation_), machine_);
+      nvrtc = nvrtc_of(installation_, machine_);
     } catch (const UnavailableError&) {
       if (auto found = from_cache([](const auto&, int) { return true; })) return *found;
       throw;
@@ -102,11 +102,7 @@ class Fetch {
   }
 
   [[nodiscard]] Fetched link(const cache::Entry& entry) const {
-    return {.function = {.address =
-                             device_.is_cpu()
-                                 ? cpu::load_function(entry.binary, entry.symbol)
-                                 : cuda::load_function(device_.index, entry.binary, entry.symbol),
-                         .signature = jit::parse_signature(entry.signature)},
+    return {.function = std::make_shared<const Function>(entry, device_),
             .load = {.label = entry.label, .target = entry.artifact.target}};
   }
 
@@ -121,14 +117,26 @@ class Fetch {
 
 }  // namespace
 
-const Function& Loader::load(const jit::Job& job, Device device) {
+void History::add(Load load) {
+  ++(load.compiled ? compiled : cache_hits);
+  if (load.compiled) compile_seconds += load.seconds;
+  latest.push_back(std::move(load));
+  if (latest.size() > kRemembered) latest.pop_front();
+}
+
+std::shared_ptr<const Function> Loader::load(const jit::Job& job, Device device) {
+  const ForkGate::Pass pass(fork_gate_);
   const auto start = std::chrono::steady_clock::now();
   const cache::Request request = request_for(job, installation_.abi_tag());
   const std::pair place(cache::key_of(request), device);
   {
     const std::scoped_lock lock(mutex_);
-    if (const auto known = functions_.find(place); known != functions_.end()) return known->second;
+    if (const auto known = functions_.find(place); known != functions_.end()) {
+      known->second.last_wanted = start;
+      return known->second.function;
+    }
   }
+  unload_idle_functions();
 
   auto [function, load] = Fetch(*this, request, place.first, device).run();
   load.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -136,8 +144,40 @@ const Function& Loader::load(const jit::Job& job, Device device) {
                         load.label, load.target, 1000 * load.seconds));
 
   const std::scoped_lock lock(mutex_);
-  history_.push_back(std::move(load));
-  return functions_.try_emplace(place, std::move(function)).first->second;
+  history_.add(std::move(load));
+  return functions_.try_emplace(place, function, start).first->second.function;
+}
+
+// Only here, and not when a kernel is dropped: unloading waits for the GPU, and a garbage collector
+// may drop a kernel at any moment.
+void Loader::unload_idle_functions() {
+  std::vector<std::shared_ptr<const Function>> unloaded;  // Destroyed outside the lock.
+  const std::scoped_lock lock(mutex_);
+  std::vector<decltype(functions_)::iterator> idle;
+  for (auto each = functions_.begin(); each != functions_.end(); ++each) {
+    const auto& function = each->second.function;
+    const bool captured = !each->first.second.is_cpu() && function->on_gpu().is_in_a_graph();
+    if (function.use_count() == 1 && !captured) idle.push_back(each);
+  }
+  std::ranges::sort(idle, std::greater(), [](auto each) { return each->second.last_wanted; });
+  for (size_t i = kIdleFunctions; i < idle.size(); ++i) {
+    unloaded.push_back(std::move(functions_.extract(idle[i]).mapped().function));
+  }
+}
+
+jit::Signature Loader::describe(const jit::Job& job) {
+  const ForkGate::Pass pass(fork_gate_);
+  const cache::Request request = request_for(job, installation_.abi_tag());
+  const Settings current = settings();
+  const cache::Cache cache(current.layers);
+  if (const auto entry = cache.find(cache::key_of(request), [](const auto&) { return 0; })) {
+    return jit::parse_signature(entry->signature);
+  }
+  const auto [compiler, target] = nvrtc_of(installation_);
+  if (!current.may_compile) refuse_to_compile(current, request, {target, jit::CudaVersion::any()});
+  const cache::Record record = compile_record(request, *compiler, target);
+  cache.publish(record);
+  return jit::parse_signature(record.entry.signature);
 }
 
 void Loader::add_cache(const std::filesystem::path& path) {
@@ -162,7 +202,7 @@ Settings Loader::settings() const {
   return settings;
 }
 
-std::vector<Load> Loader::history() const {
+History Loader::history() const {
   const std::scoped_lock lock(mutex_);
   return history_;
 }

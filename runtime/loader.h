@@ -1,7 +1,10 @@
 #pragma once
 
+#include <chrono>
+#include <deque>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <utility>
@@ -9,17 +12,13 @@
 
 #include "jit/job.h"
 #include "jit/signature.h"
+#include "runtime/fork_gate.h"
+#include "runtime/function.h"
 #include "runtime/host.h"
 #include "runtime/settings.h"
 #include "runtime/tensor.h"
 
 namespace ds_jit::runtime {
-
-// A kernel that is ready to run on one device.
-struct Function {
-  void* address = nullptr;  // A cpu::EntryPoint or a CUfunction.
-  jit::Signature signature;
-};
 
 // One kernel's way into memory.
 struct Load {
@@ -29,27 +28,52 @@ struct Load {
   double seconds = 0;
 };
 
+struct History {
+  static constexpr size_t kRemembered = 500;
+
+  int compiled = 0;
+  int cache_hits = 0;
+  double compile_seconds = 0;
+  std::deque<Load> latest;
+
+  void add(Load load);
+};
+
 // Gets a kernel from memory, else from a cache, else from a compiler. Thread-safe.
 class Loader {
  public:
   explicit Loader(const Installation& installation) : installation_(installation) {}
 
-  // The result lives as long as the loader.
-  const Function& load(const jit::Job& job, Device device);
+  // Functions that nobody holds stay in memory up to this number, in case they are wanted again.
+  static constexpr size_t kIdleFunctions = 32;
+
+  std::shared_ptr<const Function> load(const jit::Job& job, Device device);
+
+  // The parameters of a GPU kernel. Neither needs nor starts the driver.
+  [[nodiscard]] jit::Signature describe(const jit::Job& job);
 
   // Adds a read-only directory or pack. Throws ValueError if it is neither.
   void add_cache(const std::filesystem::path& path);
 
   [[nodiscard]] const Installation& installation() const { return installation_; }
   [[nodiscard]] Settings settings() const;  // With the added caches.
-  [[nodiscard]] std::vector<Load> history() const;
+  [[nodiscard]] History history() const;
+  [[nodiscard]] ForkGate& fork_gate() { return fork_gate_; }
 
  private:
+  struct Loaded {
+    std::shared_ptr<const Function> function;
+    std::chrono::steady_clock::time_point last_wanted;
+  };
+
+  void unload_idle_functions();
+
   const Installation& installation_;
   mutable std::mutex mutex_;  // Never held for long.
-  std::map<std::pair<std::string, Device>, Function> functions_;
+  std::map<std::pair<std::string, Device>, Loaded> functions_;
   std::vector<std::filesystem::path> added_caches_;
-  std::vector<Load> history_;
+  History history_;
+  ForkGate fork_gate_;
 };
 
 }  // namespace ds_jit::runtime

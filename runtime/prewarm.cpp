@@ -5,8 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "jit/clang.h"
-#include "jit/nvrtc.h"
+#include "runtime/compilers.h"
 #include "runtime/explain.h"
 #include "runtime/request.h"
 
@@ -35,9 +34,9 @@ cache::PackWriter writer_for(const Loader& loader, const std::optional<fs::path>
 std::shared_ptr<const jit::Compiler> compiler_for(const Installation& installation,
                                                   const jit::Machine& machine) {
   if (machine.target.backend() == jit::Backend::kCpu) {
-    return std::make_shared<jit::Clang>(installation.clang_executable());
+    return std::make_shared<jit::Clang>(clang_of(installation));
   }
-  return jit::choose_nvrtc(nvrtc_libraries(installation), machine.target).compiler;
+  return nvrtc_of(installation, machine.target).compiler;
 }
 
 }  // namespace

@@ -35,7 +35,8 @@ struct Tensor {
   DType dtype = DType::kOther;
   Device device;
   Layout layout;
-  void* owner = nullptr;  // The host's own object.
+  void* owner = nullptr;  // The host's own object; null for another library's array.
+  bool read_only = false;
 
   [[nodiscard]] bool overlaps(const Tensor& other) const;
 };

@@ -9,7 +9,6 @@
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <llvm/Support/MemoryBuffer.h>
-#include <llvm/Support/Program.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Support/VirtualFileSystem.h>
 
@@ -43,13 +42,11 @@ bool read_arguments(clang::CompilerInvocation& invocation, llvm::ArrayRef<const 
 }  // namespace
 
 int main(int argc, const char** argv) {
-  ds_jit::platform::confine_this_process();
+  ds_jit::platform::become_child();
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
   llvm::InitializeNativeTargetAsmParser();
 
-  std::ignore = llvm::sys::ChangeStdinToBinary();
-  std::ignore = llvm::sys::ChangeStdoutToBinary();
   const auto input = llvm::MemoryBuffer::getSTDIN();
   clang::CompilerInstance compiler;
   if (!input || !read_arguments(compiler.getInvocation(), {argv + 1, argv + argc})) return 1;

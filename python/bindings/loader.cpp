@@ -4,10 +4,9 @@
 #include <pybind11/stl/filesystem.h>
 
 #include "base/log.h"
-#include "jit/clang.h"
-#include "jit/nvrtc.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/torch_api.h"
+#include "runtime/compilers.h"
 #include "runtime/cuda_driver.h"
 
 namespace ds_jit::python {
@@ -25,6 +24,17 @@ class PythonInstallation final : public runtime::Installation {
   [[nodiscard]] std::vector<fs::path> nvrtc_libraries() const override {
     return ask<std::vector<fs::path>>("nvrtc_libraries");
   }
+  [[nodiscard]] fs::path nvrtc_executable() const override {
+    return ask<fs::path>("nvrtc_executable");
+  }
+  [[nodiscard]] std::vector<fs::path> cuda_header_folders(int major) const override {
+    return ask<std::vector<fs::path>>("cuda_header_folders", major);
+  }
+
+  void check_interrupt() const override {
+    const py::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  }
 
   // Kernels take plain pointers, so only a new major version of torch might concern them.
   [[nodiscard]] std::string abi_tag() const override {
@@ -35,20 +45,35 @@ class PythonInstallation final : public runtime::Installation {
   }
 
  private:
-  template <class Answer>
-  static Answer ask(const char* function) {
+  template <class Answer, class... Arguments>
+  static Answer ask(const char* function, Arguments... arguments) {
     const py::gil_scoped_acquire gil;
-    return py::module_::import("ds_jit._installation").attr(function)().cast<Answer>();
+    return py::module_::import("ds_jit._installation")
+        .attr(function)(arguments...)
+        .template cast<Answer>();
   }
 };
 
-py::list history() {
+py::dict stats() {
+  const runtime::History history = loader().history();
   py::list loads;
-  for (const auto& [label, target, compiled, seconds] : loader().history()) {
+  for (const auto& [label, target, compiled, seconds] : history.latest) {
     loads.append(py::dict("name"_a = label, "target"_a = target, "compiled"_a = compiled,
                           "seconds"_a = seconds));
   }
-  return loads;
+  return py::dict("compiled"_a = history.compiled, "cache_hits"_a = history.cache_hits,
+                  "compile_seconds"_a = history.compile_seconds, "kernels"_a = loads);
+}
+
+void guard_forks() {
+  const py::object register_at_fork =
+      py::getattr(py::module_::import("os"), "register_at_fork", py::none());
+  if (register_at_fork.is_none()) return;  // Windows.
+  register_at_fork(
+      "before"_a = py::cpp_function([] { loader().fork_gate().close(); },
+                                    py::call_guard<py::gil_scoped_release>()),
+      "after_in_parent"_a = py::cpp_function([] { loader().fork_gate().open_in_parent(); }),
+      "after_in_child"_a = py::cpp_function([] { loader().fork_gate().open_in_child(); }));
 }
 
 py::dict settings() {
@@ -60,7 +85,7 @@ py::dict settings() {
 }
 
 py::dict describe_nvrtc(const fs::path& path) {
-  const jit::Nvrtc nvrtc(path);
+  const jit::NvrtcLibrary nvrtc(path);
   return py::dict("version"_a = nvrtc.version().text(), "architectures"_a = nvrtc.architectures());
 }
 
@@ -73,14 +98,14 @@ runtime::Loader& loader() {
 }
 
 void bind_loader(py::module_& module) {
+  guard_forks();
   module.def("add_cache", [](const fs::path& path) { loader().add_cache(path); });
   module.def("log_info", log::info);
   module.def("log_warning", log::warn);
-  module.def("history", history);
+  module.def("stats", stats);
   module.def("settings", settings);
   module.def("cpu_target", [] { return jit::Machine::this_cpu().target.name(); });
-  module.def("clang_name",
-             [] { return jit::Clang(loader().installation().clang_executable()).name(); });
+  module.def("clang_name", [] { return runtime::clang_of(loader().installation()).name(); });
   module.def("driver_version", [] { return runtime::cuda::driver_version().text(); });
   module.def("nvrtc_libraries", [] { return runtime::nvrtc_libraries(loader().installation()); });
   module.def("describe_nvrtc", describe_nvrtc);

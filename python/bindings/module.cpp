@@ -23,6 +23,8 @@ void translate(std::exception_ptr thrown) {
     set_error(our_error("CompileError"), error);
   } catch (const CacheMissError& error) {
     set_error(our_error("CacheMissError"), error);
+  } catch (const BoundsError& error) {
+    set_error(our_error("BoundsError"), error);
   } catch (const UnavailableError& error) {
     set_error(our_error("UnavailableError"), error);
   } catch (const Error& error) {

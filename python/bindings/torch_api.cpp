@@ -26,7 +26,7 @@ TorchApi look_up_torch() {
     api.module = py::module_::import("torch");
   } catch (const py::error_already_set& error) {
     if (!error.matches(PyExc_ModuleNotFoundError)) throw;
-    fail<UnavailableError>("running a kernel needs torch; run `pip install torch`");
+    fail<UnavailableError>("an op needs torch; run `pip install torch`");
   }
   const auto numbers = split(api.module.attr("__version__").cast<std::string>(), ".");
   api.version = {std::stoi(numbers.at(0)), std::stoi(numbers.at(1))};
@@ -40,6 +40,18 @@ TorchApi look_up_torch() {
 const TorchApi& TorchApi::get() {
   static const TorchApi* instance = nullptr;
   return made_once(instance, look_up_torch);
+}
+
+bool TorchApi::is_installed() {
+  static const bool* answer = nullptr;
+  return made_once(answer, [] {
+    try {
+      get();
+      return true;
+    } catch (const UnavailableError&) {
+      return false;
+    }
+  });
 }
 
 py::object call_method(py::handle object, py::handle name) {

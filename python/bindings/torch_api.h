@@ -17,6 +17,7 @@ struct TorchApi {
 
   // Imports torch; throws UnavailableError if that fails.
   static const TorchApi& get();
+  static bool is_installed();  // Imports it, too.
 
   [[nodiscard]] bool has_c_interface() const { return exchange != nullptr; }
 };

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
 #include <string_view>
 #include <vector>
 
+#include "python/bindings/argument_name.h"
 #include "python/bindings/bindings.h"
 #include "runtime/host.h"
 #include "runtime/tensor.h"
@@ -13,16 +12,8 @@
 // one binary serves every version. Call these with the GIL held.
 namespace ds_jit::python {
 
+// Without torch, it has one thread and the default stream.
 runtime::Host& torch_host();
-
-// Says which argument is at fault, and costs nothing until one is.
-struct ArgumentName {
-  std::string_view name;
-  std::int64_t index = -1;
-  bool numbered = false;  // "argument 3 of saxpy" rather than "params[2]".
-
-  [[nodiscard]] std::string text() const;
-};
 
 bool is_tensor(py::handle object);
 

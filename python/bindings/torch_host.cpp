@@ -1,9 +1,11 @@
 // runtime::Host on torch's streams and threads.
 
 #include <optional>
+#include <thread>
 
 #include "base/error.h"
 #include "platform/library.h"
+#include "platform/process.h"
 #include "python/bindings/openmp.h"
 #include "python/bindings/torch_api.h"
 #include "python/bindings/torch_bridge.h"
@@ -11,7 +13,26 @@
 namespace ds_jit::python {
 namespace {
 
-class TorchHost final : public runtime::Host {
+// For the arrays of other libraries, where torch is not installed.
+class BareHost : public runtime::Host {
+ public:
+  runtime::Loader& loader() override { return python::loader(); }
+  int current_gpu() override { return 0; }
+  void* current_stream(int /*gpu*/) override { return nullptr; }
+  void mark_written(std::span<void* const> /*owners*/) override {}
+
+  void parallel_for(std::int64_t count, std::int64_t /*grain*/, RangeFunction function,
+                    void* context) override {
+    function(0, count, context);
+  }
+
+  void run_slow(const std::function<void()>& work) override {
+    const py::gil_scoped_release released;
+    work();
+  }
+};
+
+class TorchHost final : public BareHost {
  public:
   TorchHost()
       : increment_version_(torch_.module.attr("_C").attr("_increment_version")),
@@ -22,8 +43,6 @@ class TorchHost final : public runtime::Host {
       torch_parallel_ = library->find<TorchParallel>("torch_parallel_for");
     if (torch_parallel_ == nullptr) openmp_ = OpenMp::find(*library);
   }
-
-  runtime::Loader& loader() override { return python::loader(); }
 
   int current_gpu() override {
     const py::object cuda = torch_.module.attr("cuda");
@@ -36,6 +55,7 @@ class TorchHost final : public runtime::Host {
   }
 
   void* current_stream(int gpu) override {
+    if (!has_cuda_) return nullptr;  // The arrays are another library's.
     if (!torch_.has_c_interface()) {
       return PyLong_AsVoidPtr(
           torch_.module.attr("_C").attr("_cuda_getCurrentRawStream")(gpu).ptr());
@@ -49,15 +69,17 @@ class TorchHost final : public runtime::Host {
 
   void parallel_for(std::int64_t count, std::int64_t grain, RangeFunction function,
                     void* context) override {
-    if (torch_parallel_ != nullptr) {
-      if (torch_parallel_(0, count, grain, function, context) != 0) {
-        fail<Error>("torch could not start its threads; try torch.set_num_threads(1)");
-      }
-    } else if (openmp_) {
-      openmp_->parallel_for(threads_, count, grain, function, context);
-    } else {
-      function(0, count, context);
+    const auto run = [=, this, threads = threads_] {
+      return on_torch_threads(threads, count, grain, function, context);
+    };
+    bool ran = false;
+    if (!platform::is_forked()) {
+      ran = run();
+    } else if (count / grain >= kPiecesWorthNewThreads) {
+      // OpenMP would wait for ever for the parent's pool. A new thread gets a pool of its own.
+      std::thread([&] { ran = run(); }).join();
     }
+    if (!ran) function(0, count, context);
   }
 
   void mark_written(std::span<void* const> owners) override {
@@ -67,7 +89,10 @@ class TorchHost final : public runtime::Host {
       tensors[i] = py::handle(static_cast<PyObject*>(owners[i]));
     }
     if (torch_.version >= std::pair(2, 5)) {
-      increment_version_(tensors);
+      if (!py::reinterpret_steal<py::object>(
+              PyObject_CallOneArg(increment_version_.ptr(), tensors.ptr()))) {
+        throw py::error_already_set();
+      }
       return;
     }
     for (const py::handle tensor : tensors) {
@@ -78,14 +103,24 @@ class TorchHost final : public runtime::Host {
   void run_slow(const std::function<void()>& work) override {
     // Asked here, while the GIL is held: OpenMP's own count ignores set_num_threads in new threads.
     if (torch_parallel_ == nullptr) threads_ = thread_count_().cast<int>();
-    const py::gil_scoped_release released;
-    work();
+    BareHost::run_slow(work);
   }
 
  private:
+  static constexpr std::int64_t kPiecesWorthNewThreads = 64;
+
   using TorchParallel = int(std::int64_t, std::int64_t, std::int64_t, RangeFunction, void*);
 
+  // False if there is no way to them.
+  bool on_torch_threads(int threads, std::int64_t count, std::int64_t grain, RangeFunction function,
+                        void* context) const {
+    if (torch_parallel_ != nullptr) return torch_parallel_(0, count, grain, function, context) == 0;
+    if (openmp_) openmp_->parallel_for(threads, count, grain, function, context);
+    return openmp_.has_value();
+  }
+
   const TorchApi& torch_ = TorchApi::get();
+  const bool has_cuda_ = !torch_.module.attr("version").attr("cuda").is_none();
   py::object increment_version_;
   py::object thread_count_;
   TorchParallel* torch_parallel_ = nullptr;
@@ -96,6 +131,8 @@ class TorchHost final : public runtime::Host {
 }  // namespace
 
 runtime::Host& torch_host() {
+  static BareHost bare;
+  if (!TorchApi::is_installed()) return bare;
   static TorchHost* instance = nullptr;
   return made_once(instance, [] { return TorchHost(); });
 }

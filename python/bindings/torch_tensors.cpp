@@ -3,11 +3,9 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
-#include <format>
-#include <functional>
-#include <numeric>
 
 #include "base/error.h"
+#include "python/bindings/dlpack.h"
 #include "python/bindings/torch_api.h"
 #include "python/bindings/torch_bridge.h"
 
@@ -15,7 +13,6 @@ namespace ds_jit::python {
 namespace {
 
 using runtime::Tensor;
-using Extents = std::span<const std::int64_t>;
 
 [[noreturn]] void refuse_without_memory(const ArgumentName& name) {
   fail<ValueError>(
@@ -24,54 +21,12 @@ using Extents = std::span<const std::int64_t>;
       name.text());
 }
 
-[[noreturn]] void refuse_device(py::handle object, const ArgumentName& name) {
-  fail<ValueError>("{} is on {}, and ds_jit runs on the CPU and on NVIDIA GPUs; move it there",
-                   name.text(), std::string(py::str(object.attr("device"))));
-}
-
-void set_shape(Tensor& tensor, Extents shape, Extents strides) {
-  tensor.length = std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies());
-  if (!strides.empty()) tensor.layout = runtime::Layout::of(shape, strides);
-}
-
-DType dtype_of(const DLDataType& type) {
-  const auto by_width = [&](std::array<DType, 4> from_8_to_64_bits) {
-    const int position = std::countr_zero(type.bits) - 3;
-    const bool known = type.lanes == 1 && position >= 0 && position < 4;
-    return known ? from_8_to_64_bits[position] : DType::kOther;
-  };
-  using enum DType;
-  switch (type.code) {
-    case kDLFloat:
-      return by_width({kOther, kFloat16, kFloat32, kFloat64});
-    case kDLBfloat:
-      return kBFloat16;
-    case kDLInt:
-      return by_width({kInt8, kInt16, kInt32, kInt64});
-    case kDLUInt:
-      return by_width({kUInt8, kUInt16, kUInt32, kUInt64});
-    case kDLBool:
-      return kBool;
-    default:
-      return kOther;
-  }
-}
-
 Tensor read_through_dlpack(const TorchApi& torch, py::handle object, const ArgumentName& name) {
   DLTensor view{};
   if (torch.exchange->dltensor_from_py_object_no_sync(object.ptr(), &view) != 0) {
     throw py::error_already_set();
   }
-  Tensor tensor{.data = static_cast<char*>(view.data) + view.byte_offset,
-                .dtype = dtype_of(view.dtype)};
-  if (view.device.device_type == kDLCUDA) {
-    tensor.device.index = view.device.device_id;
-  } else if (view.device.device_type != kDLCPU && view.device.device_type != kDLCUDAHost) {
-    refuse_device(object, name);
-  }
-  const auto rank = static_cast<size_t>(view.ndim);
-  set_shape(tensor, {view.shape, rank}, {view.strides, view.strides == nullptr ? 0 : rank});
-  return tensor;
+  return tensor_from(view, object, name);
 }
 
 DType dtype_of(const TorchApi& torch, py::handle dtype) {
@@ -126,11 +81,6 @@ bool has_memory(py::handle object, const Tensor& tensor) {
 
 }  // namespace
 
-std::string ArgumentName::text() const {
-  if (numbered) return std::format("argument {} of {}", index + 1, name);
-  return index < 0 ? std::string(name) : std::format("{}[{}]", name, index);
-}
-
 bool is_tensor(py::handle object) {
   auto* type = reinterpret_cast<PyTypeObject*>(TorchApi::get().tensor_type.ptr());
   return PyObject_TypeCheck(object.ptr(), type) != 0;
@@ -151,14 +101,7 @@ Tensor view_tensor(py::handle object, const ArgumentName& name) {
     refuse_without_memory(name);
   }
   if (!has_memory(object, tensor)) refuse_without_memory(name);
-
-  if (tensor.dtype == DType::kOther) {
-    fail<TypeError>("{} is {}, which no kernel takes; convert it, or view it as another dtype",
-                    name.text(), std::string(py::str(object.attr("dtype"))));
-  }
-  if (reinterpret_cast<std::uintptr_t>(tensor.data) % traits_of(tensor.dtype).size != 0) {
-    fail<ValueError>("{} starts at an address that its dtype cannot have; clone it", name.text());
-  }
+  check_elements(tensor, object, name);
   if (call_method(object, is_neg).ptr() == Py_True) {
     fail<ValueError>("{} is a lazily negated view; call resolve_neg() on it", name.text());
   }

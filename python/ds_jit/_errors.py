@@ -16,6 +16,10 @@ class CacheMissError(Error):
     __module__ = "ds_jit"
 
 
+class BoundsError(Error, IndexError):
+    """A kernel of a Program with debug=True indexed outside a span."""
+
+
 class UnavailableError(Error):
     """This machine lacks something that the op needs. The message says what to install."""
 

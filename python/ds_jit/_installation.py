@@ -15,6 +15,7 @@ _NVRTC_FILE = re.compile(_ON_WINDOWS if os.name == "nt" else _ON_LINUX)
 _LIBRARY_FOLDERS = (
     ("bin", "bin/x86_64", "bin/x64", "Library/bin") if os.name == "nt" else ("lib", "lib64")
 )
+_HEADER_FOLDERS = ("include", "targets/x86_64-linux/include", "Library/include")
 
 
 def clang_executable() -> Path:
@@ -22,6 +23,23 @@ def clang_executable() -> Path:
         zig = find_spec("ziglang")
         return Path(zig.origin if zig and zig.origin else "ziglang/missing").with_name("zig.exe")
     return Path(_core.__file__).with_name("ds-jit-clang")
+
+
+def nvrtc_executable() -> Path:
+    return Path(_core.__file__).with_name("ds-jit-nvrtc.exe" if os.name == "nt" else "ds-jit-nvrtc")
+
+
+def cuda_header_folders(major: int) -> list[Path]:
+    """Those of the first installation of this CUDA release that has headers."""
+    for prefix in [*_prefixes("cuda_runtime"), Path("/usr")]:
+        for folder in (prefix / name for name in _HEADER_FOLDERS):
+            if _cuda_major_of(folder) == major:
+                split_off = [
+                    prefix.parent / name / "include" for name in ("cuda_cccl", "cuda_nvcc")
+                ]
+                others = split_off if prefix.name == "cuda_runtime" else [folder / "cccl"]
+                return [folder, *filter(os.path.isdir, others)]
+    return []
 
 
 def nvrtc_libraries() -> list[Path]:
@@ -44,23 +62,38 @@ def toolkit_folders() -> list[Path]:
     return usual + sorted(Path("/usr/local").glob("cuda-*"), reverse=True)
 
 
-def _library_folders() -> list[Path]:
-    package_roots = [Path(entry) for entry in sys.path if os.path.isabs(entry)]
-    folders = []
+def _torch_folder() -> Path | None:
     torch = find_spec("torch")
-    if torch and torch.origin:
-        folders.append(Path(torch.origin).with_name("lib"))
-        package_roots.insert(0, Path(torch.origin).parent.parent)
+    return Path(torch.origin).parent if torch and torch.origin else None
 
-    # NVIDIA's wheels: nvidia/cuda_nvrtc up to CUDA 12, and nvidia/cu13 after that.
-    prefixes = [
+
+def _prefixes(wheel: str) -> list[Path]:
+    """Where a part of CUDA may be installed: by NVIDIA's wheels, conda or a toolkit."""
+    package_roots = [Path(entry) for entry in sys.path if os.path.isabs(entry)]
+    if torch := _torch_folder():
+        package_roots.insert(0, torch.parent)
+    # Each wheel has a folder of its own up to CUDA 12, and they share nvidia/cu13 after that.
+    wheels = [
         root / "nvidia" / name
         for root in dict.fromkeys(package_roots)
         for name in sorted(_names_in(root / "nvidia"))
-        if re.fullmatch(r"cuda_nvrtc|cu\d+", name)
+        if re.fullmatch(rf"{wheel}|cu\d+", name)
     ]
-    prefixes += [Path(sys.prefix), Path(sys.base_prefix), *toolkit_folders()]
-    folders += [prefix / folder for prefix in prefixes for folder in _LIBRARY_FOLDERS]
+    return [*wheels, Path(sys.prefix), Path(sys.base_prefix), *toolkit_folders()]
+
+
+def _cuda_major_of(folder: Path) -> int | None:
+    try:
+        text = (folder / "cuda_runtime_api.h").read_bytes()
+    except OSError:
+        return None
+    version = re.search(rb"#define CUDART_VERSION +(\d+)", text)
+    return int(version[1]) // 1000 if version else None
+
+
+def _library_folders() -> list[Path]:
+    folders = [torch / "lib"] if (torch := _torch_folder()) else []
+    folders += [prefix / name for prefix in _prefixes("cuda_nvrtc") for name in _LIBRARY_FOLDERS]
 
     search_path = os.environ.get("PATH" if os.name == "nt" else "LD_LIBRARY_PATH", "")
     folders += [Path(folder) for folder in search_path.split(os.pathsep) if os.path.isabs(folder)]

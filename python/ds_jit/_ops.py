@@ -61,15 +61,8 @@ def add_cache(path: str | os.PathLike[str]) -> None:
 
 
 def stats() -> dict[str, Any]:
-    """What this process has loaded: counts, the seconds spent compiling, and each kernel."""
-    kernels = _core.history()
-    compiled = [kernel for kernel in kernels if kernel["compiled"]]
-    return {
-        "compiled": len(compiled),
-        "cache_hits": len(kernels) - len(compiled),
-        "compile_seconds": sum(kernel["seconds"] for kernel in compiled),
-        "kernels": kernels,
-    }
+    """What this process has loaded: counts, the seconds spent compiling, and the latest kernels."""
+    return _core.stats()
 
 
 def _op_name(name: object) -> str:

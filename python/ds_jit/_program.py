@@ -5,15 +5,24 @@ from collections.abc import Iterable, Mapping
 
 from ds_jit import _core
 
+TYPE_CHECKING = False  # These, with typing and re, would triple the time of `import ds_jit`.
+if TYPE_CHECKING:
+    from typing import Any
+
+    from ds_jit._kernel import Kernel
+
 
 class Program:
     """C++ or CUDA source. Each of its kernels is compiled when it is first launched.
 
     `name` stands for the file in error messages. `defines` become `#define` lines, `headers` maps
-    the names that the source includes to their text, and `options` are compiler flags.
+    the names that the source includes to their text, and `options` are compiler flags. With
+    `debug`, a launch waits for the kernel, and raises if it indexed outside a span.
     """
 
     __module__ = "ds_jit"
+
+    _folder: str | None = None  # Of the source's file.
 
     def __init__(
         self,
@@ -23,15 +32,23 @@ class Program:
         defines: Mapping[str, str | int | float] | None = None,
         headers: Mapping[str, str] | None = None,
         options: Iterable[str] | None = None,
+        debug: bool = False,
     ) -> None:
+        from ds_jit._includes import Includes, split_options
+
         if isinstance(options, str):
             raise TypeError(f"options is one string; pass a list, such as {options.split()}")
-        self._source = _core.Source(
-            _text("name", name),
-            _text("source", source),
-            {key: _macro_value(key, value) for key, value in _items("defines", defines)},
-            {key: _text(f"headers[{key!r}]", text) for key, text in _items("headers", headers)},
-            [_text("an option", option) for option in options or ()],
+        folders, flags = split_options([_text("an option", option) for option in options or ()])
+        given = {key: _text(f"headers[{key!r}]", text) for key, text in _items("headers", headers)}
+        includes = Includes(_text("source", source), given, self._folder, folders)
+        self.__setstate__(
+            {
+                "name": _text("name", name),
+                "text": includes.source,
+                "defines": {key: _macro(key, value) for key, value in _items("defines", defines)},
+                "headers": includes.headers,
+                "options": [*flags, _core.DEBUG_OPTION] if debug else flags,
+            }
         )
 
     @classmethod
@@ -43,29 +60,51 @@ class Program:
         defines: Mapping[str, str | int | float] | None = None,
         headers: Mapping[str, str] | None = None,
         options: Iterable[str] | None = None,
+        debug: bool = False,
     ) -> Program:
-        """Reads the source from a UTF-8 file, whose name is the default `name`."""
-        try:
-            with open(os.fspath(path), encoding="utf-8-sig") as file:
-                source = file.read(_core.MAX_SOURCE_BYTES + 1)  # Enough to be refused.
-        except UnicodeDecodeError as error:
-            raise ValueError(f"{path} is not UTF-8 ({error.reason}); save it as UTF-8") from None
-        name = os.path.basename(path) if name is None else name
-        return cls(source, name=name, defines=defines, headers=headers, options=options)
+        """Reads a UTF-8 file and the files that it includes. Its name is the default `name`."""
+        from ds_jit._includes import read_source
 
-    def kernel(self, name: str) -> _core.Kernel:
+        source = read_source(path)
+        program = cls.__new__(cls)
+        program._folder, file_name = os.path.split(path)
+        name = file_name if name is None else name
+        cls.__init__(
+            program,
+            source,
+            name=name,
+            defines=defines,
+            headers=headers,
+            options=options,
+            debug=debug,
+        )
+        return program
+
+    def kernel(self, name: str) -> Kernel:
         """The kernel with this C++ name, such as "saxpy" or "ns::scale<float>".
 
-        Launch a DS_JIT_KERNEL as `kernel[count](...)`, and a __global__ function as
-        `kernel[grid, block](...)` or `kernel[grid, block, shared_bytes, stream](...)`.
+        A template that is named without arguments takes its type from each launch's tensors.
         """
-        return self._source.kernel(_text("the kernel's name", name))
+        from ds_jit._kernel import Kernel
+
+        return Kernel(self, _text("the kernel's name", name))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._fields
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        self._fields = fields
+        self._source = _core.Source(**fields)
+
+    def _texts(self) -> list[str]:
+        return [self._fields["text"], *self._fields["headers"].values()]
 
 
-def _text(what: str, value: object) -> bytes:
+def _text(what: str, value: object) -> str:
     if not isinstance(value, str):
         raise TypeError(f"{what} is a {type(value).__name__}; pass a str")
-    return value.removeprefix("\ufeff").encode()
+    # A file's name may hold bytes that are no text.
+    return value.removeprefix("\ufeff").encode(errors="replace").decode()
 
 
 def _items(what: str, mapping: Mapping[str, object] | None) -> list[tuple[str, object]]:
@@ -76,7 +115,7 @@ def _items(what: str, mapping: Mapping[str, object] | None) -> list[tuple[str, o
     return list(mapping.items())
 
 
-def _macro_value(name: str, value: object) -> bytes:
+def _macro(name: str, value: object) -> str:
     if isinstance(value, bool):
-        return b"true" if value else b"false"
+        return "true" if value else "false"
     return _text(f"defines[{name!r}]", str(value) if isinstance(value, int | float) else value)

@@ -7,10 +7,11 @@ file(GLOB test_sources CONFIGURE_DEPENDS test_*.cpp)
 add_executable(core_tests main.cpp ${test_sources})
 target_link_libraries(core_tests PRIVATE core stand_in_driver)
 target_compile_definitions(core_tests PRIVATE CLANG_EXECUTABLE="$<TARGET_FILE:ds-jit-clang>"
+                                              NVRTC_EXECUTABLE="$<TARGET_FILE:ds-jit-nvrtc>"
                                               STOCK_CLANG="${LLVM_TOOLS_BINARY_DIR}/clang"
                                               FIXTURES="${CMAKE_SOURCE_DIR}/tests/fixtures")
 target_compile_options(core_tests PRIVATE -O0)
-add_dependencies(core_tests ds-jit-clang)
+add_dependencies(core_tests ds-jit-clang ds-jit-nvrtc)
 
 foreach(source IN LISTS test_sources)
   cmake_path(GET source STEM name)

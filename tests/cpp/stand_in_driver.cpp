@@ -23,7 +23,8 @@ struct Module {
 };
 
 int contexts[stand_in::kGpus] = {0, 1};
-thread_local std::vector<int*> context_stack;
+// Never destroyed, since static kernels are unloaded at exit.
+thread_local std::vector<int*>& context_stack = *new std::vector<int*>;
 thread_local int capture_mode = 0;
 std::mutex mutex;
 
@@ -128,7 +129,7 @@ int cuModuleLoadData(void** module, const char* image) {
   } else if (std::strstr(image, ".entry") == nullptr) {
     return kInvalidImage;
   }
-  static std::deque<Module> modules;
+  static auto& modules = *new std::deque<Module>;
   *module = &modules.emplace_back(gpu);
   return 0;
 }
@@ -137,6 +138,24 @@ int cuModuleGetFunction(void** function, void* module, const char* /*name*/) {
   *function = module;
   return 0;
 }
+
+int cuModuleUnload(Module* module) {
+  const std::scoped_lock lock(mutex);
+  if (stand_in::current_gpu() != module->gpu) return kInvalidContext;
+  ++state().unloads;
+  return 0;
+}
+
+int cuStreamIsCapturing(void* /*stream*/, int* status) {
+  *status = state().capturing ? 1 : 0;
+  return 0;
+}
+
+// Only debug kernels call these.
+int cuModuleGetGlobal_v2() { return kInvalidValue; }
+int cuMemcpyDtoHAsync_v2() { return kInvalidValue; }
+int cuMemsetD8Async() { return kInvalidValue; }
+int cuStreamSynchronize() { return kInvalidValue; }
 
 int cuFuncSetAttribute(Module* function, int attribute, int value) {
   if (attribute != 8 || value > 227 << 10) return kInvalidValue;

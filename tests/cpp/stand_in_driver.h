@@ -25,6 +25,7 @@ struct State {
 
   int inits = 0;
   int launches = 0;
+  int unloads = 0;
   void (*on_launch)(const Launch&, void* user) = nullptr;
   void* user = nullptr;
 };

@@ -67,6 +67,7 @@ class TestHost final : public runtime::Host, public runtime::Installation {
   [[nodiscard]] std::vector<fs::path> nvrtc_libraries() const override {
     return has_nvrtc ? std::vector{real_nvrtc()} : std::vector<fs::path>{};
   }
+  [[nodiscard]] fs::path nvrtc_executable() const override { return NVRTC_EXECUTABLE; }
   [[nodiscard]] std::string abi_tag() const override { return "test"; }
 
   runtime::Loader& loader() override { return *loader_; }

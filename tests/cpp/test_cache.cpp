@@ -72,8 +72,7 @@ TEST_CASE("a kernel stored in format 1 still runs") {
       float value = 1;
       float* address = &value;
       std::array<void*, 1> arguments{static_cast<void*>(&address)};
-      reinterpret_cast<runtime::cpu::EntryPoint>(
-          runtime::cpu::load_function(entry.binary, entry.symbol))(0, 1, arguments.data());
+      runtime::Function(entry, {}).on_cpu()(0, 1, arguments.data());
       CHECK(value == 1 + std::stof(runtime::job_of(request).source.defines.at("N")));
       ++ran;
     }

@@ -19,6 +19,8 @@ using jit::Style;
 
 jit::Target target(const char* name) { return jit::Target::from_name(name).value(); }
 
+jit::Nvrtc::Setup nvrtc_setup() { return {.process = {NVRTC_EXECUTABLE}}; }
+
 jit::Job portable(const char* text, Backend backend = Backend::kCpu) {
   return kernel_from(text, "k").job(Style::kPortable, backend);
 }
@@ -49,15 +51,14 @@ TEST_CASE("both compilers describe a kernel's parameters alike") {
                                           "ds_jit::span<const uint8_t>",
                                           "void*",
                                           "struct"};
-  CHECK(parameter_types(jit::Clang(CLANG_EXECUTABLE).compile(portable(text), target("x86-64"))) ==
+  CHECK(parameter_types(jit::Clang({CLANG_EXECUTABLE}).compile(portable(text), target("x86-64"))) ==
         expected);
-  CHECK(parameter_types(
-            jit::Nvrtc(real_nvrtc()).compile(portable(text, Backend::kCuda), target("sm_80"))) ==
-        expected);
+  CHECK(parameter_types(jit::Nvrtc(real_nvrtc(), nvrtc_setup())
+                            .compile(portable(text, Backend::kCuda), target("sm_80"))) == expected);
 }
 
 TEST_CASE("GPU Adam moves 16 bytes at a time, and keeps its table out of local memory") {
-  const jit::Nvrtc nvrtc(real_nvrtc());
+  const jit::Nvrtc nvrtc(real_nvrtc(), nvrtc_setup());
   for (const jit::Job& job : runtime::fused_adam_op().jobs(Backend::kCuda)) {
     CAPTURE(job.kernel);
     const std::string ptx = nvrtc.compile(job, target("compute_90")).bytes;
@@ -72,15 +73,23 @@ TEST_CASE("GPU Adam moves 16 bytes at a time, and keeps its table out of local m
   }
 }
 
+TEST_CASE("a batch of a portable kernel can issue its loads before its stores") {
+  const jit::Job job = kernel_from(kSaxpy, "saxpy").job(Style::kPortable, Backend::kCuda);
+  const std::string ptx =
+      jit::Nvrtc(real_nvrtc(), nvrtc_setup()).compile(job, target("compute_90")).bytes;
+  // ptxas moves a read-only load past any store, and the others are at known distances.
+  CHECK(ptx.find("ld.global.nc") != std::string::npos);
+}
+
 TEST_CASE("every shipped kernel compiles for every target") {
-  const jit::Clang clang(CLANG_EXECUTABLE);
+  const jit::Clang clang({CLANG_EXECUTABLE});
   for (const jit::Job& job : runtime::cpu_adam_op().jobs(Backend::kCpu)) {
     for (const char* name : {"x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"}) {
       const jit::Binary binary = clang.compile(job, target(name));
-      CHECK(runtime::cpu::load_function(binary.bytes, binary.symbol) != nullptr);
+      CHECK(runtime::cpu::link(binary.bytes)->address_of(binary.symbol) != nullptr);
     }
   }
-  const jit::Nvrtc nvrtc(real_nvrtc());
+  const jit::Nvrtc nvrtc(real_nvrtc(), nvrtc_setup());
   for (const jit::Job& job : runtime::fused_adam_op().jobs(Backend::kCuda)) {
     for (const int level : nvrtc.architectures()) {
       const auto binary = nvrtc.compile(job, {.kind = jit::Target::Kind::kCubin, .level = level});
@@ -97,10 +106,10 @@ TEST_CASE("an error shows the user's file and line, whatever the defines") {
   const runtime::Kernel kernel(source, "k");
   CHECK_THROWS_WITH_AS(
       std::ignore =
-          jit::Clang(CLANG_EXECUTABLE).compile(kernel.job(Style::kPortable, Backend::kCpu), {}),
+          jit::Clang({CLANG_EXECUTABLE}).compile(kernel.job(Style::kPortable, Backend::kCpu), {}),
       Contains("my \"file\".cpp:2:"), CompileError);
   CHECK_THROWS_WITH_AS(
-      std::ignore = jit::Nvrtc(real_nvrtc())
+      std::ignore = jit::Nvrtc(real_nvrtc(), nvrtc_setup())
                         .compile(kernel.job(Style::kPortable, Backend::kCuda), target("sm_80")),
       Contains(".cpp(2): error: identifier \"nope\""), CompileError);
 }
@@ -109,23 +118,29 @@ TEST_CASE("a compiler that crashes, runs away or is missing costs only an except
   const auto compile = [](const jit::Clang& clang, const char* text) {
     std::ignore = clang.compile(portable(text), {});
   };
-  CHECK_THROWS_WITH_AS(compile(jit::Clang(CLANG_EXECUTABLE), "#pragma clang __debug crash"),
+  CHECK_THROWS_WITH_AS(compile(jit::Clang({CLANG_EXECUTABLE}), "#pragma clang __debug crash"),
                        Contains("crashed"), CompileError);
+  const std::chrono::milliseconds brief(200);
   const char* endless = R"(
     template <int N, class T> struct Tree : Tree<N - 1, T*>, Tree<N - 1, T (*)()> {};
     template <class T> struct Tree<0, T> {};
     Tree<40, int> tree;)";
   CHECK_THROWS_WITH_AS(
-      compile(jit::Clang(CLANG_EXECUTABLE, std::chrono::milliseconds(200)), endless),
+      compile(jit::Clang({.executable = CLANG_EXECUTABLE, .time_limit = brief}), endless),
       Contains("stopped after 0.2 s"), CompileError);
-  CHECK_THROWS_WITH_AS(compile(jit::Clang("/nowhere/ds-jit-clang"), ""), Contains("reinstall"),
+  const jit::Nvrtc nvrtc(real_nvrtc(), {{.executable = NVRTC_EXECUTABLE, .time_limit = brief}});
+  CHECK_THROWS_WITH_AS(
+      std::ignore = nvrtc.compile(portable(endless, Backend::kCuda), target("sm_80")),
+      Contains("stopped after 0.2 s"), CompileError);
+  CHECK_THROWS_WITH_AS(compile(jit::Clang({"/nowhere/ds-jit-clang"}), ""), Contains("reinstall"),
                        UnavailableError);
 }
 
 TEST_CASE("a file that is no NVRTC is named, and the next one is tried") {
   const std::vector<fs::path> libraries{"libm.so.6", "/nowhere/libnvrtc.so.12", real_nvrtc()};
-  CHECK(jit::choose_nvrtc(libraries, target("sm_80")).compiler->path() == real_nvrtc());
-  CHECK_THROWS_WITH_AS(jit::choose_nvrtc(libraries, target("sm_31")),
+  CHECK(jit::choose_nvrtc(libraries, nvrtc_setup(), target("sm_80")).compiler->path() ==
+        real_nvrtc());
+  CHECK_THROWS_WITH_AS(jit::choose_nvrtc(libraries, nvrtc_setup(), target("sm_31")),
                        Contains("Tried libm.so.6: it lacks the function nvrtcVersion"),
                        UnavailableError);
 }
@@ -139,19 +154,20 @@ TEST_CASE("Windows' route, a stock Clang and our own linker, handles every kind 
     DS_JIT_KERNEL k(int64_t i, float* x) {
       x[i] = steps[i % 2](x[i]) + twice(logf(x[i])) + start + ++calls;
     })";
-  const jit::Binary binary = jit::Clang(STOCK_CLANG).compile(portable(text), target("x86-64"));
+  const jit::Binary binary = jit::Clang({STOCK_CLANG}).compile(portable(text), target("x86-64"));
   std::array<float, 2> values{1, 2};
   float* address = values.data();
   std::array<void*, 1> arguments{static_cast<void*>(&address)};
-  reinterpret_cast<runtime::cpu::EntryPoint>(runtime::cpu::link_elf(binary.bytes, binary.symbol))(
-      0, 2, arguments.data());
+  const auto module = runtime::cpu::link_elf(binary.bytes);
+  reinterpret_cast<runtime::cpu::EntryPoint>(module->address_of(binary.symbol))(0, 2,
+                                                                                arguments.data());
   CHECK(values[0] == 43);
   CHECK(values[1] == doctest::Approx(std::exp(2) + (2 * std::log(2)) + 42));
 }
 
 TEST_CASE("the linkers refuse junk") {
-  CHECK_THROWS_AS(runtime::cpu::link_elf("not an object", "f"), CompileError);
-  CHECK_THROWS_AS(runtime::cpu::load_function("not an object", "f"), CompileError);
+  CHECK_THROWS_AS(runtime::cpu::link_elf("not an object"), CompileError);
+  CHECK_THROWS_AS(runtime::cpu::link("not an object"), CompileError);
 }
 
 }  // namespace

@@ -49,7 +49,7 @@ struct Gpus {
   runtime::Load first_saxpy_on(int gpu) {
     host.restart();
     saxpy_on(gpu, kernel_from(kSaxpy, "saxpy"));
-    return host.loader().history().at(0);
+    return host.loader().history().latest.at(0);
   }
 
   void fill(const Grid& grid) {
@@ -81,7 +81,7 @@ TEST_CASE_FIXTURE(Gpus, "a launch goes to the tensors' GPU, on its stream, with 
     CHECK(last.grid[0] * last.block[0] >= 1000);
     CHECK(stand_in::current_gpu() == 0);
   }
-  const auto history = host.loader().history();
+  const auto history = host.loader().history().latest;
   REQUIRE(history.size() == 2);
   CHECK(history[0].target == "sm_90");
   CHECK(history[1].target == "sm_86");
@@ -103,7 +103,7 @@ TEST_CASE_FIXTURE(Gpus, "fresh threads launch at once, compile once, and keep no
   }
   CHECK(driver.launches == 8);
   CHECK(context_after == std::vector(8, -1));
-  CHECK(std::ranges::count(host.loader().history(), true, &runtime::Load::compiled) == 2);
+  CHECK(host.loader().history().compiled == 2);
 }
 
 TEST_CASE_FIXTURE(Gpus, "a plain kernel gets its geometry, stream and typed arguments") {
@@ -132,6 +132,30 @@ TEST_CASE_FIXTURE(Gpus, "a first use works during graph capture") {
   driver.capturing = true;
   first_saxpy_on(0);
   CHECK(driver.launches == 1);
+}
+
+TEST_CASE_FIXTURE(Gpus, "dropped kernels are unloaded, unless a graph captured them") {
+  const auto use_and_drop = [&](size_t number) {
+    kernel_from(std::format("__global__ void k{}() {{}}", number), std::format("k{}", number))
+        .launch(host, Grid{}, {});
+  };
+  driver.capturing = true;
+  use_and_drop(0);
+  driver.capturing = false;
+  for (size_t i = 1; i <= runtime::Loader::kIdleFunctions + 1; ++i) use_and_drop(i);
+  CHECK(driver.unloads == 0);
+  use_and_drop(100);
+  CHECK(driver.unloads == 1);
+}
+
+TEST_CASE_FIXTURE(Gpus, "a large launch runs in batches, unless a written tensor has an alias") {
+  constexpr std::int64_t kCount = (1 << 22) + 1;
+  const auto saxpy = kernel_from(kSaxpy, "saxpy");
+  for (const bool aliased : {false, true}) {
+    const std::vector<Argument> arguments{2.0, view_of(aliased ? y : x, 0), view_of(y, 0)};
+    saxpy.launch(host, Indices{kCount}, arguments);
+    CHECK(last.grid[0] == (kCount / (aliased ? 256 : 1024)) + 1);
+  }
 }
 
 TEST_CASE_FIXTURE(Gpus, "the driver's errors become exceptions, and the context is restored") {

@@ -1,4 +1,4 @@
-"""Cold processes, forked from a server that has imported torch and so start in milliseconds."""
+"""Cold processes, which start in milliseconds: they fork from a server, and do without torch."""
 
 import multiprocessing
 import os
@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
+import numpy
 
 import ds_jit
 
@@ -17,7 +17,9 @@ SOURCE = """
 DS_JIT_KERNEL add(int64_t i, float* x) { x[i] += N; }"""
 
 _context = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
-_context.set_forkserver_preload(["torch", "ds_jit", "ds_jit._installation", "pytest"])
+_context.set_forkserver_preload(
+    ["numpy", "pytest", *(f"ds_jit._{name}" for name in ("installation", "includes", "kernel"))]
+)
 
 
 @dataclass
@@ -28,9 +30,9 @@ class Result:
 
 
 def use_kernel(number):
-    x = torch.ones(100)
+    x = numpy.ones(100, "f4")
     ds_jit.Program(SOURCE, defines={"N": number}).kernel("add")[100](x)
-    assert x.eq(1 + number).all()
+    assert (x == 1 + number).all()
 
 
 def become(user):
@@ -41,6 +43,7 @@ def become(user):
 
 
 def _work(numbers, prepare, environment, start, pipe):
+    sys.modules.setdefault("torch", None)
     os.environ.clear()
     os.environ.update(
         {name: str(value) for name, value in environment.items() if value is not None}

@@ -8,14 +8,22 @@ from pathlib import Path
 
 import pytest
 
+import ds_jit
+
 PROGRAMS = Path(__file__).parent / "programs"
 CHECKOUT = Path(__file__).parents[2]
 
+HEADER = "#include <ds_jit/kernel.h>\n"
 SAXPY = """
 #include <ds_jit/kernel.h>
 DS_JIT_KERNEL saxpy(int64_t i, float a, ds_jit::span<const float> x, ds_jit::span<float> y) {
   y[i] += a * x[i];
 }"""
+
+
+def kernel(parameters, body="", before="", **options):
+    source = f"{HEADER}{before} DS_JIT_KERNEL k(int64_t i, {parameters}) {{ {body} }}"
+    return ds_jit.Program(source, **options).kernel("k")
 
 
 def run(*command, env=None, status=0, cwd="/", timeout=600):

@@ -8,7 +8,8 @@ import pytest
 
 import ds_jit
 from environments import Environment
-from support import CHECKOUT, cli, own_mounts, run
+from support import CHECKOUT, HEADER, cli, own_mounts, run
+from test_kernel_header import BINARY, UNARY
 
 OLDEST_ARCHITECTURE = {11: 61, 12: 61, 13: 75}
 NEWEST_ARCHITECTURE = {11: 90, 12: 120, 13: 120}
@@ -36,6 +37,23 @@ def test_every_gpu_kernel_compiles_for_every_architecture(nvrtc, cache):
     kernels = sum(len(ds_jit._core.op_variants(op, "cuda")) for op in ds_jit._core.op_names())
     assert result["compiled"] == kernels * (len(levels) + 1)
     assert f"CUDA {major} " in result["drivers"]["sm_80"]
+
+
+def test_all_of_the_kernel_header_compiles(nvrtc, cache, monkeypatch):
+    monkeypatch.setenv("DS_JIT_NVRTC", str(nvrtc[1]))
+    calls = [f"{name}(x[i])" for name in [*UNARY, "isnan", "isinf", "isfinite", "tgamma"]]
+    calls += [f"{name}(x[i], x[0])" for name in [*BINARY, "min", "max"]]
+    source = f"""#include <cmath>\n#include <cstddef>\n{HEADER}
+        template <class... T> __noinline__ void maths(int64_t i, ds_jit::span<T>... x) {{
+          ((x[i] = {" + ".join(calls)} + fma(x[i], x[i], x[i]) + INFINITY + NAN), ...);
+        }}
+        template <class... T> void add(void* x) {{ (ds_jit::atomic_add((T*)x, 1), ...); }}
+        DS_JIT_KERNEL k(int64_t i, ds_jit::span<ds_jit::half> a, ds_jit::span<ds_jit::bfloat16> b,
+                        ds_jit::span<float> c, ds_jit::span<double> d, void* x) {{
+          maths(i, a, b, c, d);
+          add<int8_t, uint16_t, int, int64_t, ds_jit::half, ds_jit::bfloat16, float, double>(x);
+        }}"""
+    assert len(ds_jit.Program(source, debug=True).kernel("k")._parameters(True, True)) == 5
 
 
 @pytest.mark.parametrize("layout", ["pip", "conda", "toolkit", "versioned toolkit"])

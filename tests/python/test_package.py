@@ -50,15 +50,6 @@ def test_a_hit_needs_no_compiler(device, cache):
     assert first["compile_seconds"] > second["compile_seconds"] == 0
 
 
-def test_a_launch_without_torch_names_it():
-    python(f"""
-        import sys; sys.modules["torch"] = None
-        import ds_jit, pytest
-        with pytest.raises(ds_jit.UnavailableError, match="pip install torch"):
-            ds_jit.Program({SAXPY!r}).kernel("saxpy")[1](1, None, None)
-    """)
-
-
 def test_unknown_ops_and_functions_are_named():
     with pytest.raises(ValueError, match="no op 'adam'; it has cpu_adam, fused_adam"):
         ds_jit.load("adam")

@@ -1,15 +1,12 @@
-"""Users' own kernels."""
-
-from concurrent.futures import ThreadPoolExecutor
+"""Launching users' own kernels."""
 
 import numpy
 import pytest
 import torch
 
 import ds_jit
-from support import SAXPY
+from support import HEADER, SAXPY, kernel
 
-HEADER = "#include <ds_jit/kernel.h>\n"
 SCALE = """
 namespace ns {
 template <class T> __global__ void scale(const T* x, T* y, int n) {
@@ -19,11 +16,6 @@ template <class T> __global__ void scale(const T* x, T* y, int n) {
   if (i < n) y[i] = 3 * staged[threadIdx.x];
 }
 }"""
-
-
-def kernel(parameters, body="", **options):
-    source = f"{HEADER}DS_JIT_KERNEL k(int64_t i, {parameters}) {{ {body} }}"
-    return ds_jit.Program(source, **options).kernel("k")
 
 
 @pytest.fixture(scope="module")
@@ -55,16 +47,6 @@ def test_spans_know_their_size_and_none_is_empty(device):
     out = torch.zeros(3, dtype=torch.int64, device=device)
     k[1](torch.zeros(2, 5, dtype=torch.int32, device=device), None, None, out)
     assert out.tolist() == [10, 0, 1]
-
-
-def test_maths_functions(device):
-    body = "y[i] = expf(x[i]) + sinf(x[i]) * cosf(x[i]) + pow(10.0, double(x[i])) + erff(x[i]);"
-    x = torch.randn(1000, device=device)
-    y, exact = torch.empty_like(x), x.double()
-    kernel("const float* x, float* y", body)[1000](x, y)
-    torch.testing.assert_close(
-        y, (exact.exp() + exact.sin() * exact.cos() + 10**exact + exact.erf()).float()
-    )
 
 
 def test_defines_headers_and_options(device):
@@ -140,6 +122,8 @@ def test_the_wrong_launch_style_is_explained(saxpy):
     x = torch.ones(1)
     with pytest.raises(TypeError, match=r"saxpy\[count\]"):
         saxpy(1.0, x, x)
+    with pytest.raises(TypeError, match="no keywords"):
+        saxpy[1](1.0, x, y=x)
     with pytest.raises(ValueError, match="got CPU tensors"):
         saxpy[1, 1](1.0, x, x)
     with pytest.raises(ds_jit.CompileError, match=r"as kernel\[grid, block\]"):
@@ -178,45 +162,6 @@ def test_wrong_types_are_named(options):
         ds_jit.Program(SAXPY, **options)
 
 
-def test_a_file_saved_on_windows_compiles_and_errors_point_into_it(tmp_path, device):
-    path, x = tmp_path / "größe.cpp", torch.ones(1, device=device)
-    path.write_text(f"// größe{SAXPY}", encoding="utf-8-sig", newline="\r\n")
-    ds_jit.Program.from_file(path).kernel("saxpy")[1](2, x, x)
-    assert x.item() == 3
-    path = tmp_path / "broken.cpp"
-    path.write_text(SAXPY.replace("a * x", "b * x"))
-    with pytest.raises(ds_jit.CompileError, match=r"broken\.cpp[:(]4"):
-        ds_jit.Program.from_file(path).kernel("saxpy")[1](2, x, x)
-    path.write_text(SAXPY, encoding="utf-16")
-    with pytest.raises(ValueError, match="save it as UTF-8"):
-        ds_jit.Program.from_file(path)
-
-
-@pytest.mark.parametrize(
-    ("prelude", "message"),
-    [
-        ('extern "C" int getpid(); int value() { return getpid(); }', "getpid"),
-        ("thread_local int n; int value() { return ++n; }", "thread_local"),
-        ("int f(); int n = f(); int value() { return n; }", "global constructor"),
-        ("#include <stdio.h>", "file not found"),
-    ],
-)
-def test_what_the_cpu_loader_cannot_honour_is_an_error(prelude, message):
-    source = f"{HEADER}{prelude}\nDS_JIT_KERNEL k(int64_t i, float* x) {{ x[i] = value(); }}"
-    with pytest.raises(ds_jit.CompileError, match=message):
-        ds_jit.Program(source).kernel("k")[1](torch.ones(1))
-
-
-def test_threads_share_one_compile(device, cache):
-    k = kernel("float* x", "x[i] += 1;", name=f"threads on {device}")
-    tensors = [torch.zeros(100_000, device=device) for _ in range(8)]
-    before = ds_jit.stats()["compiled"]
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(k[100_000], tensors))
-    assert all(tensor.eq(1).all() for tensor in tensors)
-    assert ds_jit.stats()["compiled"] == before + 1
-
-
 @pytest.mark.gpu
 @pytest.mark.parametrize("shared_bytes", [1024, 64 << 10])
 def test_a_plain_cuda_kernel(shared_bytes):
@@ -224,6 +169,19 @@ def test_a_plain_cuda_kernel(shared_bytes):
     y = torch.zeros_like(x)
     ds_jit.Program(SCALE).kernel("ns::scale<float>")[(4, 1), 256, shared_bytes](x, y, 1000)
     assert torch.equal(y, 3 * x)
+
+
+@pytest.mark.gpu
+def test_static_and_dynamic_shared_memory_together_may_pass_48_kib():
+    source = """__global__ void k(int* out) {
+      __shared__ volatile int fixed[8192];
+      extern __shared__ volatile int more[];
+      fixed[*out] = 1, more[8191] = 2;
+      *out = fixed[8191] + more[8191];
+    }"""
+    out = torch.tensor([8191], dtype=torch.int32, device="cuda")
+    ds_jit.Program(source).kernel("k")[1, 1, 32 << 10](out)
+    assert out.item() == 3
 
 
 @pytest.mark.gpu

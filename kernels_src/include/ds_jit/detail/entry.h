@@ -2,6 +2,8 @@
 // own text and defines, so that a macro named `T` or `N` cannot break ds_jit's headers.
 #pragma once
 
+#include <ds_jit/detail/atomic.h>
+#include <ds_jit/detail/index_space.h>
 #include <ds_jit/detail/math.h>
 #include <ds_jit/detail/signature.h>
 
@@ -12,11 +14,52 @@ inline constexpr bool is_index = one_of<Index, long, long long, unsigned long, u
 
 #ifdef __CUDACC__
 
+// Each argument is passed a second time, so that a tensor's address can be a __restrict__ parameter
+// of the kernel itself: NVRTC drops that mark from any other function.
+template <class T>
+struct unaliased {
+  using type = char;
+  static __forceinline__ const T& rebuild(const T& value, char /*unused*/) { return value; }
+};
+template <class T>
+struct unaliased<T*> {
+  using type = T* __restrict__;
+  static __forceinline__ T* rebuild(T* /*unused*/, T* address) { return address; }
+};
+template <class T>
+struct unaliased<span<T>> {
+  using type = T* __restrict__;
+  static __forceinline__ span<T> rebuild(span<T> old, T* address) { return {address, old.size()}; }
+};
+
+template <class... Arguments>
+constexpr int batch_size_of() {
+  constexpr Parameter kParameters[] = {parameter_of<int>::value, parameter_of<Arguments>::value...};
+  return batch_size(kParameters, 1 + sizeof...(Arguments));
+}
+
 template <auto Kernel, class... Arguments>
-__global__ void for_each_index(long long count, Arguments... arguments) {
-  const long long threads = static_cast<long long>(gridDim.x) * blockDim.x;
-  const long long first = static_cast<long long>(blockIdx.x) * blockDim.x + threadIdx.x;
-  for (long long index = first; index < count; index += threads) Kernel(index, arguments...);
+__global__ void __launch_bounds__(kThreadsPerBlock)
+    for_each_index(IndexSpace space, Arguments... arguments,
+                   typename unaliased<Arguments>::type... addresses) {
+  constexpr int kBatch = batch_size_of<Arguments...>();
+  constexpr long long kPerBlock = kBatch * kThreadsPerBlock;
+  if (blockIdx.x < space.batched_blocks) {
+    // With no aliases, every index's loads can be issued before the first store.
+    const long long first = (blockIdx.x * kPerBlock) + threadIdx.x;
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) {
+      Kernel(first + (i * kThreadsPerBlock),
+             unaliased<Arguments>::rebuild(arguments, addresses)...);
+    }
+    return;
+  }
+  const auto threads_in = [](long long blocks) { return blocks * kThreadsPerBlock; };
+  const long long first = (space.batched_blocks * kPerBlock) +
+                          threads_in(blockIdx.x - space.batched_blocks) + threadIdx.x;
+  const long long threads = threads_in(gridDim.x - space.batched_blocks);
+#pragma unroll 1
+  for (long long index = first; index < space.count; index += threads) Kernel(index, arguments...);
 }
 
 template <auto Kernel, class Index, class... Parameters>

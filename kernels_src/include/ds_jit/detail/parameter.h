@@ -25,18 +25,21 @@ enum class Passing : unsigned char { kValue, kPointer, kSpan };
 
 struct Parameter {
   Passing passing;
-  DType dtype;    // Of the value, or of the elements.
-  bool writable;  // A pointer or span to elements that are not const.
-  unsigned size;  // Of the parameter itself.
+  DType dtype;             // Of the value, or of the elements.
+  bool writable;           // A pointer or span to elements that are not const.
+  unsigned size;           // Of the parameter itself.
+  unsigned alignment = 1;  // Of the elements.
 
   constexpr unsigned encode() const {
-    return (size << 8) | (static_cast<unsigned>(dtype) << 3) |
+    unsigned doublings = 0;
+    while ((1U << doublings) < alignment) ++doublings;
+    return (doublings << 28) | (size << 8) | (static_cast<unsigned>(dtype) << 3) |
            (static_cast<unsigned>(passing) << 1) | (writable ? 1U : 0U);
   }
 
   static constexpr Parameter decode(unsigned code) {
     return {static_cast<Passing>((code >> 1) & 3U), static_cast<DType>((code >> 3) & 31U),
-            (code & 1U) != 0, code >> 8};
+            (code & 1U) != 0, (code >> 8) & 0xfffffU, 1U << (code >> 28)};
   }
 };
 

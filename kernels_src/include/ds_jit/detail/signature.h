@@ -7,32 +7,50 @@
 #include <ds_jit/detail/float16.h>
 #include <ds_jit/detail/parameter.h>
 #include <ds_jit/detail/span.h>
+#include <ds_jit/detail/traits.h>
+
+// CUDA's own 16-bit types, whether or not the program includes them.
+struct __half;
+struct __half2;
+struct __nv_bfloat16;
+struct __nv_bfloat162;
 
 namespace ds_jit::detail {
 
-template <class A, class B>
-inline constexpr bool same = false;
-template <class A>
-inline constexpr bool same<A, A> = true;
-
-template <class T, class... Candidates>
-inline constexpr bool one_of = (same<T, Candidates> || ...);
+// The members of CUDA's floating-point vectors. Its integer ones often carry other types' bytes.
+template <class T>
+struct scalar_of {
+  using type = T;
+};
+#ifdef __CUDACC__
+#define DS_JIT_DETAIL_VECTOR(vector, scalar) \
+  template <>                                \
+  struct scalar_of<vector> : scalar_of<scalar> {};
+DS_JIT_DETAIL_VECTOR(float2, float)
+DS_JIT_DETAIL_VECTOR(float3, float)
+DS_JIT_DETAIL_VECTOR(float4, float)
+DS_JIT_DETAIL_VECTOR(double2, double)
+DS_JIT_DETAIL_VECTOR(__half2, half)
+DS_JIT_DETAIL_VECTOR(__nv_bfloat162, bfloat16)
+#endif
 
 template <class T>
 constexpr DType dtype_of() {
-  if constexpr (one_of<T, char, signed char, short, int, long, long long, unsigned char,
-                       unsigned short, unsigned, unsigned long, unsigned long long>) {
+  if constexpr (__is_enum(T)) {
+    return dtype_of<__underlying_type(T)>();
+  } else if constexpr (one_of<T, char, signed char, short, int, long, long long, unsigned char,
+                              unsigned short, unsigned, unsigned long, unsigned long long>) {
     constexpr DType narrowest = T(-1) > T(0) ? DType::kUInt8 : DType::kInt8;
     constexpr int doublings = sizeof(T) == 8 ? 3 : sizeof(T) / 2;
     return static_cast<DType>(static_cast<int>(narrowest) + doublings);
   } else {
-    return same<T, void>       ? DType::kVoid
-           : same<T, bool>     ? DType::kBool
-           : same<T, half>     ? DType::kFloat16
-           : same<T, bfloat16> ? DType::kBFloat16
-           : same<T, float>    ? DType::kFloat32
-           : same<T, double>   ? DType::kFloat64
-                               : DType::kOther;
+    return same<T, void>                        ? DType::kVoid
+           : same<T, bool>                      ? DType::kBool
+           : one_of<T, half, __half>            ? DType::kFloat16
+           : one_of<T, bfloat16, __nv_bfloat16> ? DType::kBFloat16
+           : same<T, float>                     ? DType::kFloat32
+           : same<T, double>                    ? DType::kFloat64
+                                                : DType::kOther;
   }
 }
 
@@ -52,19 +70,33 @@ template <class T>
 struct parameter_of {
   static constexpr Parameter value{Passing::kValue, dtype_of<T>(), false, sizeof(T)};
 };
+template <class T, class = unsigned>
+inline constexpr unsigned alignment_of = 1;
+template <class T>
+inline constexpr unsigned alignment_of<T, only_if_t<(sizeof(T) > 0), unsigned>> = alignof(T);
+
 template <class T>
 struct parameter_of<T*> {
-  static constexpr Parameter value{Passing::kPointer, dtype_of<T>(), true, sizeof(T*)};
+  static constexpr Parameter value{Passing::kPointer, dtype_of<typename scalar_of<T>::type>(), true,
+                                   sizeof(T*), alignment_of<T>};
 };
 template <class T>
+struct parameter_of<volatile T*> : parameter_of<T*> {};
+template <class T>
 struct parameter_of<const T*> {
-  static constexpr Parameter value{Passing::kPointer, dtype_of<T>(), false, sizeof(T*)};
+  static constexpr Parameter element = parameter_of<T*>::value;
+  static constexpr Parameter value{Passing::kPointer, element.dtype, false, sizeof(T*),
+                                   element.alignment};
 };
+template <class T>
+struct parameter_of<const volatile T*> : parameter_of<const T*> {};
 template <class T>
 struct parameter_of<span<T>> {
   static constexpr Parameter element = parameter_of<T*>::value;
-  static constexpr Parameter value{Passing::kSpan, element.dtype, element.writable,
-                                   sizeof(span<T>)};
+  // The host counts numbers, so it cannot size a span of vectors.
+  static constexpr DType dtype = dtype_of<typename without_const<T>::type>();
+  static constexpr Parameter value{Passing::kSpan, dtype, element.writable, sizeof(span<T>),
+                                   element.alignment};
 };
 
 template <unsigned... Codes>

@@ -1,0 +1,28 @@
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+
+Step = Callable[[], object]
+
+_WARM_UP = 2
+
+
+def synchronize() -> None:
+    if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+        torch.cuda.synchronize()
+
+
+def median_times(steps: dict[str, Step], rounds: int = 15, wait: bool = True) -> dict[str, float]:
+    """The contestants take turns. Without `wait`, the clock stops before the GPU has finished."""
+    times: dict[str, list[float]] = {name: [] for name in steps}
+    for _ in range(_WARM_UP + rounds):
+        for name, step in steps.items():
+            synchronize()
+            start = time.perf_counter()
+            step()
+            if wait:
+                synchronize()
+            times[name].append(time.perf_counter() - start)
+    return {name: statistics.median(seconds[_WARM_UP:]) for name, seconds in times.items()}

@@ -1,0 +1,81 @@
+// The functions that activations are made of, for the CPU. A call to the C library would keep a
+// loop from being vectorised; these have no calls or branches, and are good to 2 ulp. The
+// coefficients are minimax fits.
+#pragma once
+
+#include <ds_jit/detail/float16.h>
+
+namespace ds_jit::detail {
+
+// ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
+constexpr float kLn2High = 0x1.62ep-1F;
+constexpr float kLn2Low = 0x1.0bfbe8p-15F;
+
+template <class... Higher>
+DS_JIT_DETAIL_INLINE float polynomial(float x, float constant, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return constant;
+  } else {
+    return constant + (x * polynomial(x, higher...));
+  }
+}
+
+DS_JIT_DETAIL_INLINE float power_of_two(int exponent) {
+  return float_from(static_cast<unsigned>(exponent + 127) << 23);
+}
+
+DS_JIT_DETAIL_INLINE float vector_exp(float x) {
+  x = x < -105 ? -105 : x;
+  x = x > 89 ? 89 : x;
+  // Floats this large are whole numbers, so the addition rounds, and leaves the result in the bits.
+  constexpr float kRounder = 0x1.8p23F;
+  const float shifted = (x * 1.44269504F) + kRounder;
+  const auto exponent = static_cast<int>(bits_of(shifted) - bits_of(kRounder));
+  const float whole = shifted - kRounder;
+  const float rest = x - (whole * kLn2High) - (whole * kLn2Low);
+  const float curve =
+      polynomial(rest, 0.5F, 0.166665182F, 0.041666206F, 0.00836890191F, 0.00139505079F);
+  // In two factors, so that the result can be subnormal or infinite.
+  const int lower = exponent >> 1;
+  return (1 + (rest + (rest * rest * curve))) * power_of_two(lower) *
+         power_of_two(exponent - lower);
+}
+
+DS_JIT_DETAIL_INLINE float vector_log(float x) {
+  const bool subnormal = x < 0x1p-126F;
+  const unsigned bits = bits_of(subnormal ? x * 0x1p23F : x);
+  // x is 2^exponent * (1 + rest), with 1 + rest between the square roots of a half and of two.
+  const int exponent = static_cast<int>(bits - bits_of(0.707106781F)) >> 23;
+  const float rest = float_from(bits - (static_cast<unsigned>(exponent) << 23)) - 1;
+  const auto whole = static_cast<float>(subnormal ? exponent - 23 : exponent);
+  // log(1 + rest) is 2 atanh(ratio).
+  const float ratio = rest / (2 + rest);
+  const float square = ratio * ratio;
+  const float curve = square * polynomial(square, 0.666666865F, 0.399887145F, 0.295827508F);
+  const float result = (whole * kLn2High) + (rest - (ratio * (rest - curve)) + (whole * kLn2Low));
+  const float not_positive = x == 0 ? -__builtin_inff() : __builtin_nanf("");
+  return x > 0 ? (x == __builtin_inff() ? x : result) : not_positive;
+}
+
+DS_JIT_DETAIL_INLINE float vector_tanh(float x) {
+  const float size = __builtin_fabsf(x);
+  const float square = x * x;
+  const float curve = polynomial(square, -0.333332837F, 0.133315146F, -0.0537451394F, 0.0206551999F,
+                                 -0.00572160725F);
+  const float near = size + (size * square * curve);
+  const float far = 1 - (2 / (vector_exp(2 * size) + 1));
+  return __builtin_copysignf(size < 0.625F ? near : far, x);
+}
+
+DS_JIT_DETAIL_INLINE float vector_erf(float x) {
+  const float size = __builtin_fabsf(x);
+  const float curve = polynomial(x * x, 0.128379166F, -0.37612626F, 0.112836003F, -0.0268544443F,
+                                 0.00518953567F, -0.000802084222F, 7.88912294e-05F);
+  const float log_of_rest =
+      polynomial((size > 4 ? 4 : size) - 1, -1.84960556F, -2.63896608F, -0.843127549F,
+                 -0.0414586402F, 0.00981067773F, -0.00176051201F, 0.000166680155F);
+  const float far = 1 - vector_exp(log_of_rest);
+  return __builtin_copysignf(size < 1 ? size + (size * curve) : far, x);
+}
+
+}  // namespace ds_jit::detail

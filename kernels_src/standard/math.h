@@ -1,0 +1,21 @@
+#pragma once
+
+#include <ds_jit/detail/math.h>
+
+#define M_E 2.718281828459045
+#define M_LN2 0.6931471805599453
+#define M_LOG2E 1.4426950408889634
+#define M_PI 3.141592653589793
+#define M_PI_2 1.5707963267948966
+#define M_2_SQRTPI 1.1283791670955126
+#define M_SQRT2 1.4142135623730951
+#define M_SQRT1_2 0.7071067811865476
+
+namespace std {
+#define DS_JIT_DETAIL_USE(name) using ::name, ::name##f;
+DS_JIT_DETAIL_VECTOR_MATH(DS_JIT_DETAIL_USE)
+DS_JIT_DETAIL_UNARY_MATH(DS_JIT_DETAIL_USE)
+DS_JIT_DETAIL_BINARY_MATH(DS_JIT_DETAIL_USE)
+DS_JIT_DETAIL_USE(fma)
+using ::abs, ::isfinite, ::isinf, ::isnan;
+}  // namespace std

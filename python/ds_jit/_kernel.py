@@ -1,0 +1,65 @@
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from ds_jit import _core
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ds_jit._program import Program
+
+_NOT_CODE = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
+_KERNEL_MARK = re.compile(r"\b(?:__global__|DS_JIT_KERNEL)\b")
+_TYPE_TEMPLATE = re.compile(r"\btemplate\s*<\s*(?:class|typename)\b")
+
+
+class Kernel(_core.Kernel):
+    """One kernel of a Program.
+
+    Launch a DS_JIT_KERNEL as `kernel[count](...)`, and a __global__ function as
+    `kernel[grid, block](...)` or `kernel[grid, block, shared_bytes, stream](...)`.
+    """
+
+    __iter__ = None  # Or Python would iterate by indexing, for ever.
+
+    def __init__(self, program: Program, name: str) -> None:
+        self._program, self._name = program, name
+        head = _head_of_declaration(program._texts(), name)
+        self._generic = "<" not in name and _TYPE_TEMPLATE.search(head) is not None
+        self._portable = "DS_JIT_KERNEL" in head
+        super().__init__(program._source, name, self._generic)
+
+    def as_op(self, name: str) -> Callable[..., None]:
+        """Registers the kernel as the torch.library op "namespace::name", and returns that.
+
+        The op takes `(count, *arguments)`, or `(grid, block, *arguments, shared_bytes=0)`.
+        """
+        from ds_jit._torch_op import register
+
+        return register(self, name)
+
+    def __call__(self, *arguments: object, **keywords: object) -> NoReturn:
+        name = self._name
+        raise TypeError(f"say how much to launch: {name}[count](...) or {name}[grid, block](...)")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._program.kernel, (self._name,)
+
+    def __repr__(self) -> str:
+        return f"<ds_jit kernel {self._name}>"
+
+
+def _head_of_declaration(texts: list[str], name: str) -> str:
+    """What stands before the kernel's name. It only suggests how to name it to the compiler.
+
+    For a kernel that a macro declares, this is the first mark of a kernel in the text.
+    """
+    code = _NOT_CODE.sub(" ", "\n".join(texts))
+    bare_name = re.escape(name.partition("<")[0].rpartition(":")[2])
+    for use in re.finditer(rf"\b{bare_name}\s*\(", code):
+        head = re.split(r"[;{}]", code[max(use.start() - 2000, 0) : use.start()])[-1]
+        if _KERNEL_MARK.search(head):
+            return head
+    return mark[0] if (mark := _KERNEL_MARK.search(code)) else ""

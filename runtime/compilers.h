@@ -1,0 +1,24 @@
+#pragma once
+
+#include "jit/clang.h"
+#include "jit/nvrtc.h"
+#include "runtime/host.h"
+#include "runtime/settings.h"
+
+// An installation's compilers.
+namespace ds_jit::runtime {
+
+inline jit::Clang clang_of(const Installation& installation) {
+  return jit::Clang({installation.clang_executable(), [&] { installation.check_interrupt(); }});
+}
+
+// `wanted` is as for jit::choose_nvrtc.
+template <class... Wanted>
+jit::NvrtcChoice nvrtc_of(const Installation& installation, const Wanted&... wanted) {
+  const jit::Nvrtc::Setup setup{
+      .process = {installation.nvrtc_executable(), [&] { installation.check_interrupt(); }},
+      .header_folders = [&](int major) { return installation.cuda_header_folders(major); }};
+  return jit::choose_nvrtc(nvrtc_libraries(installation), setup, wanted...);
+}
+
+}  // namespace ds_jit::runtime
