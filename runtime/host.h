@@ -3,9 +3,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
+
+#include "runtime/tensor.h"
 
 namespace ds_jit::runtime {
 
@@ -46,6 +49,9 @@ class Host {
   // Covers [0, count) on the framework's threads, in pieces of about `grain` or more.
   virtual void parallel_for(std::int64_t count, std::int64_t grain, RangeFunction function,
                             void* context) = 0;
+
+  // Memory for launches on the device's current stream, which may be dropped once they are queued.
+  virtual std::shared_ptr<void> allocate(size_t bytes, Device device) = 0;
 
   // Tells the framework that these Tensor::owner objects are about to change.
   virtual void mark_written(std::span<void* const> owners) = 0;

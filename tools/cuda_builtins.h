@@ -3,12 +3,20 @@
 
 #define __global__
 #define __forceinline__ inline
+#define __launch_bounds__(...)
+#define __shared__ static
 #define memcpy __builtin_memcpy
 
+struct uint2 {
+  unsigned x, y;
+};
 struct uint3 {
   unsigned x, y, z;
 };
 struct uint4 {
   unsigned x, y, z, w;
 };
-extern const uint3 threadIdx, blockIdx;
+extern const uint3 threadIdx, blockIdx, blockDim, gridDim;
+
+void __syncthreads();
+float __shfl_xor_sync(unsigned mask, float value, int distance);

@@ -56,7 +56,15 @@ def main(version: str) -> None:
             INDEX,
             f"deepspeed=={older}",
         )
-    run("ds-jit", "prewarm", "--arch=8.0,9.0", "--cpu=x86-64-v3", "-o", BUNDLE / "kernels.db")
+    run(
+        "ds-jit",
+        "prewarm",
+        "--ops=cpu_adam,fused_adam",
+        "--arch=8.0,9.0",
+        "--cpu=x86-64-v3",
+        "-o",
+        BUNDLE / "kernels.db",
+    )
 
     (BUNDLE / "activate").write_text(ACTIVATE)
     print(f"{BUNDLE}: {sum(file.stat().st_size for file in BUNDLE.rglob('*')) / 1e6:.0f} MB")

@@ -11,24 +11,43 @@ constexpr int kCacheLineBytes = 64;
 // The hardware's prefetcher stops at every page; this one is 10 to 20% faster.
 constexpr int kPrefetchElements = 512;
 
-template <class T>
-DS_JIT_DETAIL_INLINE void prefetch_strip(const T* strip) {
-  for (int i = 0; i < kStripElements; i += kCacheLineBytes / sizeof(T)) {
-    __builtin_prefetch(strip + i);
-  }
+template <class... T>
+DS_JIT_DETAIL_INLINE void prefetch_strips(const T*... strips) {
+  const auto prefetch = [](const auto* strip) __attribute__((always_inline)) {
+    for (int i = 0; i < kStripElements; i += kCacheLineBytes / sizeof(*strip)) {
+      __builtin_prefetch(strip + i);
+    }
+  };
+  (prefetch(strips), ...);
 }
 
-// Calls update(i) for each element, vectorised. The host has checked that no columns overlap.
-template <class Update, class... T>
-DS_JIT_DETAIL_INLINE void for_each_element(int length, const Update& update, const T*... columns) {
+// Calls update(i, its place in its strip) for each element, vectorised, and prefetch(i) for each
+// strip. The host has checked that no columns overlap.
+template <class Prefetch, class Update>
+DS_JIT_DETAIL_INLINE void for_each_place(int length, const Prefetch& prefetch,
+                                         const Update& update) {
   int strip = 0;
   for (; strip + kStripElements <= length; strip += kStripElements) {
-    (prefetch_strip(columns + strip + kPrefetchElements), ...);
+    prefetch(strip + kPrefetchElements);
 #pragma clang loop vectorize(assume_safety) vectorize_width(16) interleave(disable) unroll(disable)
-    for (int i = 0; i < kStripElements; ++i) update(strip + i);
+    for (int i = 0; i < kStripElements; ++i) update(strip + i, i);
   }
 #pragma clang loop vectorize(disable) unroll(disable)
-  for (int i = strip; i < length; ++i) update(i);
+  for (int i = strip; i < length; ++i) update(i, i - strip);
+}
+
+template <class Prefetch, class Update>
+DS_JIT_DETAIL_INLINE void for_each_element(int length, const Prefetch& prefetch,
+                                           const Update& update) {
+  for_each_place(length, prefetch, [&](int i, int) __attribute__((always_inline)) { update(i); });
+}
+
+template <class T>
+DS_JIT_DETAIL_INLINE void unscale(T* gradients, int length, const float* loss_scale) {
+  if (loss_scale == nullptr) return;
+  const float factor = 1 / *loss_scale;
+#pragma clang loop interleave(disable) unroll(disable)
+  for (int i = 0; i < length; ++i) gradients[i] *= factor;
 }
 
 // A bfloat16 for results of arithmetic on bfloat16 alone. Such a NaN has no low bits for rounding

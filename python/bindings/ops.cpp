@@ -26,16 +26,18 @@ std::vector<std::string> variants(std::string_view op, std::string_view backend)
   return labels;
 }
 
-std::vector<std::vector<std::string_view>> dtypes(std::string_view op, std::string_view backend) {
-  std::vector<std::vector<std::string_view>> lists;
+using Variant = std::pair<std::string_view, std::vector<std::string_view>>;  // Function and dtypes.
+
+std::vector<Variant> kernels(std::string_view op, std::string_view backend) {
+  std::vector<Variant> all;
   for (const runtime::KernelFamily* family : OpBinding::named(op).declaration().families) {
     if (family->backend() != backend_named(backend)) continue;
     for (const std::vector<DType>& types : family->variants()) {
-      auto& names = lists.emplace_back();
+      auto& [function, names] = all.emplace_back(family->function(), Variant::second_type());
       for (const DType type : types) names.push_back(traits_of(type).name);
     }
   }
-  return lists;
+  return all;
 }
 
 // For any target, since asking a GPU for its own would start the driver.
@@ -75,7 +77,7 @@ std::vector<std::string_view> OpBinding::names() {
 void bind_ops(py::module_& module) {
   module.def("op_names", OpBinding::names);
   module.def("op_variants", variants);
-  module.def("op_dtypes", dtypes);
+  module.def("op_kernels", kernels);
   module.def("op_is_cached", is_cached);
   module.def("define_op", [](std::string_view name, py::module_ op) {
     OpBinding::named(name).define_functions(op);

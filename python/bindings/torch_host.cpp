@@ -21,6 +21,14 @@ class BareHost : public runtime::Host {
   void* current_stream(int /*gpu*/) override { return nullptr; }
   void mark_written(std::span<void* const> /*owners*/) override {}
 
+  // Only the ops allocate, and they have torch.
+  std::shared_ptr<void> allocate(size_t bytes, runtime::Device device) override {
+    py::object tensor =
+        new_tensor(std::array{static_cast<std::int64_t>(bytes)}, DType::kUInt8, device);
+    void* data = view_tensor(tensor, {"scratch"}).data;
+    return {std::make_shared<py::object>(std::move(tensor)), data};
+  }
+
   void parallel_for(std::int64_t count, std::int64_t /*grain*/, RangeFunction function,
                     void* context) override {
     function(0, count, context);

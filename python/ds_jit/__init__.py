@@ -22,4 +22,17 @@ __all__ = [
     "stats",
 ]
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ds_jit import optim as optim
+else:
+
+    def __getattr__(name: str) -> object:
+        if name != "optim":
+            raise AttributeError(f"module 'ds_jit' has no attribute {name!r}")
+        return __import__("ds_jit.optim", fromlist=[name])  # Only now, since it imports torch.
+
+
+del TYPE_CHECKING
+
 _deepspeed.install_hook()

@@ -10,7 +10,7 @@ NO_TORCH = "torch is not installed; run `pip install torch`"
 
 
 def backends_of(op: str) -> list[str]:
-    return [backend for backend in ("cpu", "cuda") if _core.op_variants(op, backend)]
+    return [backend for backend in ("cpu", "cuda") if _core.op_kernels(op, backend)]
 
 
 def why_unavailable(op: str, backend: str) -> str | None:

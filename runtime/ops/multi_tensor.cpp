@@ -1,6 +1,5 @@
 #include "runtime/ops/multi_tensor.h"
 
-#include <array>
 #include <format>
 #include <utility>
 
@@ -8,7 +7,8 @@
 
 namespace ds_jit::runtime {
 
-Rows::Rows(std::vector<Column> columns) : columns_(std::move(columns)) {
+Rows::Rows(std::vector<Column> columns, Naming naming)
+    : columns_(std::move(columns)), naming_(std::move(naming)) {
   const Column& first = columns_[0];
   for (const Column& column : columns_) {
     if (column.tensors.size() != first.tensors.size()) {
@@ -23,6 +23,7 @@ Rows::Rows(std::vector<Column> columns) : columns_(std::move(columns)) {
 
 std::string Rows::name_of(size_t column, size_t row) const {
   const auto& [name, tensors, written] = columns_[column];
+  if (naming_) return naming_(name, row);
   return tensors.size() == 1 ? std::string(name) : std::format("{}[{}]", name, row);
 }
 
@@ -34,7 +35,7 @@ void Rows::check_tensor(size_t column, size_t row) const {
                      tensor.device.name(), name_of(0, 0), device().name());
   }
   if (tensor.dtype != dtype(column)) {
-    fail<TypeError>("{} is {} and {} is {}; make one call for each dtype", name_of(column, row),
+    fail<TypeError>("{} is {} and {} is {}; give them the same dtype", name_of(column, row),
                     traits_of(tensor.dtype).name, name_of(column, 0),
                     traits_of(dtype(column)).name);
   }
@@ -62,13 +63,12 @@ void Rows::check_tensor(size_t column, size_t row) const {
 
 void Rows::require_same_dtype(size_t column, size_t model_column) const {
   if (dtype(column) == dtype(model_column)) return;
-  fail<TypeError>("{} is {} and {} is {}; give them the same dtype", columns_[column].name,
-                  traits_of(dtype(column)).name, columns_[model_column].name,
+  fail<TypeError>("{} is {} and {} is {}; give them the same dtype", name_of(column, 0),
+                  traits_of(dtype(column)).name, name_of(model_column, 0),
                   traits_of(dtype(model_column)).name);
 }
 
-void Rows::begin_launches(Host& host, const Kernel& kernel) const {
-  kernel.prepare(host, device().is_cpu() ? jit::Style::kPortable : jit::Style::kPlain, device());
+void Rows::mark_written(Host& host) const {
   std::vector<void*> owners;
   owners.reserve(columns_.size() * columns_[0].tensors.size());
   for (const Column& column : columns_) {
@@ -76,20 +76,6 @@ void Rows::begin_launches(Host& host, const Kernel& kernel) const {
     for (const Tensor& tensor : column.tensors) owners.push_back(tensor.owner);
   }
   host.mark_written(owners);
-}
-
-void Rows::launch_table(Host& host, const Kernel& kernel, Bytes table, Bytes step, int tiles,
-                        std::int64_t elements) const {
-  const std::array<Argument, 2> arguments{table, step};
-  if (device().is_cpu()) {
-    kernel.launch(host, Indices{.count = tiles, .elements = elements}, arguments);
-    return;
-  }
-  const auto threads = static_cast<unsigned>(optimizers::kTileElements * traits_of(dtype(0)).size /
-                                             optimizers::kPacketBytes);
-  const cuda::Geometry geometry{.grid = {static_cast<unsigned>(tiles), 1, 1},
-                                .block = {threads, 1, 1}};
-  kernel.launch(host, Grid{.geometry = geometry, .device = device()}, arguments);
 }
 
 }  // namespace ds_jit::runtime

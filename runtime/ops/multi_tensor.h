@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "kernels_src/optimizers/tensor_table.h"
@@ -22,56 +24,72 @@ struct Column {
 
 class Rows {
  public:
+  // What error messages call a column's tensor in a row. By default, "params[3]".
+  using Naming = std::function<std::string(std::string_view column, size_t row)>;
+
   // Throws TypeError or ValueError unless each column has one dtype, all tensors have one device,
   // and each row's tensors line up element by element without overlapping.
-  explicit Rows(std::vector<Column> columns);
+  Rows(std::vector<Column> columns, Naming naming);
 
-  [[nodiscard]] bool empty() const { return columns_[0].tensors.empty(); }
-  [[nodiscard]] Device device() const { return columns_[0].tensors[0].device; }
+  [[nodiscard]] bool empty() const { return first().empty(); }
+  [[nodiscard]] size_t columns() const { return columns_.size(); }
+  [[nodiscard]] Device device() const { return first()[0].device; }
   [[nodiscard]] DType dtype(size_t column) const { return columns_[column].tensors[0].dtype; }
+  [[nodiscard]] std::string_view name(size_t column) const { return columns_[column].name; }
 
   void require_same_dtype(size_t column, size_t model_column) const;
+  void mark_written(Host& host) const;
 
-  // Runs a kernel that takes a TensorTable and `step` over every row.
-  template <int Columns>
-  void launch(Host& host, const Kernel& kernel, Bytes step) const;
+  // How many there are in all, if a row of a given length is cut into pieces of
+  // piece_length(length).
+  template <class PieceLength>
+  [[nodiscard]] std::int64_t pieces(const PieceLength& piece_length) const {
+    std::int64_t count = 0;
+    for (const Tensor& tensor : first()) {
+      if (tensor.length > 0)
+        count += optimizers::pieces_in(tensor.length, piece_length(tensor.length));
+    }
+    return count;
+  }
+
+  // Calls use(table, its elements) until every row that is not empty has been in a table.
+  template <int Columns, class PieceLength, class Use>
+  void for_each_table(std::span<float* const> counters, const PieceLength& piece_length,
+                      const Use& use) const;
 
  private:
+  [[nodiscard]] std::span<const Tensor> first() const { return columns_[0].tensors; }
   [[nodiscard]] std::string name_of(size_t column, size_t row) const;
   void check_tensor(size_t column, size_t row) const;
-  void begin_launches(Host& host, const Kernel& kernel) const;
-  void launch_table(Host& host, const Kernel& kernel, Bytes table, Bytes step, int tiles,
-                    std::int64_t elements) const;
 
   std::vector<Column> columns_;
+  Naming naming_;
 };
 
-template <int Columns>
-void Rows::launch(Host& host, const Kernel& kernel, Bytes step) const {
+template <int Columns, class PieceLength, class Use>
+void Rows::for_each_table(std::span<float* const> counters, const PieceLength& piece_length,
+                          const Use& use) const {
   using Table = optimizers::TensorTable<Columns>;
-  begin_launches(host, kernel);
-
   Table table{};
-  std::int64_t tiles = 0;
   std::int64_t elements = 0;
   const auto flush = [&] {
-    if (tiles > 0)
-      launch_table(host, kernel, bytes_of(table), step, static_cast<int>(tiles), elements);
+    if (table.rows > 0) use(table, std::exchange(elements, 0));
     table.rows = 0;
-    tiles = elements = 0;
   };
-  for (size_t row = 0; row < columns_[0].tensors.size(); ++row) {
-    const std::int64_t length = columns_[0].tensors[row].length;
+  for (size_t row = 0; row < first().size(); ++row) {
+    const std::int64_t length = first()[row].length;
     if (length == 0) continue;
-    const std::int64_t row_tiles = ((length - 1) / optimizers::kTileElements) + 1;
-    if (table.rows == Table::kCapacity || tiles + row_tiles > std::numeric_limits<int>::max())
-      flush();
-    for (int column = 0; column < Columns; ++column) {
-      table.data[table.rows][column] = columns_[column].tensors[row].data;
+    const std::int64_t count = optimizers::pieces_in(length, piece_length(length));
+    const bool too_many = table.first_index[table.rows] + count > std::numeric_limits<int>::max();
+    if (table.rows == Table::kCapacity || too_many) flush();
+
+    const int place = table.rows++;
+    for (size_t column = 0; column < columns_.size(); ++column) {
+      table.data[place][column] = columns_[column].tensors[row].data;
     }
-    table.lengths[table.rows] = length;
-    table.first_tile[table.rows++] = static_cast<int>(tiles);
-    tiles += row_tiles;
+    table.counters[place] = counters.empty() ? nullptr : counters[row];
+    table.lengths[place] = length;
+    table.first_index[place + 1] = static_cast<int>(table.first_index[place] + count);
     elements += length;
   }
   flush();

@@ -31,6 +31,7 @@ class KernelFamily {
   [[nodiscard]] const std::vector<std::vector<DType>>& variants() const {
     return declaration_.variants;
   }
+  [[nodiscard]] std::string_view function() const { return declaration_.function; }
   [[nodiscard]] jit::Backend backend() const;
   [[nodiscard]] jit::Style style() const;
   [[nodiscard]] std::vector<jit::Job> jobs() const;

@@ -79,6 +79,9 @@ class TestHost final : public runtime::Host, public runtime::Installation {
       function(begin, std::min(begin + grain, count), context);
     }
   }
+  std::shared_ptr<void> allocate(size_t bytes, runtime::Device /*device*/) override {
+    return {std::malloc(bytes), std::free};
+  }
   void mark_written(std::span<void* const> owners) override {
     const std::scoped_lock lock(mutex_);
     written.insert(written.end(), owners.begin(), owners.end());

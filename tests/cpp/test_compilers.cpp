@@ -7,7 +7,7 @@
 #include "jit/nvrtc.h"
 #include "runtime/cpu_linker.h"
 #include "runtime/elf_linker.h"
-#include "runtime/ops/adam.h"
+#include "runtime/ops/optimizer_step.h"
 #include "tests/cpp/support.h"
 
 namespace ds_jit::testing {
@@ -68,7 +68,7 @@ TEST_CASE("GPU Adam moves 16 bytes at a time, and keeps its table out of local m
       return found;
     };
     CHECK(count("ld.global.v4") == 4);
-    CHECK(count("st.global.v4") == 3);
+    CHECK(count("st.global.v4") == 4);  // One is for unscaled gradients.
     CHECK(count(".local") == 0);
   }
 }

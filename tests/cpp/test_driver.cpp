@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "cache/maintenance.h"
 #include "kernels_src/optimizers/tensor_table.h"
-#include "runtime/ops/adam.h"
+#include "runtime/ops/optimizer_step.h"
 #include "tests/cpp/stand_in_driver.h"
 #include "tests/cpp/support.h"
 
@@ -255,10 +255,11 @@ TEST_CASE_FIXTURE(Gpus, "Adam covers many tensors in few launches, skipping empt
       covered += table.tile(static_cast<int>(block)).length;
     }
   };
-  runtime::adam_step(host, {.beta1 = 0.9, .beta2 = 0.999},
-                     {columns[0], columns[1], columns[2], columns[3]});
+  runtime::OptimizerStep(host, runtime::adam(), {.beta1 = 0.9, .beta2 = 0.999},
+                         {columns[0], columns[1], {columns[2], columns[3]}})
+      .run();
   CHECK(covered == elements);
-  CHECK(driver.launches == 4);
+  CHECK(driver.launches == 5);
   CHECK(host.written.size() == 3 * kTensors);
 }
 

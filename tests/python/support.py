@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import ds_jit
+from ds_jit import _core
 
 PROGRAMS = Path(__file__).parent / "programs"
 CHECKOUT = Path(__file__).parents[2]
@@ -24,6 +25,10 @@ DS_JIT_KERNEL saxpy(int64_t i, float a, ds_jit::span<const float> x, ds_jit::spa
 def kernel(parameters, body="", before="", **options):
     source = f"{HEADER}{before} DS_JIT_KERNEL k(int64_t i, {parameters}) {{ {body} }}"
     return ds_jit.Program(source, **options).kernel("k")
+
+
+def shipped_kernels(backend):
+    return {name for op in _core.op_names() for name in _core.op_variants(op, backend)}
 
 
 def run(*command, env=None, status=0, cwd="/", timeout=600):

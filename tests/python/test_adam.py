@@ -195,6 +195,7 @@ def test_inference_tensors(device):
 
 
 @pytest.mark.gpu
+@pytest.mark.xdist_group("huge")
 def test_more_than_2_to_the_31_elements():
     size = 2**31 + 4099
     if torch.cuda.mem_get_info()[0] < 9 * size:
@@ -215,9 +216,17 @@ def test_more_than_2_to_the_31_elements():
     ids=str,
 )
 def test_again_as_on_an_older_machine(env):
-    others = ["test_adam.py", "test_adam_errors.py", "test_float16.py"]
+    others = ["test_adam.py", "test_adam_errors.py", "test_float16.py", "test_optimizer_ops.py"]
     folder = Path(__file__).parent
-    arguments = ["-qx", "-p", "no:cacheprovider", "-m", "not gpu", "-k", "not older_machine"]
+    arguments = [
+        "-qx",
+        "-p",
+        "no:cacheprovider",
+        "-m",
+        "not gpu",
+        "-k",
+        "not older_machine and not long_tensor",
+    ]
     assert (
         " passed"
         in run(sys.executable, "-m", "pytest", *arguments, *others, env=env, cwd=folder).stdout

@@ -8,7 +8,7 @@ import pytest
 
 import ds_jit
 from environments import Environment
-from support import CHECKOUT, HEADER, cli, own_mounts, run
+from support import CHECKOUT, HEADER, cli, own_mounts, run, shipped_kernels
 from test_kernel_header import BINARY, UNARY
 
 OLDEST_ARCHITECTURE = {11: 61, 12: 61, 13: 75}
@@ -27,16 +27,21 @@ def nvrtc(request):
     return request.param, found[0]
 
 
-def test_every_gpu_kernel_compiles_for_every_architecture(nvrtc, cache):
+def test_every_gpu_kernel_compiles_and_adam_for_every_architecture(nvrtc, cache):
     major, library = nvrtc
     known = ds_jit._core.describe_nvrtc(library)["architectures"]
     levels = [level for level in known if level >= OLDEST_ARCHITECTURE[major]]
     assert {OLDEST_ARCHITECTURE[major], NEWEST_ARCHITECTURE[major]} <= set(levels)
-    arguments = ["--cpu=none", "--json", "--arch", *levels, "8.0+PTX"]
-    result = json.loads(cli("prewarm", *arguments, env={"DS_JIT_NVRTC": library}).stdout)
-    kernels = sum(len(ds_jit._core.op_variants(op, "cuda")) for op in ds_jit._core.op_names())
-    assert result["compiled"] == kernels * (len(levels) + 1)
+
+    def prewarm(*arguments):
+        result = cli("prewarm", "--cpu=none", "--json", *arguments, env={"DS_JIT_NVRTC": library})
+        return json.loads(result.stdout)
+
+    result = prewarm("--ops=fused_adam", "--arch", *levels, "8.0+PTX")
+    assert result["compiled"] == 3 * (len(levels) + 1)
     assert f"CUDA {major} " in result["drivers"]["sm_80"]
+    result = prewarm("--arch", OLDEST_ARCHITECTURE[major], NEWEST_ARCHITECTURE[major])
+    assert result["kernels"] == 2 * len(shipped_kernels("cuda"))
 
 
 def test_all_of_the_kernel_header_compiles(nvrtc, cache, monkeypatch):

@@ -15,7 +15,8 @@ from crowd import Worker, snapshot
 from environments import ON_CPU
 from support import PROGRAMS, SAXPY, assert_matches_torch, cli, own_mounts, python, run, warnings_in
 
-GPU_KERNELS, CPU_KERNELS = 3, 6
+ADAM = "--ops=cpu_adam,fused_adam"
+GPU_KERNELS, CPU_KERNELS = 3, 7  # Those ops'.
 
 
 @pytest.fixture(autouse=True)
@@ -24,7 +25,9 @@ def _no_default_architectures(monkeypatch, cache):
 
 
 def prewarm(*arguments, **options):
-    return json.loads(cli("prewarm", "--json", *arguments, **options).stdout)
+    """The Adam ops, unless the arguments choose."""
+    ops = [] if any(str(word).startswith(("--ops", "--from")) for word in arguments) else [ADAM]
+    return json.loads(cli("prewarm", "--json", *ops, *arguments, **options).stdout)
 
 
 def entries(*path):
@@ -32,7 +35,7 @@ def entries(*path):
 
 
 def test_it_writes_one_pack_and_then_has_nothing_to_do(cache):
-    first = cli("prewarm", "--arch", "8.0,9.0")
+    first = cli("prewarm", ADAM, "--arch", "8.0,9.0")
     total = 2 * GPU_KERNELS + 4 * CPU_KERNELS
     assert f"{total}/{total}" in first.stderr
     assert f"{total} compiled" in first.stdout
@@ -50,7 +53,7 @@ def test_it_needs_neither_torch_nor_a_driver():
     script = """
         import sys; sys.modules["torch"] = None
         from ds_jit._cli import main
-        assert main(["prewarm", "--arch=8.0", "--cpu=v3"]) == 0
+        assert main(["prewarm", "--arch=8.0", "--cpu=v3", "--ops=fused_lion"]) == 0
         assert "libcuda" not in open("/proc/self/maps").read()
     """
     python(script)
@@ -61,7 +64,7 @@ def test_an_output_file_keeps_what_it_had_and_is_mended(tmp_path):
     prewarm("--cpu=v2", "-o", pack)
     cli("cache", "clear")
     assert prewarm("--cpu=v2,v3", "-o", pack)["compiled"] == CPU_KERNELS
-    assert prewarm("--cpu=none", "--arch=8.0", "-o", pack)["pack"]["entries"] == 15
+    assert prewarm("--cpu=none", "--arch=8.0", "-o", pack)["pack"]["entries"] == 17
     os.truncate(pack, 20_000)
     prewarm("--cpu=v3", "-o", pack)
     cli("cache", "verify", pack)
@@ -70,7 +73,7 @@ def test_an_output_file_keeps_what_it_had_and_is_mended(tmp_path):
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
 @pytest.mark.linux
 def test_an_interrupted_run_keeps_its_work(cache, stop):
-    arguments = ["--arch=7.5,8.0,8.6,8.9,9.0,10.0,12.0"]
+    arguments = [ADAM, "--arch=7.5,8.0,8.6,8.9,9.0,10.0,12.0"]
     one_cpu = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
     command = [*one_cpu, sys.executable, "-m", "ds_jit", "prewarm", *arguments]
     # A background job inherits an ignored SIGINT.
@@ -136,7 +139,7 @@ def test_check_is_a_gate_that_compiles_nothing(cache, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--ops", "cpu_adam,adam"], "no op 'adam'; it has cpu_adam, fused_adam"),
+        (["--ops", "cpu_adam,adam"], "no op 'adam'; it has cpu_adagrad, cpu_adam, cpu_lion"),
         (["--arch", "8,0"], "'8' is not a GPU architecture; write 8.0"),
         (["--arch", "8.5"], "choose from 7.5, 8.0"),
         (["--cpu", "skylake"], "choose from x86-64, x86-64-v2"),
@@ -176,7 +179,7 @@ def test_training_on_a_newer_host_compiles_and_writes_nothing(device, offload, c
 
 @pytest.mark.linux
 def test_a_pack_on_a_read_only_mount_serves_every_op(cache):
-    prewarm("--cpu=x86-64", *(["--arch=native"] if ds_jit._core.local_gpus() else []))
+    cli("prewarm", "--cpu=x86-64", *(["--arch=native"] if ds_jit._core.local_gpus() else []))
     read_only = [*own_mounts(), "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', cache]
     result = cli("check", under=read_only, env={"DS_JIT_COMPILE": "never"})
     assert not warnings_in(result)

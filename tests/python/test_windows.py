@@ -12,7 +12,7 @@ import pytest
 
 import ds_jit
 from crowd import Worker
-from support import PROGRAMS, assert_matches_torch, cli, run
+from support import PROGRAMS, assert_matches_torch, cli, run, shipped_kernels
 
 NO_PATH = {"PATH": ""}
 
@@ -32,11 +32,10 @@ def test_the_libraries_have_unwind_data_and_need_nothing_that_python_does_not_br
 def test_nvidia_s_wheels_are_found_and_compile_every_gpu_kernel(cache):
     libraries = ds_jit._core.nvrtc_libraries()
     assert {"nvrtc64_120_0.dll", "nvrtc64_130_0.dll"} <= {path.name for path in libraries}
-    kernels = sum(len(ds_jit._core.op_variants(op, "cuda")) for op in ds_jit._core.op_names())
     for library in libraries:
         arguments = ["--arch=7.5,12.0+PTX", "--cpu=none", "--json"]
         result = cli("prewarm", *arguments, env={"DS_JIT_NVRTC": library})
-        assert json.loads(result.stdout)["compiled"] == 3 * kernels
+        assert json.loads(result.stdout)["compiled"] == 3 * len(shipped_kernels("cuda"))
 
 
 def test_a_pack_written_on_linux_is_found(cache):

@@ -1,7 +1,4 @@
-#include "base/error.h"
-#include "python/bindings/ops.h"
-#include "python/bindings/torch_bridge.h"
-#include "runtime/ops/adam.h"
+#include "python/bindings/ops/optimizer_calls.h"
 
 namespace ds_jit::python {
 namespace {
@@ -12,25 +9,9 @@ using namespace py::literals;
 void multi_tensor_adam(py::handle /*chunk_size*/, py::handle /*noop_flag*/,
                        const py::sequence& lists, double lr, double beta1, double beta2, double eps,
                        std::int64_t step, int mode, bool bias_correction, double weight_decay) {
-  if (lists.size() != 4) {
-    fail<ValueError>("tensor_lists has {} lists; give [grads, params, exp_avg, exp_avg_sq]",
-                     lists.size());
-  }
   if (mode != 0 && mode != 1) fail<ValueError>("mode is {}; give 0 for Adam or 1 for AdamW", mode);
-  const TensorList gradients(lists[0], "grads");
-  const TensorList weights(lists[1], "params");
-  const TensorList first_moments(lists[2], "exp_avg");
-  const TensorList second_moments(lists[3], "exp_avg_sq");
-  runtime::adam_step(torch_host(),
-                     {.learning_rate = lr,
-                      .beta1 = beta1,
-                      .beta2 = beta2,
-                      .epsilon = eps,
-                      .weight_decay = weight_decay,
-                      .step = step,
-                      .decoupled_decay = mode == 1,
-                      .bias_correction = bias_correction},
-                     {gradients.views, weights.views, first_moments.views, second_moments.views});
+  multi_tensor_step(runtime::adam(),
+                    {lr, beta1, beta2, eps, weight_decay, step, mode == 1, bias_correction}, lists);
 }
 
 const OpBinding binding(runtime::fused_adam_op, [](py::module_& op) {

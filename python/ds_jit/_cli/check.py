@@ -44,13 +44,14 @@ def _check_op(op: dict[str, Any]) -> Iterator[Result]:
         return
     from ds_jit._references import CHECKS
 
-    for dtypes in _core.op_dtypes(name, device):
+    for function, dtypes in _core.op_kernels(name, device):
+        variant = f"{function} {'/'.join(dtypes)}"
         try:
-            CHECKS[name](device, dtypes)
+            CHECKS[name](name, device, function, dtypes)
         except Exception as error:
-            yield _result(name, device, "/".join(dtypes), "failed", str(error))
+            yield _result(name, device, variant, "failed", str(error))
         else:
-            yield _result(name, device, "/".join(dtypes), "passed")
+            yield _result(name, device, variant, "passed")
 
 
 def _check_deepspeed(version: str | None) -> Result:

@@ -12,6 +12,8 @@ _AFTER = {
     "deepspeed.ops.op_builder.builder": "builders.patch",
     # With DeepSpeed's checkout on sys.path, its accelerators prefer this copy of the builders.
     "op_builder.builder": "builders.patch",
+    "deepspeed.accelerator.cpu_accelerator": "cpu_builders.offer",
+    "deepspeed.ops.op_builder.all_ops": "cpu_builders.add_to_all_ops",
     "deepspeed.ops": "builders.refresh_probes",
     "deepspeed.env_report": "ds_report.patch",
     "deepspeed.comm.ccl": "communication.skip_oneccl",

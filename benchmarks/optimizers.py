@@ -1,0 +1,111 @@
+"""`optimizer.step()` to completion, beside DeepSpeed's own builds, torch and the memory's limit.
+
+The contestants take turns on the same parameters; each figure is a median.
+"""
+
+import argparse
+import json
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+os.environ["DS_JIT_DISABLE"] = "1"
+
+import torch
+
+import ds_jit
+from peers import deepspeed_op
+from timing import Step, median_times
+
+F32, BF16 = torch.float32, torch.bfloat16
+
+# How many times a step must read or write a tensor of the parameters' size.
+PASSES = {"AdamW": 7, "Lion": 5, "Adagrad": 5, "Lamb": 10}
+
+# DeepSpeed's op, its class, and the attribute in which that keeps the op or its function.
+DEEPSPEED = {
+    ("AdamW", "cuda"): ("fused_adam", "adam.FusedAdam", "multi_tensor_adam"),
+    ("Lion", "cuda"): ("fused_lion", "lion.FusedLion", "multi_tensor_lion"),
+    ("Lamb", "cuda"): ("fused_lamb", "lamb.FusedLamb", "fused_lamb_cuda"),
+    ("AdamW", "cpu"): ("cpu_adam", "adam.DeepSpeedCPUAdam", "ds_opt_adam"),
+    ("Lion", "cpu"): ("cpu_lion", "lion.DeepSpeedCPULion", "ds_opt_lion"),
+    ("Adagrad", "cpu"): ("cpu_adagrad", "adagrad.DeepSpeedCPUAdagrad", "ds_opt_adagrad"),
+}
+
+
+def gpt2_large() -> list[tuple[int, ...]]:
+    width = 1280
+    matrices = [(width, 3 * width), (width, width), (width, 4 * width), (4 * width, width)]
+    block = [*matrices, *((columns,) for _, columns in matrices), *[(width,)] * 4]
+    return [(50257, width), (1024, width), *block * 36, (width,), (width,)]
+
+
+def under_deepspeed(name: str, device: str, params: list[torch.Tensor]) -> dict[str, Step]:
+    """Its optimizer class, with its own op and with ours."""
+    import deepspeed.ops
+
+    op, path, attribute = DEEPSPEED[name, device]
+    theirs, ours = deepspeed_op(op), ds_jit.load(op)
+    folder, class_name = path.split(".")
+    kind = getattr(__import__(f"{deepspeed.ops.__name__}.{folder}", fromlist=[""]), class_name)
+    options = {"fp32_optimizer_states": False} if device == "cpu" else {}
+    optimizer = kind(params, lr=1e-5, weight_decay=0.01, **options)
+    if device == "cpu":
+        settings = {"AdamW": (0, 0, 0, 0, 0, True), "Lion": (0, 0, 0, 0), "Adagrad": (0, 0, 0)}
+        getattr(ours, op.replace("cpu_", "create_"))(optimizer.opt_id, *settings[name])
+
+    def step_with(module: Any) -> None:
+        setattr(optimizer, attribute, getattr(module, attribute, module))
+        optimizer.step()
+
+    steps: dict[str, Step] = {"DeepSpeed on ds_jit": partial(step_with, ours)}
+    if name != "Lamb" or params[0].dtype != BF16:
+        steps["DeepSpeed"] = partial(step_with, theirs)
+    return steps
+
+
+def compare(name: str, model: str, shapes: list[Any], dtype: torch.dtype, device: str) -> Any:
+    params = [torch.empty(shape, dtype=dtype, device=device).uniform_(-1, 1) for shape in shapes]
+    for parameter in params:
+        parameter.grad = torch.empty_like(parameter).uniform_(0.1, 1)
+    settings = {"lr": 1e-5, "weight_decay": 0.01}
+    steps: dict[str, Step] = {"ds_jit.optim": getattr(ds_jit.optim, name)(params, **settings).step}
+    if (name, device) in DEEPSPEED:
+        steps |= under_deepspeed(name, device, params)
+    if name == "AdamW" or (name, device) == ("Adagrad", "cpu"):
+        steps["torch fused"] = getattr(torch.optim, name)(params, fused=True, **settings).step
+
+    a, b = torch.ones(2, 2**28 if device == "cuda" else params[0].numel(), device=device)
+    limit, passes = (a.copy_, 2) if device == "cuda" else (a.add_, 3)
+    times = median_times(steps | {"limit": partial(limit, b)}, 31 if device == "cuda" else 9)
+    ceiling = passes * a.nbytes / times.pop("limit")
+    floor = PASSES[name] * sum(parameter.nbytes for parameter in params) / ceiling
+
+    title = f"{name}, {model}, {str(dtype).removeprefix('torch.')}"
+    figures = ", ".join(f"{who} {seconds * 1e3:.2f}" for who, seconds in times.items())
+    share = floor / times["ds_jit.optim"]
+    print(f"{title}: {figures} ms | {share:.0%} of {ceiling / 1e9:.0f} GB/s", flush=True)
+    return {"title": title, "device": device, "floor": floor, "seconds": times}
+
+
+def main(device: str, log2_elements: int) -> list[Any]:
+    if device == "cpu":
+        print(f"{torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}")
+        flat = (f"2^{log2_elements}", [2**log2_elements])
+        return [compare(name, *flat, dtype, device) for name in PASSES for dtype in (F32, BF16)]
+    print(torch.cuda.get_device_name())
+    large, small = ("GPT-2 774M", gpt2_large()), ("448 small tensors", [(16, 4096)] * 448)
+    results = [compare(name, *large, dtype, device) for name in PASSES for dtype in (F32, BF16)]
+    return results + [compare(name, *small, F32, device) for name in ("AdamW", "Lion", "Lamb")]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("device", choices=["cpu", "cuda"])
+    parser.add_argument("--log2-elements", type=int, default=28, help="on the CPU")
+    parser.add_argument("--json", type=Path, help="where to keep the figures, for plot.py")
+    options = parser.parse_args()
+    figures = main(options.device, options.log2_elements)
+    if options.json:
+        options.json.write_text(json.dumps(figures))

@@ -1,0 +1,48 @@
+"""Draws the figures that optimizers.py kept, one panel for each file."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+from matplotlib.axes import Axes
+
+COLOURS = {
+    "ds_jit.optim": "#0b5fa5",
+    "DeepSpeed on ds_jit": "#6fb1e3",
+    "DeepSpeed": "#e08a1e",
+    "torch fused": "#8a8a8a",
+}
+
+
+def draw(axes: Axes, cases: list[dict[str, Any]]) -> None:
+    position, middles = 0.0, []
+    for case in cases:
+        names = [name for name in COLOURS if name in case["seconds"]]
+        middles.append(position + (len(names) - 1) / 2)
+        for name in names:
+            seconds = case["seconds"][name]
+            bar = axes.barh(position, 100 * case["floor"] / seconds, 0.9, color=COLOURS[name])
+            axes.bar_label(bar, [f"{seconds * 1e3:.3g} ms"], padding=2, fontsize=7)
+            position += 1
+        position += 0.8
+    axes.set_yticks(middles, [case["title"] for case in cases], fontsize=8)
+    axes.set(ylim=(position - 0.8, -1), xlim=(0, 135))
+    on_gpu = cases[0]["device"] == "cuda"
+    axes.set_title("GPU" if on_gpu else "CPU")
+    axes.set_xlabel(f"% of the bandwidth of {'a copy' if on_gpu else 'add_'}; longer is faster")
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("figures", type=Path, nargs="+")
+    parser.add_argument("--output", type=Path, default=Path("docs/optimizers.png"))
+    options = parser.parse_args()
+    figure = plt.figure(figsize=(5.5 * len(options.figures), 6.5), layout="constrained")
+    for number, path in enumerate(options.figures, 1):
+        draw(figure.add_subplot(1, len(options.figures), number), json.loads(path.read_text()))
+    keys = [plt.Rectangle((0, 0), 1, 1, color=colour) for colour in COLOURS.values()]  # type: ignore[attr-defined]
+    figure.legend(keys, COLOURS, loc="outside upper center", ncols=len(COLOURS), frameon=False)
+    figure.savefig(options.output, dpi=110)

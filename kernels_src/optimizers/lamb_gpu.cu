@@ -1,0 +1,151 @@
+#include "gpu_packets.h"
+#include "rules.h"
+#include "tensor_table.h"
+
+namespace ds_jit::optimizers {
+
+// The fifth column is a copy of the new weights in the gradients' type, or null.
+using LambTable = TensorTable<5>;
+
+constexpr int kThreads = kTileElements / kLambLanes;
+constexpr int kWarp = 32;
+
+__forceinline__ void add(SquaredNorms& sums, SquaredNorms more) {
+  sums.of_weights += more.of_weights;
+  sums.of_update += more.of_update;
+}
+
+__forceinline__ SquaredNorms sum_over_warp(SquaredNorms sums) {
+#pragma unroll
+  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+    add(sums, {__shfl_xor_sync(~0U, sums.of_weights, distance),
+               __shfl_xor_sync(~0U, sums.of_update, distance)});
+  }
+  return sums;
+}
+
+// For thread 0. The order is fixed, so replicas of a model stay identical.
+__forceinline__ SquaredNorms sum_over_block(SquaredNorms sums) {
+  __shared__ SquaredNorms of_warp[kThreads / kWarp];
+  sums = sum_over_warp(sums);
+  if (threadIdx.x % kWarp == 0) of_warp[threadIdx.x / kWarp] = sums;
+  __syncthreads();
+  if (threadIdx.x >= kWarp) return {};
+  return sum_over_warp(threadIdx.x < kThreads / kWarp ? of_warp[threadIdx.x] : SquaredNorms{});
+}
+
+template <class Gradient, class T>
+struct Share {
+  __forceinline__ Share(const LambTable& table, LambTable::Piece share)
+      : gradients(table.elements<Gradient>(share, kGradient)),
+        weights(table.elements<T>(share, kWeight)),
+        first(table.elements<T>(share, kFirstMoment)),
+        second(table.elements<T>(share, kFirstMoment + 1)),
+        copies(table.data[share.row][kFirstMoment + 2] == nullptr
+                   ? nullptr
+                   : table.elements<Gradient>(share, kFirstMoment + 2)) {}
+
+  __forceinline__ bool is_aligned() const {
+    using Wide = Packet<T, kLambLanes>;
+    using Narrow = Packet<Gradient, kLambLanes>;
+    return Wide::fits(weights) && Wide::fits(first) && Wide::fits(second) &&
+           Narrow::fits(gradients) && Narrow::fits(copies);
+  }
+
+  template <int Lanes>
+  __forceinline__ void advance_moments(int start, const Lamb& rule, SquaredNorms& sums) const {
+    Packet<Gradient, Lanes> gradient;
+    Packet<T, Lanes> weight, mean, square;
+    gradient.load(gradients + start);
+    weight.load(weights + start);
+    mean.load(first + start);
+    square.load(second + start);
+    if (rule.loss_scale != nullptr) {
+      gradient.scale(1 / *rule.loss_scale);
+      gradient.store(gradients + start);
+    }
+#pragma unroll
+    for (int i = 0; i < Lanes; ++i) {
+      add(sums, rule.advance(gradient.lanes[i], weight.lanes[i], mean.lanes[i], square.lanes[i]));
+    }
+    mean.store(first + start);
+    square.store(second + start);
+  }
+
+  template <int Lanes>
+  __forceinline__ void move_weights(int start, const Step& step, const float* counter,
+                                    const float* trust) const {
+    Packet<Gradient, Lanes> copy;
+    Packet<T, Lanes> weight, mean, square;
+    weight.load(weights + start);
+    mean.load(first + start);
+    square.load(second + start);
+    const Lamb rule(step, counter);
+    const float step_size = rule.step_size(*trust);
+#pragma unroll
+    for (int i = 0; i < Lanes; ++i) {
+      weight.lanes[i] -= step_size * rule.update(weight.lanes[i], mean.lanes[i], square.lanes[i]);
+      copy.lanes[i] = static_cast<float>(weight.lanes[i]);
+    }
+    weight.store(weights + start);
+    if (copies != nullptr) copy.store(copies + start);
+  }
+
+  Gradient* gradients;
+  T* weights;
+  T* first;
+  T* second;
+  Gradient* copies;
+};
+
+// One block is one share, or in the pass for the trust, one row.
+template <class Gradient, class T>
+__global__ void __launch_bounds__(kThreads, 3)
+    lamb(const LambTable table, const Step step, const LambLaunch launch) {
+  if (is_skipped(step)) return;
+  const int thread = static_cast<int>(threadIdx.x);
+  const Lamb uncorrected(step, nullptr);
+  SquaredNorms sums{};
+
+  if (launch.pass == LambPass::kTrust) {
+    const int end = table.first_index[blockIdx.x + 1];
+    for (int i = table.first_index[blockIdx.x] + thread; i < end; i += kThreads) {
+      add(sums, launch.norms[i]);
+    }
+    sums = sum_over_block(sums);
+    if (thread == 0) launch.trust[blockIdx.x] = uncorrected.trust(sums);
+    return;
+  }
+
+  // The last pass runs backwards, and so starts on what the first one left in the cache.
+  const bool backwards = launch.pass == LambPass::kWeights;
+  const auto index = static_cast<int>(backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x);
+  const auto piece = table.share(index);
+  const Share<Gradient, T> share(table, piece);
+  const int in_packets = share.is_aligned() ? piece.length / kLambLanes * kLambLanes : 0;
+
+  if (launch.pass == LambPass::kMoments) {
+#pragma unroll 1
+    for (int i = thread * kLambLanes; i < in_packets; i += kTileElements) {
+      share.template advance_moments<kLambLanes>(i, uncorrected, sums);
+    }
+#pragma unroll 1
+    for (int i = in_packets + thread; i < piece.length; i += kThreads) {
+      share.template advance_moments<1>(i, uncorrected, sums);
+    }
+    sums = sum_over_block(sums);
+    if (thread == 0) launch.norms[index] = sums;
+    return;
+  }
+  const float* counter = table.counters[piece.row];
+#pragma unroll 1
+  for (int i = thread * kLambLanes; i < in_packets; i += kTileElements) {
+    share.template move_weights<kLambLanes>(i, step, counter, launch.trust + piece.row);
+  }
+#pragma unroll 1
+  for (int i = in_packets + thread; i < piece.length; i += kThreads) {
+    share.template move_weights<1>(i, step, counter, launch.trust + piece.row);
+  }
+}
+
+}  // namespace ds_jit::optimizers

@@ -1,0 +1,53 @@
+// What the host works out once for a step of any optimizer. Both sides compile this file.
+#pragma once
+
+namespace ds_jit::optimizers {
+
+struct Beta {
+  float value;
+  float complement;  // 1 - value, which loses four digits if it is worked out in float.
+  float logarithm;   // Minus infinity without bias correction.
+};
+
+struct Step {
+  float learning_rate;
+  float learning_rate_decay;  // Adagrad's.
+  float gradient_scale;
+  float l2_penalty;       // Weight decay that joins the gradient.
+  float decoupled_decay;  // Weight decay that does not.
+  Beta beta1;
+  Beta beta2;
+  float first_correction;   // 1 / (1 - beta1^step), for a row without a counter.
+  float second_correction;  // 1 / sqrt(1 - beta2^step), likewise.
+  float epsilon;
+  float epsilon_under_root;  // Lamb's, like the next two.
+  float min_trust;
+  float max_trust;
+
+  // Values that only the device knows, so that the host need not wait for them. Each may be null.
+  const float* current_learning_rate;
+  const float* loss_scale;  // The gradients are divided by it, in place.
+  const float* overflow;    // Unless it is zero, nothing changes.
+};
+
+// Lamb's kernel is launched three times on one table.
+enum class LambPass : unsigned char { kMoments, kTrust, kWeights };
+
+struct SquaredNorms {
+  float of_weights;
+  float of_update;
+};
+
+struct LambLaunch {
+  LambPass pass;
+  SquaredNorms* norms;  // One for each share.
+  float* trust;         // One for each row.
+};
+
+// The step counters that one launch advances.
+struct Counters {
+  static constexpr int kCapacity = 496;
+  float* addresses[kCapacity];
+};
+
+}  // namespace ds_jit::optimizers

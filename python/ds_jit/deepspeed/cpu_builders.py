@@ -1,0 +1,52 @@
+"""Offers, on a machine without a GPU, the ops that DeepSpeed's CPU accelerator has no builder for."""
+
+import functools
+import importlib
+import sys
+from types import ModuleType
+from typing import Any
+
+from ds_jit.deepspeed.accelerator import supported_accelerator
+
+# Each is in a module that is named after its op.
+_OPS = {
+    "CPUAdagradBuilder": "cpu_adagrad",
+    "CPULionBuilder": "cpu_lion",
+    "FusedLambBuilder": "fused_lamb",
+    "FusedLionBuilder": "fused_lion",
+}
+
+
+def offer(module: ModuleType) -> None:
+    find = module.CPU_Accelerator.get_op_builder
+
+    @functools.wraps(find)
+    def find_or_borrow(accelerator: object, class_name: str) -> Any:
+        found = find(accelerator, class_name)
+        if class_name in _OPS and _is_placeholder(found) and "deepspeed" in sys.modules:
+            home = importlib.import_module(f"deepspeed.ops.op_builder.{_OPS[class_name]}")
+            return getattr(home, class_name)
+        return found
+
+    module.CPU_Accelerator.get_op_builder = find_or_borrow
+
+
+def add_to_all_ops(all_ops: ModuleType) -> None:
+    """Also replaces the placeholders that DeepSpeed's modules copied, if it was imported first."""
+    if supported_accelerator() != "cpu":
+        return
+    from deepspeed.accelerator import get_accelerator
+
+    modules = [
+        each for name, each in list(sys.modules.items()) if name.startswith("deepspeed.ops.")
+    ]
+    for class_name, op in _OPS.items():
+        builder = get_accelerator().get_op_builder(class_name)
+        all_ops.ALL_OPS.setdefault(op, builder())
+        for module in modules:
+            if _is_placeholder(vars(module).get(class_name)):
+                setattr(module, class_name, builder)
+
+
+def _is_placeholder(builder: object) -> bool:
+    return getattr(builder, "__name__", "") == "NotImplementedBuilder"

@@ -1,0 +1,193 @@
+"""Optimizers for torch that take a step in a few fused launches, on the CPU and on GPUs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+
+from ds_jit._ops import load
+
+__all__ = ["Adagrad", "Adam", "AdamW", "Lamb", "Lion"]
+
+_Group = dict[str, Any]
+_Parameters = Iterable[torch.Tensor] | Iterable[_Group]
+
+_op = load("optim")
+
+
+class _Fused(torch.optim.Optimizer):
+    # GradScaler then hands over its scale and its overflow flag as tensors, and does not wait.
+    _step_supports_amp_scaling = True
+
+    def _settings(self, group: _Group) -> dict[str, Any]:
+        """The kernel's name, and the arguments that it takes from the group."""
+        raise NotImplementedError
+
+    def _initial_value(self, group: _Group) -> float:
+        return 0
+
+    def add_param_group(self, param_group: _Group) -> None:
+        if isinstance(param_group, dict):
+            group = self.defaults | param_group
+            self._describe(group)
+            for name in ("lr", "weight_decay"):
+                if group[name] < 0:
+                    raise ValueError(f"{name} is {group[name]}; it must be 0 or more")
+        super().add_param_group(param_group)
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """One step for each parameter that has a gradient. Returns what `closure` returns."""
+        loss = None
+        if closure is not None:
+            with torch.enable_grad():
+                loss = closure()
+        groups = [self._describe(group) for group in self.param_groups]
+        scaling = _scaler_tensor(self, "grad_scale"), _scaler_tensor(self, "found_inf")
+        if unprepared := _op._step(groups, self.state, *scaling):
+            for number, parameter, moments in unprepared:
+                self._prepare(self.param_groups[number], parameter, moments)
+            if _op._step(groups, self.state, *scaling):
+                raise ValueError("a parameter's state does not fit it; load the right checkpoint")
+        return loss
+
+    def state_dict(self) -> dict[str, Any]:
+        """With each step count where torch's own optimizer would keep it."""
+        saved = super().state_dict()
+        for group in saved["param_groups"]:
+            if not (group.get("fused") or group.get("capturable")):
+                for key in group["params"]:
+                    state = saved["state"].get(key, {})
+                    if torch.is_tensor(state.get("step")) and not state["step"].is_cpu:
+                        saved["state"][key] = state | {"step": state["step"].cpu()}
+        return saved
+
+    def _describe(self, group: _Group) -> object:
+        if group.get("differentiable"):
+            raise ValueError("differentiable=True is not supported; use torch's own optimizer")
+        lr = group["lr"]
+        on_gpu = isinstance(lr, torch.Tensor) and lr.is_cuda  # Read there, without waiting.
+        settings = self._settings(group)
+        try:
+            return _op._group(
+                params=group.get("params"),
+                lr=0.0 if on_gpu else lr,
+                lr_on_gpu=lr if on_gpu else None,
+                weight_decay=group["weight_decay"],
+                **settings,
+            )
+        except TypeError:
+            given = {name: value for name, value in group.items() if name in self.defaults}
+            raise TypeError(f"one of {given} has the wrong type; give numbers and bools") from None
+
+    @torch.no_grad()
+    def _prepare(self, group: _Group, parameter: torch.Tensor, moments: list[str]) -> None:
+        """Makes missing state, and lays the rest out like the parameter."""
+
+        def arranged(tensor: torch.Tensor) -> torch.Tensor:
+            if tensor.shape != parameter.shape or tensor.stride() == parameter.stride():
+                return tensor
+            return torch.empty_like(parameter, dtype=tensor.dtype).copy_(tensor)
+
+        state = self.state[parameter]
+        if "step" in state:
+            state["step"] = torch.as_tensor(state["step"]).to(parameter.device, torch.float32)
+        else:
+            state["step"] = parameter.new_zeros((), dtype=torch.float32)
+        for name in moments:
+            if name not in state:
+                state[name] = torch.full_like(parameter, self._initial_value(group))
+            state[name] = arranged(state[name])
+        if parameter.grad is not None:
+            parameter.grad = arranged(parameter.grad)
+
+
+def _scaler_tensor(optimizer: _Fused, name: str) -> torch.Tensor | None:
+    value = getattr(optimizer, name, None)
+    return None if value is None else torch.as_tensor(value)
+
+
+def _adam_settings(group: _Group, decoupled: bool) -> dict[str, Any]:
+    return {
+        "optimizer": "amsgrad" if group["amsgrad"] else "adam",
+        "betas": group["betas"],
+        "eps": group["eps"],
+        "maximize": group["maximize"],
+        "decoupled": decoupled,
+    }
+
+
+class Adam(_Fused, torch.optim.Adam):
+    """torch.optim.Adam, with its arguments and its state. `foreach` and `fused` change nothing."""
+
+    def _settings(self, group: _Group) -> dict[str, Any]:
+        return _adam_settings(group, group.get("decoupled_weight_decay", False))
+
+
+class AdamW(_Fused, torch.optim.AdamW):
+    """torch.optim.AdamW, with its arguments and its state. `foreach` and `fused` change nothing."""
+
+    def _settings(self, group: _Group) -> dict[str, Any]:
+        return _adam_settings(group, True)
+
+
+class Adagrad(_Fused, torch.optim.Adagrad):
+    """torch.optim.Adagrad, with its arguments and its state, for dense gradients."""
+
+    def _settings(self, group: _Group) -> dict[str, Any]:
+        names = ("lr_decay", "eps", "maximize")
+        return {"optimizer": "adagrad", "decoupled": False} | {name: group[name] for name in names}
+
+    def _initial_value(self, group: _Group) -> float:
+        return float(group["initial_accumulator_value"])
+
+
+class Lion(_Fused):
+    """Moves each weight by `lr`, against the sign of a blend of its momentum and its gradient."""
+
+    def __init__(
+        self,
+        params: _Parameters,
+        lr: float | torch.Tensor = 1e-4,
+        betas: tuple[float, float] = (0.9, 0.99),
+        weight_decay: float = 0,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        defaults = {"lr": lr, "betas": betas, "weight_decay": weight_decay, "maximize": maximize}
+        super().__init__(params, defaults)
+
+    def _settings(self, group: _Group) -> dict[str, Any]:
+        return {"optimizer": "lion", "betas": group["betas"], "maximize": group["maximize"]}
+
+
+class Lamb(_Fused):
+    """Adam's update, scaled for each parameter by the ratio of its norm to the update's.
+
+    That ratio is held between `min_coeff` and `max_coeff`. The formula and the defaults are those
+    of DeepSpeed's FusedLamb.
+    """
+
+    def __init__(
+        self,
+        params: _Parameters,
+        lr: float | torch.Tensor = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        *,
+        bias_correction: bool = True,
+        eps_inside_sqrt: bool = False,
+        min_coeff: float = 0.01,
+        max_coeff: float = 10,
+        maximize: bool = False,
+    ) -> None:
+        defaults = {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
+        defaults |= {"bias_correction": bias_correction, "eps_inside_sqrt": eps_inside_sqrt}
+        defaults |= {"min_coeff": min_coeff, "max_coeff": max_coeff, "maximize": maximize}
+        super().__init__(params, defaults)
+
+    def _settings(self, group: _Group) -> dict[str, Any]:
+        names = ("betas", "eps", "bias_correction", "eps_inside_sqrt", "min_coeff", "max_coeff")
+        return {"optimizer": "lamb"} | {name: group[name] for name in (*names, "maximize")}
