@@ -52,6 +52,7 @@ def main(version: str) -> None:
             "download",
             "--no-deps",
             "--no-binary=deepspeed",
+            "--use-pep517",
             "-d",
             INDEX,
             f"deepspeed=={older}",

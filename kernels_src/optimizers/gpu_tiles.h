@@ -1,4 +1,4 @@
-// The body of a GPU optimizer: one block is one tile, and one thread is one packet of it.
+// The body of a GPU optimizer: one block is one tile.
 #pragma once
 
 #include "gpu_packets.h"
@@ -10,41 +10,45 @@ namespace ds_jit::optimizers {
 template <class Rule>
 using TableFor = TensorTable<kFirstMoment + Rule::kMoments>;
 
-template <class Rule, int Lanes, class T, int Columns>
-__forceinline__ void update_packet(T* const (&columns)[Columns], int start, const Step& step,
-                                   const float* counter) {
-  Packet<T, Lanes> packets[Columns];
+// The same elements of every column.
+template <class T, int Lanes, int Columns>
+struct Packets {
+  __forceinline__ void load(T* const* columns, int start) {
 #pragma unroll
-  for (int column = 0; column < Columns; ++column) packets[column].load(columns[column] + start);
-
-  // Only now, so that its own loads do not delay those above.
-  const Rule rule(step, counter);
-  if (step.loss_scale != nullptr) {
-    packets[kGradient].scale(1 / *step.loss_scale);
-    packets[kGradient].store(columns[kGradient] + start);
+    for (int column = 0; column < Columns; ++column) packets[column].load(columns[column] + start);
   }
+
+  template <class Rule>
+  __forceinline__ void update_and_store(const Rule& rule, T* const* columns, int start) {
+    if (rule.loss_scale != nullptr) {
+      packets[kGradient].scale(1 / *rule.loss_scale);
+      packets[kGradient].store(columns[kGradient] + start);
+    }
 #pragma unroll
-  for (int lane = 0; lane < Lanes; ++lane) {
-    float values[Columns];
+    for (int lane = 0; lane < Lanes; ++lane) {
+      float values[Columns];
 #pragma unroll
-    for (int column = 0; column < Columns; ++column) values[column] = packets[column].lanes[lane];
-    rule(values[kGradient], values[kWeight], values + kFirstMoment);
+      for (int column = 0; column < Columns; ++column) values[column] = packets[column].lanes[lane];
+      rule(values[kGradient], values[kWeight], values + kFirstMoment);
+#pragma unroll
+      for (int column = kWeight; column < Columns; ++column)
+        packets[column].lanes[lane] = values[column];
+    }
 #pragma unroll
     for (int column = kWeight; column < Columns; ++column)
-      packets[column].lanes[lane] = values[column];
+      packets[column].store(columns[column] + start);
   }
-#pragma unroll
-  for (int column = kWeight; column < Columns; ++column)
-    packets[column].store(columns[column] + start);
-}
+
+  Packet<T, Lanes> packets[Columns];
+};
 
 template <class Rule, class T>
 __forceinline__ void update_tile(const TableFor<Rule>& table, const Step& step) {
   constexpr int kLanes = kPacketBytes / sizeof(T);
+  constexpr int kThreads = threads_per_tile(sizeof(T));
   constexpr int kColumns = kFirstMoment + Rule::kMoments;
   if (is_skipped(step)) return;
   const auto tile = table.tile(static_cast<int>(blockIdx.x));
-  const float* counter = table.counters[tile.row];
 
   T* columns[kColumns];
   bool aligned = true;
@@ -55,12 +59,25 @@ __forceinline__ void update_tile(const TableFor<Rule>& table, const Step& step) 
   }
   const int in_packets = aligned ? tile.length / kLanes * kLanes : 0;
   const int thread = static_cast<int>(threadIdx.x);
-  if (thread * kLanes < in_packets) {
-    update_packet<Rule, kLanes>(columns, thread * kLanes, step, counter);
+  const auto start_of = [&](int packet) { return (thread + (packet * kThreads)) * kLanes; };
+
+  Packets<T, kLanes, kColumns> wide[kPacketsPerThread];
+#pragma unroll
+  for (int i = 0; i < kPacketsPerThread; ++i) {
+    if (start_of(i) < in_packets) wide[i].load(columns, start_of(i));
   }
+  // Only now, so that its own loads do not delay those above.
+  const Rule rule(step, table.counters[tile.row]);
+#pragma unroll
+  for (int i = 0; i < kPacketsPerThread; ++i) {
+    if (start_of(i) < in_packets) wide[i].update_and_store(rule, columns, start_of(i));
+  }
+
 #pragma unroll 1
-  for (int i = in_packets + thread; i < tile.length; i += kTileElements / kLanes) {
-    update_packet<Rule, 1>(columns, i, step, counter);
+  for (int i = in_packets + thread; i < tile.length; i += kThreads) {
+    Packets<T, 1, kColumns> single;
+    single.load(columns, i);
+    single.update_and_store(rule, columns, i);
   }
 }
 

@@ -7,7 +7,8 @@ namespace ds_jit::optimizers {
 // The fifth column is a copy of the new weights in the gradients' type, or null.
 using LambTable = TensorTable<5>;
 
-constexpr int kThreads = kTileElements / kLambLanes;
+constexpr int kThreads = kLambThreads;
+constexpr int kLanes = 4;
 constexpr int kWarp = 32;
 
 __forceinline__ void add(SquaredNorms& sums, SquaredNorms more) {
@@ -46,8 +47,8 @@ struct Share {
                    : table.elements<Gradient>(share, kFirstMoment + 2)) {}
 
   __forceinline__ bool is_aligned() const {
-    using Wide = Packet<T, kLambLanes>;
-    using Narrow = Packet<Gradient, kLambLanes>;
+    using Wide = Packet<T, kLanes>;
+    using Narrow = Packet<Gradient, kLanes>;
     return Wide::fits(weights) && Wide::fits(first) && Wide::fits(second) &&
            Narrow::fits(gradients) && Narrow::fits(copies);
   }
@@ -73,15 +74,12 @@ struct Share {
   }
 
   template <int Lanes>
-  __forceinline__ void move_weights(int start, const Step& step, const float* counter,
-                                    const float* trust) const {
+  __forceinline__ void move_weights(int start, const Lamb& rule, float step_size) const {
     Packet<Gradient, Lanes> copy;
     Packet<T, Lanes> weight, mean, square;
     weight.load(weights + start);
     mean.load(first + start);
     square.load(second + start);
-    const Lamb rule(step, counter);
-    const float step_size = rule.step_size(*trust);
 #pragma unroll
     for (int i = 0; i < Lanes; ++i) {
       weight.lanes[i] -= step_size * rule.update(weight.lanes[i], mean.lanes[i], square.lanes[i]);
@@ -100,7 +98,7 @@ struct Share {
 
 // One block is one share, or in the pass for the trust, one row.
 template <class Gradient, class T>
-__global__ void __launch_bounds__(kThreads, 3)
+__global__ void __launch_bounds__(kThreads)
     lamb(const LambTable table, const Step step, const LambLaunch launch) {
   if (is_skipped(step)) return;
   const int thread = static_cast<int>(threadIdx.x);
@@ -122,12 +120,12 @@ __global__ void __launch_bounds__(kThreads, 3)
   const auto index = static_cast<int>(backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x);
   const auto piece = table.share(index);
   const Share<Gradient, T> share(table, piece);
-  const int in_packets = share.is_aligned() ? piece.length / kLambLanes * kLambLanes : 0;
+  const int in_packets = share.is_aligned() ? piece.length / kLanes * kLanes : 0;
 
   if (launch.pass == LambPass::kMoments) {
 #pragma unroll 1
-    for (int i = thread * kLambLanes; i < in_packets; i += kTileElements) {
-      share.template advance_moments<kLambLanes>(i, uncorrected, sums);
+    for (int i = thread * kLanes; i < in_packets; i += kThreads * kLanes) {
+      share.template advance_moments<kLanes>(i, uncorrected, sums);
     }
 #pragma unroll 1
     for (int i = in_packets + thread; i < piece.length; i += kThreads) {
@@ -137,14 +135,14 @@ __global__ void __launch_bounds__(kThreads, 3)
     if (thread == 0) launch.norms[index] = sums;
     return;
   }
-  const float* counter = table.counters[piece.row];
+  const float step_size = Lamb(step, table.counters[piece.row]).step_size(launch.trust[piece.row]);
 #pragma unroll 1
-  for (int i = thread * kLambLanes; i < in_packets; i += kTileElements) {
-    share.template move_weights<kLambLanes>(i, step, counter, launch.trust + piece.row);
+  for (int i = thread * kLanes; i < in_packets; i += kThreads * kLanes) {
+    share.template move_weights<kLanes>(i, uncorrected, step_size);
   }
 #pragma unroll 1
   for (int i = in_packets + thread; i < piece.length; i += kThreads) {
-    share.template move_weights<1>(i, step, counter, launch.trust + piece.row);
+    share.template move_weights<1>(i, uncorrected, step_size);
   }
 }
 

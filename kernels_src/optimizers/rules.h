@@ -86,8 +86,8 @@ struct Lion : Rule {
   DS_JIT_DETAIL_INLINE void operator()(float gradient, float& weight, float* moments) const {
     gradient *= gradient_scale;
     const float blend = (beta1.value * moments[0]) + (beta1.complement * gradient);
-    const float descent = blend > 0 ? learning_rate : (blend < 0 ? -learning_rate : 0);
-    weight = (weight_retained * weight) - descent;
+    const float sign = (blend > 0 ? 1.0F : 0.0F) - (blend < 0 ? 1.0F : 0.0F);
+    weight = (weight_retained * weight) - (learning_rate * sign);
     moments[0] = (beta2.value * moments[0]) + (beta2.complement * gradient);
   }
 };

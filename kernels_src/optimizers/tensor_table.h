@@ -11,7 +11,15 @@ constexpr int kMaxShares = 4096;
 
 // What one GPU thread loads or stores at once.
 constexpr int kPacketBytes = 16;
-constexpr int kLambLanes = 4;
+
+// Finding its row and its constants costs a thread as much as one packet does.
+constexpr int kPacketsPerThread = 2;
+
+constexpr int threads_per_tile(int element_bytes) {
+  return kTileElements * element_bytes / (kPacketsPerThread * kPacketBytes);
+}
+
+constexpr int kLambThreads = 128;
 
 // After the moments there may be a column for a copy of the new weights.
 enum Column : unsigned char { kGradient, kWeight, kFirstMoment };

@@ -73,7 +73,9 @@ void Rows::mark_written(Host& host) const {
   owners.reserve(columns_.size() * columns_[0].tensors.size());
   for (const Column& column : columns_) {
     if (!column.written) continue;
-    for (const Tensor& tensor : column.tensors) owners.push_back(tensor.owner);
+    for (const Tensor& tensor : column.tensors) {
+      if (tensor.owner != nullptr) owners.push_back(tensor.owner);
+    }
   }
   host.mark_written(owners);
 }

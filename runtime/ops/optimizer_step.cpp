@@ -113,8 +113,7 @@ void OptimizerStep::run() const {
 
 template <int Columns>
 void OptimizerStep::run_elementwise() const {
-  const unsigned threads =
-      optimizers::kTileElements * traits_of(rows_.dtype(kWeight)).size / optimizers::kPacketBytes;
+  const unsigned threads = optimizers::threads_per_tile(traits_of(rows_.dtype(kWeight)).size);
   const auto tile_length = [](std::int64_t) { return optimizers::kTileElements; };
   rows_.for_each_table<Columns>(
       counters_, tile_length, [&](const auto& table, std::int64_t elements) {
@@ -126,7 +125,7 @@ void OptimizerStep::run_elementwise() const {
 void OptimizerStep::run_lamb() const {
   using enum optimizers::LambPass;
   using Table = optimizers::TensorTable<5>;
-  constexpr unsigned kThreads = optimizers::kTileElements / optimizers::kLambLanes;
+  constexpr unsigned kThreads = optimizers::kLambThreads;
 
   // Enough for any one table, and taken before the first changes anything.
   const std::int64_t most_shares =

@@ -67,8 +67,9 @@ TEST_CASE("GPU Adam moves 16 bytes at a time, and keeps its table out of local m
       for (size_t at = 0; (at = ptx.find(word, at)) != std::string::npos; ++at) ++found;
       return found;
     };
-    CHECK(count("ld.global.v4") == 4);
-    CHECK(count("st.global.v4") == 4);  // One is for unscaled gradients.
+    CHECK(count("ld.global.v4") == 4 * optimizers::kPacketsPerThread);
+    // One store is for unscaled gradients.
+    CHECK(count("st.global.v4") == 4 * optimizers::kPacketsPerThread);
     CHECK(count(".local") == 0);
   }
 }

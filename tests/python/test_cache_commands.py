@@ -72,7 +72,8 @@ def test_prune_keeps_packs_and_the_most_recently_used(filled):
         os.utime(path, (0, 0))
     Worker([4]).expect(compiled=0)
     command("verify")  # Which reads them all, and must not count as use.
-    assert command("prune", "--max-size", "50K")["files"] == 2
+    room_for_one = path.stat().st_size * 3 // 2
+    assert command("prune", "--max-size", room_for_one)["files"] == 2
     Worker([0, 1, 2, 4]).expect(compiled=0)
 
 

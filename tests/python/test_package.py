@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -88,7 +89,7 @@ def test_report(cache):
     assert ops["cpu_adam", "cpu"]["available"]
     assert ops["fused_adam", "cuda"]["reason"] == report["gpu"]["reason"]
     assert len(ops["fused_adam", "cuda"]["variants"]) == 3
-    assert "/nvidia/" in report["nvrtc"][0]["path"]
+    assert "nvidia" in Path(report["nvrtc"][0]["path"]).parts
     assert "everyone" in report["cache"]["directory"]["writers"]
     assert report["cpu"]["target"] in cli("report").stdout
 

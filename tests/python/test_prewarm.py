@@ -141,7 +141,7 @@ def test_check_is_a_gate_that_compiles_nothing(cache, tmp_path):
     [
         (["--ops", "cpu_adam,adam"], "no op 'adam'; it has cpu_adagrad, cpu_adam, cpu_lion"),
         (["--arch", "8,0"], "'8' is not a GPU architecture; write 8.0"),
-        (["--arch", "8.5"], "choose from 7.5, 8.0"),
+        (["--arch", "8.5"], "7.5, 8.0, 8.6"),
         (["--cpu", "skylake"], "choose from x86-64, x86-64-v2"),
         (["--from", PROGRAMS], "not a ds_jit cache"),
         (["--from", "/nowhere"], "does not exist"),

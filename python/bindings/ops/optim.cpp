@@ -150,6 +150,7 @@ class Plan {
       PyObject* moment = PyDict_GetItem(state, names.keys[column - 2].ptr());
       if (moment == nullptr) return false;
       row[column] = view_own_tensor(keep(moment), {names.columns[column], place});
+      row[column].owner = nullptr;  // Autograd never holds a moment, and telling it is slow.
     }
     const auto tensors = std::span(row).first(names.columns.size());
     const auto is_rearranged = [&](const Tensor& tensor) {
