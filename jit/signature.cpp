@@ -1,36 +1,11 @@
 #include "jit/signature.h"
 
-#include <array>
 #include <format>
 
 #include "base/error.h"
 #include "base/text.h"
 
-namespace ds_jit {
-
-const DTypeTraits& traits_of(DType dtype) {
-  static constexpr auto kTraits = std::to_array<DTypeTraits>({
-      {"an unsupported dtype", "struct", 0},
-      {"any dtype", "void", 0},
-      {"bool", "bool", 1},
-      {"int8", "int8_t", 1},
-      {"int16", "int16_t", 2},
-      {"int32", "int32_t", 4},
-      {"int64", "int64_t", 8},
-      {"uint8", "uint8_t", 1},
-      {"uint16", "uint16_t", 2},
-      {"uint32", "uint32_t", 4},
-      {"uint64", "uint64_t", 8},
-      {"float16", "ds_jit::half", 2},
-      {"bfloat16", "ds_jit::bfloat16", 2},
-      {"float32", "float", 4},
-      {"float64", "double", 8},
-  });
-  static_assert(kTraits.size() == static_cast<size_t>(DType::kFloat64) + 1);
-  return kTraits.at(static_cast<size_t>(dtype));
-}
-
-namespace jit {
+namespace ds_jit::jit {
 
 std::string extract_signature(std::string_view compiler_output) {
   // Each code is mangled as Lj<number>E.
@@ -66,5 +41,4 @@ std::string type_name(const Parameter& parameter) {
                                              : std::format("{}{}*", qualifier, element);
 }
 
-}  // namespace jit
-}  // namespace ds_jit
+}  // namespace ds_jit::jit

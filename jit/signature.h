@@ -2,6 +2,7 @@
 
 #include <ds_jit/detail/parameter.h>
 
+#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,7 +17,27 @@ struct DTypeTraits {
   int size;
 };
 
-const DTypeTraits& traits_of(DType dtype);
+inline const DTypeTraits& traits_of(DType dtype) {
+  static constexpr auto kTraits = std::to_array<DTypeTraits>({
+      {"an unsupported dtype", "struct", 0},
+      {"any dtype", "void", 0},
+      {"bool", "bool", 1},
+      {"int8", "int8_t", 1},
+      {"int16", "int16_t", 2},
+      {"int32", "int32_t", 4},
+      {"int64", "int64_t", 8},
+      {"uint8", "uint8_t", 1},
+      {"uint16", "uint16_t", 2},
+      {"uint32", "uint32_t", 4},
+      {"uint64", "uint64_t", 8},
+      {"float16", "ds_jit::half", 2},
+      {"bfloat16", "ds_jit::bfloat16", 2},
+      {"float32", "float", 4},
+      {"float64", "double", 8},
+  });
+  static_assert(kTraits.size() == static_cast<size_t>(DType::kFloat64) + 1);
+  return kTraits[static_cast<size_t>(dtype)];
+}
 
 }  // namespace ds_jit
 

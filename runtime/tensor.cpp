@@ -45,14 +45,4 @@ Layout Layout::of(Extents shape, Extents strides) {
   return layout;
 }
 
-bool Tensor::overlaps(const Tensor& other) const {
-  const auto extent = [](const Tensor& tensor) {
-    const auto begin = reinterpret_cast<std::uintptr_t>(tensor.data);
-    return std::pair(begin, begin + (tensor.length * traits_of(tensor.dtype).size));
-  };
-  const auto [begin, end] = extent(*this);
-  const auto [other_begin, other_end] = extent(other);
-  return std::max(begin, other_begin) < std::min(end, other_end);
-}
-
 }  // namespace ds_jit::runtime

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -38,7 +39,11 @@ struct Tensor {
   void* owner = nullptr;  // The host's own object; null for another library's array.
   bool read_only = false;
 
-  [[nodiscard]] bool overlaps(const Tensor& other) const;
+  [[nodiscard]] std::uintptr_t begin() const { return reinterpret_cast<std::uintptr_t>(data); }
+  [[nodiscard]] std::uintptr_t end() const { return begin() + (length * traits_of(dtype).size); }
+  [[nodiscard]] bool overlaps(const Tensor& other) const {
+    return std::max(begin(), other.begin()) < std::min(end(), other.end());
+  }
 };
 
 }  // namespace ds_jit::runtime

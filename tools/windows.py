@@ -13,7 +13,14 @@ from wheels import CHECKOUT, PYTHONS, run
 
 WORK = CHECKOUT / "build/wine"
 # A later pydantic needs a system library that Wine 8 lacks.
-TEST_PACKAGES = ["torch==2.16.0", "pydantic==2.7.1", "numpy", "pefile", "pytest", "pip"]
+TEST_PACKAGES = [
+    "torch<=2.16.0",
+    "pydantic==2.7.1; python_version < '3.13'",
+    "numpy",
+    "pefile",
+    "pytest",
+    "pip",
+]
 NVRTC = ["nvidia-cuda-nvrtc-cu12", "nvidia-cuda-nvrtc"]
 
 # Wine 8 lacks functions that Python and Intel's OpenMP would call, and its own C and

@@ -25,14 +25,24 @@ __forceinline__ SquaredNorms sum_over_warp(SquaredNorms sums) {
   return sums;
 }
 
-// For thread 0. The order is fixed, so replicas of a model stay identical.
+// The order is fixed, so replicas of a model stay identical.
 __forceinline__ SquaredNorms sum_over_block(SquaredNorms sums) {
-  __shared__ SquaredNorms of_warp[kThreads / kWarp];
+  __shared__ SquaredNorms of_warps[kThreads / kWarp];
   sums = sum_over_warp(sums);
-  if (threadIdx.x % kWarp == 0) of_warp[threadIdx.x / kWarp] = sums;
+  if (threadIdx.x % kWarp == 0) of_warps[threadIdx.x / kWarp] = sums;
   __syncthreads();
-  if (threadIdx.x >= kWarp) return {};
-  return sum_over_warp(threadIdx.x < kThreads / kWarp ? of_warp[threadIdx.x] : SquaredNorms{});
+  sums = {};
+#pragma unroll
+  for (const SquaredNorms& of_warp : of_warps) add(sums, of_warp);
+  return sums;
+}
+
+__forceinline__ SquaredNorms norms_of_row(const LambTable& table, int row,
+                                          const SquaredNorms* norms) {
+  SquaredNorms sums{};
+  const int first = table.first_index[row] + static_cast<int>(threadIdx.x);
+  for (int i = first; i < table.first_index[row + 1]; i += kThreads) add(sums, norms[i]);
+  return sum_over_block(sums);
 }
 
 template <class Gradient, class T>
@@ -103,26 +113,22 @@ __global__ void __launch_bounds__(kThreads)
   if (is_skipped(step)) return;
   const int thread = static_cast<int>(threadIdx.x);
   const Lamb uncorrected(step, nullptr);
-  SquaredNorms sums{};
 
   if (launch.pass == LambPass::kTrust) {
-    const int end = table.first_index[blockIdx.x + 1];
-    for (int i = table.first_index[blockIdx.x] + thread; i < end; i += kThreads) {
-      add(sums, launch.norms[i]);
-    }
-    sums = sum_over_block(sums);
-    if (thread == 0) launch.trust[blockIdx.x] = uncorrected.trust(sums);
+    const SquaredNorms norms = norms_of_row(table, static_cast<int>(blockIdx.x), launch.norms);
+    if (thread == 0) launch.trust[blockIdx.x] = uncorrected.trust(norms);
     return;
   }
 
   // The last pass runs backwards, and so starts on what the first one left in the cache.
-  const bool backwards = launch.pass == LambPass::kWeights;
+  const bool backwards = launch.pass != LambPass::kMoments;
   const auto index = static_cast<int>(backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x);
   const auto piece = table.share(index);
   const Share<Gradient, T> share(table, piece);
   const int in_packets = share.is_aligned() ? piece.length / kLanes * kLanes : 0;
 
   if (launch.pass == LambPass::kMoments) {
+    SquaredNorms sums{};
 #pragma unroll 1
     for (int i = thread * kLanes; i < in_packets; i += kThreads * kLanes) {
       share.template advance_moments<kLanes>(i, uncorrected, sums);
@@ -135,7 +141,13 @@ __global__ void __launch_bounds__(kThreads)
     if (thread == 0) launch.norms[index] = sums;
     return;
   }
-  const float step_size = Lamb(step, table.counters[piece.row]).step_size(launch.trust[piece.row]);
+
+  const bool trust_is_known = launch.pass == LambPass::kWeights;
+  const float trust = trust_is_known
+                          ? launch.trust[piece.row]
+                          : uncorrected.trust(norms_of_row(table, piece.row, launch.norms));
+  if (!trust_is_known && piece.start == 0 && thread == 0) launch.trust[piece.row] = trust;
+  const float step_size = Lamb(step, table.counters[piece.row]).step_size(trust);
 #pragma unroll 1
   for (int i = thread * kLanes; i < in_packets; i += kThreads * kLanes) {
     share.template move_weights<kLanes>(i, uncorrected, step_size);

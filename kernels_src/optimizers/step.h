@@ -30,8 +30,9 @@ struct Step {
   const float* overflow;    // Unless it is zero, nothing changes.
 };
 
-// Lamb's kernel is launched three times on one table.
-enum class LambPass : unsigned char { kMoments, kTrust, kWeights };
+// Lamb's kernel is launched for each of the first three, on one table. On a GPU, short rows take
+// the fourth for the last two: a launch costs more than if each block works its row's trust out.
+enum class LambPass : unsigned char { kMoments, kTrust, kWeights, kTrustAndWeights };
 
 struct SquaredNorms {
   float of_weights;

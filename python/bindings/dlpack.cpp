@@ -82,7 +82,7 @@ void check_elements(const Tensor& tensor, py::handle object, const ArgumentName&
     fail<TypeError>("{} is {}, which no kernel takes; convert it, or view it as another dtype",
                     name.text(), attribute_text(object, "dtype"));
   }
-  if (reinterpret_cast<std::uintptr_t>(tensor.data) % traits_of(tensor.dtype).size != 0) {
+  if ((reinterpret_cast<std::uintptr_t>(tensor.data) & (traits_of(tensor.dtype).size - 1)) != 0) {
     fail<ValueError>("{} starts at an address that its dtype cannot have; clone it", name.text());
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -22,11 +23,10 @@ bool is_tensor(py::handle object);
 // Throws TypeError or ValueError unless the object is a tensor with memory that a kernel can use.
 runtime::Tensor view_tensor(py::handle object, const ArgumentName& name);
 
-// The same, in half the time, for a tensor that cannot be a lazily negated view.
-runtime::Tensor view_own_tensor(py::handle object, const ArgumentName& name);
-
 // Uninitialised and contiguous, from torch's allocator.
 py::object new_tensor(std::span<const std::int64_t> shape, DType dtype, runtime::Device device);
+
+std::shared_ptr<void> new_memory(size_t bytes, runtime::Device device);
 
 // Views that keep their tensors alive, whatever other threads do to the list meanwhile.
 struct TensorList {

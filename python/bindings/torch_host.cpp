@@ -7,6 +7,7 @@
 #include "platform/library.h"
 #include "platform/process.h"
 #include "python/bindings/openmp.h"
+#include "python/bindings/tensor_shortcuts.h"
 #include "python/bindings/torch_api.h"
 #include "python/bindings/torch_bridge.h"
 
@@ -23,10 +24,7 @@ class BareHost : public runtime::Host {
 
   // Only the ops allocate, and they have torch.
   std::shared_ptr<void> allocate(size_t bytes, runtime::Device device) override {
-    py::object tensor =
-        new_tensor(std::array{static_cast<std::int64_t>(bytes)}, DType::kUInt8, device);
-    void* data = view_tensor(tensor, {"scratch"}).data;
-    return {std::make_shared<py::object>(std::move(tensor)), data};
+    return new_memory(bytes, device);
   }
 
   void parallel_for(std::int64_t count, std::int64_t /*grain*/, RangeFunction function,
@@ -42,9 +40,7 @@ class BareHost : public runtime::Host {
 
 class TorchHost final : public BareHost {
  public:
-  TorchHost()
-      : increment_version_(torch_.module.attr("_C").attr("_increment_version")),
-        thread_count_(torch_.module.attr("get_num_threads")) {
+  TorchHost() : thread_count_(torch_.module.attr("get_num_threads")) {
     const auto library = platform::Library::if_loaded(platform::library_file_name("torch_cpu"));
     if (!library) return;
     if (torch_.has_c_interface())
@@ -90,23 +86,7 @@ class TorchHost final : public BareHost {
     if (!ran) function(0, count, context);
   }
 
-  void mark_written(std::span<void* const> owners) override {
-    if (owners.empty()) return;
-    const py::tuple tensors(owners.size());
-    for (size_t i = 0; i < owners.size(); ++i) {
-      tensors[i] = py::handle(static_cast<PyObject*>(owners[i]));
-    }
-    if (torch_.version >= std::pair(2, 5)) {
-      if (!py::reinterpret_steal<py::object>(
-              PyObject_CallOneArg(increment_version_.ptr(), tensors.ptr()))) {
-        throw py::error_already_set();
-      }
-      return;
-    }
-    for (const py::handle tensor : tensors) {
-      if (!tensor.attr("is_inference")().cast<bool>()) increment_version_(tensor);
-    }
-  }
+  void mark_written(std::span<void* const> owners) override { shortcuts_.bump_versions(owners); }
 
   void run_slow(const std::function<void()>& work) override {
     // Asked here, while the GIL is held: OpenMP's own count ignores set_num_threads in new threads.
@@ -129,7 +109,7 @@ class TorchHost final : public BareHost {
 
   const TorchApi& torch_ = TorchApi::get();
   const bool has_cuda_ = !torch_.module.attr("version").attr("cuda").is_none();
-  py::object increment_version_;
+  const TensorShortcuts& shortcuts_ = TensorShortcuts::get();
   py::object thread_count_;
   TorchParallel* torch_parallel_ = nullptr;
   std::optional<OpenMp> openmp_;

@@ -3,10 +3,10 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
-#include <map>
 
 #include "base/error.h"
 #include "python/bindings/dlpack.h"
+#include "python/bindings/tensor_shortcuts.h"
 #include "python/bindings/torch_api.h"
 #include "python/bindings/torch_bridge.h"
 
@@ -87,7 +87,7 @@ bool is_tensor(py::handle object) {
   return PyObject_TypeCheck(object.ptr(), type) != 0;
 }
 
-Tensor view_own_tensor(py::handle object, const ArgumentName& name) {
+Tensor view_tensor(py::handle object, const ArgumentName& name) {
   if (!is_tensor(object)) {
     fail<TypeError>("{} is a {}; pass a torch.Tensor", name.text(), type_name_of(object));
   }
@@ -103,38 +103,10 @@ Tensor view_own_tensor(py::handle object, const ArgumentName& name) {
   if (!has_memory(object, tensor)) refuse_without_memory(name);
   check_elements(tensor, object, name);
   tensor.owner = object.ptr();
-  return tensor;
-}
-
-Tensor view_tensor(py::handle object, const ArgumentName& name) {
-  static const py::handle is_neg = interned("is_neg");
-  const Tensor tensor = view_own_tensor(object, name);
-  if (call_method(object, is_neg).ptr() == Py_True) {
+  if (TensorShortcuts::get().is_negated(object.ptr())) {
     fail<ValueError>("{} is a lazily negated view; call resolve_neg() on it", name.text());
   }
   return tensor;
-}
-
-py::object new_tensor(std::span<const std::int64_t> shape, DType dtype, runtime::Device device) {
-  const py::module_& torch = TorchApi::get().module;
-  static const py::handle empty = py::object(torch.attr("empty")).release();
-  static const py::handle keywords =
-      py::make_tuple(interned("dtype"), interned("device")).release();
-  static std::map<std::pair<DType, runtime::Device>, std::array<PyObject*, 2>> kinds;
-  const std::pair kind(dtype, device);
-  if (!kinds.contains(kind)) {
-    kinds.emplace(
-        kind,
-        std::array{py::getattr(torch, std::string(traits_of(dtype).name).c_str()).release().ptr(),
-                   torch.attr("device")(device.name()).release().ptr()});
-  }
-  const py::tuple extents(shape.size());
-  for (size_t axis = 0; axis < shape.size(); ++axis) extents[axis] = shape[axis];
-  const auto [type, place] = kinds.at(kind);
-  const std::array<PyObject*, 3> arguments{extents.ptr(), type, place};
-  PyObject* tensor = PyObject_Vectorcall(empty.ptr(), arguments.data(), 1, keywords.ptr());
-  if (tensor == nullptr) throw py::error_already_set();
-  return py::reinterpret_steal<py::object>(tensor);
 }
 
 TensorList::TensorList(py::handle sequence, std::string_view name) {
@@ -143,8 +115,13 @@ TensorList::TensorList(py::handle sequence, std::string_view name) {
   }
   objects = py::reinterpret_borrow<py::object>(sequence);
   views.reserve(objects.size());
-  for (const py::handle object : objects) {
-    views.push_back(view_tensor(object, {.name = name, .index = std::ssize(views)}));
+  const std::span all(PySequence_Fast_ITEMS(objects.ptr()), objects.size());
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (i % TensorShortcuts::kBatch == 0) {
+      TensorShortcuts::get().prefetch(
+          all.subspan(i, std::min(TensorShortcuts::kBatch, all.size() - i)));
+    }
+    views.push_back(view_tensor(all[i], {.name = name, .index = std::ssize(views)}));
   }
 }
 

@@ -22,7 +22,7 @@ Rows::Rows(std::vector<Column> columns, Naming naming)
 }
 
 std::string Rows::name_of(size_t column, size_t row) const {
-  const auto& [name, tensors, written] = columns_[column];
+  const auto& [name, tensors, versioned] = columns_[column];
   if (naming_) return naming_(name, row);
   return tensors.size() == 1 ? std::string(name) : std::format("{}[{}]", name, row);
 }
@@ -70,12 +70,10 @@ void Rows::require_same_dtype(size_t column, size_t model_column) const {
 
 void Rows::mark_written(Host& host) const {
   std::vector<void*> owners;
-  owners.reserve(columns_.size() * columns_[0].tensors.size());
+  owners.reserve(first().size());
   for (const Column& column : columns_) {
-    if (!column.written) continue;
-    for (const Tensor& tensor : column.tensors) {
-      if (tensor.owner != nullptr) owners.push_back(tensor.owner);
-    }
+    if (!column.versioned) continue;
+    for (const Tensor& tensor : column.tensors) owners.push_back(tensor.owner);
   }
   host.mark_written(owners);
 }

@@ -19,7 +19,8 @@ namespace ds_jit::runtime {
 struct Column {
   std::string_view name;  // For error messages.
   std::span<const Tensor> tensors;
-  bool written = true;
+  // Whether autograd must learn of a step. It never holds a moment.
+  bool versioned = true;
 };
 
 class Rows {

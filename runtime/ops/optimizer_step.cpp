@@ -13,6 +13,8 @@ using optimizers::kFirstMoment;
 using optimizers::kGradient;
 using optimizers::kWeight;
 
+constexpr std::int64_t kShortLambRow = 1 << 21;
+
 static_assert(sizeof(optimizers::TensorTable<3>) + sizeof(optimizers::Step) <= 4096 &&
               sizeof(optimizers::TensorTable<4>) + sizeof(optimizers::Step) <= 4096 &&
               sizeof(optimizers::TensorTable<5>) + sizeof(optimizers::Step) +
@@ -24,7 +26,7 @@ std::vector<Column> columns_of(const Optimizer& optimizer, const StepTensors& te
   std::vector<Column> columns{{"grads", tensors.gradients, tensors.loss_scale != nullptr},
                               {"params", tensors.weights}};
   for (size_t i = 0; i < optimizer.moments.size(); ++i) {
-    columns.push_back({optimizer.moments[i], tensors.moments.at(i)});
+    columns.push_back({optimizer.moments[i], tensors.moments.at(i), false});
   }
   if (!tensors.weight_copies.empty()) columns.push_back({"params_copy", tensors.weight_copies});
   return columns;
@@ -125,7 +127,6 @@ void OptimizerStep::run_elementwise() const {
 void OptimizerStep::run_lamb() const {
   using enum optimizers::LambPass;
   using Table = optimizers::TensorTable<5>;
-  constexpr unsigned kThreads = optimizers::kLambThreads;
 
   // Enough for any one table, and taken before the first changes anything.
   const std::int64_t most_shares =
@@ -139,13 +140,19 @@ void OptimizerStep::run_lamb() const {
 
   rows_.for_each_table<5>(
       counters_, optimizers::share_length, [&](const Table& table, std::int64_t elements) {
-        for (const auto pass : {kMoments, kTrust, kWeights}) {
+        const auto run = [&](optimizers::LambPass pass, int count) {
           const optimizers::LambLaunch extra{pass, norms, trust};
           const std::array<Argument, 3> arguments{bytes_of(table), bytes_of(step_),
                                                   bytes_of(extra)};
-          pass == kTrust ? launch(table.rows, 0, kThreads, arguments)
-                         : launch(table.first_index[table.rows], elements, kThreads, arguments);
-        }
+          launch(count, pass == kTrust ? 0 : elements, optimizers::kLambThreads, arguments);
+        };
+        const int shares = table.first_index[table.rows];
+        const bool rows_are_short =
+            !rows_.device().is_cpu() &&
+            *std::max_element(table.lengths, table.lengths + table.rows) <= kShortLambRow;
+        run(kMoments, shares);
+        if (!rows_are_short) run(kTrust, table.rows);
+        run(rows_are_short ? kTrustAndWeights : kWeights, shares);
       });
 }
 

@@ -260,7 +260,7 @@ TEST_CASE_FIXTURE(Gpus, "Adam covers many tensors in few launches, skipping empt
       .run();
   CHECK(covered == elements);
   CHECK(driver.launches == 5);
-  CHECK(host.written.size() == 3 * kTensors);
+  CHECK(host.written.size() == kTensors);
 }
 
 }  // namespace

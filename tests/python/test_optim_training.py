@@ -83,6 +83,7 @@ def test_a_step_takes_no_memory_in_proportion_to_the_model(name):
     assert torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated() < 2**16
 
 
+@pytest.mark.linux  # Wine cannot connect the ranks.
 def test_two_ddp_ranks_stay_identical_and_follow_one_process(device):
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
     torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
@@ -120,6 +121,7 @@ def test_the_transformers_trainer_trains_and_resumes(tmp_path, device):
     torch.testing.assert_close(resumed, ours, rtol=0, atol=1e-6)
 
 
+@pytest.mark.linux
 def test_each_op_trains_and_resumes_under_zero_1_to_3(device, tmp_path):
     command = [*without_toolchain(), sys.executable, PROGRAMS / "every_optimizer.py", tmp_path]
     result = printed_json(run(*command, env={} if device == "cuda" else ON_CPU))

@@ -1,10 +1,14 @@
 """cpu_adam's second process, driven as ZenFlow drives it."""
 
+import sys
+
 import pytest
 import torch
 import torch.multiprocessing
 
 import ds_jit
+from environments import ON_CPU
+from support import PROGRAMS, printed_json, run, without_toolchain
 from test_adam import HYPER, assert_rounded_from, reference
 
 op = ds_jit.load("cpu_adam")
@@ -89,3 +93,11 @@ def test_mistakes_are_named_in_the_training_process():
         op.zenflow_adam_register_group(
             op.zenflow_adam_create(0, []), *torch.ones(7, 4), torch.ones(3)
         )
+
+
+@pytest.mark.linux
+def test_deepspeed_trains_with_overlapped_steps(device):
+    command = [*without_toolchain(), sys.executable, PROGRAMS / "zenflow.py"]
+    result = printed_json(run(*command, env={} if device == "cuda" else ON_CPU))
+    assert result["moved"] > 0.9  # The training process itself updates only a tenth.
+    assert result["losses"][-1] < 0.9 * result["losses"][0]

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "python/bindings/ops.h"
+#include "python/bindings/tensor_shortcuts.h"
 #include "python/bindings/torch_api.h"
 #include "python/bindings/torch_bridge.h"
 #include "runtime/ops/optimizer_step.h"
@@ -75,12 +76,26 @@ class Plan {
       : finder_(state), loss_scale_(loss_scale), overflow_(overflow) {}
 
   void add(const Group& group, size_t number) {
-    const py::tuple params = keep(py::tuple(group.params));
+    const py::handle params = keep(py::tuple(group.params));
     const GroupNames names(*group.optimizer, number);
     const size_t first_bucket = buckets_.size();
-    for (std::int64_t place = 0; const py::handle parameter : params) {
-      if (!add_row(parameter, names, place++, first_bucket, params.size())) {
-        unprepared_.append(py::make_tuple(number, parameter, group.optimizer->moments));
+    const std::span all(PySequence_Fast_ITEMS(params.ptr()), py::len(params));
+
+    // In batches, so that the cache misses of many tensors overlap.
+    const TensorShortcuts& shortcuts = TensorShortcuts::get();
+    std::array<Objects, TensorShortcuts::kBatch> batch;
+    for (size_t start = 0; start < all.size(); start += batch.size()) {
+      const size_t count = std::min(batch.size(), all.size() - start);
+      shortcuts.prefetch(all.subspan(start, count));
+      for (size_t i = 0; i < count; ++i) batch[i] = gather(all[start + i], names);
+      shortcuts.prefetch(
+          {reinterpret_cast<PyObject* const*>(batch.data()), count * batch[0].size()});
+      for (size_t i = 0; i < count; ++i) {
+        const auto place = static_cast<std::int64_t>(start + i);
+        if (!add_row(batch[i], names, place, first_bucket, all.size())) {
+          unprepared_.append(
+              py::make_tuple(number, py::handle(all[place]), group.optimizer->moments));
+        }
       }
     }
     for (size_t i = first_bucket; i < buckets_.size(); ++i) add_step(group, number, buckets_[i]);
@@ -95,6 +110,9 @@ class Plan {
 
  private:
   static constexpr size_t kMostColumns = 5;
+
+  // A parameter's columns, and last its step count. What it lacks is null.
+  using Objects = std::array<PyObject*, kMostColumns + 1>;
 
   static std::string name_in_group(std::string_view column, size_t group) {
     const std::string role =
@@ -118,39 +136,44 @@ class Plan {
   };
 
   // Alive until the step is over, whatever other threads do meanwhile.
-  const py::object& keep(py::object object) { return kept_.emplace_back(std::move(object)); }
-  const py::object& keep(PyObject* object) {
-    return keep(py::reinterpret_borrow<py::object>(object));
-  }
+  py::handle keep(py::object object) { return kept_.emplace_back(std::move(object)); }
 
-  // False if the parameter must be prepared first.
-  bool add_row(py::handle parameter, const GroupNames& names, std::int64_t place,
-               size_t first_bucket, size_t group_size) {
+  Objects gather(PyObject* parameter, const GroupNames& names) {
     static const py::handle grad_name = interned("grad");
     static const py::handle step_name = interned("step");
     PyObject* state = finder_.next_in_order(parameter);
     const py::handle gradient = keep(py::getattr(parameter, grad_name));
-    if (gradient.is_none()) return true;
+    if (gradient.is_none()) return {};
 
+    Objects objects{gradient.ptr(), parameter};
+    if (state == nullptr) state = finder_.by_hash(parameter);
+    if (state == nullptr || !PyDict_Check(state)) return objects;
+    const auto entry = [&](py::handle key) {
+      return keep(py::reinterpret_borrow<py::object>(PyDict_GetItem(state, key.ptr()))).ptr();
+    };
+    for (size_t i = 0; i < names.keys.size(); ++i) objects[2 + i] = entry(names.keys[i]);
+    objects.back() = entry(step_name);
+    return objects;
+  }
+
+  // False if the parameter must be prepared first.
+  bool add_row(const Objects& objects, const GroupNames& names, std::int64_t place,
+               size_t first_bucket, size_t group_size) {
+    if (objects[0] == nullptr) return true;
     std::array<Tensor, kMostColumns> row;
-    const Tensor& weight = row[1] = view_own_tensor(parameter, {names.columns[1], place});
-    row[0] = view_tensor(gradient, {names.columns[0], place});
+    const Tensor& weight = row[1] = view_tensor(objects[1], {names.columns[1], place});
+    row[0] = view_tensor(objects[0], {names.columns[0], place});
     require_supported(weight, row[0], {names.columns[1], place});
 
-    if (state == nullptr) state = finder_.by_hash(parameter);
-    if (state == nullptr || !PyDict_Check(state)) return false;
-    PyObject* step = PyDict_GetItem(state, step_name.ptr());
-    if (step == nullptr || !is_tensor(step)) return false;
-    const Tensor counter = view_own_tensor(keep(step), {names.step, place});
+    if (objects.back() == nullptr || !is_tensor(objects.back())) return false;
+    const Tensor counter = view_tensor(objects.back(), {names.step, place});
     if (counter.dtype != DType::kFloat32 || counter.device != weight.device ||
         counter.length != 1) {
       return false;
     }
     for (size_t column = 2; column < names.columns.size(); ++column) {
-      PyObject* moment = PyDict_GetItem(state, names.keys[column - 2].ptr());
-      if (moment == nullptr) return false;
-      row[column] = view_own_tensor(keep(moment), {names.columns[column], place});
-      row[column].owner = nullptr;  // Autograd never holds a moment, and telling it is slow.
+      if (objects[column] == nullptr) return false;
+      row[column] = view_tensor(objects[column], {names.columns[column], place});
     }
     const auto tensors = std::span(row).first(names.columns.size());
     const auto is_rearranged = [&](const Tensor& tensor) {
@@ -222,7 +245,7 @@ class Plan {
   StateFinder finder_;
   py::handle loss_scale_;
   py::handle overflow_;
-  std::deque<py::object> kept_;
+  std::vector<py::object> kept_;
   std::deque<Bucket> buckets_;
   std::vector<runtime::OptimizerStep> steps_;
   py::list unprepared_;
