@@ -92,6 +92,12 @@ benchmark: install
 	python benchmarks/adam.py cpu
 	python benchmarks/adam.py cpu --avx2
 	! nvidia-smi > /dev/null 2>&1 || python benchmarks/adam.py cuda
+	for device in cpu $$(! nvidia-smi > /dev/null 2>&1 || echo cuda); do \
+	  python benchmarks/optimizers.py $$device --json build/optimizers_$$device.json && \
+	  python benchmarks/launch.py $$device && \
+	  python benchmarks/portable.py $$device bandwidth && \
+	  python benchmarks/portable.py $$device memory || exit; \
+	done
 
 clean:
 	rm -rf build dist bundle

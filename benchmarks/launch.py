@@ -78,7 +78,7 @@ def compare_first_calls(device: str, scratch: str) -> Any:
         sources = {"cpp_sources": declarations, "cuda_sources": INLINE_GPU}
         sources["functions"] = ["run", "bare"]
     start = time.perf_counter()
-    inline: Any = load_inline("add", build_directory=scratch, **sources)
+    inline: Any = load_inline("add", build_directory=scratch, **sources)  # type: ignore[no-untyped-call]
     inline.run(x, y, n)
     synchronize()
     theirs = time.perf_counter() - start
@@ -91,7 +91,7 @@ def gpu_peers(names: dict[str, Any]) -> dict[str, str]:
     import triton
     import triton.language as tl
 
-    @triton.jit  # type: ignore[untyped-decorator]
+    @triton.jit
     def in_triton(x, y, n):  # type: ignore[no-untyped-def]
         i = tl.arange(0, 256)
         tl.store(y + i, tl.load(x + i, i < n) + n, i < n)

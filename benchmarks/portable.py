@@ -60,8 +60,11 @@ def growth(device: str, programs: int) -> None:
     def make_and_drop(number: int) -> None:
         ds_jit.Program(SOURCE, defines={"NUMBER": number}).kernel("saxpy")[8](1, x, x)
 
+    def launch(_: int) -> None:
+        saxpy[8](1, x, x)
+
     for what, count, warm_up, action in [
-        ("launches", 10**6, 10**4, lambda _: saxpy[8](1, x, x)),
+        ("launches", 10**6, 10**4, launch),
         ("programs", programs, 100, make_and_drop),
     ]:
         for number in range(-warm_up, count):

@@ -29,10 +29,11 @@ struct Rule : Step {
   float weight_retained;
 };
 
-struct Adam : Rule {
+// Adam's running averages of the gradient and of its square.
+struct TwoAverages : Rule {
   static constexpr int kMoments = 2;
 
-  DS_JIT_DETAIL_INLINE Adam(const Step& step, const float* counter) : Rule(step, counter) {
+  DS_JIT_DETAIL_INLINE TwoAverages(const Step& step, const float* counter) : Rule(step, counter) {
     if (counter == nullptr) return;
     first_correction = -1 / expm1f((steps_before + 1) * beta1.logarithm);
     second_correction = rsqrtf(-expm1f((steps_before + 1) * beta2.logarithm));
@@ -47,6 +48,10 @@ struct Adam : Rule {
     const float direction = first / ((sqrtf(second) * second_correction) + epsilon);
     return learning_rate * first_correction * direction;
   }
+};
+
+struct Adam : TwoAverages {
+  using TwoAverages::TwoAverages;
 
   DS_JIT_DETAIL_INLINE void operator()(float gradient, float& weight, float* moments) const {
     average(effective(gradient, weight), moments);
@@ -55,20 +60,20 @@ struct Adam : Rule {
 };
 
 // The third moment is the largest that the second has been.
-struct Amsgrad : Adam {
+struct Amsgrad : TwoAverages {
   static constexpr int kMoments = 3;
-  using Adam::Adam;
+  using TwoAverages::TwoAverages;
 
   DS_JIT_DETAIL_INLINE void operator()(float gradient, float& weight, float* moments) const {
     average(effective(gradient, weight), moments);
-    if (moments[1] > moments[2] || moments[1] != moments[1]) moments[2] = moments[1];
+    if (moments[1] > moments[2] || isnan(moments[1])) moments[2] = moments[1];
     weight = (weight_retained * weight) - descent(moments[0], moments[2]);
   }
 };
 
 // Takes back a step of Adam, given the same gradient.
-struct UndoAdam : Adam {
-  using Adam::Adam;
+struct UndoAdam : TwoAverages {
+  using TwoAverages::TwoAverages;
 
   DS_JIT_DETAIL_INLINE void operator()(float gradient, float& weight, float* moments) const {
     weight = (weight + descent(moments[0], moments[1])) / weight_retained;
@@ -107,8 +112,8 @@ struct Adagrad : Rule {
 };
 
 // Adam's moments, and an update that is scaled to the size of the whole parameter.
-struct Lamb : Adam {
-  using Adam::Adam;
+struct Lamb : TwoAverages {
+  using TwoAverages::TwoAverages;
 
   // The update is that of the moments as they are stored, since the last pass reads them.
   template <class T>

@@ -21,6 +21,8 @@ class _Fused(torch.optim.Optimizer):
     # GradScaler then hands over its scale and its overflow flag as tensors, and does not wait.
     _step_supports_amp_scaling = True
 
+    _fingerprint = 0  # Of the parameters and state that the last step checked.
+
     def _settings(self, group: _Group) -> dict[str, Any]:
         """The kernel's name, and the arguments that it takes from the group."""
         raise NotImplementedError
@@ -45,12 +47,20 @@ class _Fused(torch.optim.Optimizer):
                 loss = closure()
         groups = [self._describe(group) for group in self.param_groups]
         scaling = _scaler_tensor(self, "grad_scale"), _scaler_tensor(self, "found_inf")
-        if unprepared := _op._step(groups, self.state, *scaling):
+        passed, self._fingerprint = self._fingerprint, 0
+        fingerprint, unprepared = _op._step(groups, self.state, *scaling, passed)
+        if unprepared:
             for number, parameter, moments in unprepared:
                 self._prepare(self.param_groups[number], parameter, moments)
-            if _op._step(groups, self.state, *scaling):
-                raise ValueError("a parameter's state does not fit it; load the right checkpoint")
+            fingerprint, unprepared = _op._step(groups, self.state, *scaling, 0)
+        if unprepared:
+            raise ValueError("a parameter's state does not fit it; load the right checkpoint")
+        self._fingerprint = fingerprint
         return loss
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._fingerprint = 0  # New tensors may have the addresses of the old.
+        super().__setstate__(state)
 
     def state_dict(self) -> dict[str, Any]:
         """With each step count where torch's own optimizer would keep it."""

@@ -273,15 +273,25 @@ def test_one_bad_parameter_or_setting_stops_the_whole_step(device, stepped, spoi
 
 
 def test_state_from_another_model_is_named(device):
-    optimizer = optim.Adam(params := parameters([8, 8], device))
+    optimizer = optim.Adam(params := parameters([8] * 100, device))
     give_gradients(params)
-    optimizer.step()
-    optimizer.state[params[1]]["exp_avg"] = torch.zeros(9, device=device)
-    with pytest.raises(
-        ValueError, match=r"the exp_avg of param_groups\[0\]\['params'\]\[1\] has 9"
-    ):
+    optimizer.step(), optimizer.step()
+    optimizer.state[params[99]]["exp_avg"] = torch.zeros(9, device=device)
+    with pytest.raises(ValueError, match=r"exp_avg of param_groups\[0\]\['params'\]\[99\] has 9"):
         optimizer.step()
-    assert optimizer.state[params[0]]["step"] == 1
+    assert optimizer.state[params[0]]["step"] == 2
+
+
+def test_state_that_is_moved_in_place_is_followed_and_still_checked(device):
+    twin = Twin(CASES["AdamW"], [{"params": (params := parameters([8], device))}])
+    give_gradients(params)
+    twin.check_one_step()
+    moment = twin.ours.state[params[0]]["exp_avg"]
+    moment.data = moment.clone()
+    twin.check_one_step()
+    moment.data = moment[:4].clone()
+    with pytest.raises(ValueError, match="has 4 elements"):
+        twin.ours.step()
 
 
 @pytest.mark.gpu

@@ -172,7 +172,7 @@ def test_lamb_on_a_long_tensor_is_right_and_repeatable(device):
     ids=["fused_lion", "cpu_lion", "cpu_adagrad"],
 )
 def test_many_steps_follow_float64(device, apply, kind, settings, only_cpu):
-    g, p, m, v = row = torch.zeros(4, 3000, device="cpu" if only_cpu else device)
+    g, p, *_ = row = torch.zeros(4, 3000, device="cpu" if only_cpu else device)
     exact = p.normal_().double()
     optimizer = kind([exact], **settings)
     for _ in range(200):

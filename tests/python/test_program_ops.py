@@ -33,7 +33,8 @@ def test_the_schema_follows_the_parameter_types():
 def test_a_cuda_kernel_is_registered_without_starting_cuda(cache):
     script = f"""
         import ds_jit
-        op = ds_jit.Program.from_file({str(EXAMPLES / "reduction.cu")!r}).kernel("row_sums").as_op("r")
+        program = ds_jit.Program.from_file({str(EXAMPLES / "reduction.cu")!r})
+        op = program.kernel("row_sums").as_op("r")
         import torch
         assert not torch.cuda.is_initialized()
         print(op._schema)"""

@@ -29,7 +29,8 @@ extern "C" __global__ void mix(const half2* __restrict__ a, const __nv_bfloat16*
                                const float4* d, const Pair* pair, Mode mode, float* out) {
   assert(pair != nullptr);
   const std::uint32_t i = threadIdx.x;
-  const float sum = __half2float(__hadd(a[i].y, c)) + __bfloat162float(b[i]) + std::fmax(d[i].w, -FLT_MAX);
+  const float sum = __half2float(__hadd(a[i].y, c)) + __bfloat162float(b[i]) +
+                    std::fmax(d[i].w, -FLT_MAX);
   out[i] = (mode == Mode::kNegate ? -sum : sum) * pair->scale;
 }"""
 
@@ -51,7 +52,8 @@ def project(tmp_path):
     files = {
         "kernels/main.cu": f'#include "util/a.h"\n#include "../top.h"\n{FILL}',
         "kernels/util/a.h": '#include "b.h"\n # include "../../top.h" // Twice.\nint a = B;',
-        "kernels/util/b.h": '#pragma once\n#if 0\n#include "gone.h"\n#include "a.h"\n#endif\n#define B 20',
+        "kernels/util/b.h": '#pragma once\n#if 0\n#include "gone.h"\n'
+        '#include "a.h"\n#endif\n#define B 20',
         "kernels/b.h": "#error not the one beside a.h",
         "top.h": '#pragma once\n#include "kernels/util/b.h"\nint value() { return B + 1; }',
     }
@@ -166,9 +168,9 @@ def test_an_existing_kernel_runs_with_its_own_types_checked():
     pair = torch.tensor([2.0, 0], device="cuda")
     mix(a.half(), b.bfloat16(), 0.5, d, pair, 1, out)
     assert torch.equal(out, -2 * (a[:, 1:] + 0.5 + b + d[:, 3:]))
-    with pytest.raises(TypeError, match="argument 2 .* pass one of bfloat16"):
+    with pytest.raises(TypeError, match=r"argument 2 .* pass one of bfloat16"):
         mix(a.half(), b.half(), 0.5, d, pair, 1, out)
-    with pytest.raises(ValueError, match="argument 4 .* no multiple of 16"):
+    with pytest.raises(ValueError, match=r"argument 4 .* no multiple of 16"):
         mix(a.half(), b.bfloat16(), 0.5, d.view(-1)[1:], pair, 1, out)
 
 

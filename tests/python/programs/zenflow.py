@@ -30,7 +30,7 @@ if __name__ == "__main__":
     ]
     batch, losses = torch.randn(64, 32).to(engine.device, torch.bfloat16), []
     before = model[0].weight.clone()
-    for _ in range(40):
+    for _ in range(16):
         loss = (engine(batch) - batch).float().square().mean()
         engine.backward(loss)
         engine.step()

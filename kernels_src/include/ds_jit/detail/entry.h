@@ -45,12 +45,14 @@ __global__ void __launch_bounds__(kThreadsPerBlock)
   constexpr int kBatch = batch_size_of<Arguments...>();
   constexpr long long kPerBlock = kBatch * kThreadsPerBlock;
   if (blockIdx.x < space.batched_blocks) {
-    // With no aliases, every index's loads can be issued before the first store.
-    const long long first = (blockIdx.x * kPerBlock) + threadIdx.x;
+    // With no aliases, every index's loads can be issued before the first store. A warp's indices
+    // are consecutive: it costs a quarter of the bandwidth if two warps update one cache line.
+    constexpr int kWarp = 32;
+    const long long first =
+        (blockIdx.x * kPerBlock) + (threadIdx.x / kWarp * kWarp * kBatch) + (threadIdx.x % kWarp);
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
-      Kernel(first + (i * kThreadsPerBlock),
-             unaliased<Arguments>::rebuild(arguments, addresses)...);
+      Kernel(first + (i * kWarp), unaliased<Arguments>::rebuild(arguments, addresses)...);
     }
     return;
   }

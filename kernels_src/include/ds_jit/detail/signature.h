@@ -10,10 +10,12 @@
 #include <ds_jit/detail/traits.h>
 
 // CUDA's own 16-bit types, whether or not the program includes them.
+// NOLINTBEGIN(bugprone-reserved-identifier)
 struct __half;
 struct __half2;
 struct __nv_bfloat16;
 struct __nv_bfloat162;
+// NOLINTEND(bugprone-reserved-identifier)
 
 namespace ds_jit::detail {
 
@@ -70,10 +72,11 @@ template <class T>
 struct parameter_of {
   static constexpr Parameter value{Passing::kValue, dtype_of<T>(), false, sizeof(T)};
 };
-template <class T, class = unsigned>
+// 1 for a type that is only declared.
+template <class T, class = decltype(sizeof(char))>
 inline constexpr unsigned alignment_of = 1;
 template <class T>
-inline constexpr unsigned alignment_of<T, only_if_t<(sizeof(T) > 0), unsigned>> = alignof(T);
+inline constexpr unsigned alignment_of<T, decltype(sizeof(T))> = alignof(T);
 
 template <class T>
 struct parameter_of<T*> {
