@@ -42,7 +42,8 @@ INLINE_GPU = f"""#include <c10/cuda/CUDAStream.h>
   add<<<1, n, 0, c10::cuda::getCurrentCUDAStream()>>>(x.data_ptr<float>(), y.data_ptr<float>(), n);
 }}
 void bare(torch::Tensor x, torch::Tensor y, int n, int launches) {{
-  auto launch = (decltype(&cuLaunchKernel))dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuLaunchKernel");
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW);
+  auto launch = (decltype(&cuLaunchKernel))dlsym(driver, "cuLaunchKernel");
   cudaFunction_t function;
   cudaGetFuncBySymbol(&function, (const void*)add);
   void *from = x.data_ptr(), *to = y.data_ptr(), *arguments[] = {{&from, &to, &n}};

@@ -17,7 +17,9 @@ DS_JIT_KERNEL saxpy(int64_t i, float a, ds_jit::span<const T> x, ds_jit::span<T>
   y[i] += a * x[i];
 }
 template <class T>
-DS_JIT_KERNEL relu(int64_t i, ds_jit::span<const T> x, ds_jit::span<T> y) { y[i] = max(x[i], 0.0F); }
+DS_JIT_KERNEL relu(int64_t i, ds_jit::span<const T> x, ds_jit::span<T> y) {
+  y[i] = max(x[i], 0.0F);
+}
 template <class T>
 DS_JIT_KERNEL gelu(int64_t i, ds_jit::span<const T> x, ds_jit::span<T> y) {
   y[i] = 0.5F * x[i] * (1 + erf(0.70710678F * x[i]));

@@ -76,8 +76,9 @@ Tensor read_through_attributes(const TorchApi& torch, py::handle object, const A
 bool has_memory(py::handle object, const Tensor& tensor) {
   const auto address = reinterpret_cast<std::uintptr_t>(tensor.data);
   if (tensor.length == 0 || address >= std::uint64_t{1} << 40) return true;
-  return address != object.attr("storage_offset")().cast<std::uintptr_t>() *
-                        object.attr("element_size")().cast<std::uintptr_t>();
+  static const py::handle storage_offset = interned("storage_offset");
+  return address !=
+         PyLong_AsSize_t(call_method(object, storage_offset).ptr()) * traits_of(tensor.dtype).size;
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-"""DeepSpeed's Lion, Adagrad and Lamb ops and Adam's rollback, element by element, against float64."""
+"""DeepSpeed's Lion, Adagrad and Lamb ops and Adam's rollback, against float64."""
 
 import math
 

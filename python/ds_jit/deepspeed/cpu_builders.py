@@ -1,4 +1,4 @@
-"""Offers, on a machine without a GPU, the ops that DeepSpeed's CPU accelerator has no builder for."""
+"""Offers without a GPU the ops for which DeepSpeed's CPU accelerator has no builder."""
 
 import functools
 import importlib
