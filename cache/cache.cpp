@@ -31,13 +31,20 @@ class Search {
       try {
         return std::pair(candidate, Database(candidate.file).entry(candidate.artifact));
       } catch (const FileError& error) {
-        // A file that has gone was pruned, which is an ordinary miss.
-        if (platform::file_info(candidate.file)) note(candidate.file, error.what());
+        if (platform::file_info(candidate.file)) {
+          note(candidate.file, error.what());
+        } else {
+          lost_a_file_ = true;
+        }
       }
     }
     if (!trouble_.empty()) report_trouble(trouble_);
     return std::nullopt;
   }
+
+  // It was pruned, which is an ordinary miss, or has moved into a pack that is newer than this
+  // search.
+  [[nodiscard]] bool lost_a_file() const { return lost_a_file_; }
 
  private:
   void add_layer(const fs::path& layer, bool must_exist) {
@@ -81,6 +88,7 @@ class Search {
   Ranking ranking_;
   std::multimap<std::pair<int, bool>, Candidate> ranked_;
   std::string trouble_;
+  bool lost_a_file_ = false;
 };
 
 // Keeps eviction fair on mounts that do not record reads. Fails on other users' files, harmlessly.
@@ -105,7 +113,9 @@ std::vector<fs::path> Layers::all() const {
 }
 
 std::optional<Entry> Cache::find(const std::string& request_key, const Ranking& ranking) const {
-  auto found = Search(layers_, request_key, ranking).read_best();
+  Search search(layers_, request_key, ranking);
+  auto found = search.read_best();
+  if (!found && search.lost_a_file()) found = Search(layers_, request_key, ranking).read_best();
   if (!found) return std::nullopt;
   auto& [candidate, entry] = *found;
   log::debug(std::format("found {} in {}", entry.label, to_utf8(candidate.file)));

@@ -121,19 +121,19 @@ void TensorShortcuts::prefetch(std::span<PyObject* const> objects) const {
   const auto for_each_implementation = [&](const auto& visit) {
     for (PyObject* object : objects) {
       if (object != nullptr && is_tensor(object))
-        visit(static_cast<void* const*>(*at_tensor(object)));
+        visit(*static_cast<const std::uintptr_t* const*>(at_tensor(object)));
     }
   };
   for (const PyObject* object : objects) __builtin_prefetch(object);
-  for_each_implementation([](void* const* words) {
+  for_each_implementation([](const std::uintptr_t* words) {
     for (int word = 0; word < 32; word += 8) __builtin_prefetch(words + word);
   });
   // These words point to the storage and to autograd's record. If they did not, no harm is done.
-  for_each_implementation([](void* const* words) {
+  for_each_implementation([](const std::uintptr_t* words) {
     for (const int word : {2, 3}) {
-      if (words[word] == nullptr) continue;
-      __builtin_prefetch(words[word]);
-      __builtin_prefetch(static_cast<char*>(words[word]) + 64);
+      if (words[word] == 0) continue;
+      __builtin_prefetch(reinterpret_cast<const void*>(words[word]));
+      __builtin_prefetch(reinterpret_cast<const void*>(words[word] + 64));
     }
   });
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 
 #include "python/bindings/bindings.h"
@@ -30,8 +31,8 @@ class TensorShortcuts {
   [[nodiscard]] bool passes_trial(py::handle tensor, py::handle negated) const;
 
   // An at::Tensor is one pointer, which its Python object holds.
-  [[nodiscard]] void* const* at_tensor(const void* object) const {
-    return static_cast<void* const*>(object) + word_;
+  [[nodiscard]] const void* at_tensor(const void* object) const {
+    return static_cast<const std::uintptr_t*>(object) + word_;
   }
 
   py::object increment_version_;

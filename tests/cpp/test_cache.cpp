@@ -7,6 +7,7 @@
 #include "cache/cache.h"
 #include "cache/database.h"
 #include "cache/inventory.h"
+#include "cache/maintenance.h"
 #include "runtime/cpu_linker.h"
 #include "runtime/request.h"
 #include "tests/cpp/support.h"
@@ -89,6 +90,20 @@ TEST_CASE_FIXTURE(Store, "an entry comes back whole, with its request") {
   CHECK_FALSE(find(record_of(2)));
   CHECK(cache::Database(file_of(record)).request(record.entry.artifact.request_key) ==
         record.request);
+}
+
+TEST_CASE_FIXTURE(Store, "a single that moves into a pack during a lookup is found") {
+  cache.publish(record_of(1));
+  // The last pack's entry is ranked after the directory was listed, and before any file is read.
+  const fs::path older = directory.root() / "older.db";
+  write_file(older, cache::make_database(std::vector{record_of(1, "sm_52")}));
+  const auto entry =
+      cache.find(record_of(1).entry.artifact.request_key, [&](const cache::Candidate& candidate) {
+        if (candidate.file != older) return std::optional(0);
+        std::ignore = cache::pack(directory, std::nullopt);
+        return std::optional<int>();
+      });
+  CHECK(entry.has_value());
 }
 
 TEST_CASE_FIXTURE(Store, "the best-ranked artifact wins, in whichever layer it lies") {

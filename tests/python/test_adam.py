@@ -13,6 +13,7 @@ from support import run
 F32, F16, BF16 = torch.float32, torch.float16, torch.bfloat16
 PAIRS = [(F32, F32), (F16, F32), (F16, F16), (BF16, F32), (BF16, BF16)]
 HYPER = {"lr": 0.01, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.1}
+LEVELS = ["x86-64", "x86-64-v2", "x86-64-v3"]
 
 # Around each vector width, the tile, and the point where threads take over.
 EDGES = [4, 8, 16, 32, 64, 2048, 4096, 65536]
@@ -211,12 +212,14 @@ def test_more_than_2_to_the_31_elements():
 
 @pytest.mark.parametrize(
     "env",
-    [{"_DS_JIT_CPU": level} for level in ("x86-64", "x86-64-v2", "x86-64-v3")]
+    [pytest.param({"_DS_JIT_CPU": level}, marks=pytest.mark.linux) for level in LEVELS]
     + [{"_DS_JIT_OLD_TORCH": "1"}],
     ids=str,
 )
 def test_again_as_on_an_older_machine(env):
     others = ["test_adam.py", "test_adam_errors.py", "test_float16.py", "test_optimizer_ops.py"]
+    if "_DS_JIT_OLD_TORCH" in env:
+        others += ["test_program.py", "test_optim.py"]
     folder = Path(__file__).parent
     arguments = [
         "-qx",

@@ -125,8 +125,8 @@ def test_explain_names_each_field(cache):
 def test_explain_an_op(cache):
     cli("prewarm", "--ops=fused_adam", "--cpu=native", "--arch=none")
     misses = [kernel["miss"] for kernel in command("explain", "cpu_adam")["kernels"]]
-    assert misses[:-1] == [None] * 5
-    assert "kernel is 'ds_jit::optimizers::adam<float, float, ds_jit::bfloat16>'" in misses[-1]
+    assert misses[:5] == [None] * 5
+    assert "kernel is 'ds_jit::optimizers::adam<float, float, ds_jit::bfloat16>'" in misses[5]
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_explain_an_op(cache):
         (["verify", "/nowhere"], "does not exist"),
         (["clear", FORMAT_1 / "pack.db"], "is a pack"),
         (["pack", "-o", __file__], "not a ds_jit pack"),
-        (["explain", "adam"], "one of cpu_adam, fused_adam"),
+        (["explain", "adam"], "one of cpu_adagrad, cpu_adam"),
     ],
     ids=lambda value: value[0] if isinstance(value, list) else "",
 )

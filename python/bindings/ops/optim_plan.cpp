@@ -57,7 +57,7 @@ Plan::Names::Names(const runtime::Optimizer& optimizer, size_t group)
   std::ranges::for_each(optimizer.moments, add);
 }
 
-Plan::Plan(std::span<const Group> groups, const py::dict& state, py::handle loss_scale,
+Plan::Plan(std::span<const Group> groups, py::handle state, py::handle loss_scale,
            py::handle overflow)
     : groups_(groups), state_(state), loss_scale_(loss_scale), overflow_(overflow) {
   for (size_t group = 0; group < groups.size(); ++group) read_group(group);

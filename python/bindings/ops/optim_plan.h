@@ -24,8 +24,7 @@ struct Group {
 // One step of a ds_jit.optim optimizer. Making it reads and checks every parameter and gradient.
 class Plan {
  public:
-  Plan(std::span<const Group> groups, const py::dict& state, py::handle loss_scale,
-       py::handle overflow);
+  Plan(std::span<const Group> groups, py::handle state, py::handle loss_scale, py::handle overflow);
 
   // Changes if a parameter does, or if a tensor of the state is replaced.
   [[nodiscard]] std::uint64_t fingerprint() const { return fingerprint_; }
