@@ -18,5 +18,7 @@ struct uint4 {
 };
 extern const uint3 threadIdx, blockIdx, blockDim, gridDim;
 
+template <class Words>
+void __stwb(Words* address, Words value);
 void __syncthreads();
 float __shfl_xor_sync(unsigned mask, float value, int distance);

@@ -29,7 +29,11 @@ struct Packet {
   __forceinline__ void store(T* destination) const {
     Words bytes;
     memcpy(&bytes, lanes, kBytes);
-    *reinterpret_cast<Words*>(destination) = bytes;
+    if constexpr (Lanes == 1) {
+      *destination = bytes;
+    } else {
+      __stwb(reinterpret_cast<Words*>(destination), bytes);  // An assignment may be split up.
+    }
   }
 
   __forceinline__ void scale(float factor) {

@@ -21,7 +21,7 @@ struct Packets {
   template <class Rule>
   __forceinline__ void update_and_store(const Rule& rule, T* const* columns, int start) {
     if (rule.loss_scale != nullptr) {
-      packets[kGradient].scale(1 / *rule.loss_scale);
+      packets[kGradient].scale(rule.unscaling);
       packets[kGradient].store(columns[kGradient] + start);
     }
 #pragma unroll
@@ -68,9 +68,12 @@ __forceinline__ void update_tile(const TableFor<Rule>& table, const Step& step) 
   }
   // Only now, so that its own loads do not delay those above.
   const Rule rule(step, table.counters[tile.row]);
-#pragma unroll
-  for (int i = 0; i < kPacketsPerThread; ++i) {
-    if (start_of(i) < in_packets) wide[i].update_and_store(rule, columns, start_of(i));
+  // Not unrolled: a second copy of the rule would add a quarter to the time it takes to compile.
+  static_assert(kPacketsPerThread == 2);
+#pragma unroll 1
+  for (int i = 0; i < kPacketsPerThread && start_of(i) < in_packets; ++i) {
+    wide[0].update_and_store(rule, columns, start_of(i));
+    wide[0] = wide[1];
   }
 
 #pragma unroll 1

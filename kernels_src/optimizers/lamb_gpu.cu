@@ -72,7 +72,7 @@ struct Share {
     mean.load(first + start);
     square.load(second + start);
     if (rule.loss_scale != nullptr) {
-      gradient.scale(1 / *rule.loss_scale);
+      gradient.scale(rule.unscaling);
       gradient.store(gradients + start);
     }
 #pragma unroll

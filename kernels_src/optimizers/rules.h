@@ -15,6 +15,7 @@ DS_JIT_DETAIL_INLINE bool is_skipped(const Step& step) {
 struct Rule : Step {
   DS_JIT_DETAIL_INLINE Rule(const Step& step, const float* counter) : Step(step) {
     if (current_learning_rate != nullptr) learning_rate = *current_learning_rate;
+    if (loss_scale != nullptr) unscaling = 1 / *loss_scale;
     if (counter != nullptr) steps_before = *counter;
     weight_retained = 1 - (learning_rate * decoupled_decay);
   }
@@ -25,6 +26,7 @@ struct Rule : Step {
     return l2_penalty != 0 ? gradient + (l2_penalty * weight) : gradient;
   }
 
+  float unscaling = 1;
   float steps_before = 0;
   float weight_retained;
 };

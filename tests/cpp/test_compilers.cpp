@@ -69,7 +69,7 @@ TEST_CASE("GPU Adam moves 16 bytes at a time, and keeps its table out of local m
     };
     CHECK(count("ld.global.v4") == 4 * optimizers::kPacketsPerThread);
     // One store is for unscaled gradients.
-    CHECK(count("st.global.v4") == 4 * optimizers::kPacketsPerThread);
+    CHECK(count("st.global.wb.v4") == 4);
     CHECK(count(".local") == 0);
   }
 }

@@ -65,6 +65,7 @@ def test_verify_finds_damage_and_prune_removes_it(filled):
     assert command("verify")["entries"] == 1
 
 
+@pytest.mark.linux  # Wine cannot set a file's access time back.
 def test_prune_keeps_packs_and_the_most_recently_used(filled):
     command("pack")
     Worker(range(3, 6)).expect(compiled=3)
