@@ -90,7 +90,8 @@ def test_report(cache):
     assert ops["fused_adam", "cuda"]["reason"] == report["gpu"]["reason"]
     assert len(ops["fused_adam", "cuda"]["variants"]) == 3
     assert "nvidia" in Path(report["nvrtc"][0]["path"]).parts
-    assert "everyone" in report["cache"]["directory"]["writers"]
+    writer = "those on its access list" if os.name == "nt" else "everyone"
+    assert writer in report["cache"]["directory"]["writers"]
     assert report["cpu"]["target"] in cli("report").stdout
 
 
