@@ -14,8 +14,19 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${DS_JIT_DEVELOP})
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffunction-sections)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
-include_directories(. kernels_src/include)
+include_directories(. kernels_src kernels_src/include)
 include(cmake/dependencies.cmake)
+
+# Most of a file's time goes into <format> and pybind11, so a folder compiles as one unit. Private
+# names must therefore differ between the files of a folder.
+function(compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
 
 # The core: everything but Python and the compilers' executables.
 file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS kernels_src/*)
@@ -27,7 +38,7 @@ add_custom_command(
   DEPENDS ${kernel_files} cmake/embed_kernels.cmake)
 
 file(GLOB core_sources CONFIGURE_DEPENDS
-     base/*.cpp cache/*.cpp jit/*.cpp runtime/*.cpp runtime/ops/*.cpp)
+     base/*.cpp cache/*.cpp jit/*.cpp runtime/*.cpp runtime/*/*.cpp)
 if(WIN32)
   set(platform_source platform/windows.cpp)
   list(FILTER core_sources EXCLUDE REGEX "/cpu_linker.cpp$")
@@ -36,6 +47,7 @@ else()
   list(FILTER core_sources EXCLUDE REGEX "_windows.cpp$")
 endif()
 add_library(core STATIC ${core_sources} ${platform_source} "${embedded_kernels}")
+compile_by_folder(core ${core_sources})
 target_include_directories(core PRIVATE "${CMAKE_BINARY_DIR}/generated")
 target_link_libraries(core PUBLIC third_party_headers)
 
@@ -48,6 +60,7 @@ file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS python/bindings/*.cpp)
 if(DS_JIT_MINGW)
   target_link_options(ds-jit-nvrtc PRIVATE -static)
   add_library(_core MODULE ${binding_sources})
+  compile_by_folder(_core ${binding_sources})
   target_link_libraries(_core PRIVATE core sqlite python_module)
   target_link_options(_core PRIVATE -static -s)
   set_target_properties(_core PROPERTIES PREFIX "" SUFFIX .cp${python_digits}-win_amd64.pyd)
@@ -65,6 +78,7 @@ target_link_options(ds-jit-clang PRIVATE -s -no-pie -fuse-ld=lld LINKER:--icf=al
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 pybind11_add_module(_core NO_EXTRAS ${binding_sources})
+compile_by_folder(_core ${binding_sources})
 target_link_libraries(_core PRIVATE core)
 target_link_options(_core PRIVATE "LINKER:--version-script=${CMAKE_SOURCE_DIR}/cmake/exports.map")
 set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN" BUILD_WITH_INSTALL_RPATH ON)

@@ -1,20 +1,31 @@
 """DeepSpeed's own builds of its ops: the peer in every benchmark. They need g++, ninja and nvcc."""
 
+import importlib.util
 import os
+import subprocess
 import sys
 from pathlib import Path
 from types import ModuleType
 
+import packages
+
 # Kept between runs, since each takes most of a minute.
 BUILDS = Path(__file__).parents[1] / "build/peers"
 _BUILDERS = {
+    "async_io": "AsyncIOBuilder",
     "cpu_adagrad": "CPUAdagradBuilder",
     "cpu_adam": "CPUAdamBuilder",
     "cpu_lion": "CPULionBuilder",
+    "fp_quantizer": "FPQuantizerBuilder",
     "fused_adam": "FusedAdamBuilder",
     "fused_lamb": "FusedLambBuilder",
     "fused_lion": "FusedLionBuilder",
+    "quantizer": "QuantizerBuilder",
+    "spatial_inference": "SpatialInferenceBuilder",
+    "transformer_inference": "InferenceBuilder",
 }
+# Later releases lack some of the first's functions, and cannot compile the second.
+_FROM_OLDER_RELEASE = ("quantizer", "fp_quantizer")
 
 
 def deepspeed_op(name: str, avx2: bool = False) -> ModuleType:
@@ -26,9 +37,23 @@ def deepspeed_op(name: str, avx2: bool = False) -> ModuleType:
     if avx2:  # What it would choose on such a machine.
         builder.cpu_arch = lambda: "-march=x86-64-v3"
         builder.simd_width = lambda: "-D__AVX256__"
+    if name == "fp_quantizer":  # Its probe demands a Triton that the op does not use.
+        builder.is_compatible = lambda *_, **__: True
     op: ModuleType = builder.load(verbose=False)
     return op
 
 
+def built_elsewhere(name: str) -> ModuleType:
+    """For a process that has imported ds_jit, or needs another DeepSpeed."""
+    environment = {**os.environ, "DS_JIT_DISABLE": "1"}
+    if name in _FROM_OLDER_RELEASE:
+        environment["PYTHONPATH"] = str(packages.installed("deepspeed==0.18.9"))
+    printed = subprocess.check_output([sys.executable, __file__, name], env=environment, text=True)
+    importlib.import_module("torch")  # The build links against its libraries.
+    spec = importlib.util.spec_from_file_location(name, printed.splitlines()[-1])
+    assert spec is not None
+    return importlib.util.module_from_spec(spec)
+
+
 if __name__ == "__main__":  # To build several side by side.
-    deepspeed_op(sys.argv[1])
+    print(deepspeed_op(sys.argv[1]).__file__)

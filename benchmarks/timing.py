@@ -1,5 +1,6 @@
 import statistics
 import time
+from collections import deque
 from collections.abc import Callable
 
 import torch
@@ -17,8 +18,10 @@ def synchronize() -> None:
 def median_times(steps: dict[str, Step], rounds: int = 15, wait: bool = True) -> dict[str, float]:
     """The contestants take turns. Without `wait`, the clock stops before the GPU has finished."""
     times: dict[str, list[float]] = {name: [] for name in steps}
+    turns = deque(steps.items())
     for _ in range(_WARM_UP + rounds):
-        for name, step in steps.items():
+        turns.rotate()  # Whoever goes first warms the caches for the others.
+        for name, step in turns:
             synchronize()
             start = time.perf_counter()
             step()

@@ -46,6 +46,7 @@ Source shipped_source(std::string_view folder, const std::string& file) {
   Files files = files_in(folder);
   std::string text = files.at(file);
   std::erase_if(files, [](const auto& named) { return !named.first.ends_with(".h"); });
+  for (auto& [name, header] : files_in("gpu")) files.emplace("gpu/" + name, std::move(header));
   return {.name = file, .text = std::move(text), .headers = std::move(files)};
 }
 

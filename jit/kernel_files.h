@@ -15,7 +15,7 @@ Files builtin_headers();
 // Stand-ins for the C headers that kernels commonly include, as <stdint.h> and as <cstdint>.
 Files standard_headers(Backend backend);
 
-// One shipped file as a program, with the headers of its folder.
+// One shipped file as a program, with the headers of its folder and of gpu/.
 Source shipped_source(std::string_view folder, const std::string& file);
 
 }  // namespace ds_jit::jit

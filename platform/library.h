@@ -47,6 +47,9 @@ class Library {
 // "torch_cpu" gives "libtorch_cpu.so" or "torch_cpu.dll".
 std::string library_file_name(const std::string& stem);
 
+// "cublas" and 12 give "libcublas.so.12" or "cublas64_12.dll".
+std::string cuda_library_file_name(std::string_view stem, int major);
+
 // The file that an NVRTC of this version opens by name when it first compiles.
 std::string nvrtc_builtins_file_name(int major, int minor);
 

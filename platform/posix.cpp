@@ -181,6 +181,10 @@ void* Library::address_of(const char* name) const { return ::dlsym(handle_, name
 
 std::string library_file_name(const std::string& stem) { return "lib" + stem + ".so"; }
 
+std::string cuda_library_file_name(std::string_view stem, int major) {
+  return std::format("lib{}.so.{}", stem, major);
+}
+
 std::string nvrtc_builtins_file_name(int major, int minor) {
   return std::format("libnvrtc-builtins.so.{}.{}", major, minor);
 }

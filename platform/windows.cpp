@@ -180,6 +180,10 @@ void* Library::address_of(const char* name) const {
 
 std::string library_file_name(const std::string& stem) { return stem + ".dll"; }
 
+std::string cuda_library_file_name(std::string_view stem, int major) {
+  return std::format("{}64_{}.dll", stem, major);
+}
+
 std::string nvrtc_builtins_file_name(int major, int minor) {
   return std::format("nvrtc-builtins64_{}{}.dll", major, minor);
 }

@@ -150,13 +150,13 @@ class BesideCapture {
   int mode_ = kRelaxedCapture;
 };
 
+}  // namespace
+
 bool is_being_captured(void* stream) {
   int status = 0;
   if (stream != nullptr) api().capture_status(stream, &status);  // The default one cannot be.
   return status != 0;
 }
-
-}  // namespace
 
 jit::CudaVersion driver_version() {
   int number = 0;

@@ -30,6 +30,8 @@ jit::Machine machine_of(int gpu);
 // One for each architecture that is installed; none without a working driver.
 std::vector<jit::Machine> distinct_machines();
 
+bool is_being_captured(void* stream);
+
 // A cubin or PTX on one GPU, and the kernel in it.
 class Module {
  public:

@@ -1,11 +1,13 @@
 // The body of a GPU optimizer: one block is one tile.
 #pragma once
 
-#include "gpu_packets.h"
+#include "gpu/packet.h"
 #include "rules.h"
 #include "tensor_table.h"
 
 namespace ds_jit::optimizers {
+
+using gpu::Packet;
 
 template <class Rule>
 using TableFor = TensorTable<kFirstMoment + Rule::kMoments>;

@@ -1,8 +1,10 @@
-#include "gpu_packets.h"
+#include "gpu/packet.h"
 #include "rules.h"
 #include "tensor_table.h"
 
 namespace ds_jit::optimizers {
+
+using gpu::Packet;
 
 // The fifth column is a copy of the new weights in the gradients' type, or null.
 using LambTable = TensorTable<5>;

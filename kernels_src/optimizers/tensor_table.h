@@ -1,6 +1,8 @@
 // Many tensors in one launch. Both the kernels and the host compile this file.
 #pragma once
 
+#include "gpu/shapes.h"
+
 namespace ds_jit::optimizers {
 
 // A launch has one GPU block, or one CPU index, for each tile of each row.
@@ -9,8 +11,7 @@ constexpr int kTileElements = 2048;
 // Lamb keeps two sums for each block, so it joins a long row's tiles into this many shares.
 constexpr int kMaxShares = 4096;
 
-// What one GPU thread loads or stores at once.
-constexpr int kPacketBytes = 16;
+using gpu::kPacketBytes;
 
 // Finding its row and its constants costs a thread as much as one packet does.
 constexpr int kPacketsPerThread = 2;

@@ -12,7 +12,7 @@ namespace {
 
 using namespace py::literals;
 using runtime::Tensor;
-using Extents = std::span<const std::int64_t>;
+using Sizes = std::span<const std::int64_t>;
 
 std::string attribute_text(py::handle object, const char* name) {
   return py::str(py::getattr(object, name, py::str(std::format("another {}", name))));
@@ -59,7 +59,7 @@ void refuse_device(py::handle object, const ArgumentName& name) {
                    name.text(), attribute_text(object, "device"));
 }
 
-void set_shape(Tensor& tensor, Extents shape, Extents strides) {
+void set_shape(Tensor& tensor, Sizes shape, Sizes strides) {
   tensor.length = std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies());
   if (!strides.empty()) tensor.layout = runtime::Layout::of(shape, strides);
 }

@@ -23,8 +23,9 @@ bool is_tensor(py::handle object);
 // Throws TypeError or ValueError unless the object is a tensor with memory that a kernel can use.
 runtime::Tensor view_tensor(py::handle object, const ArgumentName& name);
 
-// Uninitialised and contiguous, from torch's allocator.
-py::object new_tensor(std::span<const std::int64_t> shape, DType dtype, runtime::Device device);
+// Uninitialised and contiguous, from torch's allocator. `data` gets its address.
+py::object new_tensor(std::span<const std::int64_t> shape, DType dtype, runtime::Device device,
+                      void** data);
 
 std::shared_ptr<void> new_memory(size_t bytes, runtime::Device device);
 

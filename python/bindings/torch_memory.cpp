@@ -45,9 +45,14 @@ py::object allocate_in_python(Shape shape, DType dtype, runtime::Device device) 
 
 }  // namespace
 
-py::object new_tensor(Shape shape, DType dtype, runtime::Device device) {
+py::object new_tensor(Shape shape, DType dtype, runtime::Device device, void** data) {
   DLManagedTensorVersioned* made = allocate_directly(shape, dtype, device);
-  if (made == nullptr) return allocate_in_python(shape, dtype, device);
+  if (made == nullptr) {
+    py::object tensor = allocate_in_python(shape, dtype, device);
+    *data = view_tensor(tensor, {"a new tensor"}).data;
+    return tensor;
+  }
+  *data = made->dl_tensor.data;
   void* object = nullptr;
   if (TorchApi::get().exchange->managed_tensor_to_py_object_no_sync(made, &object) != 0) {
     throw py::error_already_set();

@@ -16,8 +16,30 @@ KernelFamily::KernelFamily(Declaration declaration) : declaration_(std::move(dec
   const auto source = std::make_shared<const jit::Source>(jit::shipped_source(folder, file));
   for (const auto& types : variants) {
     const auto arguments = join(types, ", ", [](DType type) { return traits_of(type).cpp_name; });
-    kernels_.emplace_back(source, std::format("ds_jit::{}::{}<{}>", folder, function, arguments));
+    const std::string suffix = types.empty() ? "" : "<" + arguments + ">";
+    kernels_.emplace_back(source, std::format("ds_jit::{}::{}{}", folder, function, suffix));
   }
+}
+
+const KernelFamily& KernelFamily::declare(Declaration declaration) {
+  return *new KernelFamily(std::move(declaration));
+}
+
+const KernelFamily& KernelFamily::typed(std::string_view folder, std::string file,
+                                        std::string_view function,
+                                        std::initializer_list<DType> dtypes) {
+  Declaration declaration{folder, std::move(file), function};
+  for (const DType dtype : dtypes) declaration.variants.push_back({dtype});
+  return declare(std::move(declaration));
+}
+
+const KernelFamily& KernelFamily::untyped(std::string_view folder, std::string file,
+                                          std::string_view function) {
+  return declare({folder, std::move(file), function, {{}}});
+}
+
+const Kernel& KernelFamily::for_dtype(DType dtype) const {
+  return kernels_.size() == 1 ? kernels_.front() : *find({&dtype, 1});
 }
 
 const Kernel* KernelFamily::find(std::span<const DType> types) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,10 +21,18 @@ class KernelFamily {
     std::vector<std::vector<DType>> variants;
   };
 
-  explicit KernelFamily(Declaration declaration);
+  // Families are never destroyed, since threads may run kernels during exit.
+  static const KernelFamily& declare(Declaration declaration);
+  static const KernelFamily& typed(std::string_view folder, std::string file,
+                                   std::string_view function, std::initializer_list<DType> dtypes);
+  static const KernelFamily& untyped(std::string_view folder, std::string file,
+                                     std::string_view function);
 
   // Null if these types are no declared variant.
   [[nodiscard]] const Kernel* find(std::span<const DType> types) const;
+
+  // The only variant, or the one for a dtype that the caller has checked.
+  [[nodiscard]] const Kernel& for_dtype(DType dtype) const;
 
   // For an error message: "float32/float32, float16/float32".
   [[nodiscard]] std::string describe_variants() const;
@@ -37,6 +46,8 @@ class KernelFamily {
   [[nodiscard]] std::vector<jit::Job> jobs() const;
 
  private:
+  explicit KernelFamily(Declaration declaration);
+
   Declaration declaration_;
   std::deque<Kernel> kernels_;  // One for each variant.
 };

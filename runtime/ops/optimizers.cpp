@@ -15,9 +15,8 @@ Variants same_types() {
 }
 Variants narrow_and_wide() { return {{kFloat16, kFloat32}, {kBFloat16, kFloat32}}; }
 
-// Never destroyed: threads may run kernels during exit.
 const KernelFamily* family(std::string file, std::string_view function, Variants variants) {
-  return new KernelFamily({"optimizers", std::move(file), function, std::move(variants)});
+  return &KernelFamily::declare({"optimizers", std::move(file), function, std::move(variants)});
 }
 
 }  // namespace

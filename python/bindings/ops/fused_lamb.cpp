@@ -33,19 +33,20 @@ py::object lamb(py::handle params, py::handle params_copy, py::handle exp_avg,
   const auto copy =
       params_copy.is_none() ? runtime::Tensor() : view_tensor(params_copy, {"params_copy"});
 
-  py::object trust = new_tensor(std::array<std::int64_t, 1>{1}, DType::kFloat32, weight.device);
+  void* ratio = nullptr;
+  py::object trust = new_tensor(std::array<std::int64_t, 1>{1}, DType::kFloat32, weight.device, &ratio);
   const runtime::StepTensors tensors{
       .gradients = {&gradient, 1},
       .weights = {&weight, 1},
       .moments = {{&first, 1}, {&second, 1}},
       .weight_copies = {&copy, copy.length > 0 ? 1U : 0U},
-      .trust = static_cast<float*>(view_tensor(trust, {"trust"}).data)};
+      .trust = static_cast<float*>(ratio)};
   runtime::OptimizerStep(torch_host(), runtime::lamb(), settings, tensors).run();
   if (weight.length == 0) trust.attr("fill_")(1);  // No kernel ran.
   return trust;
 }
 
-const OpBinding binding(runtime::fused_lamb_op, [](py::module_& op) {
+const OpBinding fused_lamb_binding(runtime::fused_lamb_op, [](py::module_& op) {
   op.def("lamb", lamb, "params"_a, "params_copy"_a, "exp_avg"_a, "exp_avg_sq"_a, "grads"_a, "lr"_a,
          "beta1"_a, "beta2"_a, "max_coeff"_a, "min_coeff"_a, "eps"_a, "grad_scale"_a, "step"_a,
          "mode"_a, "bias_correction"_a, "weight_decay"_a,

@@ -20,6 +20,8 @@ _AFTER = {
     "deepspeed.comm": "communication.suit_windows",
     "deepspeed.comm.comm": "communication.allow_lone_rank",
     "deepspeed.comm.torch": "communication.spare_lone_rank",
+    "deepspeed.module_inject.containers.base": "injection.warn_about_transformers",
+    "deepspeed.ops.transformer.inference.op_binding.residual_add": "injection.add_attention_once",
     "deepspeed.ops.triton_ops._triton": "triton_imports.check_driver",
     "deepspeed": "eager.guard_compiled_functions",
     "deepspeed.moe.sharded_moe": "eager.guard_compiled_functions",

@@ -1,6 +1,5 @@
-"""What `ds-jit check` runs: each kernel on random data, against its formula in float64."""
+"""Checks the optimizers' kernels."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -79,7 +78,7 @@ def _through_optim(rule: str, g: torch.Tensor, p: torch.Tensor, *moments: torch.
         raise AssertionError("the step was not counted")
 
 
-def _check_optimizer(op: str, device: str, function: str, names: list[str]) -> None:
+def check(op: str, device: str, function: str, names: list[str]) -> None:
     rule = {"undo_adam": "adam", "count_step": "adam"}.get(function, function)
     types = [getattr(torch, name) for name in names]
     # As runtime/ops/optimizers.h says: the gradients' type comes first, and the moments' second.
@@ -102,11 +101,3 @@ def _check_optimizer(op: str, device: str, function: str, names: list[str]) -> N
         # Lamb's update is that of the rounded moments.
         tolerance = torch.finfo(actual.dtype).eps * (0.6 if rule == "lamb" else 0.5) + 1e-6
         torch.testing.assert_close(actual.double(), wanted, rtol=tolerance, atol=1e-6)
-
-
-# By op: a function of the op, a device, and a kernel's name and dtypes. It raises if a result is
-# wrong.
-CHECKS: dict[str, Callable[[str, str, str, list[str]], None]] = dict.fromkeys(
-    ["cpu_adagrad", "cpu_adam", "cpu_lion", "fused_adam", "fused_lamb", "fused_lion", "optim"],
-    _check_optimizer,
-)

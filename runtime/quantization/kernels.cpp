@@ -1,0 +1,46 @@
+#include "runtime/quantization/kernels.h"
+
+#include "runtime/arrays/copy.h"
+#include "runtime/arrays/operands.h"
+
+namespace ds_jit::runtime::quantization {
+namespace {
+
+const KernelFamily& family(const char* file, std::string_view function, DTypes dtypes) {
+  return KernelFamily::typed("quantization", file, function, dtypes);
+}
+
+}  // namespace
+
+const Kernels& kernels() {
+  using enum DType;
+  static const Kernels all{
+      .quantize = family("quantize.cu", "quantize", {kFloat16}),
+      .reduce = family("quantize.cu", "reduce", {kFloat16}),
+      .dequantize = family("dequantize.cu", "dequantize", kFloatTypes),
+      .dequantize_unsigned = family("dequantize.cu", "dequantize_unsigned", {kFloat16}),
+      .round_to_levels = family("round.cu", "round_to_levels", {kFloat32, kFloat16}),
+      .encode_floats = family("floats.cu", "encode_floats", {kFloat16, kBFloat16}),
+      .encode_floats_randomly =
+          family("floats.cu", "encode_floats_randomly", {kFloat16, kBFloat16}),
+      .decode_floats = family("floats.cu", "decode_floats", {kFloat16, kBFloat16})};
+  return all;
+}
+
+const Op& quantizer_op() {
+  const Kernels& own = kernels();
+  static const Op op{"quantizer",
+                     {&own.quantize, &own.reduce, &own.dequantize, &own.dequantize_unsigned,
+                      &own.round_to_levels, &copy_kernel()}};
+  return op;
+}
+
+const Op& fp_quantizer_op() {
+  const Kernels& own = kernels();
+  static const Op op{
+      "fp_quantizer",
+      {&own.encode_floats, &own.encode_floats_randomly, &own.decode_floats, &copy_kernel()}};
+  return op;
+}
+
+}  // namespace ds_jit::runtime::quantization

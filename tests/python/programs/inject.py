@@ -1,0 +1,86 @@
+"""Prints how far injected models' logits are from those of the same models left alone.
+
+Each argument is model:dtype:manner. The errors are relative to the logits' spread.
+"""
+
+import json
+import sys
+import traceback
+import warnings
+
+import ds_jit
+
+import deepspeed
+import torch
+import transformers
+
+VOCABULARY, PROMPT, NEW = 200, 11, 70
+COMMON = {"vocab_size": VOCABULARY, "num_hidden_layers": 2, "num_attention_heads": 4}
+COMMON |= {"hidden_size": 256, "pad_token_id": 0, "eos_token_id": None}
+MODELS = {
+    "gpt2": ("GPT2LMHeadModel", {}),
+    "llama": ("LlamaForCausalLM", {"intermediate_size": 704}),
+    "opt": ("OPTForCausalLM", {"ffn_dim": 1024}),
+    "neox": ("GPTNeoXForCausalLM", {"intermediate_size": 1024, "hidden_act": "gelu_new"}),
+    "bloom": ("BloomForCausalLM", {}),
+    "bert": ("BertForMaskedLM", {"intermediate_size": 1024, "hidden_act": "gelu_new"}),
+}
+
+
+def make(name):
+    kind, settings = getattr(transformers, MODELS[name][0]), MODELS[name][1]
+    model = kind(kind.config_class(**COMMON, **settings)).cuda().eval()
+    for parameter in model.parameters():  # Biases of zero and norms of one would hide mistakes.
+        parameter += 0.04 * torch.randn_like(parameter)
+    return model.half().float()
+
+
+def logits(model, name, tokens, mask):
+    if name == "bert":
+        return model(input_ids=tokens[:, :PROMPT], attention_mask=mask).logits[mask.bool()]
+    # The tokens are forced, so that a near tie cannot send the two models different ways.
+    generated = model.generate(
+        input_ids=tokens[:, :PROMPT],
+        attention_mask=mask,
+        max_new_tokens=NEW,
+        prefix_allowed_tokens_fn=lambda row, before: [int(tokens[row, len(before)])],
+        output_logits=True,
+        return_dict_in_generate=True,
+    )
+    return torch.stack(generated.logits)
+
+
+def error_of(name, dtype, manner):
+    model, batch = make(name), 1 if manner == "single" else 3
+    tokens = torch.randint(1, VOCABULARY, (batch, PROMPT + NEW), device="cuda")
+    mask = (torch.arange(PROMPT) >= 3 * torch.arange(batch)[:, None]).long().cuda()
+    expected = logits(model, name, tokens, mask)
+
+    engine = deepspeed.init_inference(
+        model.half() if manner == "xtts" else model,
+        dtype=getattr(torch, dtype),
+        replace_with_kernel_inject=True,
+        enable_cuda_graph=manner == "graph",
+    )
+    assert any("DeepSpeed" in type(module).__name__ for module in engine.module.modules())
+    driven = engine.module if manner == "xtts" else engine
+    if manner == "graph":
+        logits(driven, name, tokens.flip(1), mask)
+    else:  # What a smaller batch leaves behind must not matter.
+        logits(driven, name, tokens[:1].flip(1), mask[:1])
+    return ((logits(driven, name, tokens, mask) - expected).abs().max() / expected.std()).item()
+
+
+torch.manual_seed(0)
+errors = {}
+with torch.no_grad(), warnings.catch_warnings(record=True) as caught:
+    warnings.simplefilter("always")
+    for case in sys.argv[1:]:
+        try:
+            errors[case] = error_of(*case.split(":"))
+        except Exception as error:
+            traceback.print_exc()
+            errors[case] = repr(error)
+advice = sorted({str(each.message) for each in caught if "injection" in str(each.message)})
+kernels = [kernel["name"] for kernel in ds_jit.stats()["kernels"]]
+print(json.dumps({"errors": errors, "warnings": advice, "kernels": kernels}))
