@@ -29,9 +29,10 @@ def first_step(name: str, peer: bool) -> None:
         import deepspeed  # noqa: F401
     else:
         import ds_jit
-    on_gpu = name == "fused_adam" and torch.cuda.is_available()
+    on_gpu = name != "cpu_adam" and torch.cuda.is_available()
     g, p, m, v = torch.rand(4, 1000, device="cuda" if on_gpu else "cpu")
     flag = p.new_zeros(1, dtype=torch.int32)
+    halves = p.half()
     p.sum().item()
     print("ready", flush=True)
     input()
@@ -41,6 +42,8 @@ def first_step(name: str, peer: bool) -> None:
     if name == "cpu_adam":
         op.create_adam(0, 1e-3, 0.9, 0.999, 1e-8, 0.0, True, False)
         op.adam_update(0, 1, 1e-3, 0.9, 0.999, 1e-8, 0.0, True, p, g, m, v)
+    elif name == "quantizer":
+        op.dequantize(*op.quantize(halves, 5, 8, op.Symmetric), 5, 8, op.Symmetric)
     else:
         op.multi_tensor_adam(
             65536, flag, [[g], [p], [m], [v]], 1e-3, 0.9, 0.999, 1e-8, 1, 1, 1, 0.0
@@ -136,13 +139,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--child", help=argparse.SUPPRESS)
     parser.add_argument("--peer", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("ops", nargs="*", default=["cpu_adam", "fused_adam"], help="or quantizer")
     options = parser.parse_args()
     if options.child:
         first_step(options.child, options.peer)
     print(f"import ds_jit: {import_time() * 1e3:.1f} ms", flush=True)
     print(f"the start-up hook: {startup_hook_time() * 1e3:.2f} ms", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
-        quickest = min(compare(op, Path(scratch)) for op in ("cpu_adam", "fused_adam"))
+        quickest = min(compare(op, Path(scratch)) for op in options.ops)
         print(
             f"prewarm of all ops, one GPU and all CPU levels: {prewarm_time(Path(scratch)):.1f} s;"
             f" DeepSpeed's quickest build of one op {quickest:.1f} s"

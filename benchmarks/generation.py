@@ -9,6 +9,9 @@ import tempfile
 from functools import partial
 from typing import Any
 
+import torch
+
+import ds_jit
 import packages
 import peers
 from timing import median_times
@@ -25,12 +28,11 @@ def make_model() -> Any:
     config = transformers.GPT2Config(
         n_layer=30, n_embd=1024, n_head=16, n_positions=2048, vocab_size=1026, eos_token_id=None
     )
-    return transformers.GPT2LMHeadModel(config).cuda().eval()
+    with torch.device("cuda"):
+        return transformers.GPT2LMHeadModel(config).eval()
 
 
 def inject(model: Any, op: Any, dtype: Any) -> Any:
-    import ds_jit  # noqa: F401
-
     import deepspeed
     from deepspeed.ops.transformer.inference.op_binding.base import BaseOp
 
@@ -40,10 +42,6 @@ def inject(model: Any, op: Any, dtype: Any) -> Any:
 
 
 def first_token() -> None:
-    import torch
-
-    import ds_jit
-
     model = inject(make_model(), ds_jit.load(OP), torch.float32)
     tokens = torch.ones(1, PROMPT, dtype=torch.long, device="cuda")
     seconds = []
@@ -54,13 +52,12 @@ def first_token() -> None:
 
 
 def compare(dtype_name: str) -> None:
-    import torch
-
-    import ds_jit
-
     model, dtype = make_model(), getattr(torch, dtype_name)
     # DeepSpeed's op goes last, since making an engine frees the workspace of the one before.
     models = {"ds_jit": inject(model, ds_jit.load(OP), dtype)}
+    models["ds_jit's op alone"] = inject(model, ds_jit.load(OP), dtype)
+    for module in models["ds_jit's op alone"].modules():
+        module._ds_jit_direct = False
     models["DeepSpeed"] = inject(model, peers.built_elsewhere(OP), dtype)
     models["transformers"] = model.to(dtype)
     tokens = torch.randint(1, 1026, (1, LONG_PROMPT), device="cuda")
@@ -72,7 +69,7 @@ def compare(dtype_name: str) -> None:
         steps = {name: partial(generate, each, prompt, count) for name, each in models.items()}
         return median_times(dict(steps), rounds)
 
-    long, one, many = times(LONG_PROMPT, 1, 15), times(PROMPT, 1, 5), times(PROMPT, NEW + 1, 5)
+    long, one, many = times(LONG_PROMPT, 1, 15), times(PROMPT, 1, 3), times(PROMPT, NEW + 1, 3)
     per_token = {name: (many[name] - one[name]) / NEW for name in models}
     for title, seconds in [("per token", per_token), (f"prompt of {LONG_PROMPT}", long)]:
         figures = ", ".join(f"{name} {1e3 * each:.2f} ms" for name, each in seconds.items())

@@ -13,6 +13,8 @@ FOLDER = Path(__file__).parents[1] / "build/packages"
 REQUIREMENTS = {
     "deepspeed==0.18.9": [],
     "transformers==4.43.4": ["tokenizers==0.19.1", "huggingface-hub==0.36.0"],
+    "transformers==4.47.1": ["tokenizers==0.21.4", "huggingface-hub==0.36.0"],
+    "transformers==4.48.3": ["tokenizers==0.21.4", "huggingface-hub==0.36.0"],
     "transformers==4.51.3": ["tokenizers==0.21.4", "huggingface-hub==0.36.0"],
 }
 

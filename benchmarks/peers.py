@@ -52,7 +52,10 @@ def built_elsewhere(name: str) -> ModuleType:
     importlib.import_module("torch")  # The build links against its libraries.
     spec = importlib.util.spec_from_file_location(name, printed.splitlines()[-1])
     assert spec is not None
-    return importlib.util.module_from_spec(spec)
+    assert spec.loader is not None
+    op = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(op)
+    return op
 
 
 if __name__ == "__main__":  # To build several side by side.

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-// Pages for code. The first two functions throw std::system_error.
+// Pages for code and for direct I/O. The first two functions throw std::system_error.
 namespace ds_jit::platform {
 
 inline constexpr size_t kPageBytes = 4096;

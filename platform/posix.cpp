@@ -214,6 +214,8 @@ ProcessResult run_process(const fs::path& program, const std::vector<std::string
   return result;
 }
 
+std::uint64_t process_id() { return ::getpid(); }
+
 bool is_forked() { return ::getpid() != first_process; }
 
 void become_child() {

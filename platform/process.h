@@ -31,6 +31,8 @@ inline constexpr std::uint64_t kChildMemoryBytes = std::uint64_t{4} << 30;
 // its standard streams carry bytes unchanged. On Windows the parent sees to the first two.
 void become_child();
 
+std::uint64_t process_id();
+
 // Whether this process was forked, after ds_jit was loaded.
 bool is_forked();
 

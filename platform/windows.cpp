@@ -231,6 +231,8 @@ void become_child() {
   for (const int stream : {0, 1, 2}) ::_setmode(stream, _O_BINARY);
 }
 
+std::uint64_t process_id() { return ::GetCurrentProcessId(); }
+
 bool is_forked() { return false; }
 
 fs::path reachable(const fs::path& path) {

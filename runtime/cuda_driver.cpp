@@ -40,6 +40,7 @@ struct Api {
     library.require("cuModuleGetGlobal_v2", find_variable);
     library.require("cuModuleUnload", unload_module);
     library.require("cuMemcpyDtoHAsync_v2", copy_to_host);
+    library.require("cuMemcpyAsync", copy);
     library.require("cuMemsetD8Async", fill);
     library.require("cuStreamIsCapturing", capture_status);
     library.require("cuStreamSynchronize", wait_for_stream);
@@ -68,6 +69,7 @@ struct Api {
   int (*find_variable)(void**, size_t*, void*, const char*) = nullptr;
   int (*unload_module)(void*) = nullptr;
   int (*copy_to_host)(void*, void*, size_t, void*) = nullptr;
+  int (*copy)(void*, const void*, size_t, void*) = nullptr;
   int (*fill)(void*, unsigned char, size_t, void*) = nullptr;
   int (*capture_status)(void*, int*) = nullptr;
   int (*wait_for_stream)(void*) = nullptr;
@@ -156,6 +158,23 @@ bool is_being_captured(void* stream) {
   int status = 0;
   if (stream != nullptr) api().capture_status(stream, &status);  // The default one cannot be.
   return status != 0;
+}
+
+void in_context(int gpu, const std::function<void()>& work) {
+  const InContext context(gpu);
+  work();
+}
+
+void wait_for(int gpu, void* stream) {
+  const InContext context(gpu);
+  check(api().wait_for_stream(stream), "finish the work queued on", gpu);
+}
+
+void copy(int gpu, void* to, const void* from, size_t bytes) {
+  void* const this_threads_stream = reinterpret_cast<void*>(2);
+  const InContext context(gpu);
+  check(api().copy(to, from, bytes, this_threads_stream), "copy between the host and", gpu);
+  wait_for(gpu, this_threads_stream);
 }
 
 jit::CudaVersion driver_version() {

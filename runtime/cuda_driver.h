@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -31,6 +32,14 @@ jit::Machine machine_of(int gpu);
 std::vector<jit::Machine> distinct_machines();
 
 bool is_being_captured(void* stream);
+
+// For another library's calls, which take the thread's context.
+void in_context(int gpu, const std::function<void()>& work);
+
+void wait_for(int gpu, void* stream);
+
+// Between the host and a GPU, either way. Returns when it is done.
+void copy(int gpu, void* to, const void* from, size_t bytes);
 
 // A cubin or PTX on one GPU, and the kernel in it.
 class Module {

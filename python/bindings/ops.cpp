@@ -54,9 +54,11 @@ bool is_cached(std::string_view op, std::string_view backend) {
 
 OpBinding::OpBinding(const runtime::Op& (*declaration)(),
                      void (*define_functions)(py::module_&)) noexcept
-    : declaration(declaration),
-      define_functions(define_functions),
-      older_(std::exchange(newest_, this)) {}
+    : define_functions(define_functions), declare_(declaration) {}
+
+OpBinding::OpBinding(std::string_view name_without_kernels,
+                     void (*define_functions)(py::module_&)) noexcept
+    : define_functions(define_functions), without_kernels_{name_without_kernels} {}
 
 const OpBinding& OpBinding::named(std::string_view name) {
   for (const OpBinding* op = newest_; op != nullptr; op = op->older_) {

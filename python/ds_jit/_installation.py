@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ds_jit import _core
+from ds_jit._errors import UnavailableError
 
 # libnvrtc.so.12, or torch 2.1's libnvrtc-672ee683.so.11.2; not the builtins.
 _ON_LINUX = r"libnvrtc(?:-[0-9a-f]{8})?\.so\.(\d+)(?:\.\d+)*"
@@ -45,7 +46,7 @@ def cuda_header_folders(major: int) -> list[Path]:
 def nvrtc_libraries() -> list[Path]:
     """Every NVRTC to be found, best first: by folder, with torch's own CUDA release in front."""
     found: dict[str, tuple[Path, str]] = {}
-    for folder in _library_folders():
+    for folder in _library_folders("cuda_nvrtc"):
         for name in sorted(_names_in(folder), key=len):
             if match := _NVRTC_FILE.fullmatch(name):
                 path = folder / name
@@ -54,6 +55,25 @@ def nvrtc_libraries() -> list[Path]:
     torch_cuda = getattr(sys.modules.get("torch.version"), "cuda", None) or ""
     ranked = sorted(found.values(), key=lambda item: item[1] != torch_cuda.partition(".")[0])
     return [path for path, _ in ranked]
+
+
+def cufile_library() -> Path:
+    if os.name == "nt":
+        raise UnavailableError("NVIDIA has no cuFile for Windows; use async_io instead")
+    for folder in _library_folders("cufile"):
+        if (library := folder / "libcufile.so.0").is_file():
+            return library
+    raise UnavailableError(
+        "found no cuFile; it comes with torch 2.7 and later, or `pip install nvidia-cufile-cu12`"
+    )
+
+
+def native_handle(descriptor: int) -> int:
+    if sys.platform == "win32":
+        import msvcrt
+
+        return msvcrt.get_osfhandle(descriptor)
+    return descriptor
 
 
 def toolkit_folders() -> list[Path]:
@@ -91,9 +111,9 @@ def _cuda_major_of(folder: Path) -> int | None:
     return int(version[1]) // 1000 if version else None
 
 
-def _library_folders() -> list[Path]:
+def _library_folders(wheel: str) -> list[Path]:
     folders = [torch / "lib"] if (torch := _torch_folder()) else []
-    folders += [prefix / name for prefix in _prefixes("cuda_nvrtc") for name in _LIBRARY_FOLDERS]
+    folders += [prefix / name for prefix in _prefixes(wheel) for name in _LIBRARY_FOLDERS]
 
     search_path = os.environ.get("PATH" if os.name == "nt" else "LD_LIBRARY_PATH", "")
     folders += [Path(folder) for folder in search_path.split(os.pathsep) if os.path.isabs(folder)]

@@ -10,7 +10,8 @@ NO_TORCH = "torch is not installed; run `pip install torch`"
 
 
 def backends_of(op: str) -> list[str]:
-    return [backend for backend in ("cpu", "cuda") if _core.op_kernels(op, backend)]
+    with_kernels = [backend for backend in ("cpu", "cuda") if _core.op_kernels(op, backend)]
+    return with_kernels or ["cuda" if op == "gds" else "cpu"]
 
 
 def why_unavailable(op: str, backend: str) -> str | None:
@@ -18,7 +19,7 @@ def why_unavailable(op: str, backend: str) -> str | None:
         return NO_TORCH
     if backend == "cuda" and (reason := why_no_gpu()):
         return reason
-    return why_no_kernels(op, backend)
+    return why_no_code(op, backend)
 
 
 def why_no_gpu() -> str | None:
@@ -40,10 +41,20 @@ def why_no_gpu() -> str | None:
     return None
 
 
-def why_no_kernels(op: str, backend: str) -> str | None:
+def why_no_code(op: str, backend: str) -> str | None:
     """A prewarmed cache does as well as a compiler."""
+    if not _core.op_kernels(op, backend):
+        return _why_no_cufile() if op == "gds" else None
     reason = _why_no_compiler(backend)
     return None if reason is None or _core.op_is_cached(op, backend) else reason
+
+
+def _why_no_cufile() -> str | None:
+    try:
+        _installation.cufile_library()
+    except UnavailableError as error:
+        return str(error)
+    return None
 
 
 def _why_no_compiler(backend: str) -> str | None:

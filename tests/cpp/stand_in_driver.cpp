@@ -154,6 +154,7 @@ int cuStreamIsCapturing(void* /*stream*/, int* status) {
 // Only debug kernels call these.
 int cuModuleGetGlobal_v2() { return kInvalidValue; }
 int cuMemcpyDtoHAsync_v2() { return kInvalidValue; }
+int cuMemcpyAsync() { return kInvalidValue; }
 int cuMemsetD8Async() { return kInvalidValue; }
 int cuStreamSynchronize() { return kInvalidValue; }
 

@@ -44,8 +44,8 @@ def _check_op(op: dict[str, Any]) -> Iterator[Result]:
         return
     from ds_jit._references import CHECKS
 
-    for function, dtypes in _core.op_kernels(name, device):
-        variant = f"{function} {'/'.join(dtypes)}"
+    for function, dtypes in _core.op_kernels(name, device) or [("", [])]:
+        variant = f"{function} {'/'.join(dtypes)}".strip()
         try:
             CHECKS[name](name, device, function, dtypes)
         except Exception as error:

@@ -42,8 +42,10 @@ def refresh_probes(ops: ModuleType) -> None:
 def why_not_provided(name: str, accelerator: str) -> str | None:
     if name not in _core.op_names():
         return "ds_jit does not provide it"
-    backend = accelerator if accelerator in _machine.backends_of(name) else "cpu"
-    return _machine.why_no_kernels(name, backend)
+    backends = _machine.backends_of(name)
+    if accelerator == "cpu" and "cpu" not in backends:
+        return "ds_jit provides it only on a GPU"
+    return _machine.why_no_code(name, accelerator if accelerator in backends else "cpu")
 
 
 def _patch_with_subclasses(cls: type) -> None:

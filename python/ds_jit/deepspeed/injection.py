@@ -9,36 +9,34 @@ from typing import Any
 from ds_jit.deepspeed.accelerator import supported_accelerator
 from ds_jit.deepspeed.conflicts import is_within
 
-# By DeepSpeed's container: the model, the newest transformers that works, and the first that fails.
+# By model type: the newest transformers that works, the first that does not, and what goes wrong.
+_LOSES_ARGUMENTS = "fails, or silently drops the padding mask or the token positions"
 _TRANSFORMERS = {
-    "DS_GPT2Container": ("GPT-2", "4.51.3", "4.52"),
+    "bloom": ("4.43.4", "4.44", "is refused"),
+    "gpt_neox": ("4.47.1", "4.48", "silently injects nothing"),
+    "opt": ("4.48.3", "4.49", _LOSES_ARGUMENTS),
 }
-_FOR_OTHERS = ("this model", "4.51.3", "4.52")
+_FOR_OTHERS = ("4.51.3", "4.52", _LOSES_ARGUMENTS)
 
 
-def warn_about_transformers(containers: ModuleType) -> None:
-    base = containers.BaseTransformerContainer
-    construct = base.__init__
+def warn_about_transformers(module: ModuleType) -> None:
+    construct = module.InferenceEngine.__init__
 
     @functools.wraps(construct)
-    def warn_and_construct(container: object, *args: Any, **kwargs: Any) -> None:
+    def warn_and_construct(engine: object, model: object, config: Any) -> None:
+        model_type = getattr(getattr(model, "config", None), "model_type", None)
         version = getattr(sys.modules.get("transformers"), "__version__", None)
-        _warn_once(type(container).__name__, version)
-        construct(container, *args, **kwargs)
+        if config.replace_with_kernel_inject and model_type:
+            working, failing, effect = _TRANSFORMERS.get(model_type, _FOR_OTHERS)
+            if is_within(version, failing, "1000"):
+                warnings.warn(
+                    f"with transformers {version}, DeepSpeed's kernel injection for {model_type} "
+                    f"{effect}; run `pip install transformers=={working}`",
+                    stacklevel=3,
+                )
+        construct(engine, model, config)
 
-    base.__init__ = warn_and_construct
-
-
-@functools.cache
-def _warn_once(container: str, version: str | None) -> None:
-    model, working, failing = _TRANSFORMERS.get(container, _FOR_OTHERS)
-    if is_within(version, failing, "1000"):
-        warnings.warn(
-            f"DeepSpeed's kernel injection does not work for {model} with transformers {version}: "
-            "it fails, or silently drops the padding mask or the token positions; run "
-            f"`pip install transformers=={working}`",
-            stacklevel=1,
-        )
+    module.InferenceEngine.__init__ = warn_and_construct
 
 
 def add_attention_once(residual_add: ModuleType) -> None:

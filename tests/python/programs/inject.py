@@ -27,9 +27,9 @@ MODELS = {
 }
 
 
-def make(name):
+def make(name, **more):
     kind, settings = getattr(transformers, MODELS[name][0]), MODELS[name][1]
-    model = kind(kind.config_class(**COMMON, **settings)).cuda().eval()
+    model = kind(kind.config_class(**COMMON, **settings, **more)).cuda().eval()
     for parameter in model.parameters():  # Biases of zero and norms of one would hide mistakes.
         parameter += 0.04 * torch.randn_like(parameter)
     return model.half().float()
@@ -51,7 +51,9 @@ def logits(model, name, tokens, mask):
 
 
 def error_of(name, dtype, manner):
-    model, batch = make(name), 1 if manner == "single" else 3
+    # The default attention's mask waits for the GPU, which a graph cannot.
+    model = make(name, **({"attn_implementation": "eager"} if manner == "graph" else {}))
+    batch = 1 if manner == "single" else 3
     tokens = torch.randint(1, VOCABULARY, (batch, PROMPT + NEW), device="cuda")
     mask = (torch.arange(PROMPT) >= 3 * torch.arange(batch)[:, None]).long().cuda()
     expected = logits(model, name, tokens, mask)
@@ -63,6 +65,9 @@ def error_of(name, dtype, manner):
         enable_cuda_graph=manner == "graph",
     )
     assert any("DeepSpeed" in type(module).__name__ for module in engine.module.modules())
+    if manner == "indirect":
+        for module in engine.module.modules():
+            module._ds_jit_direct = False
     driven = engine.module if manner == "xtts" else engine
     if manner == "graph":
         logits(driven, name, tokens.flip(1), mask)

@@ -1,0 +1,46 @@
+"""DeepSpeed's own users of async_io and gds, where nothing can be built."""
+
+import re
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from ds_jit._cli.enable import hook_text
+from environments import ON_CPU
+from support import PROGRAMS, printed_json, run, without_toolchain
+
+pytestmark = pytest.mark.linux
+
+
+def run_on(device, *command, env=None, **options):
+    env = (env or {}) | ({} if device == "cuda" else ON_CPU)
+    return run(*without_toolchain(), sys.executable, *command, env=env, **options)
+
+
+@pytest.mark.parametrize(
+    ("device", "flags"),
+    [
+        ("cpu", []),
+        pytest.param("cuda", [], marks=pytest.mark.gpu),
+        pytest.param("cuda", ["--gds"], marks=pytest.mark.gpu),
+    ],
+)
+def test_zero_3_trains_and_resumes_as_without_offload(device, flags, tmp_path):
+    trained = printed_json(run_on(device, PROGRAMS / "nvme.py", tmp_path, *flags, cwd=tmp_path))
+    assert trained["device"] == device
+    assert trained["swapped"] == [False, True], "the parameters and the optimizer have files"
+    assert trained["losses"] == pytest.approx(trained["expected"], rel=1e-4)
+    assert trained["losses"][-1] < 0.9 * trained["losses"][0]
+    assert trained["resumed"] == trained["losses"][3:]
+
+
+def test_ds_io_runs(device, tmp_path):
+    ds_io = Path(sysconfig.get_path("scripts"), "ds_io")
+    arguments = ["--folder", tmp_path, "--io_size=4M", "--loops=2", "--validate", "--read"]
+    arguments += ["--gpu"] if device == "cuda" else []
+    # As after `ds-jit enable`, which its spawned workers need.
+    (tmp_path / "sitecustomize.py").write_text(hook_text())
+    printed = run_on(device, ds_io, *arguments, env={"PYTHONPATH": tmp_path}).stdout
+    assert float(re.search(r"Read Speed = ([\d.e-]+) GB/sec", printed)[1]) > 0
