@@ -50,11 +50,11 @@ lint: install mingw
 	ruff check
 	mypy
 	$(TIDY) -p build/native
-	$(TIDY) -p build/mingw windows.cpp -extra-arg=--no-default-config \
+	$(TIDY) -p build/mingw "platform/.*windows.cpp" -extra-arg=--no-default-config \
 	  -extra-arg=--sysroot=$(MINGW)/x86_64-w64-mingw32/sysroot/usr \
 	  $(addprefix -extra-arg=-isystem,$(MINGW_HEADERS) $(MINGW_HEADERS)/x86_64-w64-mingw32)
 	$(TOOLCHAIN)/bin/clang-tidy --quiet $(wildcard kernels_src/*/*.cpp kernels_src/*/*.cu) -- \
-	  -x c++ -std=c++17 -march=x86-64-v3 -I kernels_src/include -isystem tools \
+	  -x c++ -std=c++17 -march=x86-64-v3 -I kernels_src -I kernels_src/include -isystem tools \
 	  -include cuda_builtins.h -include ds_jit/detail/entry.h
 
 format: $(VENV)/.ready

@@ -18,7 +18,11 @@ Case = tuple[str, int, Callable[[Any], object]]
 
 
 def inference_cases() -> Iterator[Case]:
-    for dtype, suffix in [(torch.float16, "fp16"), (torch.bfloat16, "bf16"), (torch.float32, "fp32")]:
+    for dtype, suffix in [
+        (torch.float16, "fp16"),
+        (torch.bfloat16, "bf16"),
+        (torch.float32, "fp32"),
+    ]:
         yield from _inference_cases(torch.randn(8, 4096, 4096, dtype=dtype, device="cuda"), suffix)
 
 
@@ -26,7 +30,11 @@ def _inference_cases(x: torch.Tensor, suffix: str) -> Iterator[Case]:
     other, vector, size = x.clone(), x[0, 0].clone(), x.nbytes
     yield f"layer norm {suffix}", 2 * size, lambda op: op.layer_norm(x, vector, vector, 1e-5)
     yield f"RMS norm {suffix}", 2 * size, lambda op: op.rms_norm(x, vector, 1e-5)
-    yield f"RMS norm, residual {suffix}", 4 * size, lambda op: op.pre_rms_norm(x, other, vector, 1e-5)
+    yield (
+        f"RMS norm, residual {suffix}",
+        4 * size,
+        lambda op: op.pre_rms_norm(x, other, vector, 1e-5),
+    )
     yield f"gated SiLU {suffix}", size * 3 // 2, lambda op: op.gated_activation(x, vector, 4)
     for name in (f"bias_gelu_{suffix}", f"bias_relu_{suffix}"):
         yield name, 2 * size, partial(lambda name, op: getattr(op, name)(other, vector), name)
@@ -76,12 +84,16 @@ def repeat(step: Callable[[Any], object], argument: Any) -> None:
 
 
 def main(name: str, alone: bool) -> None:
-    ops = {"ds_jit": ds_jit.load(name)} | ({} if alone else {"DeepSpeed": peers.built_elsewhere(name)})
+    ops = {"ds_jit": ds_jit.load(name)} | (
+        {} if alone else {"DeepSpeed": peers.built_elsewhere(name)}
+    )
     for title, size, step in CASES[name]():
         source, target = torch.empty(2, size // 32 * 16, dtype=torch.uint8, device="cuda")
         steps = {who: partial(repeat, step, op) for who, op in ops.items()}
         seconds = median_times({**steps, "copy": partial(repeat, target.copy_, source)}, rounds=5)
-        rates = ", ".join(f"{who} {size * REPEATS / each / 1e12:.2f}" for who, each in seconds.items())
+        rates = ", ".join(
+            f"{who} {size * REPEATS / each / 1e12:.2f}" for who, each in seconds.items()
+        )
         print(f"{title}: {rates} TB/s; {seconds['copy'] / seconds['ds_jit']:.0%} of copy")
 
 

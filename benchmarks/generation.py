@@ -82,7 +82,9 @@ def main() -> None:
             [sys.executable, __file__, "first"], env={**os.environ, "DS_JIT_CACHE_DIR": empty}
         )
     first, second = json.loads(printed.splitlines()[-1])
-    print(f"compiling, from an empty cache: {first:.2f} s by the first token, {second:.2f} s in all")
+    print(
+        f"compiling, from an empty cache: {first:.2f} s by the first token, {second:.2f} s in all"
+    )
     for dtype in ("float32", "float16"):
         subprocess.run([sys.executable, __file__, dtype], check=True)
 

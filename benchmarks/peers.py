@@ -31,6 +31,7 @@ _FROM_OLDER_RELEASE = ("quantizer", "fp_quantizer")
 def deepspeed_op(name: str, avx2: bool = False) -> ModuleType:
     os.environ["DS_JIT_DISABLE"] = "1"
     os.environ.setdefault("TORCH_EXTENSIONS_DIR", str(BUILDS / ("avx2" if avx2 else "native")))
+    importlib.import_module("setuptools")  # It supplies the distutils that older releases import.
     from deepspeed.ops import op_builder
 
     builder = getattr(op_builder, _BUILDERS[name])()

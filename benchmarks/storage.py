@@ -52,13 +52,19 @@ def main(folder: Path, size: int) -> None:
     }
     for block, depth, threads in SETTINGS:
         steps = {
-            name: partial(through_op, op.aio_handle(block, depth, False, True, threads), buffers[name])
+            name: partial(
+                through_op, op.aio_handle(block, depth, False, True, threads), buffers[name]
+            )
             for name, op in ops.items()
         }
         steps["fio"] = partial(through_fio, block, depth, threads)
         for verb in ("write", "read"):
-            rounds = [{name: step(path, verb) for name, step in steps.items()} for _ in range(ROUNDS)]
-            rates = ", ".join(f"{name} {median(r[name] for r in rounds) / 1e9:.2f}" for name in steps)
+            rounds = [
+                {name: step(path, verb) for name, step in steps.items()} for _ in range(ROUNDS)
+            ]
+            rates = ", ".join(
+                f"{name} {median(r[name] for r in rounds) / 1e9:.2f}" for name in steps
+            )
             print(f"{verb}, {block >> 10} KiB x {depth} x {threads} threads: {rates} GB/s")
 
 

@@ -6,7 +6,7 @@ It needs an NVIDIA GPU and transformers 4.51.3. The weights are random, so nothi
 import time
 from typing import Any
 
-import ds_jit
+import ds_jit  # isort: skip  # Before DeepSpeed.
 
 import deepspeed
 import torch
@@ -32,4 +32,6 @@ plain = generate(gpt2, "transformers")
 engine = deepspeed.init_inference(gpt2, dtype=torch.float32, replace_with_kernel_inject=True)
 injected = generate(engine.module, "injected")
 print(f"the same {TOKENS} tokens" if torch.equal(plain, injected) else "the tokens differ")
-print("{compiled} kernels compiled, and {cache_hits} came from the cache".format_map(ds_jit.stats()))
+print(
+    "{compiled} kernels compiled, and {cache_hits} came from the cache".format_map(ds_jit.stats())
+)

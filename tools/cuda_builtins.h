@@ -22,3 +22,11 @@ template <class Words>
 void __stwb(Words* address, Words value);
 void __syncthreads();
 float __shfl_xor_sync(unsigned mask, float value, int distance);
+
+float __expf(float value);
+float __fdividef(float value, float divisor);
+float __frcp_rn(float value);
+int __float2int_rn(float value);
+unsigned __float_as_uint(float value);
+float __uint_as_float(unsigned bits);
+void sincosf(float angle, float* sine, float* cosine);

@@ -6,7 +6,15 @@
 namespace ds_jit::inference {
 
 __forceinline__ float times_sigmoid(float value, float argument) {
-  return __fdividef(value, 1 + __expf(-argument));
+#ifdef __CUDA_ARCH__
+  // The intrinsics would add steps for subnormal numbers, which cannot matter beside 1.
+  float power, sigmoid;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(-1.4426950409F * argument));
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(sigmoid) : "f"(1 + power));
+  return value * sigmoid;
+#else
+  return value / (1 + expf(-argument));
+#endif
 }
 
 // Calls `body` with the function, so that its loops hold no branch.

@@ -51,7 +51,7 @@ __forceinline__ void sum_tile(const Sum& sum) {
 }
 
 template <class T>
-__global__ void __launch_bounds__(gpu::kTileThreads, 3) sum(const Sum sum) {
+__global__ void __launch_bounds__(gpu::kTileThreads, 4) sum(const Sum sum) {
   sum.matrix.packed ? sum_tile<T, gpu::kLanesOf<T>>(sum) : sum_tile<T, 1>(sum);
 }
 

@@ -10,7 +10,8 @@ __forceinline__ void softmax_row(const Softmax& softmax) {
   using Packet = gpu::Packet<T, Lanes>;
   const int64_t start = gpu::this_row() * softmax.matrix.columns;
   const int64_t head = (softmax.first_row + gpu::this_row()) / softmax.queries;
-  const int index = static_cast<int>(softmax.first_row + gpu::this_row() - (head * softmax.queries));
+  const int index =
+      static_cast<int>(softmax.first_row + gpu::this_row() - (head * softmax.queries));
   const int position = softmax.queries == 1 ? softmax.keys - 1 : index;  // A lone one is the last.
   const Query<T> query(softmax.scoring, head / softmax.heads,
                        static_cast<int>(head % softmax.heads), index, position, softmax.keys);
@@ -19,7 +20,8 @@ __forceinline__ void softmax_row(const Softmax& softmax) {
     return column < query.end ? Packet::at(softmax.scores, start + column) : Packet{};
   };
   const auto prepare = [&](const Packet& raw, int column) {
-    auto scores = gpu::packet_of<float, Lanes>([&](int i) { return raw[i] * softmax.scoring.scale; });
+    auto scores =
+        gpu::packet_of<float, Lanes>([&](int i) { return raw[i] * softmax.scoring.scale; });
     unrolled<2>([&](int which) {
       if (query.biases[which] == nullptr) return;
       const T* bias = query.biases[which] + column;
@@ -54,7 +56,7 @@ __forceinline__ void softmax_row(const Softmax& softmax) {
 }
 
 template <class T>
-__global__ void __launch_bounds__(gpu::kMaxRowThreads) softmax(const Softmax softmax) {
+__global__ void __launch_bounds__(gpu::kMaxRowThreads, 1) softmax(const Softmax softmax) {
   softmax.matrix.packed ? softmax_row<T, gpu::kLanesOf<T>>(softmax) : softmax_row<T, 1>(softmax);
 }
 

@@ -7,7 +7,7 @@
 
 namespace ds_jit::optimizers {
 
-using gpu::Packet;
+using gpu::Elements;
 
 template <class Rule>
 using TableFor = TensorTable<kFirstMoment + Rule::kMoments>;
@@ -41,7 +41,7 @@ struct Packets {
       packets[column].store(columns[column] + start);
   }
 
-  Packet<T, Lanes> packets[Columns];
+  Elements<T, Lanes> packets[Columns];
 };
 
 template <class Rule, class T>
@@ -57,7 +57,7 @@ __forceinline__ void update_tile(const TableFor<Rule>& table, const Step& step) 
 #pragma unroll
   for (int column = 0; column < kColumns; ++column) {
     columns[column] = table.template elements<T>(tile, column);
-    aligned &= Packet<T, kLanes>::fits(columns[column]);
+    aligned &= Elements<T, kLanes>::fits(columns[column]);
   }
   const int in_packets = aligned ? tile.length / kLanes * kLanes : 0;
   const int thread = static_cast<int>(threadIdx.x);

@@ -4,7 +4,7 @@
 
 namespace ds_jit::optimizers {
 
-using gpu::Packet;
+using gpu::Elements;
 
 // The fifth column is a copy of the new weights in the gradients' type, or null.
 using LambTable = TensorTable<5>;
@@ -59,16 +59,16 @@ struct Share {
                    : table.elements<Gradient>(share, kFirstMoment + 2)) {}
 
   __forceinline__ bool is_aligned() const {
-    using Wide = Packet<T, kLanes>;
-    using Narrow = Packet<Gradient, kLanes>;
+    using Wide = Elements<T, kLanes>;
+    using Narrow = Elements<Gradient, kLanes>;
     return Wide::fits(weights) && Wide::fits(first) && Wide::fits(second) &&
            Narrow::fits(gradients) && Narrow::fits(copies);
   }
 
   template <int Lanes>
   __forceinline__ void advance_moments(int start, const Lamb& rule, SquaredNorms& sums) const {
-    Packet<Gradient, Lanes> gradient;
-    Packet<T, Lanes> weight, mean, square;
+    Elements<Gradient, Lanes> gradient;
+    Elements<T, Lanes> weight, mean, square;
     gradient.load(gradients + start);
     weight.load(weights + start);
     mean.load(first + start);
@@ -87,8 +87,8 @@ struct Share {
 
   template <int Lanes>
   __forceinline__ void move_weights(int start, const Lamb& rule, float step_size) const {
-    Packet<Gradient, Lanes> copy;
-    Packet<T, Lanes> weight, mean, square;
+    Elements<Gradient, Lanes> copy;
+    Elements<T, Lanes> weight, mean, square;
     weight.load(weights + start);
     mean.load(first + start);
     square.load(second + start);

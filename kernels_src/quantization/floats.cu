@@ -16,7 +16,8 @@ __forceinline__ void encode_group(const FloatCoding& job, const Encode& encode) 
   const float scale = peak == 0 ? 0 : __fdividef(job.format.largest, peak);
 
   row.each([&](const auto& values, int column) {
-    const auto scaled = gpu::packet_of<float, kFloatLanes>([&](int i) { return values[i] * scale; });
+    const auto scaled =
+        gpu::packet_of<float, kFloatLanes>([&](int i) { return values[i] * scale; });
     const auto codes = encode(scaled, start + column);
     with_width(job.format.bits, [&](auto kind) {
       using Width = decltype(kind);
@@ -44,7 +45,8 @@ __global__ void __launch_bounds__(gpu::kMaxRowThreads, 2) encode_floats(const Fl
 }
 
 template <class T>
-__global__ void __launch_bounds__(gpu::kMaxRowThreads, 2) encode_floats_randomly(const FloatCoding job) {
+__global__ void __launch_bounds__(gpu::kMaxRowThreads, 2)
+    encode_floats_randomly(const FloatCoding job) {
   const FloatCoder coder(job.format);
   encode_group<T>(job, [&](const auto& values, int64_t index) {
     const gpu::Dice dice(job.randomness.seed, job.randomness.call, index);

@@ -73,7 +73,8 @@ __forceinline__ void quantize_sum(const Quantization& job) {
     for (int part = 0; part < job.parts; ++part) {
       const Grid grid = Grid::of(job.addends, (part * part_groups) + group);
       const auto add = [&](const auto& codes) {
-        unrolled<Lanes>([&](int i) { sum.lanes[i] += T(grid.value_of(codes.as_signed(i))); });
+        sum = gpu::packet_of<T, Lanes>(
+            [&](int i) { return sum[i] + T(grid.value_of(codes.as_signed(i))); });
       };
       if (job.addends.bits == 8) {
         add(Codes<8, Lanes>::at(job.addends.codes, (part * part_size) + index));
@@ -86,7 +87,7 @@ __forceinline__ void quantize_sum(const Quantization& job) {
 }
 
 template <class T>
-__global__ void __launch_bounds__(gpu::kMaxRowThreads) reduce(const Quantization job) {
+__global__ void __launch_bounds__(gpu::kMaxRowThreads, 1) reduce(const Quantization job) {
   job.matrix.packed ? quantize_sum<T, gpu::kLanesOf<T>>(job) : quantize_sum<T, kLooseLanes>(job);
 }
 

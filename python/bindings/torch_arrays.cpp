@@ -31,8 +31,8 @@ class TorchFramework final : public runtime::Framework {
   Array empty(const Extents& shape, DType dtype, Device device) override {
     void* data = nullptr;
     py::object tensor = new_tensor(shape.all(), dtype, device, &data);
-    return {static_cast<char*>(data),  dtype, device, shape,
-            shape.row_major_strides(), hold(std::move(tensor))};
+    return {static_cast<char*>(data), dtype, device, shape, shape.row_major_strides(),
+            hold(std::move(tensor))};
   }
 
   Array clone(const Array& array) override {
@@ -82,9 +82,10 @@ class TorchFramework final : public runtime::Framework {
 
   py::module_ torch_ = TorchApi::get().module;
   py::object cuda_ = torch_.attr("cuda");
-  py::object get_device_ = cuda_.attr("current_device");
+  // What torch.cuda wraps. A GPU tensor shows that CUDA has started, which is all that it adds.
+  py::object get_device_ = torch_.attr("_C").attr("_cuda_getDevice");
   py::object set_device_ = cuda_.attr("set_device");
-  py::object blas_handle_ = cuda_.attr("current_blas_handle");
+  py::object blas_handle_ = torch_.attr("_C").attr("_cuda_getCurrentBlasHandle");
   std::optional<runtime::Cublas> cublas_;
 };
 

@@ -33,7 +33,8 @@ int word_bytes_for(std::initializer_list<const Array*> arrays) {
     if (array->strides[-1] != 1) return array->element_bytes();
     std::int64_t elements = array->columns();
     for (int axis = 0; axis < array->rank() - 1; ++axis) elements |= array->strides[axis];
-    multiples |= (elements * array->element_bytes()) | reinterpret_cast<std::uintptr_t>(array->data);
+    multiples |=
+        (elements * array->element_bytes()) | reinterpret_cast<std::uintptr_t>(array->data);
   }
   return 1 << std::countr_zero(multiples);
 }

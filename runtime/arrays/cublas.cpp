@@ -24,15 +24,13 @@ int extent(std::int64_t value) {
 // cuBLAS reads a row-major matrix as its transpose.
 struct Operand {
   explicit Operand(const Array& array)
-      : by_columns(array.strides[-1] != 1 || (array.shape[-2] > 1 && array.strides[-2] == 1 &&
-                                              array.shape[-1] > 1)),
+      : by_columns(array.strides[-1] != 1 ||
+                   (array.shape[-2] > 1 && array.strides[-2] == 1 && array.shape[-1] > 1)),
         pitch(extent(by_columns ? std::max(array.strides[-1], array.shape[-2])
-                                : std::max(array.strides[-2], array.shape[-1]))),
-        stride(array.rank() > 2 ? array.strides[0] : 0) {}
+                                : std::max(array.strides[-2], array.shape[-1]))) {}
 
   bool by_columns;
   int pitch;
-  std::int64_t stride;
 };
 
 bool has_tf32(int gpu) {
@@ -49,7 +47,8 @@ Cublas::Cublas(int cuda_major) {
   if (!library) {
     fail<UnavailableError>("torch has not loaded {}; install one of torch's own CUDA builds", name);
   }
-  library->require("cublasGemmStridedBatchedEx", multiply_);
+  library->require("cublasGemmEx", multiply_one_);
+  library->require("cublasGemmStridedBatchedEx", multiply_stack_);
 }
 
 void Cublas::multiply(void* handle, const Array& left, const Array& right, float scale,
@@ -63,12 +62,18 @@ void Cublas::multiply(void* handle, const Array& left, const Array& right, float
   const Operand b(left);
   const Operand c(output);
   const float zero = 0;
-  const int status = multiply_(
-      handle, a.by_columns ? 1 : 0, b.by_columns ? 1 : 0, extent(output.shape[-1]),
-      extent(output.shape[-2]), extent(left.shape[-1]), &scale, right.data, type, a.pitch, a.stride,
-      left.data, type, b.pitch, b.stride, &zero, output.data, type, c.pitch, c.stride,
-      output.rank() > 2 ? extent(output.shape[0]) : 1, tf32 ? kComputeTf32 : kComputeFloat32,
-      kAnyAlgorithm);
+  const int compute = tf32 ? kComputeTf32 : kComputeFloat32;
+  const auto call = [&](auto* function, auto... operands) {
+    return function(handle, a.by_columns ? 1 : 0, b.by_columns ? 1 : 0, extent(output.shape[-1]),
+                    extent(output.shape[-2]), extent(left.shape[-1]), &scale, operands..., compute,
+                    kAnyAlgorithm);
+  };
+  const int status = output.rank() == 2
+                         ? call(multiply_one_, right.data, type, a.pitch, left.data, type, b.pitch,
+                                &zero, output.data, type, c.pitch)
+                         : call(multiply_stack_, right.data, type, a.pitch, right.strides[0],
+                                left.data, type, b.pitch, left.strides[0], &zero, output.data, type,
+                                c.pitch, output.strides[0], extent(output.shape[0]));
   if (status != 0) {
     fail<Error>(
         "cuBLAS failed with status {} to multiply {} by {} in {} on {}; check that the GPU has "

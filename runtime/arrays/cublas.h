@@ -18,9 +18,11 @@ class Cublas {
 
  private:
   using Stride = long long;
-  int (*multiply_)(void*, int, int, int, int, int, const void*, const void*, int, int, Stride,
-                   const void*, int, int, Stride, const void*, void*, int, int, Stride, int, int,
-                   int) = nullptr;
+  int (*multiply_one_)(void*, int, int, int, int, int, const void*, const void*, int, int,
+                       const void*, int, int, const void*, void*, int, int, int, int) = nullptr;
+  int (*multiply_stack_)(void*, int, int, int, int, int, const void*, const void*, int, int, Stride,
+                         const void*, int, int, Stride, const void*, void*, int, int, Stride, int,
+                         int, int) = nullptr;
 };
 
 }  // namespace ds_jit::runtime

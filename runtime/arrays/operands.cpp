@@ -73,7 +73,9 @@ void Operands::finish_writing(const Array& original, const Array& checked) const
   framework_.host().mark_written(std::array{original.owner.get()});
 }
 
-bool is_absent(const Array& array) { return !array || (array.device.is_cpu() && array.size() <= 1); }
+bool is_absent(const Array& array) {
+  return !array || (array.device.is_cpu() && array.size() <= 1);
+}
 
 void require_rank(const Array& array, std::string_view name, int rank, std::string_view axes) {
   if (array.rank() != rank) {

@@ -50,9 +50,10 @@ void Step::read_prompt() const {
   const Array fresh = parts.narrowed(1, heads, std::int64_t{2} * kv_heads).split(1, 2, kv_heads);
   copy(framework, fresh.transposed(0, 1), layer.memory.narrowed(3, 0, layer.tokens));
   rotate(framework, layer.keys_and_values()[0], attention.rotary, 0);
-  const Array cached = layer.memory.reshaped({2, matrices, layer.memory.shape[3], layer.memory.columns()})
-                           .narrowed(2, 0, layer.tokens)
-                           .narrowed(3, 0, layer.head_size);
+  const Array cached =
+      layer.memory.reshaped({2, matrices, layer.memory.shape[3], layer.memory.columns()})
+          .narrowed(2, 0, layer.tokens)
+          .narrowed(3, 0, layer.head_size);
 
   // The heads of one batch entry are evenly spaced matrices where they lie. Otherwise they are
   // gathered, and those that share their keys make one matrix.

@@ -89,7 +89,8 @@ Array stack_heads(Framework& framework, const Array& qkv, int heads) {
   const Array parts =
       as_heads(qkv, "the product", std::int64_t{3} * heads).split(1, 3, heads).transposed(0, 1);
   const std::int64_t size = parts.columns();
-  Array stacked = framework.empty(parts.shape.with(-1, size % 64 == 0 ? size : padded_size(size)), qkv);
+  Array stacked =
+      framework.empty(parts.shape.with(-1, size % 64 == 0 ? size : padded_size(size)), qkv);
   copy(framework, parts, stacked);
   return stacked;
 }

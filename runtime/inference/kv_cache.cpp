@@ -64,7 +64,8 @@ KvCache::Layer KvCache::extended(Framework& framework, int id, const Array& keys
   layer.memory = layer.memory.narrowed(kBatchAxis, 0, keys.shape[0]);
   if (layer.tokens == layer.memory.shape[kTokenAxis]) {
     const Array full = layer.memory;
-    layer.memory = framework.empty(full.shape.with(kTokenAxis, capacity_for(layer.tokens, true)), keys);
+    layer.memory =
+        framework.empty(full.shape.with(kTokenAxis, capacity_for(layer.tokens, true)), keys);
     copy(framework, full, layer.memory.narrowed(kTokenAxis, 0, layer.tokens));
   }
   ++layer.tokens;

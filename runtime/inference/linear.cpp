@@ -51,9 +51,9 @@ Linear::Linear(const Operands& operands, std::int64_t inputs, const Weight& weig
                           : operands.any(weight.values, name)),
       activation_(activation) {
   if (weight_.rank() != 2 || weight_.shape[transposed_ ? 1 : 0] != inputs) {
-    fail<ValueError>("{} has the shape {}; give it as {}", name, weight_.shape.text(),
-                     transposed_ ? std::format("[outputs, {}]", inputs)
-                                 : std::format("[{}, outputs]", inputs));
+    fail<ValueError>(
+        "{} has the shape {}; give it as {}", name, weight_.shape.text(),
+        transposed_ ? std::format("[outputs, {}]", inputs) : std::format("[{}, outputs]", inputs));
   }
   if (transposed_) weight_ = weight_.transposed(0, 1);
   require_between(outputs(), "a weight's number of outputs", 0);
@@ -126,7 +126,8 @@ Array dequantize_weight(Framework& framework, const Array& weight, const Array& 
                         std::int64_t groups, DType dtype) {
   const Operands operands(framework, weight, "weight", {DType::kInt8});
   require_rank(weight, "weight", 2, "[outputs, inputs]");
-  return dequantized(framework, weight, scales_of(operands, scales, groups, weight.shape[0]), dtype);
+  return dequantized(framework, weight, scales_of(operands, scales, groups, weight.shape[0]),
+                     dtype);
 }
 
 Array dispatch_to_experts(Framework& framework, const Array& routes, const Array& tokens) {

@@ -80,12 +80,14 @@ const Op& op() {
 Array sort_tokens(Framework& framework, const Array& indices, std::int64_t tokens) {
   const Operands operands(framework, indices, "indices", kIndexTypes);
   const Array sorted = operands.any(indices, "indices");
-  const Array counts = operands.empty({indices.rows(), require_between(tokens, "original_tokens", 0)});
+  const Array counts =
+      operands.empty({indices.rows(), require_between(tokens, "original_tokens", 0)});
   const layout::TokenSort arguments{.indices = reinterpret_cast<int*>(sorted.data),
                                     .counts = reinterpret_cast<int*>(counts.data),
                                     .kept = require_between(indices.columns(), "a row's length", 0),
                                     .tokens = static_cast<int>(tokens)};
-  launch(framework, kernels().sort, indices, in_blocks(indices.rows(), layout::kThreads), arguments);
+  launch(framework, kernels().sort, indices, in_blocks(indices.rows(), layout::kThreads),
+         arguments);
   operands.finish_writing(indices, sorted);
   return indices;
 }

@@ -52,7 +52,8 @@ Array encode_floats(Framework& framework, const Array& codes, const Array& value
   const gpu::Matrix matrix = groups_of(values, size);
   const Extents shape{matrix.rows, bytes_of_group(size, format)};
   Array output = codes ? codes : operands.empty(shape, DType::kInt8);
-  const Array written = aligned(framework, operands.sized(output, "out", shape.product(), kByteTypes));
+  const Array written =
+      aligned(framework, operands.sized(output, "out", shape.product(), kByteTypes));
   const Array input = aligned(framework, operands.any(values, "input"));
 
   const FloatCoding job{.matrix = matrix,
@@ -79,7 +80,8 @@ void decode_floats(Framework& framework, const Array& values, const Array& codes
     job.slice_count = codes.size() / (bytes / chosen.size());
     bytes = bytes / chosen.size() * std::max(job.slice_count, 1LL);
   }
-  const Array input = aligned(framework, operands.sized(codes, "the quantized data", bytes, kByteTypes));
+  const Array input =
+      aligned(framework, operands.sized(codes, "the quantized data", bytes, kByteTypes));
   const Array written = aligned(framework, operands.any(values, "the output"));
   job.values = written.data;
   job.codes = reinterpret_cast<unsigned char*>(input.data);

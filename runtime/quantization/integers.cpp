@@ -55,7 +55,8 @@ CodesAndParameters encode(const Operands& operands, const KernelFamily& family, 
   CodesAndParameters output{operands.empty(shape, DType::kInt8),
                             operands.empty(parameter_shape(groups, format), DType::kFloat32)};
   job.output = integers_of(output, format);
-  launch(operands.framework(), family, output[0], by_rows(job.matrix, kValueType, kLooseLanes), job);
+  launch(operands.framework(), family, output[0], by_rows(job.matrix, kValueType, kLooseLanes),
+         job);
   if (error) operands.finish_writing(feedback.error, error);
   return output;
 }
@@ -88,8 +89,9 @@ CodesAndParameters quantize_swizzled(Framework& framework, const Array& input, s
                             require_between(nodes, "nodes", 1, kMost) *
                             require_between(devices, "devices_per_node", 1, kMost);
   if (groups % runs != 0) {
-    fail<ValueError>("groups is {}; give a multiple of pipeline_size * nodes * devices_per_node, {}",
-                     groups, runs);
+    fail<ValueError>(
+        "groups is {}; give a multiple of pipeline_size * nodes * devices_per_node, {}", groups,
+        runs);
   }
   const Array values = operands.any(input, "input");
   return encode(operands, kernels().quantize,

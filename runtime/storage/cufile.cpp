@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "platform/library.h"
 #include "runtime/cuda_driver.h"
@@ -36,7 +37,8 @@ bool CuFile::deregister_memory(int gpu, const char* address) {
   return true;
 }
 
-std::shared_ptr<void> CuFile::attach(int gpu, const platform::RawFile& file) const {
+std::shared_ptr<void> CuFile::attach(int gpu, const platform::RawFile& file,
+                                     const std::filesystem::path& path) {
   // CUfileDescr_t, for a Linux descriptor.
   const struct {
     int type;
@@ -46,7 +48,14 @@ std::shared_ptr<void> CuFile::attach(int gpu, const platform::RawFile& file) con
   void* handle = nullptr;
   Status status{};
   cuda::in_context(gpu, [&] { status = register_handle_(&handle, &description); });
-  return status.error == 0 ? std::shared_ptr<void>(handle, deregister_handle_) : nullptr;
+  if (status.error == 0) return {handle, deregister_handle_};
+  if (!warned_.exchange(true)) {
+    log::warn(std::format(
+        "cuFile does not take {} (its error {}, of which cufile.log says more), so such files go "
+        "through host memory",
+        to_utf8(path), status.error));
+  }
+  return nullptr;
 }
 
 size_t CuFile::transfer(void* attached, platform::Direction direction, int gpu,
@@ -56,7 +65,8 @@ size_t CuFile::transfer(void* attached, platform::Direction direction, int gpu,
     const std::scoped_lock lock(mutex_);
     const auto nearest = registered_.lower_bound(base);
     if (nearest != registered_.end() &&
-        std::less_equal<>()(std::to_address(memory.end()), std::to_address(nearest->second.end()))) {
+        std::less_equal<>()(std::to_address(memory.end()),
+                            std::to_address(nearest->second.end()))) {
       base = nearest->second.data();
     }
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -21,8 +22,9 @@ class CuFile {
   bool register_memory(int gpu, std::span<char> memory);
   bool deregister_memory(int gpu, const char* address);
 
-  // Null if cuFile does not take this file.
-  [[nodiscard]] std::shared_ptr<void> attach(int gpu, const platform::RawFile& file) const;
+  // Null, with a warning the first time, if cuFile does not take this file.
+  [[nodiscard]] std::shared_ptr<void> attach(int gpu, const platform::RawFile& file,
+                                             const std::filesystem::path& path);
 
   // As RawFile::transfer, for what `attach` returned. Throws Error, too.
   size_t transfer(void* attached, platform::Direction direction, int gpu, std::span<char> memory,
@@ -42,6 +44,7 @@ class CuFile {
   Transfer* read_ = nullptr;
   Transfer* write_ = nullptr;
 
+  std::atomic<bool> warned_ = false;
   std::mutex mutex_;
   std::map<const char*, std::span<char>, std::greater<>> registered_;
 };

@@ -28,23 +28,14 @@ std::uintptr_t address_of(std::span<char> memory) {
   return reinterpret_cast<std::uintptr_t>(memory.data());
 }
 
-void warn_that_cufile_declined(const std::filesystem::path& path) {
-  static std::atomic<bool> warned = false;
-  if (warned.exchange(true)) return;
-  log::warn(std::format(
-      "cuFile does not take {}, so such files go through host memory; GPUDirect Storage needs "
-      "NVIDIA's driver for it, and a file system with direct I/O",
-      to_utf8(path)));
-}
-
 }  // namespace
 
 bool Transfer::conflicts_with(const Transfer& other) const {
   const bool in_file = overlap(offset, memory.size(), other.offset, other.memory.size()) &&
                        (writes() || other.writes()) && path == other.path;
-  return in_file || ((!writes() || !other.writes()) &&
-                     overlap(address_of(memory), memory.size(), address_of(other.memory),
-                             other.memory.size()));
+  return in_file ||
+         ((!writes() || !other.writes()) && overlap(address_of(memory), memory.size(),
+                                                    address_of(other.memory), other.memory.size()));
 }
 
 std::string Transfer::describe(const std::exception& failure) const {
@@ -74,8 +65,8 @@ OpenTransfer::OpenTransfer(const Transfer& transfer, bool still_being_written)
     log::debug(std::format("{} takes no direct I/O, and is buffered", to_utf8(transfer.path)));
   }
   if (transfer.cufile != nullptr) {
-    in_cufile_ = transfer.cufile->attach(transfer.device.index, direct_ ? *direct_ : buffered_);
-    if (!in_cufile_) warn_that_cufile_declined(transfer.path);
+    in_cufile_ = transfer.cufile->attach(transfer.device.index, direct_ ? *direct_ : buffered_,
+                                         transfer.path);
   }
 }
 

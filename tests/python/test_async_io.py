@@ -72,7 +72,9 @@ def test_every_release_s_calls_and_counts(path):
     assert handle.wait() == 0
     assert [handle.async_pwrite(data, path), handle.pwrite(data, path, False, True, 8)] == [0, 0]
     assert handle.pwrite(data, path, True, False) == 3
-    assert handle.write(data, path, True) == op.aio_write(data, path, 4096, 2, False, False, True) == 0
+    assert (
+        handle.write(data, path, True) == op.aio_write(data, path, 4096, 2, False, False, True) == 0
+    )
     readers = [
         lambda into: handle.read(into, path, True),
         lambda into: handle.pread(into, path, False, False) - 1,
@@ -213,7 +215,11 @@ def test_aligned_transfers_bypass_the_page_cache(path):
         (lambda path: new_handle().sync_pwrite(noise(1, "meta"), path), ValueError, "meta"),
         (lambda path: new_handle().sync_pwrite(noise(1), 987), (ValueError, OSError), "file"),
         (lambda path: new_handle().new_cpu_locked_tensor(-1, noise(1)), ValueError, "num_elem"),
-        (lambda path: new_handle().new_cpu_locked_tensor(2**60, noise(1)), ds_jit.Error, "allocate"),
+        (
+            lambda path: new_handle().new_cpu_locked_tensor(2**60, noise(1)),
+            ds_jit.Error,
+            "allocate",
+        ),
     ],
 )
 def test_bad_arguments_create_no_file(call, error, message, path):

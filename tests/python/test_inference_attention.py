@@ -41,7 +41,15 @@ class Layer:
 
     def run(self, op, qkv, mask=UNUSED, alibi=UNUSED, number=0, newer=(True, None, None)):
         return op.softmax_context(
-            *(qkv, mask, self.rotary, self.in_halves, not self.in_halves, self.heads, self.kv_heads),
+            *(
+                qkv,
+                mask,
+                self.rotary,
+                self.in_halves,
+                not self.in_halves,
+                self.heads,
+                self.kv_heads,
+            ),
             *(self.size**-0.25, self.causal, bool(self.window), self.window or 1, False, number, 2),
             *(alibi, 1e4, *newer),
         )
@@ -103,7 +111,9 @@ LAYERS = [
 
 
 @pytest.mark.parametrize("layer", LAYERS, ids=lambda layer: f"size{layer.size}")
-@pytest.mark.parametrize(("batch", "prompt", "total"), [(1, 1, 5), (3, 2, 4), (1, 61, 135), (2, 1030, 1033)])
+@pytest.mark.parametrize(
+    ("batch", "prompt", "total"), [(1, 1, 5), (3, 2, 4), (1, 61, 135), (2, 1030, 1033)]
+)
 def test_a_prompt_and_then_tokens_give_what_one_pass_does(op, random, layer, batch, prompt, total):
     qkv, alibi = random(batch, total, layer.width), random(batch * layer.heads, 1, total)
     mask = random(batch, 1, 1, total)

@@ -49,7 +49,9 @@ def test_gated_activation(op, random, kind):
 @pytest.mark.parametrize("after_attention", [True, False])
 @pytest.mark.parametrize("pre_norm", [True, False])
 def test_residual_add_bias(op, random, after_attention, pre_norm):
-    for shape, (ranks, add_bias) in zip(shapes(), itertools.cycle([(1, True), (2, False), (4, True)])):
+    for shape, (ranks, add_bias) in zip(
+        shapes(), itertools.cycle([(1, True), (2, False), (4, True)])
+    ):
         mlp, residual, attention = (random(*shape) for _ in range(3))
         first, last = random(shape[-1]), random(shape[-1])
         base = residual.double() + last

@@ -12,7 +12,16 @@ from gpu_data import DTYPES, UNUSED, ForDtype, Random
 
 pytestmark = pytest.mark.gpu
 
-SIZES = [(8, 8), (6, 10), (72, 24), (264, 1032), (1024, 3072), (4104, 520), (520, 6152), (12296, 40)]
+SIZES = [
+    (8, 8),
+    (6, 10),
+    (72, 24),
+    (264, 1032),
+    (1024, 3072),
+    (4104, 520),
+    (520, 6152),
+    (12296, 40),
+]
 ROWS = [0, 1, 2, 4, 5, 33]
 
 
@@ -59,7 +68,9 @@ def test_products_with_and_without_norms(op, random, layout, offset):
         flags = (w.int8, w.transposed)
         for rows in ROWS:
             x = random(1, rows, inputs)
-            assert_product(op.vector_matmul(x, w.given, False, w.scales, *flags), x.double() @ w.exact)
+            assert_product(
+                op.vector_matmul(x, w.given, False, w.scales, *flags), x.double() @ w.exact
+            )
 
             y, normed = op.qkv_gemm(x, w.given, w.scales, bias, gamma, beta, 0.01, True, *flags)
             assert_near(normed, norm(x, gamma, beta, 0.01), 2)
@@ -74,7 +85,9 @@ def test_a_few_rows_keep_all_of_float32_s_precision(layout):
     random = Random(torch.float32)
     x, w = random(2, 2, 1024), Weight(random, layout, 1024, 1024)
     multiply = ds_jit.load("transformer_inference").vector_matmul_fp32
-    assert_near(multiply(x, w.given, False, w.scales, w.int8, w.transposed), x.double() @ w.exact, 2)
+    assert_near(
+        multiply(x, w.given, False, w.scales, w.int8, w.transposed), x.double() @ w.exact, 2
+    )
 
 
 @pytest.mark.parametrize("kind", [1, 2, 3, 4])
@@ -92,7 +105,9 @@ def test_mlps(op, random, layout, kind):
                 *(x, residual, input_bias, up.given, down.given, bias, gamma, beta, 0.01),
                 *(True, after_attention, *rest),
             )
-            total = (x.double() + input_bias + residual).to(x.dtype) if after_attention else residual
+            total = (
+                (x.double() + input_bias + residual).to(x.dtype) if after_attention else residual
+            )
             assert_near(normed, norm(total, gamma, beta, 0.01), 4)
             assert_product(y, activate(normed.double() @ up.exact + bias, kind) @ down.exact, 3)
 
@@ -132,7 +147,9 @@ def test_linear_layer_and_the_layouts_for_triton(op, random, size, padded):
 
     qkv, wide = [x, *random(2, 2, 77, 3 * size)], 128 if size == 64 else padded
     plain = [as_heads(part) for part in qkv]
-    expected = [as_heads(part, tokens, wide) for part, tokens in zip(qkv, [0, 128, 128], strict=True)]
+    expected = [
+        as_heads(part, tokens, wide) for part, tokens in zip(qkv, [0, 128, 128], strict=True)
+    ]
     torch.testing.assert_close(op.pad_transform(*qkv, 3, False), plain, rtol=0, atol=0)
     torch.testing.assert_close(op.pad_transform(*qkv, 3, True), expected, rtol=0, atol=0)
     torch.testing.assert_close(op.add_padding(*plain), expected, rtol=0, atol=0)

@@ -31,7 +31,7 @@ def run_with(transformers, *command):
         ("4.51.3", [*cases_for("gpt2"), "gpt2:float32:xtts"]),
         ("4.51.3", [*cases_for("llama", "bert"), "bert:float16:graph"]),
         ("4.48.3", cases_for("opt")),
-        ("4.47.1", cases_for("neox")),
+        ("4.44.2", cases_for("neox")),
         ("4.43.4", cases_for("bloom")),
     ],
     ids=["gpt2", "llama and bert", "opt", "neox", "bloom"],
@@ -63,7 +63,8 @@ def test_the_newest_transformers_gets_the_warning():
         ("gpt2", "4.51.3", True, None),
         ("gpt2", "4.52.0.dev0", True, "padding mask.*==4.51.3"),
         ("gpt2", "5.1.0", False, None),
-        ("gpt_neox", "4.51.3", True, "injects nothing.*==4.47.1"),
+        ("gpt_neox", "4.51.3", True, "do nothing.*==4.44.2"),
+        ("llama", "4.47.1", True, "==4.51.3"),
         ("bloom", "4.44.0", True, "==4.43.4"),
     ],
 )

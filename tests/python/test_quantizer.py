@@ -44,7 +44,13 @@ def test_quantize_and_dequantize(op, bits, kind, offset):
         x[1:2], x[2:3] = 0, x[2:3].abs() + 5
         data, parameters = op.quantize(x, groups, bits, getattr(op, kind))
         assert_quantizes(x, data, parameters, bits, kind)
-        arguments = (Random(torch.int8, offset).copy(data), parameters, groups, bits, getattr(op, kind))
+        arguments = (
+            Random(torch.int8, offset).copy(data),
+            parameters,
+            groups,
+            bits,
+            getattr(op, kind),
+        )
         assert_near(op.dequantize(*arguments), values_of(data, parameters, bits))
         assert_near(op.dequantize_fp32(*arguments), values_of(data, parameters, bits))
 
@@ -66,11 +72,15 @@ def test_the_unsigned_dequantizers(op, bits):
 
 def assert_feedback(error, before, total, data, parameters, bits):
     lost = total.double() - values_of(data, parameters, bits).half()
-    torch.testing.assert_close(error.double(), 0.8 * before.double() + 0.2 * lost, rtol=1e-3, atol=2e-3)
+    torch.testing.assert_close(
+        error.double(), 0.8 * before.double() + 0.2 * lost, rtol=1e-3, atol=2e-3
+    )
 
 
 @pytest.mark.parametrize(("bits", "kind"), FORMATS)
-@pytest.mark.parametrize(("slices", "nodes", "devices"), [(1, 1, 1), (1, 2, 4), (2, 3, 2), (2, 1, 1)])
+@pytest.mark.parametrize(
+    ("slices", "nodes", "devices"), [(1, 1, 1), (1, 2, 4), (2, 3, 2), (2, 1, 1)]
+)
 def test_swizzling_with_and_without_feedback(op, bits, kind, slices, nodes, devices):
     for size in SIZES:
         x = random(nodes, devices, slices, 2, size)

@@ -21,7 +21,9 @@ def choose(*shape, of):
     return torch.rand(*shape[:-1], of, device="cuda").argsort()[..., : shape[-1]].int().contiguous()
 
 
-@pytest.mark.parametrize(("kept", "tokens"), [(0, 4), (1, 1), (255, 257), (256, 256), (9000, 70001)])
+@pytest.mark.parametrize(
+    ("kept", "tokens"), [(0, 4), (1, 1), (255, 257), (256, 256), (9000, 70001)]
+)
 def test_sorting(op, kept, tokens):
     for indices in (choose(2, 3, kept, of=tokens), choose(2, 3, kept, of=tokens) // 3):
         expected = indices.sort().values

@@ -61,7 +61,8 @@ bool agrees_with_a_model(TransferQueue& queue, int seed) {
   bool agrees = true;
   for (const auto& [pages, job, expected] : requests) {
     queue.wait_for(*job);
-    agrees = agrees && (job->transfer.writes() || std::ranges::equal(job->transfer.memory, expected));
+    agrees =
+        agrees && (job->transfer.writes() || std::ranges::equal(job->transfer.memory, expected));
   }
   return fs::remove(path) && agrees;
 }
@@ -73,7 +74,8 @@ TEST_CASE("random sizes, offsets and thread counts round-trip, from several call
     TransferQueue queue({.block_bytes = up_to(70'000), .depth = up_to(9), .threads = up_to(5)});
     std::vector<std::jthread> callers;
     for (const int caller : {0, 1, 2}) {
-      callers.emplace_back([&, caller] { CHECK(agrees_with_a_model(queue, (3 * round) + caller)); });
+      callers.emplace_back(
+          [&, caller] { CHECK(agrees_with_a_model(queue, (3 * round) + caller)); });
     }
   }
 }

@@ -78,13 +78,12 @@ void define_transfers(py::class_<Handle>& handle, const std::string& verb, Direc
         return 0;
       },
       "buffer"_a, "filename"_a, "validate"_a, "file_offset"_a = 0);
-  handle.def(
-      ("p" + verb).c_str(),
-      [=](Handle& self, py::handle buffer, py::handle file, bool validate, bool background,
-          Count offset) {
-        return self.submit({direction, buffer, file, offset, validate}, background);
-      },
-      "buffer"_a, "filename"_a, "validate"_a, "async"_a, "file_offset"_a = 0);
+  handle.def(("p" + verb).c_str(),
+             [=](Handle& self, py::handle buffer, py::handle file, bool validate, bool background,
+                 Count offset) {
+               return self.submit({direction, buffer, file, offset, validate}, background);
+             },
+             "buffer"_a, "filename"_a, "validate"_a, "async"_a, "file_offset"_a = 0);
   for (const bool background : {false, true}) {
     const auto submit = [=](Handle& self, py::handle buffer, py::handle file, Count offset) {
       return self.submit({direction, buffer, file, offset}, background);
@@ -102,18 +101,20 @@ py::class_<Handle> define_handle(py::module_& op, const char* name) {
   py::class_<Handle> handle(op, name, py::module_local());
   handle.def(py::init([](Count block_bytes, Count depth, bool single_submit, bool overlap_events,
                          Count threads, std::optional<Count> threads_by_older_name) {
-               return std::make_unique<Handle>(
-                   FileHandle::Settings{{block_bytes, depth, threads_by_older_name.value_or(threads)},
-                                        single_submit,
-                                        overlap_events});
+               return std::make_unique<Handle>(FileHandle::Settings{
+                   {block_bytes, depth, threads_by_older_name.value_or(threads)},
+                   single_submit,
+                   overlap_events});
              }),
              "block_size"_a = 1 << 20, "queue_depth"_a = 128, "single_submit"_a = false,
              "overlap_events"_a = false, "intra_op_parallelism"_a = 1, py::kw_only(),
              "num_threads"_a = py::none());
-  handle.def("get_block_size", [](const Handle& self) { return self.settings().queue.block_bytes; });
+  handle.def("get_block_size",
+             [](const Handle& self) { return self.settings().queue.block_bytes; });
   handle.def("get_queue_depth", [](const Handle& self) { return self.settings().queue.depth; });
   handle.def("get_single_submit", [](const Handle& self) { return self.settings().single_submit; });
-  handle.def("get_overlap_events", [](const Handle& self) { return self.settings().overlap_events; });
+  handle.def("get_overlap_events",
+             [](const Handle& self) { return self.settings().overlap_events; });
   for (const char* getter : {"get_intra_op_parallelism", "get_thread_count"}) {
     handle.def(getter, [](const Handle& self) { return self.settings().queue.threads; });
   }
@@ -146,7 +147,8 @@ const OpBinding async_io_binding("async_io", [](py::module_& op) {
 
 const OpBinding gds_binding("gds", [](py::module_& op) {
   define_handle<GdsHandle>(op, "gds_handle")
-      .def_static("new_pinned_device_tensor", GdsHandle::new_pinned, "num_elem"_a, "example_tensor"_a)
+      .def_static("new_pinned_device_tensor", GdsHandle::new_pinned, "num_elem"_a,
+                  "example_tensor"_a)
       .def_static("free_pinned_device_tensor", GdsHandle::unpin, "tensor"_a)
       .def_static("pin_device_tensor", GdsHandle::pin, "tensor"_a)
       .def_static("unpin_device_tensor", GdsHandle::unpin, "tensor"_a);

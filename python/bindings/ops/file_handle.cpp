@@ -39,7 +39,8 @@ FileHandle::Pending FileHandle::start(const Request& request, const std::filesys
   const bool reads = request.direction == Direction::kRead;
   Pending pending{.bytes = bytes_of_tensor(request.tensor), .validate = request.validate};
   const runtime::Tensor bytes = view_tensor(pending.bytes, {"buffer"});
-  const bool is_copy = bytes.length > 0 && bytes.begin() != request.tensor.attr("data_ptr")().cast<std::uintptr_t>();
+  const bool is_copy =
+      bytes.length > 0 && bytes.begin() != request.tensor.attr("data_ptr")().cast<std::uintptr_t>();
   if (reads && is_copy) pending.strided = request.tensor.attr("detach")();
 
   const bool on_gpu = !bytes.device.is_cpu();

@@ -20,8 +20,8 @@ Array quantize(In codes, In values, Count size, bool stochastic, int bits, int m
 Array quantize_beside_scales(In codes, In values, In /*scales*/, Count size, bool stochastic,
                              int bits, int mantissa_bits) {
   const FloatFormat format = float_format(bits, mantissa_bits);
-  const bool is_bytes = codes.rank() == 2 && codes.columns() == size &&
-                        values.size() != codes.shape[0] * size;
+  const bool is_bytes =
+      codes.rank() == 2 && codes.columns() == size && values.size() != codes.shape[0] * size;
   if (is_bytes) size = (size - bytes_of_group(0, format)) * 8 / bits;
   return encode_floats(torch_framework(), codes, values, size, format, stochastic);
 }

@@ -34,13 +34,13 @@ py::object lamb(py::handle params, py::handle params_copy, py::handle exp_avg,
       params_copy.is_none() ? runtime::Tensor() : view_tensor(params_copy, {"params_copy"});
 
   void* ratio = nullptr;
-  py::object trust = new_tensor(std::array<std::int64_t, 1>{1}, DType::kFloat32, weight.device, &ratio);
-  const runtime::StepTensors tensors{
-      .gradients = {&gradient, 1},
-      .weights = {&weight, 1},
-      .moments = {{&first, 1}, {&second, 1}},
-      .weight_copies = {&copy, copy.length > 0 ? 1U : 0U},
-      .trust = static_cast<float*>(ratio)};
+  py::object trust =
+      new_tensor(std::array<std::int64_t, 1>{1}, DType::kFloat32, weight.device, &ratio);
+  const runtime::StepTensors tensors{.gradients = {&gradient, 1},
+                                     .weights = {&weight, 1},
+                                     .moments = {{&first, 1}, {&second, 1}},
+                                     .weight_copies = {&copy, copy.length > 0 ? 1U : 0U},
+                                     .trust = static_cast<float*>(ratio)};
   runtime::OptimizerStep(torch_host(), runtime::lamb(), settings, tensors).run();
   if (weight.length == 0) trust.attr("fill_")(1);  // No kernel ran.
   return trust;

@@ -56,7 +56,9 @@ const OpBinding pin_memory_binding("pin_memory", [](py::module_& op) {
   define_locked_tensors(handle);
   handle.def_static(
       "free_cpu_locked_tensor_by_ptr",
-      [](std::uintptr_t address) { return storage::release_locked(reinterpret_cast<void*>(address)); },
+      [](std::uintptr_t address) {
+        return storage::release_locked(reinterpret_cast<void*>(address));
+      },
       "address"_a);
 });
 
@@ -68,7 +70,8 @@ const OpBinding utils_binding("utils", [](py::module_& op) {
 
 py::object bytes_of_tensor(py::handle tensor) {
   require_tensor(tensor);
-  const py::object whole = tensor.attr("detach")().attr("resolve_conj")().attr("resolve_neg")().attr("contiguous")();
+  const py::object whole =
+      tensor.attr("detach")().attr("resolve_conj")().attr("resolve_neg")().attr("contiguous")();
   // A lone element counts as contiguous whatever its stride, which view() would refuse.
   return whole.attr("as_strided")(py::make_tuple(whole.attr("numel")()), py::make_tuple(1))
       .attr("view")(TorchApi::get().module.attr("uint8"));
@@ -86,7 +89,8 @@ py::object new_locked_tensor(std::int64_t count, py::handle example) {
   }
   std::shared_ptr<storage::Pages> pages;
   const py::module_& torch = TorchApi::get().module;
-  if (count == 0) return torch.attr("empty")(0, "dtype"_a = example.attr("dtype"), "device"_a = "cpu");
+  if (count == 0)
+    return torch.attr("empty")(0, "dtype"_a = example.attr("dtype"), "device"_a = "cpu");
   torch_host().run_slow([&] { pages = storage::allocate_locked(count * size); });
   return torch.attr("frombuffer")(as_buffer(std::move(pages)), "dtype"_a = example.attr("dtype"));
 }

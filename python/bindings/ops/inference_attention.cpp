@@ -41,11 +41,10 @@ Array masked_softmax(In scores, In mask, In alibi, bool causal, bool /*recompute
 }
 
 void define_heads(py::module_& op) {
-  op.def("apply_rotary_pos_emb",
-         [](In query, In key, int size, int offset, int heads, bool in_halves, float theta) {
-           return apply_rotary(torch_framework(), query, key, {size, in_halves, theta}, offset,
-                               heads);
-         });
+  op.def("apply_rotary_pos_emb", [](In query, In key, int size, int offset, int heads,
+                                    bool in_halves, float theta) {
+    return apply_rotary(torch_framework(), query, key, {size, in_halves, theta}, offset, heads);
+  });
   define_for_each_dtype(op, "add_padding", [](In query, In key, In value) {
     return pad_heads(torch_framework(), {query, key, value});
   });

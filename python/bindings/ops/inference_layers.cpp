@@ -113,10 +113,11 @@ void define_norms(py::module_& op) {
     return Array(Norm(starting_with(input), input, layer_norm_of(gamma, beta, epsilon)).run());
   });
   op.attr("layer_norm") = op.attr("layer_norm_fp32");
-  op.def("_layer_norm_residual", [](In input, In bias, In residual, In gamma, In beta, float epsilon) {
-    const Norm::Weights weights = layer_norm_of(gamma, beta, epsilon);
-    return Array(Norm(starting_with(input), input, weights, residual, bias).run());
-  });
+  op.def("_layer_norm_residual",
+         [](In input, In bias, In residual, In gamma, In beta, float epsilon) {
+           const Norm::Weights weights = layer_norm_of(gamma, beta, epsilon);
+           return Array(Norm(starting_with(input), input, weights, residual, bias).run());
+         });
   op.def("layer_norm_residual_store_pre_ln_res",
          [](In input, In bias, In residual, In gamma, In beta, float epsilon) {
            return norm_and_sum(input, layer_norm_of(gamma, beta, epsilon), residual, bias);

@@ -75,7 +75,7 @@ def decode_floats(data: Tensor, bits: int, mantissa_bits: int) -> Tensor:
     data = data.view(torch.uint8)
     places = torch.arange(12, device=data.device)
     stream = (data[:, :-4, None] >> places[:8]) & 1
-    codes = (stream.flatten(1).unflatten(1, (-1, bits)) << places[:bits]).sum(-1)
+    codes = (stream.reshape(len(data), stream.shape[1] * 8 // bits, bits) << places[:bits]).sum(-1)
     signs, magnitudes = 1 - 2 * (codes >> (bits - 1)), codes % 2 ** (bits - 1)
     exponents = (magnitudes >> mantissa_bits) + 1 - 2 ** (bits - mantissa_bits - 2)
     fractions = 1 + (magnitudes % 2**mantissa_bits).double() / 2**mantissa_bits

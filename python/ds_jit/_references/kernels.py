@@ -1,4 +1,4 @@
-"""Checks the inference, quantization and token kernels, each through a function that launches it."""
+"""Checks the inference, quantization and token kernels, each through one of its callers."""
 
 from collections.abc import Callable
 from functools import partial
@@ -28,7 +28,9 @@ def _inference() -> Any:
 
 def _sum(random: Random) -> None:
     x, bias = random(2, 70, 264), random(264)
-    assert_near(_inference().bias_gelu_fp32(x.clone(), bias), formulas.activate(x.double() + bias, 1))
+    assert_near(
+        _inference().bias_gelu_fp32(x.clone(), bias), formulas.activate(x.double() + bias, 1)
+    )
 
 
 def _gate(random: Random) -> None:

@@ -49,7 +49,9 @@ def _shorten(layer_class: Any, shortcut: Shortcut) -> None:
 
     @functools.wraps(forward)
     def forward_directly(layer: Any, *args: Any, **kwargs: Any) -> Any:
-        result = shortcut(_ops.load(_OP), layer, args) if vars(layer).get("_ds_jit_direct") else None
+        result = (
+            shortcut(_ops.load(_OP), layer, args) if vars(layer).get("_ds_jit_direct") else None
+        )
         return forward(layer, *args, **kwargs) if result is None else result
 
     layer_class.__init__, layer_class.forward = construct_and_choose, forward_directly

@@ -9,14 +9,14 @@ from typing import Any
 from ds_jit.deepspeed.accelerator import supported_accelerator
 from ds_jit.deepspeed.conflicts import is_within
 
-# By model type: the newest transformers that works, the first that does not, and what goes wrong.
-_LOSES_ARGUMENTS = "fails, or silently drops the padding mask or the token positions"
+# By model type: the first transformers that works, the first that no longer does, and one to name.
 _TRANSFORMERS = {
-    "bloom": ("4.43.4", "4.44", "is refused"),
-    "gpt_neox": ("4.47.1", "4.48", "silently injects nothing"),
-    "opt": ("4.48.3", "4.49", _LOSES_ARGUMENTS),
+    "bloom": ("0", "4.44", "4.43.4"),
+    "gpt_neox": ("0", "4.45", "4.44.2"),
+    "llama": ("4.48", "4.53", "4.51.3"),
+    "opt": ("0", "4.49", "4.48.3"),
 }
-_FOR_OTHERS = ("4.51.3", "4.52", _LOSES_ARGUMENTS)
+_FOR_OTHERS = ("0", "4.52", "4.51.3")
 
 
 def warn_about_transformers(module: ModuleType) -> None:
@@ -24,16 +24,17 @@ def warn_about_transformers(module: ModuleType) -> None:
 
     @functools.wraps(construct)
     def warn_and_construct(engine: object, model: object, config: Any) -> None:
-        model_type = getattr(getattr(model, "config", None), "model_type", None)
+        model_type = getattr(getattr(model, "config", None), "model_type", "")
         version = getattr(sys.modules.get("transformers"), "__version__", None)
-        if config.replace_with_kernel_inject and model_type:
-            working, failing, effect = _TRANSFORMERS.get(model_type, _FOR_OTHERS)
-            if is_within(version, failing, "1000"):
-                warnings.warn(
-                    f"with transformers {version}, DeepSpeed's kernel injection for {model_type} "
-                    f"{effect}; run `pip install transformers=={working}`",
-                    stacklevel=3,
-                )
+        first, end, working = _TRANSFORMERS.get(model_type, _FOR_OTHERS)
+        injects = config.replace_with_kernel_inject and model_type and version
+        if injects and not is_within(version, first, end):
+            warnings.warn(
+                f"with transformers {version}, DeepSpeed's kernel injection for {model_type} "
+                "may fail, do nothing, or silently drop the padding mask; run "
+                f"`pip install transformers=={working}`",
+                stacklevel=3,
+            )
         construct(engine, model, config)
 
     module.InferenceEngine.__init__ = warn_and_construct

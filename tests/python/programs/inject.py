@@ -8,7 +8,7 @@ import sys
 import traceback
 import warnings
 
-import ds_jit
+import ds_jit  # isort: skip
 
 import deepspeed
 import torch

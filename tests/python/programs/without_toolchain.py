@@ -33,7 +33,8 @@ folders = [
     Path(sysconfig.get_path("include")),
     *Path.home().glob(".cache/ds_jit-build/*"),
     Path.home() / ".cache/torch_extensions",
-    *(checkout / name for name in ("build", "kernels_src", "python")),
+    *(checkout / name for name in ("kernels_src", "python")),
+    *(folder for folder in checkout.glob("build/*") if folder.name != "packages"),
 ]
 needed = [Path(sys.executable), Path(sys.base_prefix), packages]
 for folder in folders:
