@@ -59,6 +59,7 @@ install(TARGETS ds-jit-nvrtc DESTINATION ds_jit)
 
 file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS python/bindings/*.cpp)
 if(DS_JIT_MINGW)
+  target_compile_options(core PUBLIC -Wno-dangling-reference)  # GCC guesses, and wrongly.
   target_link_options(ds-jit-nvrtc PRIVATE -static)
   add_library(_core MODULE ${binding_sources})
   compile_by_folder(_core ${binding_sources})

@@ -91,7 +91,10 @@ benchmark: install
 	python benchmarks/soak.py
 	python benchmarks/adam.py cpu
 	python benchmarks/adam.py cpu --avx2
-	! nvidia-smi > /dev/null 2>&1 || python benchmarks/adam.py cuda
+	python benchmarks/storage.py --folder build
+	! nvidia-smi > /dev/null 2>&1 || { python benchmarks/adam.py cuda && \
+	  python benchmarks/first_use.py quantizer && python benchmarks/generation.py && \
+	  python benchmarks/bandwidth.py transformer_inference quantizer fp_quantizer; }
 	for device in cpu $$(! nvidia-smi > /dev/null 2>&1 || echo cuda); do \
 	  python benchmarks/optimizers.py $$device --json build/optimizers_$$device.json && \
 	  python benchmarks/launch.py $$device && \

@@ -46,12 +46,14 @@ def deepspeed_op(name: str, avx2: bool = False) -> ModuleType:
 
 def built_elsewhere(name: str) -> ModuleType:
     """For a process that has imported ds_jit, or needs another DeepSpeed."""
-    environment = {**os.environ, "DS_JIT_DISABLE": "1"}
-    if name in _FROM_OLDER_RELEASE:
-        environment["PYTHONPATH"] = str(packages.installed("deepspeed==0.18.9"))
-    printed = subprocess.check_output([sys.executable, __file__, name], env=environment, text=True)
+    library = BUILDS / "native" / name / f"{name}.so"
+    if not library.exists():
+        environment = {**os.environ, "TORCH_EXTENSIONS_DIR": str(library.parents[1])}
+        if name in _FROM_OLDER_RELEASE:
+            environment["PYTHONPATH"] = str(packages.installed("deepspeed==0.18.9"))
+        subprocess.run([sys.executable, __file__, name], env=environment, check=True)
     importlib.import_module("torch")  # The build links against its libraries.
-    spec = importlib.util.spec_from_file_location(name, printed.splitlines()[-1])
+    spec = importlib.util.spec_from_file_location(name, library)
     assert spec is not None
     assert spec.loader is not None
     op = importlib.util.module_from_spec(spec)
@@ -60,4 +62,4 @@ def built_elsewhere(name: str) -> ModuleType:
 
 
 if __name__ == "__main__":  # To build several side by side.
-    print(deepspeed_op(sys.argv[1]).__file__)
+    deepspeed_op(sys.argv[1])

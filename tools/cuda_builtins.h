@@ -4,7 +4,7 @@
 #define __global__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
-#define __shared__ static
+#define __shared__
 #define memcpy __builtin_memcpy
 
 struct uint2 {

@@ -11,6 +11,9 @@ from importlib import metadata
 
 from wheels import CHECKOUT, PYTHONS, build_wheel, run
 
+sys.path.append(str(CHECKOUT / "benchmarks"))
+import packages
+
 BUNDLE = CHECKOUT / "bundle"
 INDEX = BUNDLE / "index"
 WHEELS = ["hjson", "pydantic", "tqdm", "py-cpuinfo"]
@@ -44,7 +47,7 @@ def main(version: str) -> None:
     run(*pip, "download", *wheels, "-d", BUNDLE, *WHEELS)
     run(*pip, "wheel", "--no-deps", "-w", BUNDLE, f"deepspeed=={metadata.version('deepspeed')}")
 
-    # For the tests of `ds-jit install-deepspeed`, and of a pack from a machine without a GPU.
+    # For the tests of `ds-jit install-deepspeed`, of injection, and of a pack made without a GPU.
     run(*pip, "download", *wheels, "-d", INDEX, "setuptools")
     for older in OLDER_DEEPSPEEDS:
         run(
@@ -57,6 +60,9 @@ def main(version: str) -> None:
             INDEX,
             f"deepspeed=={older}",
         )
+    for release, needs in packages.REQUIREMENTS.items():
+        if release.startswith("transformers"):
+            run(*pip, "download", "--no-deps", *wheels, "-d", INDEX, release, *needs)
     run(
         "ds-jit",
         "prewarm",

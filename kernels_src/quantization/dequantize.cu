@@ -40,7 +40,7 @@ struct SignedDecoder {
 };
 
 template <class T>
-__global__ void dequantize(const Dequantization job) {
+__global__ void __launch_bounds__(gpu::kTileThreads, 5) dequantize(const Dequantization job) {
   job.input.bits == 8 ? decode<T, SignedDecoder, 8>(job) : decode<T, SignedDecoder, 4>(job);
 }
 

@@ -25,17 +25,17 @@ const KernelFamily& KernelFamily::declare(Declaration declaration) {
   return *new KernelFamily(std::move(declaration));
 }
 
-const KernelFamily& KernelFamily::typed(std::string_view folder, std::string file,
+const KernelFamily& KernelFamily::typed(std::string_view folder, std::string_view file,
                                         std::string_view function,
                                         std::initializer_list<DType> dtypes) {
-  Declaration declaration{folder, std::move(file), function};
+  Declaration declaration{folder, std::string(file), function};
   for (const DType dtype : dtypes) declaration.variants.push_back({dtype});
   return declare(std::move(declaration));
 }
 
-const KernelFamily& KernelFamily::untyped(std::string_view folder, std::string file,
+const KernelFamily& KernelFamily::untyped(std::string_view folder, std::string_view file,
                                           std::string_view function) {
-  return declare({folder, std::move(file), function, {{}}});
+  return declare({folder, std::string(file), function, {{}}});
 }
 
 const Kernel& KernelFamily::for_dtype(DType dtype) const {

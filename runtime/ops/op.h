@@ -23,9 +23,9 @@ class KernelFamily {
 
   // Families are never destroyed, since threads may run kernels during exit.
   static const KernelFamily& declare(Declaration declaration);
-  static const KernelFamily& typed(std::string_view folder, std::string file,
+  static const KernelFamily& typed(std::string_view folder, std::string_view file,
                                    std::string_view function, std::initializer_list<DType> dtypes);
-  static const KernelFamily& untyped(std::string_view folder, std::string file,
+  static const KernelFamily& untyped(std::string_view folder, std::string_view file,
                                      std::string_view function);
 
   // Null if these types are no declared variant.

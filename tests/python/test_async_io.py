@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import ds_jit
-from support import own_mounts, python
+from support import own_mounts, python, warnings_in
 
 MIB = 1 << 20
 
@@ -59,6 +59,26 @@ def test_random_sizes_offsets_and_threads_round_trip(kind, path, monkeypatch):
         assert bytes_of(data) == model[skew : skew + size]
         assert handle.free_cpu_locked_tensor(whole) == (kind == "locked")
         assert kind != "gds" or handle.unpin_device_tensor(whole)
+
+
+@pytest.mark.gpu
+@pytest.mark.linux
+def test_cufile_itself_moves_the_bytes(tmp_path):
+    """In memory, since cuFile declines a disk that udev does not describe, as in a container."""
+    (tmp_path / "memory").mkdir()
+    script = """
+        import ds_jit, torch
+        handle, example = ds_jit.load("gds").gds_handle(intra_op_parallelism=3), torch.empty(0)
+        data = handle.new_pinned_device_tensor(10**7, example).normal_()
+        handle.async_pwrite(data[5:], "memory/a", 20)
+        handle.async_pwrite(data[:5], "memory/a")
+        handle.async_pread(back := torch.empty_like(data), "memory/a")
+        assert handle.wait() == 3 and handle.free_pinned_device_tensor(data)
+        assert torch.equal(back, data)
+        assert open("memory/a", "rb").read() == data.cpu().numpy().tobytes()
+    """
+    mounted = [*own_mounts(), "sh", "-c", 'mount -t tmpfs tmpfs memory && exec "$@"', "sh"]
+    assert not warnings_in(python(script, under=mounted, cwd=tmp_path))
 
 
 def test_every_release_s_calls_and_counts(path):

@@ -140,7 +140,7 @@ def test_explain_an_op(cache):
         (["verify", "/nowhere"], "does not exist"),
         (["clear", FORMAT_1 / "pack.db"], "is a pack"),
         (["pack", "-o", __file__], "not a ds_jit pack"),
-        (["explain", "adam"], "one of cpu_adagrad, cpu_adam"),
+        (["explain", "adam"], "one of async_io, cpu_adagrad, cpu_adam"),
     ],
     ids=lambda value: value[0] if isinstance(value, list) else "",
 )

@@ -1,13 +1,16 @@
 """`ds-jit check`, and what `report` says of versions and of torch's build."""
 
 import json
+import re
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
 import ds_jit
 from ds_jit._references import CHECKS
 from ds_jit.deepspeed.conflicts import conflicts
-from support import cli, python, without_toolchain
+from support import CHECKOUT, cli, python, without_toolchain
 
 
 def test_every_op_has_a_check():
@@ -15,11 +18,31 @@ def test_every_op_has_a_check():
 
 
 @pytest.mark.linux
+def test_the_manual_s_op_table_has_all_of_report_s_and_deepspeed_s_ops():
+    provided, _, rest = (CHECKOUT / "docs/ops.md").read_text().partition("## Ops that ds_jit lacks")
+
+    def first_column(text):
+        return set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|(.*?)\|", text, re.M))))
+
+    reported = {op["name"] for op in json.loads(cli("report", "--json").stdout)["ops"]}
+    assert first_column(provided) == reported
+    builders = Path(find_spec("deepspeed").origin).parent / "ops/op_builder"
+    text = "".join(
+        path.read_text() for path in [*builders.glob("*.py"), *builders.glob("cpu/*.py")]
+    )
+    names = set(re.findall(r"\bNAME = .(\w+)", text)) - {"deepspeed_not_implemented"}
+    assert names - reported <= first_column(rest.partition("\n## ")[0])
+
+
+@pytest.mark.linux
 def test_it_runs_every_variant_and_deepspeed():
     result = json.loads(cli("check", "--deepspeed", "--json", under=without_toolchain()).stdout)
     passed = [check["name"] for check in result["checks"] if check["status"] == "passed"]
     variants = [
-        op["name"] for op in result["report"]["ops"] if op["available"] for _ in op["variants"]
+        op["name"]
+        for op in result["report"]["ops"]
+        if op["available"]
+        for _ in op["variants"] or [0]
     ]
     assert passed == [*variants, "DeepSpeed"]
 

@@ -35,14 +35,15 @@ def test_builders_without_a_toolchain(imports):
     script = f"""
         {imports}
         import pytest
-        from deepspeed.ops.op_builder import AsyncIOBuilder, CPUAdamBuilder, FusedAdamBuilder
+        from deepspeed.ops.op_builder import ReflowCPUAdamBuilder, CPUAdamBuilder, FusedAdamBuilder
         compatible = deepspeed.ops.__compatible_ops__
         for builder in (CPUAdamBuilder(), FusedAdamBuilder()):
             assert builder.load() is ds_jit.load(builder.NAME)
             assert builder.is_compatible() is compatible[builder.NAME] is True
-        assert not compatible["deepspeed_shm_comm"] and not compatible["async_io"]
-        with pytest.raises(ds_jit.UnavailableError, match="async_io op: .* a C.. compiler, ninja"):
-            AsyncIOBuilder().load()
+        assert compatible["async_io"] and compatible["utils"]
+        assert not compatible["deepspeed_shm_comm"] and not compatible["reflow_cpu_adam"]
+        with pytest.raises(ds_jit.UnavailableError, match="adam op: .* a C.. compiler, ninja"):
+            ReflowCPUAdamBuilder().load()
     """
     python(script, under=without_toolchain(), env=ON_CPU)
 
@@ -53,10 +54,10 @@ def test_the_hook_leaves_the_rest_to_deepspeed(tmp_path):
     script = """
         import ds_jit, deepspeed, torch
         from deepspeed.accelerator import get_accelerator
-        from deepspeed.ops.op_builder import AsyncIOBuilder, CPUAdamBuilder, OpBuilder
+        from deepspeed.ops.op_builder import ReflowCPUAdamBuilder, CPUAdamBuilder, OpBuilder
         OpBuilder.jit_load = lambda self, verbose=True: "built by DeepSpeed"
 
-        assert AsyncIOBuilder().load() == "built by DeepSpeed"
+        assert ReflowCPUAdamBuilder().load() == "built by DeepSpeed"
 
         class AnotherPackagesBuilder(CPUAdamBuilder):
             pass
@@ -131,12 +132,12 @@ def test_a_wheel_prebuilt_for_another_torch_still_works():
     script = """
         import ds_jit, pytest
         from deepspeed import git_version_info as built
-        from deepspeed.ops.op_builder import AsyncIOBuilder, CPUAdamBuilder
-        built.installed_ops.update(cpu_adam=1, async_io=1)
+        from deepspeed.ops.op_builder import ReflowCPUAdamBuilder, CPUAdamBuilder
+        built.installed_ops.update(cpu_adam=1, reflow_cpu_adam=1)
         built.accelerator_name, built.torch_info["version"] = "cpu", "1.13"
         assert CPUAdamBuilder().load() is ds_jit.load("cpu_adam")
-        assert not AsyncIOBuilder().is_compatible()
+        assert not ReflowCPUAdamBuilder().is_compatible()
         with pytest.raises(ds_jit.UnavailableError, match="prebuilt one is for torch 1.13"):
-            AsyncIOBuilder().load()
+            ReflowCPUAdamBuilder().load()
     """
     python(script, env=ON_CPU)

@@ -13,6 +13,7 @@ from test_kernel_header import BINARY, UNARY
 
 OLDEST_ARCHITECTURE = {11: 61, 12: 61, 13: 75}
 NEWEST_ARCHITECTURE = {11: 90, 12: 120, 13: 120}
+ARCHITECTURE_FOR_ALL = {11: 61, 12: 120, 13: 80}  # The oldest, the newest, and the first with bf16.
 
 
 @pytest.fixture(params=[11, 12, 13])
@@ -40,8 +41,8 @@ def test_every_gpu_kernel_compiles_and_adam_for_every_architecture(nvrtc, cache)
     result = prewarm("--ops=fused_adam", "--arch", *levels, "8.0+PTX")
     assert result["compiled"] == 3 * (len(levels) + 1)
     assert f"CUDA {major} " in result["drivers"]["sm_80"]
-    result = prewarm("--arch", OLDEST_ARCHITECTURE[major], NEWEST_ARCHITECTURE[major])
-    assert result["kernels"] == 2 * len(shipped_kernels("cuda"))
+    result = prewarm("--arch", ARCHITECTURE_FOR_ALL[major])
+    assert result["kernels"] == len(shipped_kernels("cuda"))
 
 
 def test_all_of_the_kernel_header_compiles(nvrtc, cache, monkeypatch):

@@ -52,7 +52,9 @@ def test_a_hit_needs_no_compiler(device, cache):
 
 
 def test_unknown_ops_and_functions_are_named():
-    with pytest.raises(ValueError, match="no op 'adam'; it has cpu_adagrad, cpu_adam, cpu_lion"):
+    with pytest.raises(
+        ValueError, match="no op 'adam'; it has async_io, cpu_adagrad, cpu_adam, cpu_lion"
+    ):
         ds_jit.load("adam")
     assert not ds_jit.available("adam")
     assert "cpu_adam" in ds_jit.available("adam").reason

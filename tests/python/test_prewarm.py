@@ -139,7 +139,10 @@ def test_check_is_a_gate_that_compiles_nothing(cache, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--ops", "cpu_adam,adam"], "no op 'adam'; it has cpu_adagrad, cpu_adam, cpu_lion"),
+        (
+            ["--ops", "cpu_adam,adam"],
+            "no op 'adam'; it has async_io, cpu_adagrad, cpu_adam, cpu_lion",
+        ),
         (["--arch", "8,0"], "'8' is not a GPU architecture; write 8.0"),
         (["--arch", "8.5"], "7.5, 8.0, 8.6"),
         (["--cpu", "skylake"], "choose from x86-64, x86-64-v2"),

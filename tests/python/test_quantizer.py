@@ -204,11 +204,18 @@ def outputs_of(op, bits, kind, x, error):
     return found
 
 
+def count_differences(ours, theirs):
+    pairs = [(ours, theirs)] if torch.is_tensor(ours) else list(zip(ours, theirs, strict=True))
+    assert all((a.shape, a.dtype) == (b.shape, b.dtype) for a, b in pairs)
+    return [int((a != b).sum()) for a, b in pairs]
+
+
 @pytest.mark.xdist_group("quantizer peer")
 @pytest.mark.parametrize(("bits", "kind"), FORMATS)
 @pytest.mark.parametrize("size", [256, 2048, 8000])
 def test_the_bytes_are_deepspeed_s(op, bits, kind, size):
     x, error = random(256, size), random(256, size, scale=0.1)
     ours, theirs = (outputs_of(each, bits, kind, x, error) for each in (op, peer("quantizer")))
-    torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
+    differing = {name: count_differences(ours[name], theirs[name]) for name in ours}
+    assert {name: counts for name, counts in differing.items() if any(counts)} == {}
     assert {name for name in dir(peer("quantizer")) if name[0] != "_"} <= set(dir(op))

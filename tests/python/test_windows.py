@@ -33,9 +33,13 @@ def test_nvidia_s_wheels_are_found_and_compile_every_gpu_kernel(cache):
     libraries = ds_jit._core.nvrtc_libraries()
     assert {"nvrtc64_120_0.dll", "nvrtc64_130_0.dll"} <= {path.name for path in libraries}
     for library in libraries:
-        arguments = ["--arch=7.5,12.0+PTX", "--cpu=none", "--json"]
+        arguments = [
+            "--arch=7.5" if "_130_" in library.name else "--arch=12.0",
+            "--cpu=none",
+            "--json",
+        ]
         result = cli("prewarm", *arguments, env={"DS_JIT_NVRTC": library})
-        assert json.loads(result.stdout)["compiled"] == 3 * len(shipped_kernels("cuda"))
+        assert json.loads(result.stdout)["compiled"] == len(shipped_kernels("cuda"))
 
 
 def test_a_pack_written_on_linux_is_found(cache):

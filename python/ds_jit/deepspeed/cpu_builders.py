@@ -3,6 +3,7 @@
 import functools
 import importlib
 import sys
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -14,6 +15,7 @@ _OPS = {
     "CPULionBuilder": "cpu_lion",
     "FusedLambBuilder": "fused_lamb",
     "FusedLionBuilder": "fused_lion",
+    "UtilsBuilder": "utils",
 }
 
 
@@ -24,8 +26,9 @@ def offer(module: ModuleType) -> None:
     def find_or_borrow(accelerator: object, class_name: str) -> Any:
         found = find(accelerator, class_name)
         if class_name in _OPS and _is_placeholder(found) and "deepspeed" in sys.modules:
-            home = importlib.import_module(f"deepspeed.ops.op_builder.{_OPS[class_name]}")
-            return getattr(home, class_name)
+            home = f"deepspeed.ops.op_builder.{_OPS[class_name]}"
+            if find_spec(home):  # Older releases have no utils.
+                return getattr(importlib.import_module(home), class_name)
         return found
 
     module.CPU_Accelerator.get_op_builder = find_or_borrow
@@ -42,6 +45,8 @@ def add_to_all_ops(all_ops: ModuleType) -> None:
     ]
     for class_name, op in _OPS.items():
         builder = get_accelerator().get_op_builder(class_name)
+        if _is_placeholder(builder):
+            continue
         all_ops.ALL_OPS.setdefault(op, builder())
         for module in modules:
             if _is_placeholder(vars(module).get(class_name)):
