@@ -38,7 +38,7 @@ class Dice {
   static __forceinline__ unsigned low(uint64_t value) { return static_cast<unsigned>(value); }
   static __forceinline__ unsigned high(uint64_t value) { return low(value >> 32); }
 
-  unsigned words_[4];
+  unsigned words_[4];  // NOLINT(modernize-use-default-member-init): they come from the arguments.
 };
 
 }  // namespace ds_jit::gpu

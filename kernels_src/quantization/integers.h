@@ -28,9 +28,9 @@ struct Range {
   }
 };
 
+// A scaled value lies between the lowest code and one above the highest.
 __forceinline__ int nearest_code(float scaled, int bits) {
-  const int limit = 1 << (bits - 1);
-  return min(max(__float2int_rn(scaled), -limit), limit - 1);
+  return min(__float2int_rn(scaled), (1 << (bits - 1)) - 1);
 }
 
 // What one group's codes stand for.
@@ -65,12 +65,15 @@ struct Codes {
   }
 
   static __forceinline__ Codes of(const gpu::Packet<int, Lanes>& codes) {
-    return {gpu::packet_of<uint8_t, Lanes * Bits / 8>([&](int i) {
-      if constexpr (Bits == 8) return static_cast<uint8_t>(codes[i]);
-      if constexpr (Bits == 4) {
-        return static_cast<uint8_t>((codes[2 * i] * 16) | (codes[(2 * i) + 1] & 15));
-      }
-    })};
+    if constexpr (Bits == 8) {
+      return {Bytes::of([&](int i) { return static_cast<uint8_t>(codes[i]); })};
+    } else {
+      // Offset by 8, the codes need no masks, and one multiply-add places each.
+      constexpr unsigned kOffsets = 0x88888888;
+      unsigned word = kOffsets;
+      unrolled<Lanes>([&](int i) { word += codes[i] * (1U << (4 * (i ^ 1))); });
+      return {Bytes::of([&](int i) { return static_cast<uint8_t>((word ^ kOffsets) >> (8 * i)); })};
+    }
   }
 
   __forceinline__ int as_unsigned(int lane) const {

@@ -32,7 +32,7 @@ __forceinline__ void quantize_group(const Quantization& job, int64_t group, cons
     const Packet error = Packet::at(job.error, start + column);
     gpu::packet_of<T, Lanes>([&](int i) {
       const float lost = values[i] - T(grid.value_of(codes[i]));
-      return (job.error_decay * error[i]) + ((1 - job.error_decay) * lost);
+      return fmaf(1 - job.error_decay, lost, job.error_decay * error[i]);  // DeepSpeed's order.
     }).store_at(job.error, start + column);
   });
 }

@@ -38,13 +38,13 @@ cuda::Geometry in_blocks(std::int64_t count, unsigned width, unsigned height) {
 }
 
 cuda::Geometry by_rows(const gpu::Matrix& matrix, DType dtype, int loose_lanes) {
-  constexpr std::uint64_t kPacketsSideBySide = 4;  // Fewer would store in crumbs.
+  constexpr std::uint64_t kPacketsInSector = 2;  // What memory delivers at once.
   constexpr unsigned kFewestThreads = 128;
   const std::uint64_t packets = packets_in_row(matrix, dtype, loose_lanes);
   const unsigned width =
       std::max(threads_for((packets + gpu::kPacketsInFlight - 1) / gpu::kPacketsInFlight,
                            gpu::kMaxRowThreads),
-               threads_for(packets, kPacketsSideBySide));
+               threads_for(packets, kPacketsInSector));
   const unsigned height = std::max(kFewestThreads / width, 1U);
   return in_blocks(ceil_divide(matrix.rows, height), width, height);
 }

@@ -106,7 +106,7 @@ Array scatter_tokens(Framework& framework, const Array& all, const Array& chosen
   const Operands operands(framework, all, "activations", {});
   const Array source =
       operands.shaped(chosen, "layer_activations", chosen_shape(all, indices, batch_first));
-  const Array written = operands.any(all, "activations");
+  Array written = operands.any(all, "activations");
   move(operands, written, source, indices, batch_first, false);
   // The gradient of a sum is one number, expanded, and cannot be written to.
   if (std::ranges::count(all.strides.all(), 0) > 0 && written.data != all.data) return written;

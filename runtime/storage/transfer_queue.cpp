@@ -132,7 +132,7 @@ TransferQueue::TransferQueue(const Settings& settings) : process_(platform::proc
       (require_between(settings.block_bytes, "block_size", 1) + kPageBytes - 1) / kPageBytes;
   const int depth = require_between(settings.depth, "queue_depth", 1, 1 << 16);
   const int threads = require_between(settings.threads, "intra_op_parallelism", 1, 1 << 10);
-  crew_.reset(new Crew{Schedule(pages * kPageBytes)});
+  crew_ = std::make_unique<Crew>(pages * kPageBytes);
   try {
     while (std::ssize(crew_->threads) < threads) {
       crew_->threads.emplace_back([&schedule = crew_->schedule, depth, pages] {

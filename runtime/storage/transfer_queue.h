@@ -29,6 +29,8 @@ class TransferQueue {
 
  private:
   struct Crew {
+    explicit Crew(std::uint64_t block_bytes) : schedule(block_bytes) {}
+
     Schedule schedule;
     std::vector<std::jthread> threads;
   };

@@ -64,21 +64,25 @@ def test_random_sizes_offsets_and_threads_round_trip(kind, path, monkeypatch):
 @pytest.mark.gpu
 @pytest.mark.linux
 def test_cufile_itself_moves_the_bytes(tmp_path):
-    """In memory, since cuFile declines a disk that udev does not describe, as in a container."""
-    (tmp_path / "memory").mkdir()
+    """cuFile declines a disk that udev does not describe, so in a container the test does."""
+    disk = tmp_path.stat().st_dev
+    describe = f"""mount -t tmpfs tmpfs /run && mkdir -p /run/udev/data &&
+        printf 'E:ID_FS_USAGE=filesystem\\nE:ID_FS_TYPE=%s\\n' "$(findmnt -no FSTYPE -T .)" \\
+        > /run/udev/data/b{os.major(disk)}:{os.minor(disk)} && exec "$@" """
     script = """
         import ds_jit, torch
         handle, example = ds_jit.load("gds").gds_handle(intra_op_parallelism=3), torch.empty(0)
         data = handle.new_pinned_device_tensor(10**7, example).normal_()
-        handle.async_pwrite(data[5:], "memory/a", 20)
-        handle.async_pwrite(data[:5], "memory/a")
-        handle.async_pread(back := torch.empty_like(data), "memory/a")
+        handle.async_pwrite(data[5:], "data", 20)
+        handle.async_pwrite(data[:5], "data")
+        handle.async_pread(back := torch.empty_like(data), "data")
         assert handle.wait() == 3 and handle.free_pinned_device_tensor(data)
         assert torch.equal(back, data)
-        assert open("memory/a", "rb").read() == data.cpu().numpy().tobytes()
+        assert open("data", "rb").read() == data.cpu().numpy().tobytes()
     """
-    mounted = [*own_mounts(), "sh", "-c", 'mount -t tmpfs tmpfs memory && exec "$@"', "sh"]
-    assert not warnings_in(python(script, under=mounted, cwd=tmp_path))
+    under = [] if os.path.exists("/run/udev/data") else [*own_mounts(), "sh", "-c", describe, "sh"]
+    warnings = warnings_in(python(script, under=under, cwd=tmp_path))
+    assert not warnings, (tmp_path / "cufile.log").read_text()
 
 
 def test_every_release_s_calls_and_counts(path):

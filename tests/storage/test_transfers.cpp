@@ -68,8 +68,8 @@ bool agrees_with_a_model(TransferQueue& queue, int seed) {
 }
 
 TEST_CASE("random sizes, offsets and thread counts round-trip, from several callers at once") {
-  std::mt19937 random(0);
   for (int round = 0; round < 8; ++round) {
+    std::mt19937 random(round);
     const auto up_to = [&](int limit) { return static_cast<std::int64_t>(1 + (random() % limit)); };
     TransferQueue queue({.block_bytes = up_to(70'000), .depth = up_to(9), .threads = up_to(5)});
     std::vector<std::jthread> callers;

@@ -131,7 +131,8 @@ py::class_<Handle> define_handle(py::module_& op, const char* name) {
 const OpBinding async_io_binding("async_io", [](py::module_& op) {
   define_handle<FileHandle>(op, "aio_handle");
   for (const auto& [name, direction] :
-       {std::pair{"aio_read", Direction::kRead}, {"aio_write", Direction::kWrite}}) {
+       {std::pair<const char*, Direction>{"aio_read", Direction::kRead},
+        {"aio_write", Direction::kWrite}}) {
     op.def(name, [direction](py::handle buffer, py::handle file, Count block_bytes, Count depth,
                              bool single_submit, bool overlap_events, bool validate) {
       FileHandle({{block_bytes, depth, 1}, single_submit, overlap_events})

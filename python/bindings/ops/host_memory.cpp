@@ -23,7 +23,7 @@ char* address_of(py::handle tensor) {
 }
 
 // Python's buffer protocol is the one way to lend torch memory that every version has.
-py::object as_buffer(std::shared_ptr<storage::Pages> pages) {
+py::object as_buffer(const std::shared_ptr<storage::Pages>& pages) {
   using Class = py::class_<storage::Pages, std::shared_ptr<storage::Pages>>;
   static Class* registered = nullptr;
   made_once(registered, [] {
@@ -33,7 +33,7 @@ py::object as_buffer(std::shared_ptr<storage::Pages> pages) {
                              std::ssize(self.bytes()));
     });
   });
-  return py::cast(std::move(pages));
+  return py::cast(pages);
 }
 
 py::object cast_to_bytes(const py::object& given) {
@@ -92,7 +92,7 @@ py::object new_locked_tensor(std::int64_t count, py::handle example) {
   if (count == 0)
     return torch.attr("empty")(0, "dtype"_a = example.attr("dtype"), "device"_a = "cpu");
   torch_host().run_slow([&] { pages = storage::allocate_locked(count * size); });
-  return torch.attr("frombuffer")(as_buffer(std::move(pages)), "dtype"_a = example.attr("dtype"));
+  return torch.attr("frombuffer")(as_buffer(pages), "dtype"_a = example.attr("dtype"));
 }
 
 bool free_locked_tensor(py::handle tensor) { return storage::release_locked(address_of(tensor)); }

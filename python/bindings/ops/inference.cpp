@@ -11,9 +11,10 @@ using namespace runtime::inference;
 using In = const Array&;
 
 const OpBinding transformer(transformer_inference_op, [](py::module_& op) {
-  for (const auto& [stem, activation] : {std::pair{"bias_add", Activation::kNone},
-                                         {"bias_gelu", Activation::kTanhGelu},
-                                         {"bias_relu", Activation::kRelu}}) {
+  for (const auto& [stem, activation] :
+       {std::pair<const char*, Activation>{"bias_add", Activation::kNone},
+        {"bias_gelu", Activation::kTanhGelu},
+        {"bias_relu", Activation::kRelu}}) {
     define_for_each_dtype(op, stem, [activation](In input, In bias) {
       return bias_activation(torch_framework(), input, bias, activation);
     });

@@ -173,9 +173,10 @@ void define_layers(py::module_& op) {
     runtime::require_between(type, "a gated activation's type", 3, 4);
     return gated_activation(torch_framework(), input, bias, Nonlinearity(type).gate);
   });
-  for (const auto& [name, dtype] : {std::pair{"dequantize_fp32", DType::kFloat32},
-                                    {"dequantize_fp16", DType::kFloat16},
-                                    {"dequantize_bf16", DType::kBFloat16}}) {
+  for (const auto& [name, dtype] :
+       {std::pair<const char*, DType>{"dequantize_fp32", DType::kFloat32},
+        {"dequantize_fp16", DType::kFloat16},
+        {"dequantize_bf16", DType::kBFloat16}}) {
     op.def(name, [dtype](In weight, In scales, std::int64_t groups) {
       return dequantize_weight(torch_framework(), weight, scales, groups, dtype);
     });

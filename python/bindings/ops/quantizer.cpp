@@ -23,8 +23,8 @@ void define_packing(py::module_& op) {
   op.def("quantize", [](In input, Count groups, int bits, Type type) {
     return quantize(torch_framework(), input, groups, format_of(bits, type));
   });
-  for (const auto& [name, dtype] :
-       {std::pair{"dequantize", DType::kFloat16}, {"dequantize_fp32", DType::kFloat32}}) {
+  for (const auto& [name, dtype] : {std::pair<const char*, DType>{"dequantize", DType::kFloat16},
+                                    {"dequantize_fp32", DType::kFloat32}}) {
     op.def(name, [dtype](In codes, In parameters, Count groups, int bits, Type type) {
       return dequantize(torch_framework(), codes, parameters, groups, format_of(bits, type), dtype);
     });
