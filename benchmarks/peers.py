@@ -1,5 +1,6 @@
 """DeepSpeed's own builds of its ops: the peer in every benchmark. They need g++, ninja and nvcc."""
 
+import ctypes
 import importlib.util
 import os
 import subprocess
@@ -53,6 +54,8 @@ def built_elsewhere(name: str) -> ModuleType:
             environment["PYTHONPATH"] = str(packages.installed("deepspeed==0.18.9"))
         subprocess.run([sys.executable, __file__, name], env=environment, check=True)
     importlib.import_module("torch")  # The build links against its libraries.
+    if name == "async_io":  # It takes symbols from this one, which was built with it.
+        ctypes.CDLL(str(BUILDS / "native/pin_memory/pin_memory.so"), ctypes.RTLD_GLOBAL)
     spec = importlib.util.spec_from_file_location(name, library)
     assert spec is not None
     assert spec.loader is not None

@@ -44,6 +44,17 @@ __global__ void __launch_bounds__(gpu::kTileThreads, 5) dequantize(const Dequant
   job.input.bits == 8 ? decode<T, SignedDecoder, 8>(job) : decode<T, SignedDecoder, 4>(job);
 }
 
+// The usual cases compile in half the time on their own.
+template <class T>
+__global__ void __launch_bounds__(gpu::kTileThreads, 5) dequantize_8(const Dequantization job) {
+  decode_tile<T, SignedDecoder, 8, gpu::kLanesOf<T>>(job);
+}
+
+template <class T>
+__global__ void __launch_bounds__(gpu::kTileThreads, 5) dequantize_4(const Dequantization job) {
+  decode_tile<T, SignedDecoder, 4, gpu::kLanesOf<T>>(job);
+}
+
 template <class T>
 struct UnsignedDecoder {
   static __forceinline__ UnsignedDecoder of(const Dequantization& job, int64_t group) {

@@ -2,33 +2,35 @@
 
 namespace ds_jit::quantization {
 
-template <class T, int Lanes, class Fetch>
+// With `Bits`, it leaves out the other width and the error feedback.
+template <class T, int Lanes, int Bits = 0, class Fetch>
 __forceinline__ void quantize_group(const Quantization& job, int64_t group, const Fetch& fetch) {
   using Packet = gpu::Packet<T, Lanes>;
   const Integers& output = job.output;
+  const int bits = Bits != 0 ? Bits : output.bits;
   const int64_t start = group * job.matrix.columns;
   const int width = gpu::this_width(job.matrix);
   const auto row = gpu::hold_row<Lanes>(width, fetch, [&](const Packet& values, int column) {
-    if (job.error == nullptr) return values;
+    if (Bits != 0 || job.error == nullptr) return values;
     const Packet error = Packet::at(job.error, start + column);
     return gpu::packet_of<T, Lanes>([&](int i) { return values[i] + error[i]; });
   });
 
   const Range range(row, output.asymmetric);
   const float span = range.high - range.low;
-  const float scale = span == 0 ? 1 : __fdividef(static_cast<float>(1 << output.bits), span);
+  const float scale = span == 0 ? 1 : __fdividef(static_cast<float>(1 << bits), span);
   const Grid grid{__fdividef(1, scale), output.asymmetric ? (range.high + range.low) / 2 : 0};
   if (threadIdx.x == 0 && width > 0) grid.store(output, group);
 
   row.each([&](const Packet& values, int column) {
     const auto codes = gpu::packet_of<int, Lanes>(
-        [&](int i) { return nearest_code((values[i] - grid.centre) * scale, output.bits); });
-    if (output.bits == 8) {
+        [&](int i) { return nearest_code((values[i] - grid.centre) * scale, bits); });
+    if (bits == 8) {
       Codes<8, Lanes>::of(codes).store_at(output.codes, start + column);
     } else {
       Codes<4, Lanes>::of(codes).store_at(output.codes, start + column);
     }
-    if (job.error == nullptr) return;
+    if (Bits != 0 || job.error == nullptr) return;
     const Packet error = Packet::at(job.error, start + column);
     gpu::packet_of<T, Lanes>([&](int i) {
       const float lost = values[i] - T(grid.value_of(codes[i]));
@@ -46,10 +48,10 @@ __forceinline__ int64_t swizzled(const Swizzle& swizzle, int64_t group) {
   return group + (((device * swizzle.nodes) + (partition / swizzle.devices) - run) * swizzle.run);
 }
 
-template <class T, int Lanes>
+template <class T, int Lanes, int Bits = 0>
 __forceinline__ void quantize_input(const Quantization& job) {
   const int64_t start = gpu::this_row() * job.matrix.columns;
-  quantize_group<T, Lanes>(job, swizzled(job.swizzle, gpu::this_row()), [&](int column) {
+  quantize_group<T, Lanes, Bits>(job, swizzled(job.swizzle, gpu::this_row()), [&](int column) {
     return gpu::Packet<T, Lanes>::at(job.input, start + column);
   });
 }
@@ -58,6 +60,17 @@ template <class T>
 __global__ void __launch_bounds__(gpu::kMaxRowThreads, 2) quantize(const Quantization job) {
   job.matrix.packed ? quantize_input<T, gpu::kLanesOf<T>>(job)
                     : quantize_input<T, kLooseLanes>(job);
+}
+
+// The usual cases, packed and without feedback, compile in half the time on their own.
+template <class T>
+__global__ void __launch_bounds__(gpu::kMaxRowThreads, 2) quantize_8(const Quantization job) {
+  quantize_input<T, gpu::kLanesOf<T>, 8>(job);
+}
+
+template <class T>
+__global__ void __launch_bounds__(gpu::kMaxRowThreads, 2) quantize_4(const Quantization job) {
+  quantize_input<T, gpu::kLanesOf<T>, 4>(job);
 }
 
 // Every addend and every partial sum is rounded to T, as DeepSpeed's are.

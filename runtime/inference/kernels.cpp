@@ -37,10 +37,10 @@ const Kernels& kernels() {
 
 const Op& transformer_inference_op() {
   const Kernels& own = kernels();
-  static const Op op{
-      "transformer_inference",
-      {&own.sum, &own.gate, &own.normalize, &own.matvec, &own.matvec_transposed, &own.rotate,
-       &own.softmax, &own.decode, &copy_kernel(), &quantization::kernels().dequantize}};
+  static const Op op{"transformer_inference",
+                     {&own.sum, &own.gate, &own.normalize, &own.matvec, &own.matvec_transposed,
+                      &own.rotate, &own.softmax, &own.decode, &copy_kernel(),
+                      &quantization::kernels().dequantize, &quantization::kernels().dequantize_8}};
   return op;
 }
 

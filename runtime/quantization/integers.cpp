@@ -37,9 +37,21 @@ CodesAndParameters checked(const Operands& operands, const CodesAndParameters& g
                          parameter_shape(groups, format).product(), {DType::kFloat32})};
 }
 
+const KernelFamily& kernel_for(const Quantization& job) {
+  if (job.parts > 0) return kernels().reduce;
+  if (!job.matrix.packed || job.error != nullptr) return kernels().quantize;
+  return job.output.bits == 8 ? kernels().quantize_8 : kernels().quantize_4;
+}
+
+const KernelFamily& kernel_for(const Dequantization& job, DType dtype) {
+  if (job.scales != nullptr) return kernels().dequantize_unsigned;
+  if (!job.matrix.packed || dtype != kValueType) return kernels().dequantize;
+  return job.input.bits == 8 ? kernels().dequantize_8 : kernels().dequantize_4;
+}
+
 // `job` says where the values come from.
-CodesAndParameters encode(const Operands& operands, const KernelFamily& family, Quantization job,
-                          const Extents& shape, std::int64_t groups, const IntegerFormat& format,
+CodesAndParameters encode(const Operands& operands, Quantization job, const Extents& shape,
+                          std::int64_t groups, const IntegerFormat& format,
                           const Feedback& feedback) {
   const std::int64_t values = shape.product() * values_per_byte(format.bits);
   const Array error = feedback.error
@@ -55,18 +67,18 @@ CodesAndParameters encode(const Operands& operands, const KernelFamily& family, 
   CodesAndParameters output{operands.empty(shape, DType::kInt8),
                             operands.empty(parameter_shape(groups, format), DType::kFloat32)};
   job.output = integers_of(output, format);
-  launch(operands.framework(), family, output[0], by_rows(job.matrix, kValueType, kLooseLanes),
-         job);
+  launch(operands.framework(), kernel_for(job), output[0],
+         by_rows(job.matrix, kValueType, kLooseLanes), job);
   if (error) operands.finish_writing(feedback.error, error);
   return output;
 }
 
-void decode(Framework& framework, const KernelFamily& family, Dequantization job,
-            std::int64_t groups, const Array& output) {
+void decode(Framework& framework, Dequantization job, std::int64_t groups, const Array& output) {
   job.matrix = matrix_of(groups, group_size(output.size(), groups, kLooseLanes), output.dtype,
                          {job.input.codes});
   job.output = output.data;
-  launch(framework, family, output, by_tiles(job.matrix, output.dtype, kLooseLanes), job);
+  launch(framework, kernel_for(job, output.dtype), output,
+         by_tiles(job.matrix, output.dtype, kLooseLanes), job);
 }
 
 }  // namespace
@@ -75,7 +87,7 @@ CodesAndParameters quantize(Framework& framework, const Array& input, std::int64
                             const IntegerFormat& format) {
   const Operands operands(framework, input, "input", {kValueType});
   const Array values = operands.any(input, "input");
-  return encode(operands, kernels().quantize, {.input = values.data, .swizzle = {1, 1, 1, 1}},
+  return encode(operands, {.input = values.data, .swizzle = {1, 1, 1, 1}},
                 divided(input.shape, values_per_byte(format.bits)), groups, format, {});
 }
 
@@ -94,7 +106,7 @@ CodesAndParameters quantize_swizzled(Framework& framework, const Array& input, s
         runs);
   }
   const Array values = operands.any(input, "input");
-  return encode(operands, kernels().quantize,
+  return encode(operands,
                 {.input = values.data, .swizzle = {nodes, devices, slices, groups / runs}},
                 divided({input.size()}, values_per_byte(format.bits)), groups, format, feedback);
 }
@@ -110,7 +122,7 @@ CodesAndParameters reduce(Framework& framework, const CodesAndParameters& input,
   const std::int64_t values = input[0].size() * values_per_byte(format.bits);
   const int size = require_between(group_size(values, input_groups, kLooseLanes), "a group", 0);
   const CodesAndParameters addends = checked(operands, input, input_groups, format);
-  return encode(operands, kernels().reduce,
+  return encode(operands,
                 {.addends = integers_of(addends, format), .parts = parts, .part_group = size},
                 divided(input[0].shape, parts), output_groups, format, feedback);
 }
@@ -121,7 +133,7 @@ Array dequantize(Framework& framework, const Array& codes, const Array& paramete
   const Extents shape = codes.shape.with(-1, codes.columns() * values_per_byte(format.bits));
   const CodesAndParameters input = checked(operands, {codes, parameters}, groups, format);
   Array output = operands.empty(shape, dtype);
-  decode(framework, kernels().dequantize, {.input = integers_of(input, format)}, groups, output);
+  decode(framework, {.input = integers_of(input, format)}, groups, output);
   return output;
 }
 
@@ -135,7 +147,7 @@ Array dequantize_unsigned(Framework& framework, const Array& codes, const Array&
       operands.sized(scales, "the scales", groups, {kValueType}),
       operands.sized(minimums, "the minimums", groups, {kValueType})};
   Array output = operands.empty(shape, kValueType);
-  decode(framework, kernels().dequantize_unsigned,
+  decode(framework,
          {.input = {.codes = given[0].data, .bits = bits},
           .scales = given[1].data,
           .minimums = given[2].data},

@@ -16,8 +16,12 @@ const Kernels& kernels() {
   using enum DType;
   static const Kernels all{
       .quantize = family("quantize.cu", "quantize", {kFloat16}),
+      .quantize_8 = family("quantize.cu", "quantize_8", {kFloat16}),
+      .quantize_4 = family("quantize.cu", "quantize_4", {kFloat16}),
       .reduce = family("quantize.cu", "reduce", {kFloat16}),
       .dequantize = family("dequantize.cu", "dequantize", kFloatTypes),
+      .dequantize_8 = family("dequantize.cu", "dequantize_8", {kFloat16}),
+      .dequantize_4 = family("dequantize.cu", "dequantize_4", {kFloat16}),
       .dequantize_unsigned = family("dequantize.cu", "dequantize_unsigned", {kFloat16}),
       .round_to_levels = family("round.cu", "round_to_levels", {kFloat32, kFloat16}),
       .encode_floats = family("floats.cu", "encode_floats", {kFloat16, kBFloat16}),
@@ -30,7 +34,8 @@ const Kernels& kernels() {
 const Op& quantizer_op() {
   const Kernels& own = kernels();
   static const Op op{"quantizer",
-                     {&own.quantize, &own.reduce, &own.dequantize, &own.dequantize_unsigned,
+                     {&own.quantize, &own.quantize_8, &own.quantize_4, &own.reduce, &own.dequantize,
+                      &own.dequantize_8, &own.dequantize_4, &own.dequantize_unsigned,
                       &own.round_to_levels, &copy_kernel()}};
   return op;
 }

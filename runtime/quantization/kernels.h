@@ -6,8 +6,12 @@ namespace ds_jit::runtime::quantization {
 
 struct Kernels {
   const KernelFamily& quantize;
+  const KernelFamily& quantize_8;
+  const KernelFamily& quantize_4;
   const KernelFamily& reduce;
   const KernelFamily& dequantize;
+  const KernelFamily& dequantize_8;
+  const KernelFamily& dequantize_4;
   const KernelFamily& dequantize_unsigned;
   const KernelFamily& round_to_levels;
   const KernelFamily& encode_floats;

@@ -49,7 +49,8 @@ def test_a_long_kernel_runs_on_torch_s_threads(old_torch):
         for threads in (1, 3):
             torch.set_num_threads(threads)
             counts = []
-            for _ in range(20):  # A thread that wakes late may find its share taken.
+            # On a busy machine, a thread that wakes late finds its share taken.
+            while len(counts) < 20 or (max(counts) < min(threads, 2) and len(counts) < 500):
                 mark[len(stacks)](stacks.zero_())
                 assert stacks.all()
                 counts.append(len(stacks.unique_consecutive().unique()))

@@ -80,11 +80,17 @@ def _decode(random: Random) -> None:
     assert_near(context, formulas.softmax(query[:, -1:] @ keys.mT / 8) @ values, 4)
 
 
-def _quantize(random: Random) -> None:
-    x, op = random(70, 264), ds_jit.load("quantizer")
-    data, _ = op.quantize(x, 70, 4, op.Asymmetric)
-    exact = formulas.quantize(x, 4, asymmetric=True)[0].clamp(-8, 7)
-    torch.testing.assert_close(formulas.unpack(data, 4).double(), exact, rtol=0, atol=0.501)
+def _quantize(random: Random, bits: int = 4, size: int = 262) -> None:
+    x, op = random(70, size), ds_jit.load("quantizer")
+    data, parameters = op.quantize(x, 70, bits, op.Asymmetric)
+    exact, steps, centres = formulas.quantize(x, bits, asymmetric=True)
+    codes = formulas.unpack(data, bits).double()
+    torch.testing.assert_close(codes, exact.clamp(max=2 ** (bits - 1) - 1), rtol=0, atol=0.501)
+    assert_near(op.dequantize(data, parameters, 70, bits, op.Asymmetric), codes * steps + centres)
+
+
+_quantize_8 = _dequantize_8 = partial(_quantize, bits=8, size=264)
+_quantize_4 = _dequantize_4 = partial(_quantize, bits=4, size=264)
 
 
 def _reduce(random: Random) -> None:
@@ -96,7 +102,7 @@ def _reduce(random: Random) -> None:
 
 
 def _dequantize(random: Random) -> None:
-    codes, scales = (9 * random(70, 264)).char(), random(70, 1)
+    codes, scales = (9 * random(70, 262)).char(), random(70, 1)
     suffix = {torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}[scales.dtype]
     values = getattr(_inference(), f"dequantize_{suffix}")(codes, scales.float(), 70)
     assert_near(values, codes.double() * scales)
