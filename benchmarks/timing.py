@@ -1,6 +1,6 @@
+import random
 import statistics
 import time
-from collections import deque
 from collections.abc import Callable
 
 import torch
@@ -18,9 +18,9 @@ def synchronize() -> None:
 def median_times(steps: dict[str, Step], rounds: int = 15, wait: bool = True) -> dict[str, float]:
     """The contestants take turns. Without `wait`, the clock stops before the GPU has finished."""
     times: dict[str, list[float]] = {name: [] for name in steps}
-    turns = deque(steps.items())
+    turns, dice = list(steps.items()), random.Random(0)
     for _ in range(_WARM_UP + rounds):
-        turns.rotate()  # Whoever goes first warms the caches for the others.
+        dice.shuffle(turns)  # Each warms the caches for whoever comes next.
         for name, step in turns:
             synchronize()
             start = time.perf_counter()
