@@ -123,6 +123,10 @@ def test_explain_names_each_field(cache):
     assert "define N is gone" in cli("cache", "explain", older, newest["key"]).stdout
 
 
+def test_explain_an_op_without_kernels(cache):
+    assert "async_io has no kernel" in cli("cache", "explain", "async_io").stdout
+
+
 def test_explain_an_op(cache):
     cli("prewarm", "--ops=fused_adam", "--cpu=native", "--arch=none")
     misses = [kernel["miss"] for kernel in command("explain", "cpu_adam")["kernels"]]

@@ -49,7 +49,8 @@ def _explain_op(op: str) -> Outcome:
         + (f"miss. {each['miss']}" if each["miss"] else "hit.")
         for each in kernels
     ]
-    return Outcome({"op": op, "kernels": kernels}, "\n".join(lines))
+    text = "\n".join(lines) or f"{op} has no kernel for this machine's devices."
+    return Outcome({"op": op, "kernels": kernels}, text)
 
 
 def _with_key(entries: list[dict[str, Any]], typed: str) -> dict[str, Any]:
