@@ -51,6 +51,7 @@ lint: install mingw
 	mypy
 	$(TIDY) -p build/native
 	$(TIDY) -p build/mingw "platform/.*windows.cpp" -extra-arg=--no-default-config \
+	  -extra-arg=-Wno-unknown-warning-option \
 	  -extra-arg=--sysroot=$(MINGW)/x86_64-w64-mingw32/sysroot/usr \
 	  $(addprefix -extra-arg=-isystem,$(MINGW_HEADERS) $(MINGW_HEADERS)/x86_64-w64-mingw32)
 	$(TOOLCHAIN)/bin/clang-tidy --quiet $(wildcard kernels_src/*/*.cpp kernels_src/*/*.cu) -- \
