@@ -42,7 +42,8 @@ def _inference_cases(x: torch.Tensor, suffix: str) -> Iterator[Case]:
 
 def quantizer_cases() -> Iterator[Case]:
     x = torch.randn(2**28, dtype=torch.float16, device="cuda")
-    for bits, kind, size in [(8, "Symmetric", 8192), (4, "Symmetric", 2048), (4, "Asymmetric", 64)]:
+    wide = [(8, "Symmetric", 8192), (4, "Symmetric", 2048)]
+    for bits, kind, size in [*wide, (8, "Symmetric", 256), (4, "Asymmetric", 64)]:
         yield from _quantizer_cases(x, bits, kind, len(x) // size)
 
 
@@ -90,7 +91,7 @@ def main(name: str, alone: bool) -> None:
     for title, size, step in CASES[name]():
         source, target = torch.empty(2, size // 32 * 16, dtype=torch.uint8, device="cuda")
         steps = {who: partial(repeat, step, op) for who, op in ops.items()}
-        seconds = median_times({**steps, "copy": partial(repeat, target.copy_, source)}, rounds=5)
+        seconds = median_times({**steps, "copy": partial(repeat, target.copy_, source)}, rounds=15)
         rates = ", ".join(
             f"{who} {size * REPEATS / each / 1e12:.2f}" for who, each in seconds.items()
         )

@@ -24,6 +24,7 @@ void __syncthreads();
 float __shfl_xor_sync(unsigned mask, float value, int distance);
 
 float __expf(float value);
+unsigned long long __umul64hi(unsigned long long a, unsigned long long b);
 float __fdividef(float value, float divisor);
 float __frcp_rn(float value);
 int __float2int_rn(float value);

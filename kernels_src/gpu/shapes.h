@@ -12,11 +12,14 @@ constexpr int kPacketsInFlight = 4;
 constexpr int kWarp = 32;
 constexpr int kTileThreads = 256;
 constexpr int kMaxRowThreads = 512;
+constexpr int kSweepThreads = 512;
+constexpr int kSweepPackets = 2;
 
 struct Matrix {
   long long rows;
   int columns;
-  bool packed;  // Every row of every operand is whole, aligned packets.
+  bool packed;                         // Every row of every operand is whole, aligned packets.
+  unsigned long long inverse_columns;  // Times 2^64. A GPU is slow to divide.
 };
 
 }  // namespace ds_jit::gpu

@@ -9,6 +9,11 @@ namespace ds_jit::quantization {
 // For groups that are not whole packets: the fewest values that fill a byte at any width.
 constexpr int kLooseLanes = 2;
 
+// In a short group a thread takes this many values in a row, so that its codes are one store.
+// Packets taken in turns would leave pieces of sectors to write.
+constexpr int kRunLength = 32;
+constexpr int kMaxShortGroup = 128;
+
 // Signed integers; of two in a byte, the first is in the high half. Each group has a step, and if
 // asymmetric the value that 0 stands for.
 struct Integers {

@@ -1,7 +1,7 @@
 #include <assert.h>  // NOLINT(modernize-deprecated-headers)
 
 #include "floats.h"
-#include "gpu/tiles.h"
+#include "gpu/sweep.h"
 #include "integers.h"
 
 namespace ds_jit::quantization {
@@ -55,34 +55,38 @@ __global__ void __launch_bounds__(gpu::kMaxRowThreads, 2)
   });
 }
 
-__forceinline__ int64_t source_of(const FloatCoding& job, int64_t group) {
-  if (job.slices == nullptr) return group;
-  const int slice = job.slices[group / job.slice_groups];
-  assert(slice >= 0 && slice < job.slice_count && "give indexes below the first dimension's size");
-  return (slice * job.slice_groups) + (group % job.slice_groups);
+// `source_of` says which stored group becomes a group of the output.
+template <class T, class Source>
+__forceinline__ void decode_groups(const FloatCoding& job, const Source& source_of) {
+  const FloatCoder coder(job.format);
+  with_width(job.format.bits, [&](auto kind) {
+    using Width = decltype(kind);
+    gpu::sweep<T, kFloatLanes>(job.matrix, job.values, [&](const gpu::Place& place) {
+      const int64_t group = source_of(place.row);
+      typename Width::Codes codes;
+      typename Width::Scale scale;
+      codes.load(Width::place(job, group, place.column));
+      scale.load(Width::place(job, group, job.matrix.columns));
+      return [=](int lane) {
+        return coder.value_of(codes.field(lane * Width::kBits, Width::kBits)) *
+               __uint_as_float(scale.field(0, 32));
+      };
+    });
+  });
 }
 
 template <class T>
 __global__ void decode_floats(const FloatCoding job) {
-  const gpu::Tile<kFloatLanes> tile(job.matrix);
-  const FloatCoder coder(job.format);
-  int64_t sources[gpu::kPacketsInFlight];
-  tile.each_row([&](int i, int64_t group) { sources[i] = source_of(job, group); });
+  decode_groups<T>(job, [](int64_t group) { return group; });
+}
 
-  with_width(job.format.bits, [&](auto kind) {
-    using Width = decltype(kind);
-    typename Width::Codes codes[gpu::kPacketsInFlight];
-    typename Width::Scale scales[gpu::kPacketsInFlight];
-    tile.each_row([&](int i, int64_t) {
-      codes[i].load(Width::place(job, sources[i], tile.column()));
-      scales[i].load(Width::place(job, sources[i], job.matrix.columns));
-    });
-    tile.each_row([&](int i, int64_t group) {
-      const float scale = __uint_as_float(scales[i].field(0, 32));
-      gpu::packet_of<T, kFloatLanes>([&](int lane) {
-        return coder.value_of(codes[i].field(lane * Width::kBits, Width::kBits)) * scale;
-      }).store_at(job.values, (group * job.matrix.columns) + tile.column());
-    });
+template <class T>
+__global__ void decode_slices(const FloatCoding job) {
+  decode_groups<T>(job, [&](int64_t group) {
+    const int slice = job.slices[group / job.slice_groups];
+    assert(slice >= 0 && slice < job.slice_count &&
+           "give indexes below the first dimension's size");
+    return (slice * job.slice_groups) + (group % job.slice_groups);
   });
 }
 

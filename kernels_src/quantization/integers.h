@@ -26,6 +26,8 @@ struct Range {
       low = -high;
     }
   }
+
+  __forceinline__ float span() const { return high - low; }
 };
 
 // A scaled value lies between the lowest code and one above the highest.

@@ -2,6 +2,24 @@
 
 namespace ds_jit::quantization {
 
+// One group's way from values to codes.
+struct Encoder {
+  __forceinline__ Encoder(const Range& range, int bits, bool asymmetric)
+      : bits(bits),
+        scale(range.span() == 0 ? 1 : __fdividef(static_cast<float>(1 << bits), range.span())),
+        grid{__fdividef(1, scale), asymmetric ? (range.high + range.low) / 2 : 0} {}
+
+  template <int Lanes, class Packet>
+  __forceinline__ auto codes_of(const Packet& values) const {
+    return gpu::packet_of<int, Lanes>(
+        [&](int i) { return nearest_code((values[i] - grid.centre) * scale, bits); });
+  }
+
+  int bits;
+  float scale;
+  Grid grid;
+};
+
 // With `Bits`, it leaves out the other width and the error feedback.
 template <class T, int Lanes, int Bits = 0, class Fetch>
 __forceinline__ void quantize_group(const Quantization& job, int64_t group, const Fetch& fetch) {
@@ -16,15 +34,11 @@ __forceinline__ void quantize_group(const Quantization& job, int64_t group, cons
     return gpu::packet_of<T, Lanes>([&](int i) { return values[i] + error[i]; });
   });
 
-  const Range range(row, output.asymmetric);
-  const float span = range.high - range.low;
-  const float scale = span == 0 ? 1 : __fdividef(static_cast<float>(1 << bits), span);
-  const Grid grid{__fdividef(1, scale), output.asymmetric ? (range.high + range.low) / 2 : 0};
-  if (threadIdx.x == 0 && width > 0) grid.store(output, group);
+  const Encoder encoder(Range(row, output.asymmetric), bits, output.asymmetric);
+  if (threadIdx.x == 0 && width > 0) encoder.grid.store(output, group);
 
   row.each([&](const Packet& values, int column) {
-    const auto codes = gpu::packet_of<int, Lanes>(
-        [&](int i) { return nearest_code((values[i] - grid.centre) * scale, bits); });
+    const auto codes = encoder.codes_of<Lanes>(values);
     if (bits == 8) {
       Codes<8, Lanes>::of(codes).store_at(output.codes, start + column);
     } else {
@@ -33,7 +47,7 @@ __forceinline__ void quantize_group(const Quantization& job, int64_t group, cons
     if (Bits != 0 || job.error == nullptr) return;
     const Packet error = Packet::at(job.error, start + column);
     gpu::packet_of<T, Lanes>([&](int i) {
-      const float lost = values[i] - T(grid.value_of(codes[i]));
+      const float lost = values[i] - T(encoder.grid.value_of(codes[i]));
       return fmaf(1 - job.error_decay, lost, job.error_decay * error[i]);  // DeepSpeed's order.
     }).store_at(job.error, start + column);
   });
@@ -71,6 +85,54 @@ __global__ void __launch_bounds__(gpu::kMaxRowThreads, 2) quantize_8(const Quant
 template <class T>
 __global__ void __launch_bounds__(gpu::kMaxRowThreads, 2) quantize_4(const Quantization job) {
   quantize_input<T, gpu::kLanesOf<T>, 4>(job);
+}
+
+// A thread's kRunLength values of a short group.
+template <class T>
+struct Run {
+  static constexpr int kLanes = gpu::kLanesOf<T>;
+  static constexpr int kPackets = kRunLength / kLanes;
+
+  template <class Visit>
+  __forceinline__ void each_value(const Visit& visit) const {
+    if (!is_present) return;
+    unrolled<kRunLength>([&](int i) { visit(packets[i / kLanes][i % kLanes]); });
+  }
+
+  template <int Bits>
+  __forceinline__ void encode(const Encoder& encoder, void* codes, int64_t index) const {
+    Codes<Bits, kLanes> parts[kPackets];
+    unrolled<kPackets>(
+        [&](int i) { parts[i] = Codes<Bits, kLanes>::of(encoder.codes_of<kLanes>(packets[i])); });
+    Codes<Bits, kRunLength> whole;
+    memcpy(&whole, parts, sizeof(whole));
+    whole.store_at(codes, index);
+  }
+
+  bool is_present;
+  gpu::Packet<T, kLanes> packets[kPackets];
+};
+
+template <class T>
+__global__ void quantize_short(const Quantization job) {
+  constexpr int kLanes = gpu::kLanesOf<T>;
+  const Integers& output = job.output;
+  const int column = static_cast<int>(threadIdx.x) * kRunLength;
+  Run<T> run{column < gpu::this_width(job.matrix)};
+  if (run.is_present) {
+    const int64_t start = (gpu::this_row() * job.matrix.columns) + column;
+    unrolled<Run<T>::kPackets>([&](int i) {
+      run.packets[i] = gpu::Packet<T, kLanes>::at(job.input, start + (int64_t{i} * kLanes));
+    });
+  }
+  const Encoder encoder(Range(run, output.asymmetric), output.bits, output.asymmetric);
+  if (!run.is_present) return;
+
+  const int64_t group = swizzled(job.swizzle, gpu::this_row());
+  const int64_t index = (group * job.matrix.columns) + column;
+  if (threadIdx.x == 0) encoder.grid.store(output, group);
+  output.bits == 8 ? run.template encode<8>(encoder, output.codes, index)
+                   : run.template encode<4>(encoder, output.codes, index);
 }
 
 // Every addend and every partial sum is rounded to T, as DeepSpeed's are.

@@ -10,7 +10,7 @@ __forceinline__ void round_group(const Rounding& job) {
   const Range range(row, job.asymmetric);
 
   // In double, and in these orders, to give DeepSpeed's bits.
-  const double span = (range.high - range.low) + 1e-5;
+  const double span = range.span() + 1e-5;
   const auto levels = static_cast<double>(1 << job.bits);
   const auto direct = static_cast<float>(job.asymmetric ? span / levels : levels / span);
   const float step = job.asymmetric ? direct : __fdividef(1, direct);

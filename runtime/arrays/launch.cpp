@@ -28,7 +28,8 @@ gpu::Matrix matrix_of(std::int64_t rows, std::int64_t columns, DType dtype,
                       std::initializer_list<const void*> addresses) {
   return {.rows = columns == 0 ? 0 : rows,
           .columns = require_between(columns, "the size of a row or group", 0),
-          .packed = columns % lanes_of(dtype) == 0 && are_aligned(addresses)};
+          .packed = columns % lanes_of(dtype) == 0 && are_aligned(addresses),
+          .inverse_columns = ~0ULL / std::max<std::int64_t>(columns, 1)};
 }
 
 cuda::Geometry in_blocks(std::int64_t count, unsigned width, unsigned height) {
@@ -39,14 +40,22 @@ cuda::Geometry in_blocks(std::int64_t count, unsigned width, unsigned height) {
 
 cuda::Geometry by_rows(const gpu::Matrix& matrix, DType dtype, int loose_lanes) {
   constexpr std::uint64_t kPacketsInSector = 2;  // What memory delivers at once.
-  constexpr unsigned kFewestThreads = 128;
   const std::uint64_t packets = packets_in_row(matrix, dtype, loose_lanes);
-  const unsigned width =
-      std::max(threads_for((packets + gpu::kPacketsInFlight - 1) / gpu::kPacketsInFlight,
-                           gpu::kMaxRowThreads),
-               threads_for(packets, kPacketsInSector));
+  const std::uint64_t threads = (packets + gpu::kPacketsInFlight - 1) / gpu::kPacketsInFlight;
+  return by_rows(matrix, std::max(threads, std::min(packets, kPacketsInSector)));
+}
+
+cuda::Geometry by_rows(const gpu::Matrix& matrix, std::uint64_t threads_in_row) {
+  constexpr unsigned kFewestThreads = 128;
+  const unsigned width = threads_for(threads_in_row, gpu::kMaxRowThreads);
   const unsigned height = std::max(kFewestThreads / width, 1U);
   return in_blocks(ceil_divide(matrix.rows, height), width, height);
+}
+
+cuda::Geometry by_sweep(const gpu::Matrix& matrix, DType dtype, int loose_lanes) {
+  const auto across = static_cast<std::int64_t>(packets_in_row(matrix, dtype, loose_lanes));
+  constexpr int kPacketsInBlock = gpu::kSweepThreads * gpu::kSweepPackets;
+  return in_blocks(ceil_divide(matrix.rows * across, kPacketsInBlock), gpu::kSweepThreads);
 }
 
 cuda::Geometry by_tiles(const gpu::Matrix& matrix, DType dtype, int loose_lanes) {

@@ -28,9 +28,11 @@ gpu::Matrix matrix_of(std::int64_t rows, std::int64_t columns, DType dtype,
 // Throws ValueError if a GPU cannot have so many blocks.
 cuda::Geometry in_blocks(std::int64_t count, unsigned width, unsigned height = 1);
 
-// For kernels_src/gpu/rows.h and tiles.h. `loose_lanes` is the size of a packet if it is not
-// packed.
+// For the headers of these names in kernels_src/gpu. `loose_lanes` is the size of a packet if the
+// matrix is not packed.
 cuda::Geometry by_rows(const gpu::Matrix& matrix, DType dtype, int loose_lanes = 1);
+cuda::Geometry by_rows(const gpu::Matrix& matrix, std::uint64_t threads_in_row);
+cuda::Geometry by_sweep(const gpu::Matrix& matrix, DType dtype, int loose_lanes = 1);
 cuda::Geometry by_tiles(const gpu::Matrix& matrix, DType dtype, int loose_lanes = 1);
 
 void launch_bytes(Framework& framework, const Kernel& kernel, Device device,

@@ -20,7 +20,7 @@ gpu::Matrix groups_of(const Array& values, std::int64_t size) {
         "multiple of {}",
         values.size(), size, kFloatLanes);
   }
-  return {.rows = values.size() / size, .columns = static_cast<int>(size), .packed = true};
+  return matrix_of(values.size() / size, size, values.dtype, {});
 }
 
 // These kernels have no path for single elements.
@@ -85,7 +85,8 @@ void decode_floats(Framework& framework, const Array& values, const Array& codes
   const Array written = aligned(framework, operands.any(values, "the output"));
   job.values = written.data;
   job.codes = reinterpret_cast<unsigned char*>(input.data);
-  launch(framework, kernels().decode_floats, values, by_tiles(job.matrix, values.dtype), job);
+  launch(framework, chosen ? kernels().decode_slices : kernels().decode_floats, values,
+         by_sweep(job.matrix, values.dtype), job);
   operands.finish_writing(values, written);
 }
 

@@ -37,10 +37,15 @@ CodesAndParameters checked(const Operands& operands, const CodesAndParameters& g
                          parameter_shape(groups, format).product(), {DType::kFloat32})};
 }
 
-const KernelFamily& kernel_for(const Quantization& job) {
-  if (job.parts > 0) return kernels().reduce;
-  if (!job.matrix.packed || job.error != nullptr) return kernels().quantize;
-  return job.output.bits == 8 ? kernels().quantize_8 : kernels().quantize_4;
+std::pair<const KernelFamily&, cuda::Geometry> plan_for(const Quantization& job) {
+  const cuda::Geometry usual = by_rows(job.matrix, kValueType, kLooseLanes);
+  const int size = job.matrix.columns;
+  if (job.parts > 0) return {kernels().reduce, usual};
+  if (!job.matrix.packed || job.error != nullptr) return {kernels().quantize, usual};
+  if (size <= kMaxShortGroup && size % kRunLength == 0) {
+    return {kernels().quantize_short, by_rows(job.matrix, size / kRunLength)};
+  }
+  return {job.output.bits == 8 ? kernels().quantize_8 : kernels().quantize_4, usual};
 }
 
 const KernelFamily& kernel_for(const Dequantization& job, DType dtype) {
@@ -67,8 +72,8 @@ CodesAndParameters encode(const Operands& operands, Quantization job, const Exte
   CodesAndParameters output{operands.empty(shape, DType::kInt8),
                             operands.empty(parameter_shape(groups, format), DType::kFloat32)};
   job.output = integers_of(output, format);
-  launch(operands.framework(), kernel_for(job), output[0],
-         by_rows(job.matrix, kValueType, kLooseLanes), job);
+  const auto [kernel, geometry] = plan_for(job);
+  launch(operands.framework(), kernel, output[0], geometry, job);
   if (error) operands.finish_writing(feedback.error, error);
   return output;
 }
@@ -78,7 +83,7 @@ void decode(Framework& framework, Dequantization job, std::int64_t groups, const
                          {job.input.codes});
   job.output = output.data;
   launch(framework, kernel_for(job, output.dtype), output,
-         by_tiles(job.matrix, output.dtype, kLooseLanes), job);
+         by_sweep(job.matrix, output.dtype, kLooseLanes), job);
 }
 
 }  // namespace

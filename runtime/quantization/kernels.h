@@ -8,6 +8,7 @@ struct Kernels {
   const KernelFamily& quantize;
   const KernelFamily& quantize_8;
   const KernelFamily& quantize_4;
+  const KernelFamily& quantize_short;
   const KernelFamily& reduce;
   const KernelFamily& dequantize;
   const KernelFamily& dequantize_8;
@@ -17,6 +18,7 @@ struct Kernels {
   const KernelFamily& encode_floats;
   const KernelFamily& encode_floats_randomly;
   const KernelFamily& decode_floats;
+  const KernelFamily& decode_slices;
 };
 
 const Kernels& kernels();

@@ -12,7 +12,7 @@ from gpu_data import Random, peer
 
 pytestmark = pytest.mark.gpu
 
-SIZES = [2, 6, 8, 10, 64, 264, 1024, 2050, 8000, 16392, 40002]
+SIZES = [2, 6, 8, 10, 32, 40, 64, 96, 128, 160, 264, 1024, 2050, 8000, 16392, 40002]
 GROUPS = [1, 3, 33]
 FORMATS = list(itertools.product([8, 4], ["Symmetric", "Asymmetric"]))
 ROUNDERS = ["ds_quantize", "ds_quantize_asym"]
@@ -212,7 +212,7 @@ def count_differences(ours, theirs):
 
 @pytest.mark.xdist_group("quantizer peer")
 @pytest.mark.parametrize(("bits", "kind"), FORMATS)
-@pytest.mark.parametrize("size", [256, 2048, 8000])
+@pytest.mark.parametrize("size", [64, 256, 2048, 8000])
 def test_the_bytes_are_deepspeed_s(op, bits, kind, size):
     x, error = random(256, size), random(256, size, scale=0.1)
     ours, theirs = (outputs_of(each, bits, kind, x, error) for each in (op, peer("quantizer")))

@@ -91,6 +91,7 @@ def _quantize(random: Random, bits: int = 4, size: int = 262) -> None:
 
 _quantize_8 = _dequantize_8 = partial(_quantize, bits=8, size=264)
 _quantize_4 = _dequantize_4 = partial(_quantize, bits=4, size=264)
+_quantize_short = partial(_quantize, size=96)
 
 
 def _reduce(random: Random) -> None:
@@ -138,6 +139,13 @@ def _decode_floats(random: Random) -> None:
     data = op.quantize(x, 264, False, 6, 2)
     op.dequantize(x, data, 264, 2, 3)
     assert_near(x, formulas.decode_floats(data, 6, 2))
+
+
+def _decode_slices(random: Random) -> None:
+    x, op = random(70, 264), ds_jit.load("fp_quantizer")
+    data, chosen = op.quantize(x, 264, False, 8, 3), random(70).argsort()[:33].int()
+    op.selective_dequantize(x[:33], data, chosen, 264, 3, 4)
+    assert_near(x[:33], formulas.decode_floats(data, 8, 3)[chosen])
 
 
 def _copy(random: Random) -> None:
