@@ -1,7 +1,5 @@
 #include "python/bindings/torch_arrays.h"
 
-#include <optional>
-
 #include "python/bindings/torch_api.h"
 #include "python/bindings/torch_bridge.h"
 #include "runtime/arrays/cublas.h"
@@ -9,7 +7,6 @@
 namespace ds_jit::python {
 namespace {
 
-using namespace py::literals;
 using runtime::Device;
 using runtime::Extents;
 
@@ -23,6 +20,44 @@ py::tuple tuple_of(const Extents& extents) {
   for (int axis = 0; axis < extents.rank(); ++axis) numbers[axis] = extents[axis];
   return numbers;
 }
+
+// torch's own cuBLAS. A build of torch for the CPU lacks what this looks up.
+class TorchBlas {
+ public:
+  void multiply(const Array& left, const Array& right, float scale, const Array& output) const {
+    const OnDevice current(*this, output.device.index);
+    // torch has pointed the handle at its current stream, and given it a workspace.
+    cublas_.multiply(PyLong_AsVoidPtr(handle_().ptr()), left, right, scale, output);
+  }
+
+ private:
+  class OnDevice {
+   public:
+    OnDevice(const TorchBlas& blas, int gpu)
+        : set_(blas.set_device_),
+          before_(blas.get_device_()),
+          changed_(before_.cast<int>() != gpu) {
+      if (changed_) set_(gpu);
+    }
+    OnDevice(const OnDevice&) = delete;
+    OnDevice& operator=(const OnDevice&) = delete;
+    ~OnDevice() {
+      if (changed_) Py_XDECREF(PyObject_CallOneArg(set_.ptr(), before_.ptr()));
+    }
+
+   private:
+    py::handle set_;
+    py::object before_;
+    bool changed_;
+  };
+
+  py::module_ torch_ = TorchApi::get().module;
+  // What torch.cuda wraps. A GPU tensor shows that CUDA has started, which is all that it adds.
+  py::object get_device_ = torch_.attr("_C").attr("_cuda_getDevice");
+  py::object set_device_ = torch_.attr("cuda").attr("set_device");
+  py::object handle_ = torch_.attr("_C").attr("_cuda_getCurrentBlasHandle");
+  runtime::Cublas cublas_{std::stoi(torch_.attr("version").attr("cuda").cast<std::string>())};
+};
 
 class TorchFramework final : public runtime::Framework {
  public:
@@ -43,17 +78,13 @@ class TorchFramework final : public runtime::Framework {
   }
 
   void multiply(const Array& left, const Array& right, float scale, const Array& output) override {
-    if (!cublas_) {
-      cublas_.emplace(std::stoi(torch_.attr("version").attr("cuda").cast<std::string>()));
-    }
-    const OnDevice current(*this, output.device.index);
-    // torch has pointed the handle at its current stream, and given it a workspace.
-    cublas_->multiply(PyLong_AsVoidPtr(blas_handle_().ptr()), left, right, scale, output);
+    made_once(blas_, [] { return TorchBlas(); }).multiply(left, right, scale, output);
   }
 
   RandomDraw draw_random(Device device) override {
     constexpr std::uint64_t kSmallestStep = 4;
-    const py::object generator = cuda_.attr("default_generators")[py::int_(device.index)];
+    const py::object generator =
+        TorchApi::get().module.attr("cuda").attr("default_generators")[py::int_(device.index)];
     const auto offset = generator.attr("get_offset")().cast<std::uint64_t>();
     generator.attr("set_offset")(offset + kSmallestStep);
     // Another key, so that no counter repeats one of torch's own.
@@ -61,39 +92,14 @@ class TorchFramework final : public runtime::Framework {
   }
 
  private:
-  class OnDevice {
-   public:
-    OnDevice(const TorchFramework& framework, int gpu)
-        : set_(framework.set_device_), before_(framework.get_device_()) {
-      changed_ = before_.cast<int>() != gpu;
-      if (changed_) set_(gpu);
-    }
-    OnDevice(const OnDevice&) = delete;
-    OnDevice& operator=(const OnDevice&) = delete;
-    ~OnDevice() {
-      if (changed_) Py_XDECREF(PyObject_CallOneArg(set_.ptr(), before_.ptr()));
-    }
-
-   private:
-    py::handle set_;
-    py::object before_;
-    bool changed_;
-  };
-
-  py::module_ torch_ = TorchApi::get().module;
-  py::object cuda_ = torch_.attr("cuda");
-  // What torch.cuda wraps. A GPU tensor shows that CUDA has started, which is all that it adds.
-  py::object get_device_ = torch_.attr("_C").attr("_cuda_getDevice");
-  py::object set_device_ = cuda_.attr("set_device");
-  py::object blas_handle_ = torch_.attr("_C").attr("_cuda_getCurrentBlasHandle");
-  std::optional<runtime::Cublas> cublas_;
+  TorchBlas* blas_ = nullptr;
 };
 
 }  // namespace
 
 runtime::Framework& torch_framework() {
-  static TorchFramework* instance = nullptr;
-  return made_once(instance, [] { return TorchFramework(); });
+  static TorchFramework framework;
+  return framework;
 }
 
 Array array_of(py::handle object) {

@@ -71,6 +71,18 @@ def test_a_cpu_only_torch_is_named_as_the_cause():
     assert {"CPU-only build" in op["reason"] for op in ops if op["device"] == "cuda"} == {True}
 
 
+def test_a_gpu_op_explains_itself_on_a_cpu_only_torch():
+    script = """
+        import pytest, torch, ds_jit
+        for name in [name for name in vars(torch._C) if name.startswith("_cuda_")]:
+            delattr(torch._C, name)
+        op = ds_jit.load("quantizer")
+        with pytest.raises(ValueError, match="this op runs on a GPU"):
+            op.quantize(torch.ones(8).half(), 1, 8, op.Symmetric)
+    """
+    python(script)
+
+
 @pytest.mark.parametrize(
     ("deepspeed", "torch", "numpy", "count"),
     [
