@@ -39,24 +39,28 @@ std::array<Array, 2> KvCache::Layer::keys_and_values() const {
   return {used.at(0), used.at(1)};
 }
 
-std::int64_t KvCache::tokens_after(int id, const Array& keys) const {
+const KvCache::Layer* KvCache::continued_by(int id, const Array& keys) const {
   const auto found = layers_.find(id);
-  if (keys.shape[2] != 1 || found == layers_.end()) return keys.shape[2];
+  if (keys.shape[2] != 1 || found == layers_.end()) return nullptr;
   check_continuation(found->second, keys);
-  return found->second.tokens + 1;
+  return &found->second;
+}
+
+std::int64_t KvCache::tokens_after(int id, const Array& keys) const {
+  const Layer* before = continued_by(id, keys);
+  return keys.shape[2] + (before == nullptr ? 0 : before->tokens);
 }
 
 KvCache::Layer KvCache::extended(Framework& framework, int id, const Array& keys) {
-  const std::int64_t added = keys.shape[2];
-  const auto found = layers_.find(id);
-  if (added != 1 || found == layers_.end()) {
-    const Extents shape{2, keys.shape[0], keys.shape[1], capacity_for(added, false),
+  const Layer* before = continued_by(id, keys);
+  if (before == nullptr) {
+    const Extents shape{2, keys.shape[0], keys.shape[1], capacity_for(keys.shape[2], false),
                         round_up(keys.columns(), ds_jit::inference::kDecodeLanes)};
-    if (found != layers_.end()) layers_.erase(found);  // Its memory may serve again.
-    return {framework.empty(shape, keys), added, keys.columns()};
+    layers_.erase(id);  // Its memory may serve again.
+    return {framework.empty(shape, keys), keys.shape[2], keys.columns()};
   }
 
-  Layer layer = found->second;
+  Layer layer = *before;
   // A graph replays with these addresses, long after the cache has moved on.
   if (cuda::is_being_captured(framework.host().current_stream(keys.device.index))) {
     in_graphs_.insert(layer.memory.owner);

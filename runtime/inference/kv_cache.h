@@ -39,6 +39,8 @@ class KvCache {
   void release();  // Also what CUDA graphs may refer to.
 
  private:
+  [[nodiscard]] const Layer* continued_by(int id, const Array& keys) const;  // Null for a prompt.
+
   std::map<int, Layer> layers_;
   std::set<std::shared_ptr<void>> in_graphs_;
 };
