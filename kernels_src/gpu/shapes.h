@@ -12,8 +12,11 @@ constexpr int kPacketsInFlight = 4;
 constexpr int kWarp = 32;
 constexpr int kTileThreads = 256;
 constexpr int kMaxRowThreads = 512;
-constexpr int kSweepThreads = 512;
-constexpr int kSweepPackets = 2;
+
+struct Sweep {
+  int threads;
+  int packets;  // For each thread.
+};
 
 struct Matrix {
   long long rows;

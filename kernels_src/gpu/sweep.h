@@ -1,5 +1,5 @@
 // For kernels that mostly write. Threads take the packets of a matrix in the order of its memory,
-// and only two each, since writing is quickest when few places are written at once.
+// and only one or two each, since writing is quickest when few places are written at once.
 #pragma once
 
 #include "gpu/packet.h"
@@ -20,19 +20,23 @@ struct Place {
   unsigned column;
 };
 
-// `fetch` takes a Place and only loads, so that the loads overlap. It returns a function from a
-// lane to its value.
-template <class T, int Lanes, class Fetch>
+// Every packet is fetched before the first is stored.
+template <class T, int Lanes, int Count, class Fetch>
+__forceinline__ void sweep_from(int64_t index, const Matrix& matrix, void* output,
+                                const Fetch& fetch) {
+  const bool exists = index < matrix.rows * matrix.columns;
+  const auto value_of = fetch(Place(matrix, exists ? index : 0));  // A branch would make it wait.
+  if constexpr (Count > 1) {
+    sweep_from<T, Lanes, Count - 1>(index + (int64_t{blockDim.x} * Lanes), matrix, output, fetch);
+  }
+  if (exists) packet_of<T, Lanes>(value_of).store_at(output, index);
+}
+
+// `fetch` takes a Place and only loads. It returns a function from a lane to its value.
+template <class T, int Lanes, int Packets, class Fetch>
 __forceinline__ void sweep(const Matrix& matrix, void* output, const Fetch& fetch) {
-  static_assert(kSweepPackets == 2);
-  const int64_t last = (matrix.rows * matrix.columns) - Lanes;
-  const int64_t first = ((int64_t{blockIdx.x} * kSweepThreads * 2) + threadIdx.x) * Lanes;
-  const int64_t second = first + (int64_t{kSweepThreads} * Lanes);
-  if (first > last) return;
-  const auto of_first = fetch(Place(matrix, first));
-  const auto of_second = fetch(Place(matrix, second > last ? first : second));
-  packet_of<T, Lanes>(of_first).store_at(output, first);
-  if (second <= last) packet_of<T, Lanes>(of_second).store_at(output, second);
+  const int64_t packet = (int64_t{blockIdx.x} * blockDim.x * Packets) + threadIdx.x;
+  sweep_from<T, Lanes, Packets>(packet * Lanes, matrix, output, fetch);
 }
 
 }  // namespace ds_jit::gpu

@@ -42,6 +42,10 @@ struct Quantization {
   Integers output;
 };
 
+// The quickest of those measured on an H100.
+constexpr gpu::Sweep kIntegerSweep{512, 2};
+constexpr gpu::Sweep kFloatSweep{128, 1};
+
 struct Dequantization {
   gpu::Matrix matrix;
   Integers input;

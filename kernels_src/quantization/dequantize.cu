@@ -6,7 +6,7 @@ namespace ds_jit::quantization {
 // A Decoder is made for a group, and gives the value of a lane of its codes.
 template <class T, class Decoder, int Bits, int Lanes>
 __forceinline__ void decode_packets(const Dequantization& job) {
-  gpu::sweep<T, Lanes>(job.matrix, job.output, [&](const gpu::Place& place) {
+  gpu::sweep<T, Lanes, kIntegerSweep.packets>(job.matrix, job.output, [&](const gpu::Place& place) {
     const auto codes = Codes<Bits, Lanes>::at(job.input.codes, place.index);
     const auto decoder = Decoder::of(job, place.row);
     return [=](int lane) { return decoder(codes, lane); };

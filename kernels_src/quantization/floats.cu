@@ -61,17 +61,18 @@ __forceinline__ void decode_groups(const FloatCoding& job, const Source& source_
   const FloatCoder coder(job.format);
   with_width(job.format.bits, [&](auto kind) {
     using Width = decltype(kind);
-    gpu::sweep<T, kFloatLanes>(job.matrix, job.values, [&](const gpu::Place& place) {
-      const int64_t group = source_of(place.row);
-      typename Width::Codes codes;
-      typename Width::Scale scale;
-      codes.load(Width::place(job, group, place.column));
-      scale.load(Width::place(job, group, job.matrix.columns));
-      return [=](int lane) {
-        return coder.value_of(codes.field(lane * Width::kBits, Width::kBits)) *
-               __uint_as_float(scale.field(0, 32));
-      };
-    });
+    gpu::sweep<T, kFloatLanes, kFloatSweep.packets>(
+        job.matrix, job.values, [&](const gpu::Place& place) {
+          const int64_t group = source_of(place.row);
+          typename Width::Codes codes;
+          typename Width::Scale scale;
+          codes.load(Width::place(job, group, place.column));
+          scale.load(Width::place(job, group, job.matrix.columns));
+          return [=](int lane) {
+            return coder.value_of(codes.field(lane * Width::kBits, Width::kBits)) *
+                   __uint_as_float(scale.field(0, 32));
+          };
+        });
   });
 }
 

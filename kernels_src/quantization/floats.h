@@ -12,6 +12,7 @@ class FloatCoder {
  public:
   __forceinline__ explicit FloatCoder(const FloatFormat& format)
       : dropped_(23 - format.mantissa_bits),
+        widening_(9 + format.mantissa_bits - format.bits),
         rebias_((128U - (1U << (format.bits - format.mantissa_bits - 2))) << 23),
         sign_(1U << (format.bits - 1)),
         largest_(format.largest) {}
@@ -30,9 +31,10 @@ class FloatCoder {
     return code_of(sign, tiny ? magnitude(0, 0) : code);
   }
 
+  // The code is in the highest bits, and whatever is below it is dropped.
   __forceinline__ float value_of(unsigned code) const {
-    const float unsigned_value = __uint_as_float(((code & (sign_ - 1)) << dropped_) + rebias_);
-    return (code & sign_) == 0 ? unsigned_value : -unsigned_value;
+    const unsigned kept = 0x80000000U | ((sign_ - 1) << dropped_);
+    return __uint_as_float(((static_cast<int>(code) >> widening_) & kept) + rebias_);
   }
 
  private:
@@ -47,7 +49,8 @@ class FloatCoder {
     return static_cast<int>(__float_as_uint(sign)) < 0 ? magnitude | sign_ : magnitude;
   }
 
-  int dropped_;
+  int dropped_;   // Of float32's mantissa bits.
+  int widening_;  // How many more exponent bits float32 has.
   unsigned rebias_;
   unsigned sign_;
   float largest_;
@@ -71,12 +74,12 @@ struct Words {
     unrolled<kCount>([&](int i) { reinterpret_cast<Word*>(destination)[i] = words[i]; });
   }
 
-  // The bits from `start` up. Those past the field's end are left in.
+  // In the highest bits, with those before it left in.
   __forceinline__ unsigned field(int start, int width) const {
-    const int word = start / kWordBits;
-    const int shift = start % kWordBits;
-    const unsigned low = words[word] >> shift;
-    return shift + width > kWordBits ? low | (words[word + 1] << (kWordBits - shift)) : low;
+    const int word = (start + width - 1) / kWordBits;
+    const int in_word = start + width - (word * kWordBits);
+    const unsigned high = words[word] << (32 - in_word);
+    return in_word < width ? high | (words[word - 1] << (32 - kWordBits) >> in_word) : high;
   }
   __forceinline__ void add_field(int start, int width, unsigned value) {
     const int word = start / kWordBits;

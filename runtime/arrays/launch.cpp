@@ -52,10 +52,9 @@ cuda::Geometry by_rows(const gpu::Matrix& matrix, std::uint64_t threads_in_row) 
   return in_blocks(ceil_divide(matrix.rows, height), width, height);
 }
 
-cuda::Geometry by_sweep(const gpu::Matrix& matrix, DType dtype, int loose_lanes) {
-  const auto across = static_cast<std::int64_t>(packets_in_row(matrix, dtype, loose_lanes));
-  constexpr int kPacketsInBlock = gpu::kSweepThreads * gpu::kSweepPackets;
-  return in_blocks(ceil_divide(matrix.rows * across, kPacketsInBlock), gpu::kSweepThreads);
+cuda::Geometry by_sweep(const gpu::Matrix& matrix, int lanes, const gpu::Sweep& sweep) {
+  const std::int64_t values_in_block = std::int64_t{sweep.threads} * sweep.packets * lanes;
+  return in_blocks(ceil_divide(matrix.rows * matrix.columns, values_in_block), sweep.threads);
 }
 
 cuda::Geometry by_tiles(const gpu::Matrix& matrix, DType dtype, int loose_lanes) {

@@ -32,7 +32,7 @@ cuda::Geometry in_blocks(std::int64_t count, unsigned width, unsigned height = 1
 // matrix is not packed.
 cuda::Geometry by_rows(const gpu::Matrix& matrix, DType dtype, int loose_lanes = 1);
 cuda::Geometry by_rows(const gpu::Matrix& matrix, std::uint64_t threads_in_row);
-cuda::Geometry by_sweep(const gpu::Matrix& matrix, DType dtype, int loose_lanes = 1);
+cuda::Geometry by_sweep(const gpu::Matrix& matrix, int lanes, const gpu::Sweep& sweep);
 cuda::Geometry by_tiles(const gpu::Matrix& matrix, DType dtype, int loose_lanes = 1);
 
 void launch_bytes(Framework& framework, const Kernel& kernel, Device device,

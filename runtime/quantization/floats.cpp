@@ -86,7 +86,7 @@ void decode_floats(Framework& framework, const Array& values, const Array& codes
   job.values = written.data;
   job.codes = reinterpret_cast<unsigned char*>(input.data);
   launch(framework, chosen ? kernels().decode_slices : kernels().decode_floats, values,
-         by_sweep(job.matrix, values.dtype), job);
+         by_sweep(job.matrix, kFloatLanes, kFloatSweep), job);
   operands.finish_writing(values, written);
 }
 

@@ -82,8 +82,9 @@ void decode(Framework& framework, Dequantization job, std::int64_t groups, const
   job.matrix = matrix_of(groups, group_size(output.size(), groups, kLooseLanes), output.dtype,
                          {job.input.codes});
   job.output = output.data;
+  const int lanes = job.matrix.packed ? lanes_of(output.dtype) : kLooseLanes;
   launch(framework, kernel_for(job, output.dtype), output,
-         by_sweep(job.matrix, output.dtype, kLooseLanes), job);
+         by_sweep(job.matrix, lanes, kIntegerSweep), job);
 }
 
 }  // namespace
