@@ -52,17 +52,14 @@ bool is_cached(std::string_view op, std::string_view backend) {
 
 }  // namespace
 
-OpBinding::OpBinding(const runtime::Op& (*declaration)(),
-                     void (*define_functions)(py::module_&)) noexcept
-    : define_functions(define_functions), declare_(declaration) {}
-
-OpBinding::OpBinding(std::string_view name_without_kernels,
-                     void (*define_functions)(py::module_&)) noexcept
-    : define_functions(define_functions), without_kernels_{name_without_kernels} {}
+const runtime::Op& OpBinding::no_kernels() {
+  static const runtime::Op op;
+  return op;
+}
 
 const OpBinding& OpBinding::named(std::string_view name) {
   for (const OpBinding* op = newest_; op != nullptr; op = op->older_) {
-    if (op->declaration().name == name) return *op;
+    if (op->name_ == name) return *op;
   }
   fail<ValueError>("ds_jit has no op '{}'; it has {}", name, join(names(), ", "));
 }
@@ -70,7 +67,7 @@ const OpBinding& OpBinding::named(std::string_view name) {
 std::vector<std::string_view> OpBinding::names() {
   std::vector<std::string_view> names;
   for (const OpBinding* op = newest_; op != nullptr; op = op->older_) {
-    names.push_back(op->declaration().name);
+    names.push_back(op->name_);
   }
   std::ranges::sort(names);
   return names;

@@ -10,22 +10,25 @@ namespace ds_jit::python {
 // Defining one of these, in a file under ops/, is what adds an op to the package.
 class OpBinding {
  public:
-  OpBinding(const runtime::Op& (*declaration)(), void (*define_functions)(py::module_&)) noexcept;
-  OpBinding(std::string_view name_without_kernels, void (*define_functions)(py::module_&)) noexcept;
+  using Declare = const runtime::Op&();
+  using Define = void(py::module_&);
+
+  // The name is DeepSpeed's. Kernels are declared on demand, so that no op pays for the others.
+  OpBinding(std::string_view name, Declare* declare, Define* define) noexcept
+      : declaration(declare), define_functions(define), name_(name) {}
+  OpBinding(std::string_view name, Define* define) noexcept : OpBinding(name, no_kernels, define) {}
 
   static const OpBinding& named(std::string_view name);  // Throws ValueError.
   static std::vector<std::string_view> names();
 
-  [[nodiscard]] const runtime::Op& declaration() const {
-    return declare_ == nullptr ? without_kernels_ : declare_();
-  }
-
-  void (*const define_functions)(py::module_&);
+  Declare* const declaration;
+  Define* const define_functions;
 
  private:
+  static const runtime::Op& no_kernels();
+
   static inline const OpBinding* newest_ = nullptr;
-  const runtime::Op& (*const declare_)() = nullptr;
-  const runtime::Op without_kernels_;
+  const std::string_view name_;
   const OpBinding* const older_ = std::exchange(newest_, this);
 };
 

@@ -37,15 +37,14 @@ const Kernels& kernels() {
 
 const Op& transformer_inference_op() {
   const Kernels& own = kernels();
-  static const Op op{"transformer_inference",
-                     {&own.sum, &own.gate, &own.normalize, &own.matvec, &own.matvec_transposed,
+  static const Op op{{&own.sum, &own.gate, &own.normalize, &own.matvec, &own.matvec_transposed,
                       &own.rotate, &own.softmax, &own.decode, &copy_kernel(),
                       &quantization::kernels().dequantize, &quantization::kernels().dequantize_8}};
   return op;
 }
 
 const Op& spatial_inference_op() {
-  static const Op op{"spatial_inference", {&kernels().sum}};
+  static const Op op{{&kernels().sum}};
   return op;
 }
 

@@ -52,10 +52,8 @@ class KernelFamily {
   std::deque<Kernel> kernels_;  // One for each variant.
 };
 
-// An op under DeepSpeed's name for it, with every kernel that it can launch. Reports, prewarming
-// and the tests all enumerate these.
+// Every kernel that an op can launch. Reports, prewarming and the tests all enumerate these.
 struct Op {
-  std::string_view name;
   std::vector<const KernelFamily*> families;
 
   [[nodiscard]] std::vector<jit::Job> jobs(jit::Backend backend) const;

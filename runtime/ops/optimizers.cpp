@@ -83,41 +83,39 @@ const KernelFamily& step_counting_kernels() {
 }
 
 const Op& fused_adam_op() {
-  static const Op op{"fused_adam", {adam().gpu, adam().cpu, adam().cpu_mixed}};
+  static const Op op{{adam().gpu, adam().cpu, adam().cpu_mixed}};
   return op;
 }
 
 const Op& fused_lion_op() {
-  static const Op op{"fused_lion", {lion().gpu, lion().cpu, lion().cpu_mixed}};
+  static const Op op{{lion().gpu, lion().cpu, lion().cpu_mixed}};
   return op;
 }
 
 const Op& fused_lamb_op() {
-  static const Op op{"fused_lamb", {lamb().gpu, lamb().gpu_mixed, lamb().cpu, lamb().cpu_mixed}};
+  static const Op op{{lamb().gpu, lamb().gpu_mixed, lamb().cpu, lamb().cpu_mixed}};
   return op;
 }
 
 const Op& cpu_adam_op() {
-  static const Op op{"cpu_adam",
-                     {adam().cpu, adam().cpu_mixed, adam().cpu_copying, undo_adam().cpu}};
+  static const Op op{{adam().cpu, adam().cpu_mixed, adam().cpu_copying, undo_adam().cpu}};
   return op;
 }
 
 const Op& cpu_lion_op() {
-  static const Op op{"cpu_lion", {lion().cpu, lion().cpu_mixed}};
+  static const Op op{{lion().cpu, lion().cpu_mixed}};
   return op;
 }
 
 const Op& cpu_adagrad_op() {
-  static const Op op{"cpu_adagrad", {adagrad().cpu, adagrad().cpu_mixed}};
+  static const Op op{{adagrad().cpu, adagrad().cpu_mixed}};
   return op;
 }
 
 const Op& optim_op() {
-  static const Op op{
-      "optim",
-      {adam().gpu, adam().cpu, amsgrad().gpu, amsgrad().cpu, lion().gpu, lion().cpu, adagrad().gpu,
-       adagrad().cpu, lamb().gpu, lamb().cpu, &step_counting_kernels()}};
+  static const Op op{{adam().gpu, adam().cpu, amsgrad().gpu, amsgrad().cpu, lion().gpu, lion().cpu,
+                      adagrad().gpu, adagrad().cpu, lamb().gpu, lamb().cpu,
+                      &step_counting_kernels()}};
   return op;
 }
 

@@ -72,8 +72,7 @@ void require_masks(const Array& masks) {
 }  // namespace
 
 const Op& op() {
-  static const Op declared{"random_ltd",
-                           {&kernels().sort, &kernels().move, &kernels().masks, &copy_kernel()}};
+  static const Op declared{{&kernels().sort, &kernels().move, &kernels().masks, &copy_kernel()}};
   return declared;
 }
 

@@ -35,8 +35,7 @@ const Kernels& kernels() {
 
 const Op& quantizer_op() {
   const Kernels& own = kernels();
-  static const Op op{"quantizer",
-                     {&own.quantize, &own.quantize_8, &own.quantize_4, &own.quantize_short,
+  static const Op op{{&own.quantize, &own.quantize_8, &own.quantize_4, &own.quantize_short,
                       &own.reduce, &own.dequantize, &own.dequantize_8, &own.dequantize_4,
                       &own.dequantize_unsigned, &own.round_to_levels, &copy_kernel()}};
   return op;
@@ -44,8 +43,7 @@ const Op& quantizer_op() {
 
 const Op& fp_quantizer_op() {
   const Kernels& own = kernels();
-  static const Op op{"fp_quantizer",
-                     {&own.encode_floats, &own.encode_floats_randomly, &own.decode_floats,
+  static const Op op{{&own.encode_floats, &own.encode_floats_randomly, &own.decode_floats,
                       &own.decode_slices, &copy_kernel()}};
   return op;
 }

@@ -16,7 +16,7 @@ int adagrad_update(int id, std::int64_t /*step*/, double lr, double eps, double 
              : cpu_step_and_send(runtime::adagrad(), settings, params, grads, {sum}, device_params);
 }
 
-const OpBinding cpu_adagrad_binding(runtime::cpu_adagrad_op, [](py::module_& op) {
+const OpBinding cpu_adagrad_binding("cpu_adagrad", runtime::cpu_adagrad_op, [](py::module_& op) {
   op.def(
       "create_adagrad",
       [](int id, double, double, double, bool) { return adagrad_ids.create(id, false); },

@@ -48,7 +48,7 @@ int roll_back(const runtime::Hyperparameters& settings, py::handle params, py::h
   return cpu_step(runtime::undo_adam(), settings, params, grads, moments);
 }
 
-const OpBinding cpu_adam_binding(runtime::cpu_adam_op, [](py::module_& op) {
+const OpBinding cpu_adam_binding("cpu_adam", runtime::cpu_adam_op, [](py::module_& op) {
   op.def(
       "create_adam",
       [](int id, double, double, double, double, double, bool adamw_mode, bool) {

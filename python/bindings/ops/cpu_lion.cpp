@@ -17,7 +17,7 @@ int lion_update(int id, std::int64_t /*step*/, double lr, double beta1, double b
                                                      {exp_avg}, device_params);
 }
 
-const OpBinding cpu_lion_binding(runtime::cpu_lion_op, [](py::module_& op) {
+const OpBinding cpu_lion_binding("cpu_lion", runtime::cpu_lion_op, [](py::module_& op) {
   op.def(
       "create_lion",
       [](int id, double, double, double, double, bool) { return lion_ids.create(id, true); },

@@ -44,7 +44,7 @@ py::object get_scales(In bytes, Count groups) {
 }
 
 // The signatures of different releases differ in length.
-const OpBinding fp_quantizer_binding(fp_quantizer_op, [](py::module_& op) {
+const OpBinding fp_quantizer_binding("fp_quantizer", fp_quantizer_op, [](py::module_& op) {
   op.def("quantize", quantize);
   op.def("quantize", quantize_beside_scales);
   op.def("quantize", [](In values, Count size, bool stochastic, int bits, int mantissa_bits) {

@@ -14,7 +14,7 @@ void multi_tensor_adam(py::handle /*chunk_size*/, py::handle /*noop_flag*/,
                     {lr, beta1, beta2, eps, weight_decay, step, mode == 1, bias_correction}, lists);
 }
 
-const OpBinding fused_adam_binding(runtime::fused_adam_op, [](py::module_& op) {
+const OpBinding fused_adam_binding("fused_adam", runtime::fused_adam_op, [](py::module_& op) {
   op.def("multi_tensor_adam", multi_tensor_adam, "chunk_size"_a, "noop_flag"_a, "tensor_lists"_a,
          "lr"_a, "beta1"_a, "beta2"_a, "eps"_a, "step"_a, "mode"_a, "bias_correction"_a,
          "weight_decay"_a, "One Adam (mode 0) or AdamW (mode 1) step, on the tensors' device.");

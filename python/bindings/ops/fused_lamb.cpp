@@ -46,7 +46,7 @@ py::object lamb(py::handle params, py::handle params_copy, py::handle exp_avg,
   return trust;
 }
 
-const OpBinding fused_lamb_binding(runtime::fused_lamb_op, [](py::module_& op) {
+const OpBinding fused_lamb_binding("fused_lamb", runtime::fused_lamb_op, [](py::module_& op) {
   op.def("lamb", lamb, "params"_a, "params_copy"_a, "exp_avg"_a, "exp_avg_sq"_a, "grads"_a, "lr"_a,
          "beta1"_a, "beta2"_a, "max_coeff"_a, "min_coeff"_a, "eps"_a, "grad_scale"_a, "step"_a,
          "mode"_a, "bias_correction"_a, "weight_decay"_a,

@@ -10,7 +10,7 @@ namespace {
 using namespace runtime::inference;
 using In = const Array&;
 
-const OpBinding transformer(transformer_inference_op, [](py::module_& op) {
+const OpBinding transformer("transformer_inference", transformer_inference_op, [](py::module_& op) {
   for (const auto& [stem, activation] :
        {std::pair<const char*, Activation>{"bias_add", Activation::kNone},
         {"bias_gelu", Activation::kTanhGelu},
@@ -27,7 +27,7 @@ const OpBinding transformer(transformer_inference_op, [](py::module_& op) {
   define_layers(op);
 });
 
-const OpBinding spatial(spatial_inference_op, [](py::module_& op) {
+const OpBinding spatial("spatial_inference", spatial_inference_op, [](py::module_& op) {
   op.def("nhwc_bias_add", [](In input, In bias) {
     return add_channel_biases(torch_framework(), input, bias, {}, {});
   });

@@ -48,7 +48,7 @@ py::tuple step(const std::vector<Group>& groups, const py::dict& state, py::hand
   return py::make_tuple(plan.fingerprint(), plan.run(plan.fingerprint() == passed));
 }
 
-const OpBinding optim_binding(runtime::optim_op, [](py::module_& op) {
+const OpBinding optim_binding("optim", runtime::optim_op, [](py::module_& op) {
   // Threads that race to load the op may each get here.
   if (py::detail::get_type_info(typeid(Group)) == nullptr)
     py::class_<Group>(op, "_Group", py::module_local());

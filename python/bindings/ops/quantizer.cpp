@@ -72,7 +72,7 @@ void define_rounding(py::module_& op, bool stochastic, bool asymmetric) {
   }
 }
 
-const OpBinding quantizer_binding(quantizer_op, [](py::module_& op) {
+const OpBinding quantizer_binding("quantizer", quantizer_op, [](py::module_& op) {
   py::enum_<Type>(op, "QuantizationType", py::module_local())
       .value("Symmetric", Type::kSymmetric)
       .value("Asymmetric", Type::kAsymmetric)

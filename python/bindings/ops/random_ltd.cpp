@@ -8,7 +8,7 @@ namespace {
 
 namespace ltd = runtime::random_ltd;
 
-const OpBinding random_ltd_binding(ltd::op, [](py::module_& op) {
+const OpBinding random_ltd_binding("random_ltd", ltd::op, [](py::module_& op) {
   op.def("token_sort_", on_torch(ltd::sort_tokens));
   op.def("token_gather", on_torch(ltd::gather_tokens));
   op.def("token_scatter_", on_torch(ltd::scatter_tokens));
