@@ -6,22 +6,15 @@ from types import SimpleNamespace
 
 import pytest
 
-import packages
 from ds_jit.deepspeed import injection
+from environments import free_port
+from injected import assert_logits_match, cases_for, with_transformers
 from support import CHECKOUT, PROGRAMS, printed_json, run, without_toolchain
-
-# Of the logits' spread. A prompt in float32 goes through TF32.
-TOLERANCES = {"float32": 0.01, "float16": 0.02, "bfloat16": 0.15}
-
-
-def cases_for(*models):
-    manners = ["float32:single", "float32:indirect", "float16:padded", "bfloat16:padded"]
-    return [f"{model}:{manner}" for model in models for manner in manners]
 
 
 def run_with(transformers, *command):
-    env = {"PYTHONPATH": packages.installed(f"transformers=={transformers}")}
-    return run(*([] if os.name == "nt" else without_toolchain()), sys.executable, *command, env=env)
+    hidden = [] if os.name == "nt" else without_toolchain()
+    return run(*hidden, sys.executable, *command, env=with_transformers(transformers))
 
 
 @pytest.mark.gpu
@@ -37,13 +30,22 @@ def run_with(transformers, *command):
     ids=["gpt2", "llama and bert", "opt", "neox", "bloom"],
 )
 def test_logits_match_the_model_left_alone(transformers, cases):
-    result = printed_json(run_with(transformers, PROGRAMS / "inject.py", *cases))
-    print(result["errors"])
-    assert result["errors"] == {
-        case: pytest.approx(0, abs=TOLERANCES[case.split(":")[1]]) for case in cases
-    }
-    assert any("matvec" in kernel for kernel in result["kernels"])
-    assert not result["warnings"]
+    assert_logits_match(run_with(transformers, PROGRAMS / "inject.py", *cases), cases)
+
+
+@pytest.mark.gpu
+@pytest.mark.linux
+def test_two_ranks_share_a_model():
+    cases = ["gpt2:float32:single", "gpt2:float16:padded", "llama:float16:padded"]
+    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    command = [*launcher, f"--master-port={free_port()}", PROGRAMS / "inject.py", *cases]
+    assert_logits_match(run_with("4.51.3", *command), cases)
+
+
+@pytest.mark.gpu
+def test_the_hybrid_engine():
+    cases = ["opt:float16:hybrid"]
+    assert_logits_match(run_with("4.48.3", PROGRAMS / "inject.py", *cases), cases)
 
 
 @pytest.mark.gpu
@@ -58,25 +60,28 @@ def test_the_newest_transformers_gets_the_warning():
 
 
 @pytest.mark.parametrize(
-    ("model_type", "version", "injected", "advice"),
+    ("model_type", "transformers", "deepspeed", "injected", "advice"),
     [
-        ("gpt2", "4.51.3", True, None),
-        ("gpt2", "4.52.0.dev0", True, "padding mask.*==4.51.3"),
-        ("gpt2", "5.1.0", False, None),
-        ("gpt_neox", "4.51.3", True, "do nothing.*==4.44.2"),
-        ("llama", "4.47.1", True, "==4.51.3"),
-        ("bloom", "4.44.0", True, "==4.43.4"),
+        ("gpt2", "4.51.3", "0.15.0", True, None),
+        ("gpt2", "4.52.0.dev0", "0.20.3", True, "padding mask.*==4.51.3"),
+        ("gpt2", "5.1.0", "0.20.3", False, None),
+        ("gpt_neox", "4.51.3", "0.20.3", True, "do nothing.*==4.44.2"),
+        ("llama", "4.47.1", "0.20.3", True, "==4.51.3"),
+        ("llama", "4.51.3", "0.17.2", True, "needs DeepSpeed 0.17.3"),
+        ("llama", "4.51.3", "0.17.3", True, None),
+        ("bloom", "4.44.0", "0.20.3", True, "==4.43.4"),
     ],
 )
-def test_a_warning_names_a_transformers_that_works(
-    model_type, version, injected, advice, monkeypatch, recwarn
+def test_a_warning_names_a_version_that_works(
+    model_type, transformers, deepspeed, injected, advice, monkeypatch, recwarn
 ):
     class InferenceEngine:
         def __init__(self, model, config):
             self.module = model
 
-    monkeypatch.setitem(sys.modules, "transformers", SimpleNamespace(__version__=version))
-    injection.warn_about_transformers(SimpleNamespace(InferenceEngine=InferenceEngine))
+    monkeypatch.setitem(sys.modules, "transformers", SimpleNamespace(__version__=transformers))
+    monkeypatch.setitem(sys.modules, "deepspeed", SimpleNamespace(__version__=deepspeed))
+    injection.warn_about_versions(SimpleNamespace(InferenceEngine=InferenceEngine))
     model = SimpleNamespace(config=SimpleNamespace(model_type=model_type))
     config = SimpleNamespace(replace_with_kernel_inject=injected)
     if advice:

@@ -8,6 +8,7 @@ import zipfile
 import pytest
 
 from environments import Environment
+from injected import assert_logits_match, cases_for, with_transformers
 from support import PROGRAMS, assert_matches_torch, assert_quiet_probes, cli, printed_json
 
 # A series and an exact version, as people type them.
@@ -54,6 +55,14 @@ def test_the_transformers_trainer(older):
     trained = printed_json(older.launch(PROGRAMS / "trainer.py", device="cuda"))
     assert trained["losses"][-1] < 0.7 * trained["losses"][0]
     assert trained["stats"]["kernels"][0]["name"].startswith("adam_cpu.cpp")
+
+
+@pytest.mark.gpu
+def test_kernel_injection(older):
+    cases = [*cases_for("gpt2", "bert"), "gpt2:float32:xtts"]
+    cases += [] if older.version == "0.15.0" else cases_for("llama")
+    finished = older.run(PROGRAMS / "inject.py", *cases, env=with_transformers("4.51.3"))
+    assert_logits_match(finished, cases)
 
 
 @pytest.mark.gpu

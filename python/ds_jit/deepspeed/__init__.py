@@ -20,7 +20,7 @@ _AFTER = {
     "deepspeed.comm": "communication.suit_windows",
     "deepspeed.comm.comm": "communication.allow_lone_rank",
     "deepspeed.comm.torch": "communication.spare_lone_rank",
-    "deepspeed.inference.engine": "injection.warn_about_transformers",
+    "deepspeed.inference.engine": "injection.warn_about_versions",
     "deepspeed.ops.transformer.inference.ds_attention": "direct_layers.shorten_attention",
     "deepspeed.ops.transformer.inference.ds_mlp": "direct_layers.shorten_mlp",
     "deepspeed.ops.transformer.inference.op_binding.residual_add": "injection.add_attention_once",

@@ -3,6 +3,7 @@
 import functools
 import sys
 import warnings
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
@@ -18,26 +19,42 @@ _TRANSFORMERS = {
 }
 _FOR_OTHERS = ("0", "4.52", "4.51.3")
 
+# Earlier ones read an attribute that transformers 4.48 dropped.
+_FIRST_DEEPSPEED_FOR_LLAMA = "0.17.3"
 
-def warn_about_transformers(module: ModuleType) -> None:
+
+def warn_about_versions(module: ModuleType) -> None:
     construct = module.InferenceEngine.__init__
 
     @functools.wraps(construct)
     def warn_and_construct(engine: object, model: object, config: Any) -> None:
         model_type = getattr(getattr(model, "config", None), "model_type", "")
-        version = getattr(sys.modules.get("transformers"), "__version__", None)
-        first, end, working = _TRANSFORMERS.get(model_type, _FOR_OTHERS)
-        injects = config.replace_with_kernel_inject and model_type and version
-        if injects and not is_within(version, first, end):
-            warnings.warn(
-                f"with transformers {version}, DeepSpeed's kernel injection for {model_type} "
-                "may fail, do nothing, or silently drop the padding mask; run "
-                f"`pip install transformers=={working}`",
-                stacklevel=3,
-            )
+        if config.replace_with_kernel_inject and model_type:
+            for problem in _problems(model_type):
+                warnings.warn(problem, stacklevel=3)
         construct(engine, model, config)
 
     module.InferenceEngine.__init__ = warn_and_construct
+
+
+def _problems(model_type: str) -> Iterator[str]:
+    transformers, deepspeed = _version_of("transformers"), _version_of("deepspeed")
+    first, end, working = _TRANSFORMERS.get(model_type, _FOR_OTHERS)
+    if transformers and not is_within(transformers, first, end):
+        yield (
+            f"with transformers {transformers}, DeepSpeed's kernel injection for {model_type} may "
+            "fail, do nothing, or silently drop the padding mask; run "
+            f"`pip install transformers=={working}`"
+        )
+    if model_type == "llama" and is_within(deepspeed, "0", _FIRST_DEEPSPEED_FOR_LLAMA):
+        yield (
+            f"kernel injection for llama needs DeepSpeed {_FIRST_DEEPSPEED_FOR_LLAMA} or later, "
+            f"and this is {deepspeed}; run `ds-jit install-deepspeed`"
+        )
+
+
+def _version_of(package: str) -> str | None:
+    return getattr(sys.modules.get(package), "__version__", None)
 
 
 def add_attention_once(residual_add: ModuleType) -> None:

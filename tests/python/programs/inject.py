@@ -4,16 +4,20 @@ Each argument is model:dtype:manner. The errors are relative to the logits' spre
 """
 
 import json
+import os
 import sys
 import traceback
 import warnings
 
-import ds_jit  # isort: skip
+sys.modules["mpi4py"] = None  # With it DeepSpeed would use its one fixed port.
 
-import deepspeed
-import torch
-import transformers
+import ds_jit  # noqa: E402  # isort: skip
 
+import deepspeed  # noqa: E402
+import torch  # noqa: E402
+import transformers  # noqa: E402
+
+RANKS = int(os.environ.get("WORLD_SIZE", "1"))
 VOCABULARY, PROMPT, NEW = 200, 11, 70
 COMMON = {"vocab_size": VOCABULARY, "num_hidden_layers": 2, "num_attention_heads": 4}
 COMMON |= {"hidden_size": 256, "pad_token_id": 0, "eos_token_id": None}
@@ -50,6 +54,29 @@ def logits(model, name, tokens, mask):
     return torch.stack(generated.logits)
 
 
+def inject(model, dtype, manner):
+    engine = deepspeed.init_inference(
+        model.half() if manner == "xtts" else model,
+        dtype=getattr(torch, dtype),
+        replace_with_kernel_inject=True,
+        enable_cuda_graph=manner == "graph",
+        tensor_parallel={"tp_size": RANKS},
+    )
+    assert any("DeepSpeed" in type(module).__name__ for module in engine.module.modules())
+    if manner == "indirect":
+        for module in engine.module.modules():
+            module._ds_jit_direct = False
+    return engine.module if manner == "xtts" else engine
+
+
+def for_rlhf(model):
+    config = {"train_batch_size": 1, "fp16": {"enabled": True}, "hybrid_engine": {"enabled": True}}
+    config["optimizer"] = {"type": "AdamW"}
+    engine = deepspeed.initialize(model=model, config=config)[0]
+    engine.eval()
+    return engine.module
+
+
 def error_of(name, dtype, manner):
     # The default attention's mask waits for the GPU, which a graph cannot.
     model = make(name, **({"attn_implementation": "eager"} if manner == "graph" else {}))
@@ -58,17 +85,7 @@ def error_of(name, dtype, manner):
     mask = (torch.arange(PROMPT) >= 3 * torch.arange(batch)[:, None]).long().cuda()
     expected = logits(model, name, tokens, mask)
 
-    engine = deepspeed.init_inference(
-        model.half() if manner == "xtts" else model,
-        dtype=getattr(torch, dtype),
-        replace_with_kernel_inject=True,
-        enable_cuda_graph=manner == "graph",
-    )
-    assert any("DeepSpeed" in type(module).__name__ for module in engine.module.modules())
-    if manner == "indirect":
-        for module in engine.module.modules():
-            module._ds_jit_direct = False
-    driven = engine.module if manner == "xtts" else engine
+    driven = for_rlhf(model) if manner == "hybrid" else inject(model, dtype, manner)
     if manner == "graph":
         logits(driven, name, tokens.flip(1), mask)
     else:  # What a smaller batch leaves behind must not matter.
@@ -76,6 +93,9 @@ def error_of(name, dtype, manner):
     return ((logits(driven, name, tokens, mask) - expected).abs().max() / expected.std()).item()
 
 
+if RANKS > 1:  # NCCL does not let them share a GPU.
+    os.environ["LOCAL_RANK"] = "0"
+    deepspeed.init_distributed("gloo")
 torch.manual_seed(0)
 errors = {}
 with torch.no_grad(), warnings.catch_warnings(record=True) as caught:
@@ -88,4 +108,5 @@ with torch.no_grad(), warnings.catch_warnings(record=True) as caught:
             errors[case] = repr(error)
 advice = sorted({str(each.message) for each in caught if "injection" in str(each.message)})
 kernels = [kernel["name"] for kernel in ds_jit.stats()["kernels"]]
-print(json.dumps({"errors": errors, "warnings": advice, "kernels": kernels}))
+if os.environ.get("RANK", "0") == "0":
+    print(json.dumps({"errors": errors, "warnings": advice, "kernels": kernels}))

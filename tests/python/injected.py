@@ -1,0 +1,28 @@
+"""Cases for programs/inject.py, and what it must print."""
+
+import pytest
+
+import packages
+from support import printed_json
+
+# Of the logits' spread. A prompt in float32 goes through TF32.
+TOLERANCES = {"float32": 0.01, "float16": 0.02, "bfloat16": 0.15}
+
+
+def cases_for(*models):
+    manners = ["float32:single", "float32:indirect", "float16:padded", "bfloat16:padded"]
+    return [f"{model}:{manner}" for model in models for manner in manners]
+
+
+def with_transformers(release):
+    return {"PYTHONPATH": packages.installed(f"transformers=={release}")}
+
+
+def assert_logits_match(finished, cases):
+    result = printed_json(finished)
+    print(result["errors"])
+    assert result["errors"] == {
+        case: pytest.approx(0, abs=TOLERANCES[case.split(":")[1]]) for case in cases
+    }, finished.stderr[-3000:]
+    assert any("matvec" in kernel for kernel in result["kernels"])
+    assert not result["warnings"]
