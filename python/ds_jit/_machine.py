@@ -8,10 +8,14 @@ from ds_jit._errors import UnavailableError
 
 NO_TORCH = "torch is not installed; run `pip install torch`"
 
+# The ops that use one of NVIDIA's libraries instead of kernels, and how to find it.
+_CUDA_LIBRARIES = {"gds": _installation.cufile_library}
+
 
 def backends_of(op: str) -> list[str]:
-    with_kernels = [backend for backend in ("cpu", "cuda") if _core.op_kernels(op, backend)]
-    return with_kernels or ["cuda" if op == "gds" else "cpu"]
+    if op in _CUDA_LIBRARIES:
+        return ["cuda"]
+    return [backend for backend in ("cpu", "cuda") if _core.op_kernels(op, backend)] or ["cpu"]
 
 
 def why_unavailable(op: str, backend: str) -> str | None:
@@ -43,15 +47,15 @@ def why_no_gpu() -> str | None:
 
 def why_no_code(op: str, backend: str) -> str | None:
     """A prewarmed cache does as well as a compiler."""
-    if not _core.op_kernels(op, backend):
-        return _why_no_cufile() if op == "gds" else None
-    reason = _why_no_compiler(backend)
+    if op in _CUDA_LIBRARIES:
+        return _why_no_library(op)
+    reason = _why_no_compiler(backend) if _core.op_kernels(op, backend) else None
     return None if reason is None or _core.op_is_cached(op, backend) else reason
 
 
-def _why_no_cufile() -> str | None:
+def _why_no_library(op: str) -> str | None:
     try:
-        _installation.cufile_library()
+        _CUDA_LIBRARIES[op]()
     except UnavailableError as error:
         return str(error)
     return None
