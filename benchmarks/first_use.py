@@ -7,7 +7,6 @@ import argparse
 import contextlib
 import json
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -17,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from peers import BUILDS, deepspeed_op
+from peers import deepspeed_op
 
 RUNS = 7
 
@@ -95,9 +94,9 @@ def compare(name: str, scratch: Path) -> float:
     cold = statistics.median(ours(run)[0] for run in range(RUNS))
     warm = statistics.median(ours(0)[0] for _ in range(RUNS))
 
-    shutil.rmtree(BUILDS / "native" / name, ignore_errors=True)
-    peer_cold, peer_memory = measure(name, True, {}, watch=True)
-    peer_warm = statistics.median(measure(name, True, {})[0] for _ in range(3))
+    builds = {"TORCH_EXTENSIONS_DIR": str(scratch / "peers")}
+    peer_cold, peer_memory = measure(name, True, builds, watch=True)
+    peer_warm = statistics.median(measure(name, True, builds)[0] for _ in range(3))
     print(
         f"{name}, empty cache: {cold * 1e3:.0f} ms and {memory / 1e6:.0f} MB; DeepSpeed "
         f"{peer_cold:.1f} s and {peer_memory / 1e6:.0f} MB; {peer_cold / cold:.0f}x\n"

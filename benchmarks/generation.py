@@ -83,7 +83,8 @@ def main() -> None:
         )
     first, second = json.loads(printed.splitlines()[-1])
     print(
-        f"compiling, from an empty cache: {first:.2f} s by the first token, {second:.2f} s in all"
+        f"compiling, from an empty cache: {first:.2f} s by the first token, {second:.2f} s in all;"
+        f" DeepSpeed {peers.rebuild(OP):.1f} s"
     )
     for dtype in ("float32", "float16"):
         subprocess.run([sys.executable, __file__, dtype], check=True)

@@ -3,10 +3,13 @@
 import ctypes
 import importlib.util
 import os
+import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import packages
 
@@ -29,13 +32,15 @@ _BUILDERS = {
 _FROM_OLDER_RELEASE = ("quantizer", "fp_quantizer")
 
 
-def deepspeed_op(name: str, avx2: bool = False) -> ModuleType:
+def _builders() -> Any:
     os.environ["DS_JIT_DISABLE"] = "1"
-    os.environ.setdefault("TORCH_EXTENSIONS_DIR", str(BUILDS / ("avx2" if avx2 else "native")))
     importlib.import_module("setuptools")  # It supplies the distutils that older releases import.
-    from deepspeed.ops import op_builder
+    return importlib.import_module("deepspeed.ops.op_builder")
 
-    builder = getattr(op_builder, _BUILDERS[name])()
+
+def deepspeed_op(name: str, avx2: bool = False) -> ModuleType:
+    os.environ.setdefault("TORCH_EXTENSIONS_DIR", str(BUILDS / ("avx2" if avx2 else "native")))
+    builder = getattr(_builders(), _BUILDERS[name])()
     if avx2:  # What it would choose on such a machine.
         builder.cpu_arch = lambda: "-march=x86-64-v3"
         builder.simd_width = lambda: "-D__AVX256__"
@@ -45,17 +50,28 @@ def deepspeed_op(name: str, avx2: bool = False) -> ModuleType:
     return op
 
 
+def library_of(name: str) -> Path:
+    return BUILDS / "native" / name / f"{name}.so"
+
+
+def rebuild(name: str) -> float:
+    """In a process of its own. Returns the seconds that it took, without the imports."""
+    shutil.rmtree(library_of(name).parent, ignore_errors=True)
+    environment = {**os.environ, "TORCH_EXTENSIONS_DIR": str(BUILDS / "native")}
+    if name in _FROM_OLDER_RELEASE:
+        environment["PYTHONPATH"] = str(packages.installed("deepspeed==0.18.9"))
+    printed = subprocess.check_output([sys.executable, __file__, name], env=environment)
+    return float(printed.splitlines()[-1])
+
+
 def built_elsewhere(name: str) -> ModuleType:
     """For a process that has imported ds_jit, or needs another DeepSpeed."""
-    library = BUILDS / "native" / name / f"{name}.so"
+    library = library_of(name)
     if not library.exists():
-        environment = {**os.environ, "TORCH_EXTENSIONS_DIR": str(library.parents[1])}
-        if name in _FROM_OLDER_RELEASE:
-            environment["PYTHONPATH"] = str(packages.installed("deepspeed==0.18.9"))
-        subprocess.run([sys.executable, __file__, name], env=environment, check=True)
+        rebuild(name)
     importlib.import_module("torch")  # The build links against its libraries.
     if name == "async_io":  # It takes symbols from this one, which was built with it.
-        ctypes.CDLL(str(BUILDS / "native/pin_memory/pin_memory.so"), ctypes.RTLD_GLOBAL)
+        ctypes.CDLL(str(library_of("pin_memory")), ctypes.RTLD_GLOBAL)
     spec = importlib.util.spec_from_file_location(name, library)
     assert spec is not None
     assert spec.loader is not None
@@ -65,4 +81,7 @@ def built_elsewhere(name: str) -> ModuleType:
 
 
 if __name__ == "__main__":  # To build several side by side.
+    _builders()
+    start = time.perf_counter()
     deepspeed_op(sys.argv[1])
+    print(time.perf_counter() - start)

@@ -46,6 +46,6 @@ class ForDtype:
 
 @functools.cache
 def peer(name):
-    if shutil.which("nvcc") is None:
+    if not peers.library_of(name).exists() and shutil.which("nvcc") is None:
         pytest.skip("needs nvcc, to build DeepSpeed's own op")
     return peers.built_elsewhere(name)

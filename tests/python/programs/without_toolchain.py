@@ -34,7 +34,7 @@ folders = [
     *Path.home().glob(".cache/ds_jit-build/*"),
     Path.home() / ".cache/torch_extensions",
     *(checkout / name for name in ("kernels_src", "python")),
-    *(folder for folder in checkout.glob("build/*") if folder.name != "packages"),
+    *(folder for folder in checkout.glob("build/*") if folder.name not in ("packages", "peers")),
 ]
 needed = [Path(sys.executable), Path(sys.base_prefix), packages]
 for folder in folders:
