@@ -73,6 +73,15 @@ def assert_matches_torch(result, kernel, tolerance=1e-5):
     return trained
 
 
+def assert_nvme_changes_nothing(result, device):
+    trained = printed_json(result)
+    assert trained["device"] == device
+    assert trained["swapped"] == [False, True], "the parameters and the optimizer have files"
+    assert trained["losses"] == pytest.approx(trained["expected"], rel=1e-4)
+    assert trained["losses"][-1] < 0.9 * trained["losses"][0]
+    assert trained["resumed"] == trained["losses"][3:]
+
+
 def assert_quiet_probes(result):
     """For a run of programs/probe.py."""
     probed = printed_json(result)

@@ -9,7 +9,7 @@ import pytest
 
 from ds_jit._cli.enable import hook_text
 from environments import ON_CPU
-from support import PROGRAMS, printed_json, run, without_toolchain
+from support import PROGRAMS, assert_nvme_changes_nothing, run, without_toolchain
 
 pytestmark = pytest.mark.linux
 
@@ -28,12 +28,9 @@ def run_on(device, *command, env=None, **options):
     ],
 )
 def test_zero_3_trains_and_resumes_as_without_offload(device, flags, tmp_path):
-    trained = printed_json(run_on(device, PROGRAMS / "nvme.py", tmp_path, *flags, cwd=tmp_path))
-    assert trained["device"] == device
-    assert trained["swapped"] == [False, True], "the parameters and the optimizer have files"
-    assert trained["losses"] == pytest.approx(trained["expected"], rel=1e-4)
-    assert trained["losses"][-1] < 0.9 * trained["losses"][0]
-    assert trained["resumed"] == trained["losses"][3:]
+    assert_nvme_changes_nothing(
+        run_on(device, PROGRAMS / "nvme.py", tmp_path, *flags, cwd=tmp_path), device
+    )
 
 
 def test_ds_io_runs(device, tmp_path):

@@ -12,7 +12,14 @@ import pytest
 
 import ds_jit
 from crowd import Worker
-from support import PROGRAMS, assert_matches_torch, cli, run, shipped_kernels
+from support import (
+    PROGRAMS,
+    assert_matches_torch,
+    assert_nvme_changes_nothing,
+    cli,
+    run,
+    shipped_kernels,
+)
 
 NO_PATH = {"PATH": ""}
 
@@ -89,3 +96,5 @@ def test_deepspeed_installs_with_an_empty_path_and_trains(tmp_path, cache):
     trained = run(python, PROGRAMS / "train.py", "--no-import", "--offload", env=NO_PATH)
     assert_matches_torch(trained, "adam_cpu.cpp")
     run(python, "-m", "ds_jit", "check", "--deepspeed", env=NO_PATH)
+    offloaded = run(python, PROGRAMS / "nvme.py", tmp_path / "nvme", env=NO_PATH)
+    assert_nvme_changes_nothing(offloaded, "cpu")
