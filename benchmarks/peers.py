@@ -34,9 +34,7 @@ _FROM_OLDER_RELEASE = ("quantizer", "fp_quantizer")
 
 def _builders() -> Any:
     os.environ["DS_JIT_DISABLE"] = "1"
-    os.environ["TORCH_NO_COMPILER_WRAPPER"] = (
-        "1"  # Or ccache would answer for a build from nothing.
-    )
+    os.environ["TORCH_NO_COMPILER_WRAPPER"] = "1"  # Or ccache would answer for a first build.
     importlib.import_module("setuptools")  # It supplies the distutils that older releases import.
     return importlib.import_module("deepspeed.ops.op_builder")
 
