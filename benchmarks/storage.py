@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import tempfile
 import time
@@ -18,6 +19,8 @@ import peers
 
 ROUNDS = 7
 SETTINGS = [(1 << 20, 8, 1), (1 << 20, 32, 2), (128 << 10, 32, 1)]  # Block, depth and threads.
+# For fio, which is half as fast when a block is scattered over small pages.
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 
 def through_op(handle: Any, buffer: torch.Tensor, path: Path, verb: str) -> float:
@@ -31,7 +34,8 @@ def through_fio(block: int, depth: int, threads: int, path: Path, verb: str) -> 
     options = {"filename": path, "rw": verb, "bs": block, "iodepth": depth, "numjobs": threads}
     options |= {"size": share, "offset_increment": share, "direct": 1, "ioengine": "libaio"}
     command = ["fio", "--name=peer", "--group_reporting", "--output-format=json"]
-    printed = subprocess.check_output([*command, *(f"--{k}={v}" for k, v in options.items())])
+    command += [f"--{name}={value}" for name, value in options.items()]
+    printed = subprocess.check_output(command, env=os.environ | HUGE_PAGES)
     return float(json.loads(printed)["jobs"][0][verb]["bw_bytes"])
 
 
