@@ -20,7 +20,7 @@ $(VENV)/.ready: pyproject.toml
 	$(VENV)/bin/uv pip install -q --group dev
 	touch $@
 
-# Builds the wheel, with the C++ tests beside it in build/native, and installs it in .venv.
+# Builds the wheel in build/native, and installs it in .venv.
 install: $(VENV)/.ready
 	rm -rf build/wheel
 	uv build --wheel --no-build-isolation --python $(VENV) -o build/wheel \
@@ -34,6 +34,7 @@ build/nvrtc%: | $(VENV)/.ready
 	uv pip install -q --target $@ nvidia-cuda-nvrtc-cu$* nvidia-cuda-runtime-cu$*
 
 test: install build/nvrtc11 build/nvrtc12
+	cmake --build build/native --target cpp_tests
 	NVRTC_FOR_TESTS=$(NVRTC) ctest --test-dir build/native --output-on-failure -j 2
 	$(PYTEST)
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <format>
 #include <stdexcept>
 #include <utility>
+#include "base/format.h"
 
 namespace ds_jit {
 
@@ -34,7 +34,7 @@ struct ValueError : std::invalid_argument {
 
 template <class Exception, class... Values>
 [[noreturn]] void fail(std::format_string<Values...> message, Values&&... values) {
-  throw Exception(std::format(message, std::forward<Values>(values)...));
+  throw Exception(format_text(message, std::forward<Values>(values)...));
 }
 
 }  // namespace ds_jit

@@ -18,6 +18,18 @@ inline std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kBlank) + 1);
 }
 
+// Env files and Windows' `set` keep the blanks and quotes that a shell would have removed.
+inline std::string_view unquoted(std::string_view text) {
+  text = trim(text);
+  const bool quoted = text.size() >= 2 && (text.front() == '"' || text.front() == '\'') &&
+                      text.find(text.front(), 1) == text.size() - 1;
+  return quoted ? trim(text.substr(1, text.size() - 2)) : text;
+}
+
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
 inline std::string lowercase(std::string_view text) {
   std::string result(text);
   for (char& letter : result) {

@@ -6,15 +6,15 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
-#include <format>
 #include <functional>
 #include <iostream>
 #include <utility>
+#include "base/format.h"
 
 #include "cache/pack.h"
 #include "jit/clang.h"
-#include "runtime/loader.h"
-#include "runtime/request.h"
+#include "runtime/loader/loader.h"
+#include "runtime/loader/request.h"
 
 namespace {
 
@@ -59,7 +59,7 @@ std::string timed(const std::function<void(int)>& trial) {
   double total = 0;
   for (const double each : milliseconds) total += each;
   std::ranges::sort(milliseconds);
-  return std::format("median {:.2f} ms, mean {:.2f} ms", milliseconds[kTrials / 2],
+  return format_text("median {:.2f} ms, mean {:.2f} ms", milliseconds[kTrials / 2],
                      total / kTrials);
 }
 

@@ -2,15 +2,16 @@
 
 #include <algorithm>
 #include <atomic>
-#include <format>
 #include <map>
 #include <system_error>
 #include <thread>
+#include "base/format.h"
 
-#include "base/log.h"
 #include "base/text.h"
 #include "cache/database.h"
 #include "cache/pack_index.h"
+#include "platform/fork_guard.h"
+#include "platform/log.h"
 
 namespace ds_jit::cache {
 namespace {
@@ -80,7 +81,7 @@ class Search {
 
   void note(const fs::path& file, std::string_view cause) {
     if (!trouble_.empty()) return;
-    trouble_ = std::format("cannot use the cache at {}: {}. Its kernels count as missing.",
+    trouble_ = format_text("cannot use the cache at {}: {}. Its kernels count as missing.",
                            to_utf8(file), cause);
   }
 
@@ -118,7 +119,7 @@ std::optional<Entry> Cache::find(const std::string& request_key, const Ranking& 
   if (!found && search.lost_a_file()) found = Search(layers_, request_key, ranking).read_best();
   if (!found) return std::nullopt;
   auto& [candidate, entry] = *found;
-  log::debug(std::format("found {} in {}", entry.label, to_utf8(candidate.file)));
+  log::debug(format_text("found {} in {}", entry.label, to_utf8(candidate.file)));
   if (layers_.writable && layers_.writable->is_single(candidate.file)) {
     mark_used(candidate.file);
   }
@@ -134,19 +135,29 @@ std::vector<Candidate> Cache::candidates(const std::string& request_key) const {
   return all;
 }
 
-std::unique_ptr<platform::FileLock> Cache::take_turn(const Artifact& artifact) const {
+std::unique_ptr<platform::FileLock> Cache::lock_for_compiling(
+    const Artifact& artifact, std::string_view label,
+    const std::function<void()>& check_interrupt) const {
   if (!layers_.writable) return nullptr;
+  std::unique_ptr<platform::FileLock> lock;
   try {
-    auto lock = layers_.writable->lock_for(artifact);
-    const auto deadline = std::chrono::steady_clock::now() + kLongestWait;
-    while (lock->try_acquire() == platform::FileLock::Outcome::kBusy &&
-           std::chrono::steady_clock::now() < deadline) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(4));
-    }
-    return lock;
+    lock = layers_.writable->lock_for(artifact);
   } catch (const std::system_error&) {
     return nullptr;  // Publishing will fail in the same way, and say so.
   }
+  const auto is_busy = [&] { return lock->try_acquire() == platform::FileLock::Outcome::kBusy; };
+  if (!is_busy()) return lock;
+
+  log::info(
+      format_text("waiting up to {} s for another process or thread that is compiling {} for {}",
+                  kLongestWait.count(), label, artifact.target));
+  const platform::ForkGuard::Suspension while_waiting;
+  const auto deadline = std::chrono::steady_clock::now() + kLongestWait;
+  while (is_busy() && std::chrono::steady_clock::now() < deadline) {
+    check_interrupt();
+    std::this_thread::sleep_for(std::chrono::milliseconds(4));
+  }
+  return lock;
 }
 
 void Cache::publish(const Record& record) const {
@@ -163,7 +174,7 @@ void Cache::publish(const Record& record) const {
           make_room(directory, needed).files > 0) {
         continue;
       }
-      report_trouble(std::format(
+      report_trouble(format_text(
           "cannot write to the cache at {}: {}. Kernels are compiled again in each process; set "
           "DS_JIT_CACHE_DIR to a writable directory.",
           to_utf8(directory.root()), error.code().message()));

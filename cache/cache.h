@@ -34,7 +34,8 @@ struct Candidate {
 // Lower is better; nothing means unusable.
 using Ranking = std::function<std::optional<int>(const Candidate&)>;
 
-// Key to bytes, over all layers. Nothing here throws: any trouble is a miss, and a warning.
+// Key to bytes, over all layers. Any trouble with the files is a miss and a warning, never an
+// error.
 class Cache {
  public:
   static constexpr std::chrono::seconds kLongestWait{3};
@@ -51,8 +52,11 @@ class Cache {
   [[nodiscard]] std::vector<Candidate> candidates(const std::string& request_key) const;
 
   // Waits briefly for whoever else is compiling this artifact, and holds the others back while the
-  // result lives. It only saves work: it may return without the lock.
-  [[nodiscard]] std::unique_ptr<platform::FileLock> take_turn(const Artifact& artifact) const;
+  // result lives. It only saves work, so it may return without the lock. `label` names the kernel
+  // in the log, and whatever `check_interrupt` throws ends the wait.
+  [[nodiscard]] std::unique_ptr<platform::FileLock> lock_for_compiling(
+      const Artifact& artifact, std::string_view label,
+      const std::function<void()>& check_interrupt) const;
 
   void publish(const Record& record) const;
 

@@ -1,8 +1,8 @@
 #include "cache/database.h"
 
 #include <array>
-#include <format>
 #include <fstream>
+#include "base/format.h"
 
 #include "base/text.h"
 #include "platform/files.h"
@@ -45,7 +45,7 @@ std::vector<Artifact> read_artifacts(Statement rows) {
 
 std::string make_database(std::span<const Record> records) {
   Connection connection = Connection::open_in_memory();
-  connection.execute(std::format("PRAGMA page_size = 4096; PRAGMA application_id = {};"
+  connection.execute(format_text("PRAGMA page_size = 4096; PRAGMA application_id = {};"
                                  "PRAGMA user_version = {}; BEGIN; {}",
                                  kApplicationId, kFormatVersion, kSchema)
                          .c_str());

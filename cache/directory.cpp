@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include <format>
-#include <random>
 #include <system_error>
+#include "base/format.h"
 
 #include "base/text.h"
 #include "cache/database.h"
@@ -22,17 +21,11 @@ constexpr std::chrono::hours kAbandonedAfter{1};
 constexpr auto kReadable = fs::perms{0644};  // Published files are never written again.
 constexpr auto kLockable = fs::perms{0666};
 
-// Not the process ID, which containers share.
-std::string random_word() {
-  std::random_device random;
-  return std::format("{:08x}{:08x}", random(), random());
-}
-
 fs::path temporary_beside(const fs::path& path) {
-  return path.parent_path() / std::format("{}{}.tmp", kTemporaryPrefix, random_word());
+  return path.parent_path() / format_text("{}{}.tmp", kTemporaryPrefix, platform::unique_name());
 }
 
-std::string shard_digits(int shard) { return std::format("{:02x}", shard); }
+std::string shard_digits(int shard) { return format_text("{:02x}", shard); }
 
 bool starts_with_key(std::string_view name) {
   return name.find_first_not_of("0123456789abcdef") == kKeyDigits && name[kKeyDigits] == '+';
@@ -122,7 +115,7 @@ std::uint64_t Directory::publish(const Record& record) const {
   const fs::path shard = shard_path(key);
   const fs::perms permissions = make_shard(shard) & kReadable;
   const std::string bytes = make_database({&record, 1});
-  const std::string stem = std::format("{}+{}+{}", key, target, compiler);
+  const std::string stem = format_text("{}+{}+{}", key, target, compiler);
   // Not synced: the checksum rejects a file that a power cut has torn.
   const auto publish_as = [&](const std::string& name) {
     publish_file(shard / name, bytes, permissions, platform::Durability::kBuffered);
@@ -132,7 +125,7 @@ std::uint64_t Directory::publish(const Record& record) const {
   } catch (const fs::filesystem_error&) {
     // The rename failed: in a sticky directory, another user's file cannot be replaced, nor
     // on Windows one that is open.
-    publish_as(std::format("{}+{}.db", stem, random_word()));
+    publish_as(format_text("{}+{}.db", stem, platform::unique_name()));
   }
   return bytes.size();
 }
@@ -145,7 +138,7 @@ std::unique_ptr<platform::FileLock> Directory::lock_for(const Artifact& artifact
   const fs::path shard = shard_path(artifact.request_key);
   const fs::perms permissions = make_shard(shard) & kLockable;
   return std::make_unique<platform::FileLock>(
-      shard / std::format("{}+{}.lock", artifact.request_key, artifact.target), permissions);
+      shard / format_text("{}+{}.lock", artifact.request_key, artifact.target), permissions);
 }
 
 void Directory::sweep(int shard) const { sweep_folder(shard_path(shard_digits(shard))); }

@@ -4,7 +4,7 @@
 
 #include <bit>
 #include <cstdint>
-#include <format>
+#include "base/format.h"
 
 namespace ds_jit::cache {
 
@@ -19,7 +19,7 @@ std::string digest(const std::vector<std::string_view>& texts) {
     XXH3_128bits_update(&state, text.data(), text.size());
   }
   const XXH128_hash_t hash = XXH3_128bits_digest(&state);
-  return std::format("{:016x}{:016x}", hash.high64, hash.low64);
+  return format_text("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
 std::string key_of(const Request& request) {

@@ -15,7 +15,8 @@ constexpr double kHeadroom = 0.9;
 // With this many files a shard is a fair sample of the cache, and can be trimmed to its share.
 constexpr size_t kFairShard = 32;
 
-struct Stock {
+// The single-entry files of some shards.
+struct Listing {
   struct File {
     std::filesystem::path path;
     platform::FileInfo info;
@@ -47,10 +48,10 @@ struct Stock {
   std::uint64_t bytes = 0;
 };
 
-Stock whole_stock(const Directory& directory) {
-  Stock stock;
-  for (int shard = 0; shard < Directory::kShards; ++shard) stock.add_shard(directory, shard);
-  return stock;
+Listing list_all(const Directory& directory) {
+  Listing listing;
+  for (int shard = 0; shard < Directory::kShards; ++shard) listing.add_shard(directory, shard);
+  return listing;
 }
 
 Limits scaled(const Limits& limits, double factor) {
@@ -80,7 +81,7 @@ Removed& Removed::operator+=(const Removed& other) {
 }
 
 Removed trim(const Directory& directory, const Limits& limits) {
-  return whole_stock(directory).trim_to(limits);
+  return list_all(directory).trim_to(limits);
 }
 
 void trim_occasionally(const Directory& directory, const Limits& limits, std::uint64_t new_bytes) {
@@ -90,21 +91,21 @@ void trim_occasionally(const Directory& directory, const Limits& limits, std::ui
 
   std::random_device random;
   if (std::uniform_real_distribution<>()(random) >= kScansPerTurnover * parts * share) return;
-  Stock stock;
+  Listing listing;
   if (by_shard) {
-    stock.add_shard(directory, static_cast<int>(random() % Directory::kShards));
+    listing.add_shard(directory, static_cast<int>(random() % Directory::kShards));
   } else {
-    stock = whole_stock(directory);
+    listing = list_all(directory);
   }
-  stock.trim_to(scaled(limits, kHeadroom / parts));
+  listing.trim_to(scaled(limits, kHeadroom / parts));
 }
 
 Removed make_room(const Directory& directory, std::uint64_t bytes) {
-  Stock stock = whole_stock(directory);
+  Listing listing = list_all(directory);
   // Not from a small cache: the disk may be full of other things, and the older entries are still
   // useful.
-  if (stock.bytes < 10 * bytes) return {};
-  return stock.trim_to({.bytes = stock.bytes - bytes});
+  if (listing.bytes < 10 * bytes) return {};
+  return listing.trim_to({.bytes = listing.bytes - bytes});
 }
 
 }  // namespace ds_jit::cache

@@ -10,16 +10,27 @@ namespace ds_jit::cache {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+constexpr std::string_view kRemedy = "give a cache directory, or a pack from `ds-jit prewarm`";
+
+}  // namespace
+
 void require_cache(const fs::path& path) {
   const auto info = platform::file_info(path);
-  const auto refuse = [&](const char* cause) {
-    fail<ValueError>("{} {}; give a cache directory, or a pack from `ds-jit prewarm`",
-                     to_utf8(path), cause);
-  };
-  if (!info) refuse("does not exist");
-  const bool is_cache =
-      info.value().is_directory ? Directory(path).looks_like_cache() : has_our_mark(path);
-  if (!is_cache) refuse("is not a ds_jit cache");
+  if (!info) fail<ValueError>("{} does not exist; {}", to_utf8(path), kRemedy);
+  if (!(info->is_directory ? Directory(path).looks_like_cache() : has_our_mark(path))) {
+    fail<ValueError>("{} is not a ds_jit cache; {}", to_utf8(path), kRemedy);
+  }
+}
+
+void require_usable_layer(const fs::path& path) {
+  if (platform::file_info(path).value_or(platform::FileInfo{}).is_directory) return;
+  try {
+    const Database pack(path);
+  } catch (const FileError& error) {
+    fail<ValueError>("cannot add {}: {}; {}", to_utf8(path), error.what(), kRemedy);
+  }
 }
 
 std::vector<File> files_of(const fs::path& layer) {

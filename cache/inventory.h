@@ -26,6 +26,10 @@ struct Contents {
 // Throws ValueError unless the path is a pack, a cache directory or an empty directory.
 void require_cache(const std::filesystem::path& path);
 
+// Throws ValueError unless it is a pack that this release reads, or any directory, since one may be
+// filled later.
+void require_usable_layer(const std::filesystem::path& path);
+
 // A directory's packs and then its singles, or the pack itself.
 std::vector<File> files_of(const std::filesystem::path& layer);
 

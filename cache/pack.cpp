@@ -59,8 +59,12 @@ PackWriter::PackWriter(const fs::path& file) : file_(platform::reachable(file)) 
     fail<ValueError>("{} exists and is not a ds_jit pack; name a new file, such as kernels.db",
                      to_utf8(file_));
   }
-  if (const Contents contents = contents_of({file_, *info}); contents.foreign) {
-    fail<ValueError>("cannot add to {}: {}; name a new file", to_utf8(file_), contents.problem);
+  try {
+    const Database existing(file_);
+  } catch (const ForeignFileError& error) {
+    fail<ValueError>("cannot add to {}: {}; name a new file", to_utf8(file_), error.what());
+  } catch (const FileError&) {
+    return;  // Writing mends a damaged pack.
   }
 }
 

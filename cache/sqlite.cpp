@@ -2,7 +2,7 @@
 
 #include <sqlite3.h>
 
-#include <format>
+#include "base/format.h"
 
 #include "platform/files.h"
 
@@ -18,7 +18,7 @@ std::string file_uri(const std::filesystem::path& path) {
   std::string uri = text.starts_with(u8'/') ? "file://" : "file:";
   for (const char8_t letter : text) {
     if (letter == u8'%' || letter == u8'?' || letter == u8'#') {
-      uri += std::format("%{:02x}", static_cast<int>(letter));
+      uri += format_text("%{:02x}", static_cast<int>(letter));
     } else {
       uri += static_cast<char>(letter);
     }

@@ -1,4 +1,5 @@
-# Defines the targets `third_party_headers`, `sqlite` and `clang_libraries`, and LLVM's own.
+# Defines the targets `third_party_headers`, `sqlite`, `python_module` and `clang_libraries`, and the
+# variables `system_libraries`, `linker_libraries` and `python_module_suffix`.
 
 add_library(third_party_headers INTERFACE)
 target_compile_definitions(third_party_headers INTERFACE FMT_HEADER_ONLY XXH_INLINE_ALL)
@@ -8,12 +9,22 @@ if(DS_JIT_MINGW)
   file(READ "${toolchain}/include/llvm/Config/llvm-config.h" llvm_config)
   string(REGEX REPLACE "#define LLVM_ON_UNIX[^\n]*" "" llvm_config "${llvm_config}")
   file(GENERATE OUTPUT generated/llvm/Config/llvm-config.h CONTENT "${llvm_config}")
+  target_include_directories(third_party_headers SYSTEM INTERFACE "${CMAKE_BINARY_DIR}/generated")
   target_compile_options(third_party_headers INTERFACE -idirafter "${toolchain}/include")
   target_compile_definitions(third_party_headers INTERFACE LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING
                                                            SPDLOG_UTF8_TO_WCHAR_CONSOLE SPDLOG_WCHAR_TO_UTF8_SUPPORT)
   include(cmake/windows.cmake)
   return()
 endif()
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+add_library(python_module INTERFACE)
+target_link_libraries(python_module INTERFACE pybind11::headers Python::Module)
+set(python_module_suffix .${Python_SOABI}.so)
+
+set(system_libraries LLVMSupport ${CMAKE_DL_LIBS})
+set(linker_libraries LLVMOrcJIT)
 
 set(ZLIB_USE_STATIC_LIBS ON)
 find_package(LLVM 22.1 REQUIRED CONFIG)

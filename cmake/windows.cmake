@@ -3,6 +3,7 @@
 set(DS_JIT_WINDOWS_PYTHON 3.12 CACHE STRING "The Python for which to build the Windows module")
 fetch_toolchain(windows-python${DS_JIT_WINDOWS_PYTHON} windows_python)
 string(REPLACE "." "" python_digits ${DS_JIT_WINDOWS_PYTHON})
+set(python_module_suffix .cp${python_digits}-win_amd64.pyd)
 
 execute_process(
   COMMAND "${Python_EXECUTABLE}" -c "import pybind11; print(pybind11.get_include(), end='')"

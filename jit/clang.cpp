@@ -8,18 +8,20 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "jit/elf_object.h"
 #include "jit/file_overlay.h"
 #include "jit/signature.h"
 
 namespace ds_jit::jit {
 namespace {
 
-constexpr const char* kMainFile = "ds_jit/main.cpp";
+// Alone in its folder, since a name in quotes is first looked for beside the including file.
+constexpr const char* kMainFile = "ds_jit/main/ds_jit_main.cpp";
 
 std::vector<std::string> command_line(const Job& job, const Target& target) {
   std::vector<std::string> arguments = split(
       "-triple x86_64-unknown-linux-gnu -nostdsysteminc -nobuiltininc -ferror-limit 10 "
-      "-discard-value-names -disable-llvm-verifier -disable-free",
+      "-discard-value-names -disable-llvm-verifier -disable-free -fstack-size-section",
       " ");
   arguments.insert(arguments.end(), {"-target-cpu", target.name()});
   arguments.insert(arguments.end(), job.source.options.begin(), job.source.options.end());
@@ -50,7 +52,7 @@ platform::ProcessResult Clang::run(const Job& job, const Target& target) const {
   }
   arguments.insert(arguments.begin(),
                    {"-cc1", "-emit-obj", "-o", "-", "-ivfsoverlay", to_utf8(overlay->description()),
-                    "-I", FileOverlay::kRoot, std::format("{}/{}", FileOverlay::kRoot, kMainFile)});
+                    "-I", FileOverlay::kRoot, format_text("{}/{}", FileOverlay::kRoot, kMainFile)});
   return process_.run(arguments, "");
 }
 
@@ -58,6 +60,11 @@ Binary Clang::compile(const Job& job, const Target& target) const {
   platform::ProcessResult result = run(job, target);
   if (result.end != platform::ProcessResult::End::kSucceeded) {
     fail_to_compile(job, target, result.errors);
+  }
+  try {
+    const ElfObject within_limits(result.output);
+  } catch (const CompileError& error) {
+    fail_to_compile(job, target, error.what());
   }
   return {.symbol = kEntryName,
           .signature = extract_signature(result.output),

@@ -1,9 +1,8 @@
 #include "jit/file_overlay.h"
 
-#include <format>
-#include <random>
 #include <system_error>
 #include <vector>
+#include "base/format.h"
 
 #include "base/text.h"
 #include "platform/files.h"
@@ -13,8 +12,7 @@ namespace ds_jit::jit {
 namespace fs = std::filesystem;
 
 FileOverlay::Folder::Folder() {
-  std::random_device random;
-  path = fs::temp_directory_path() / std::format("ds_jit-{:08x}{:08x}", random(), random());
+  path = fs::temp_directory_path() / ("ds_jit-" + platform::unique_name());
   fs::create_directory(path);
 }
 
@@ -31,11 +29,11 @@ FileOverlay::FileOverlay(const Files& files) {
   for (const auto& [name, text] : files) {
     const fs::path real = folder_.path / std::to_string(entries.size());
     write(real, text);
-    entries.push_back(std::format(R"({{"type": "file", "name": {}, "external-contents": {}}})",
-                                  string_literal(std::format("{}/{}", kRoot, name)),
+    entries.push_back(format_text(R"({{"type": "file", "name": {}, "external-contents": {}}})",
+                                  string_literal(format_text("{}/{}", kRoot, name)),
                                   string_literal(to_utf8(real))));
   }
-  write(description(), std::format(R"({{"version": 0, "case-sensitive": true, "fallthrough": false,
+  write(description(), format_text(R"({{"version": 0, "case-sensitive": true, "fallthrough": false,
                                         "use-external-names": false, "roots": [{}]}})",
                                    join(entries, ", ")));
 }

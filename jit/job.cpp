@@ -1,9 +1,11 @@
 #include "jit/job.h"
 
-#include <format>
 #include <utility>
 #include <vector>
+#include "base/format.h"
 
+#include <algorithm>
+#include <optional>
 #include "base/error.h"
 #include "base/text.h"
 #include "jit/kernel_files.h"
@@ -20,11 +22,13 @@ constexpr std::string_view kClangFlags =
     // The loader runs no constructors, and a key holds no time.
     "-Werror=global-constructors -Werror=date-time";
 
+constexpr std::string_view kGlueFile = "<launch>";
+
 constexpr std::string_view kNvrtcFlags = "--std=c++17 -default-device --no-source-include";
 
 std::string make_glue(const std::string& kernel, Style style, Backend backend) {
   if (backend == Backend::kCpu) {
-    return std::format(
+    return format_text(
         "extern \"C\" void {1}(long long ds_jit_begin, long long ds_jit_end, void** ds_jit_args) "
         "{{\n"
         "  ds_jit::detail::run_range<&{0}>(&{0}, ds_jit_begin, ds_jit_end, ds_jit_args);\n"
@@ -33,28 +37,52 @@ std::string make_glue(const std::string& kernel, Style style, Backend backend) {
         kernel, kEntryName, kSignatureName);
   }
   const std::string entry = style == Style::kPortable
-                                ? std::format("ds_jit::detail::entry_point<&{0}>(&{0})", kernel)
+                                ? format_text("ds_jit::detail::entry_point<&{0}>(&{0})", kernel)
                                 : "&" + kernel;
-  return std::format(
+  return format_text(
       "constexpr auto {1} = {0};\n"
       "using {2} = decltype(ds_jit::detail::signature_of(&{3}));\n",
       entry, kEntryName, kSignatureName, kernel);
 }
 
+std::vector<std::string> own_flags(Backend backend) {
+  return split(backend == Backend::kCpu ? kClangFlags : kNvrtcFlags, " ");
+}
+
 // The commonest mistake is a launch in the other style, of which the compilers say little of use.
 std::string_view style_hint(const Job& job) {
-  const auto mentions = [&](const char* word) {
-    return job.source.text.find(word) != std::string::npos;
-  };
-  const bool launched_plain = job.glue.find("= &" + job.kernel + ";") != std::string::npos;
-  if (mentions(launched_plain ? "__global__" : "DS_JIT_KERNEL")) return "";
+  if (contains(job.source.text, job.style() == Style::kPlain ? "__global__" : "DS_JIT_KERNEL")) {
+    return "";
+  }
   return "\nA DS_JIT_KERNEL is launched as kernel[count](...), and a __global__ function as "
          "kernel[grid, block](...).";
 }
 
+// The compiler's words, if its first error is that the glue names a kernel which does not exist.
+std::optional<std::string> complaint_about_the_name(const Job& job, std::string_view log) {
+  constexpr std::string_view kError = "error: ";
+  const size_t error = log.find(kError);
+  if (error == std::string_view::npos) return std::nullopt;
+  const size_t line = log.rfind('\n', error) + 1;
+  if (!log.substr(line).starts_with(kGlueFile)) return std::nullopt;
+  const size_t start = error + kError.size();
+  const std::string complaint(trim(log.substr(start, log.find('\n', start) - start)));
+
+  if (contains(complaint, R"(name followed by "::")")) return complaint;
+  const auto says = [&](std::string_view words) { return contains(complaint, words); };
+  const bool is_unknown = says("undeclared identifier") || says("is undefined") ||
+                          says("no member") || says("no template named");
+  // A template argument may be the unknown name, and then the whole log is more telling.
+  for (const std::string& word : split(job.kernel.substr(0, job.kernel.find('<')), ":")) {
+    if (is_unknown && (says("'" + word + "'") || says(string_literal(word)))) {
+      return complaint;
+    }
+  }
+  return std::nullopt;
+}
+
 std::string_view include_hint(std::string_view log) {
-  const auto says = [&](const char* words) { return log.find(words) != std::string_view::npos; };
-  if (!says("' file not found") && !says("open source file")) return "";
+  if (!contains(log, "' file not found") && !contains(log, "open source file")) return "";
   return "\nGive the program its own headers with headers=, -I or Program.from_file. There is no "
          "C++ library; on a GPU, <cuda/std/...> stands in for it.";
 }
@@ -62,9 +90,8 @@ std::string_view include_hint(std::string_view log) {
 }  // namespace
 
 Job Job::make(Source source, std::string kernel, Style style, Backend backend) {
-  source.headers.merge(builtin_headers());
-  source.headers.merge(standard_headers(backend));
-  const auto flags = split(backend == Backend::kCpu ? kClangFlags : kNvrtcFlags, " ");
+  if (!source.has_all_headers) source.headers.merge(provided_headers(backend));
+  const auto flags = own_flags(backend);
   source.options.insert(source.options.begin(), flags.begin(), flags.end());
   std::string glue = make_glue(kernel, style, backend);
   return {.backend = backend,
@@ -73,16 +100,46 @@ Job Job::make(Source source, std::string kernel, Style style, Backend backend) {
           .glue = std::move(glue)};
 }
 
+Style Job::style() const {
+  return contains(glue, "= &" + kernel + ";") ? Style::kPlain : Style::kPortable;
+}
+
+Job Job::remade_for(Backend wanted) const {
+  Source authors = source;
+  const Files provided = provided_headers(backend);
+  const bool same_release = std::ranges::all_of(provided, [&](const auto& header) {
+    const auto found = source.headers.find(header.first);
+    return !header.first.starts_with("ds_jit/") ||
+           (found != source.headers.end() && found->second == header.second);
+  });
+  // The author may have replaced a standard header, which shows only against the same release's.
+  std::erase_if(authors.headers, [&](const auto& header) {
+    const auto ours = provided.find(header.first);
+    return header.first.starts_with("ds_jit/") ||
+           (ours != provided.end() && (!same_release || ours->second == header.second));
+  });
+  const auto flags = own_flags(backend);
+  authors.options.erase(authors.options.begin(), std::ranges::mismatch(authors.options, flags).in1);
+  return make(std::move(authors), kernel, style(), wanted);
+}
+
 std::string Job::translation_unit() const {
-  std::string unit = "#include <ds_jit/detail/entry.h>\n";
+  std::string unit = format_text(
+      "#include <{}>\n", source.headers.contains(kEntryHeader) ? kEntryHeader : kSignatureHeader);
   for (const auto& [name, value] : source.defines) {
-    unit += std::format("#define {} {}\n", name, value);
+    unit += format_text("#define {} {}\n", name, value);
   }
-  return unit + std::format("#line 1 {}\n{}\n\n#line 1 \"<launch>\"\n{}",
-                            string_literal(source.name), source.text, glue);
+  return unit + format_text("#line 1 {}\n{}\n\n#line 1 \"{}\"\n{}", string_literal(source.name),
+                            source.text, kGlueFile, glue);
 }
 
 void fail_to_compile(const Job& job, const Target& target, std::string_view log) {
+  if (const auto complaint = complaint_about_the_name(job, log)) {
+    fail<CompileError>(
+        "{} has no kernel named {} ({}); check its spelling and its namespace, and that no #if "
+        "leaves it out for {}",
+        job.source.name, job.kernel, *complaint, target.name());
+  }
   fail<CompileError>("{} in {} does not compile for {}:\n{}{}{}", job.kernel, job.source.name,
                      target.name(), trim(log), include_hint(log), style_hint(job));
 }

@@ -22,6 +22,12 @@ struct Job {
 
   static Job make(Source source, std::string kernel, Style style, Backend backend);
 
+  [[nodiscard]] Style style() const;
+
+  // The job that this release would make of the same program, for either back end. This job may be
+  // another release's.
+  [[nodiscard]] Job remade_for(Backend wanted) const;
+
   [[nodiscard]] std::string translation_unit() const;
 };
 

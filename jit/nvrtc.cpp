@@ -4,6 +4,7 @@
 #include <limits>
 #include <optional>
 
+#include <set>
 #include "base/error.h"
 #include "base/text.h"
 #include "jit/nvrtc_executable/protocol.h"
@@ -41,7 +42,7 @@ NvrtcChoice choose(std::span<const fs::path> libraries, const Nvrtc::Setup& setu
       }
       if (best_distance == 0) break;
     } catch (const UnavailableError& error) {
-      reasons += std::format(" Tried {}: {}.", to_utf8(path), error.what());
+      reasons += format_text(" Tried {}: {}.", to_utf8(path), error.what());
     }
   }
   if (best.compiler) return best;
@@ -57,8 +58,9 @@ Binary Nvrtc::compile(const Job& job, const Target& target) const {
   std::vector<std::string> options = job.source.options;
   // NVRTC's own cache starts the driver, and hides the diagnostics of a repeated compile.
   if (version() >= CudaVersion{.major = 12, .minor = 9}) options.emplace_back("--no-cache");
+  const bool may_need_headers = setup_.header_folders && !job.source.has_all_headers;
   const auto folders =
-      setup_.header_folders ? setup_.header_folders(version().major) : std::vector<fs::path>();
+      may_need_headers ? setup_.header_folders(version().major) : std::vector<fs::path>();
 
   namespace key = nvrtc_protocol;
   Files request = job.source.headers;
@@ -82,16 +84,16 @@ std::string Nvrtc::how_to_get_headers() const {
   const int major = version().major;
   const std::string packages =
       major >= 13
-          ? std::format("\"cuda-toolkit[cudart,cccl,crt]=={}.*\"", version().text())
-          : std::format("nvidia-cuda-runtime-cu{0} nvidia-cuda-cccl-cu{0} nvidia-cuda-nvcc-cu{0}",
+          ? format_text("\"cuda-toolkit[cudart,cccl,crt]=={}.*\"", version().text())
+          : format_text("nvidia-cuda-runtime-cu{0} nvidia-cuda-cccl-cu{0} nvidia-cuda-nvcc-cu{0}",
                         major);
-  return std::format("For CUDA {}'s own headers, run `pip install {}`.", major, packages);
+  return format_text("For CUDA {}'s own headers, run `pip install {}`.", major, packages);
 }
 
 NvrtcChoice choose_nvrtc(std::span<const fs::path> libraries, const Nvrtc::Setup& setup,
                          const Machine& gpu) {
   const auto wanted =
-      std::format("{} under a CUDA {} driver", gpu.target.name(), gpu.driver.text());
+      format_text("{} under a CUDA {} driver", gpu.target.name(), gpu.driver.text());
   return choose(libraries, setup, wanted, [&](const Nvrtc& nvrtc) {
     std::optional<Offer> best;
     for (const int level : nvrtc.architectures()) {
@@ -107,10 +109,19 @@ NvrtcChoice choose_nvrtc(std::span<const fs::path> libraries, const Nvrtc::Setup
 
 NvrtcChoice choose_nvrtc(std::span<const fs::path> libraries, const Nvrtc::Setup& setup,
                          const Target& target) {
-  return choose(libraries, setup, target.name(), [&](const Nvrtc& nvrtc) {
-    const bool known = std::ranges::count(nvrtc.architectures(), target.level) > 0;
-    return known ? std::optional(Offer{target}) : std::nullopt;
-  });
+  std::set<int> others;
+  try {
+    return choose(libraries, setup, target.name(), [&](const Nvrtc& nvrtc) {
+      others.insert(nvrtc.architectures().begin(), nvrtc.architectures().end());
+      return others.contains(target.level) ? std::optional(Offer{target}) : std::nullopt;
+    });
+  } catch (const UnavailableError&) {
+    if (others.empty()) throw;
+    fail<UnknownArchitectureError>(
+        "no NVRTC here knows {}; choose from {}, or set DS_JIT_NVRTC to another release",
+        target.name(),
+        join(others, ", ", [](int level) { return format_text("{}.{}", level / 10, level % 10); }));
+  }
 }
 
 NvrtcChoice choose_nvrtc(std::span<const fs::path> libraries, const Nvrtc::Setup& setup) {

@@ -48,6 +48,11 @@ struct NvrtcChoice {
   Target target;
 };
 
+// Some NVRTC works, and none knows the architecture that was named.
+struct UnknownArchitectureError : UnavailableError {
+  using UnavailableError::UnavailableError;
+};
+
 // These try the libraries in order, and throw UnavailableError saying why each would not do.
 
 // The first that has the GPU's exact cubin; else the closest compatible cubin; else PTX.

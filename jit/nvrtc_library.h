@@ -1,11 +1,11 @@
 #pragma once
 
 #include <filesystem>
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "jit/job.h"
+#include "jit/nvrtc_api.h"
 
 namespace ds_jit::jit {
 
@@ -14,7 +14,6 @@ class NvrtcLibrary {
  public:
   // Throws UnavailableError if the file is no usable NVRTC.
   explicit NvrtcLibrary(const std::filesystem::path& path);
-  ~NvrtcLibrary();
 
   [[nodiscard]] CudaVersion version() const { return version_; }
   [[nodiscard]] const std::vector<int>& architectures() const { return architectures_; }
@@ -24,10 +23,9 @@ class NvrtcLibrary {
                                const std::vector<std::string>& options, Target::Kind kind) const;
 
  private:
-  struct Api;
   class Program;
 
-  std::unique_ptr<Api> api_;
+  NvrtcApi api_;
   CudaVersion version_;
   std::vector<int> architectures_;
 };

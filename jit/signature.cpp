@@ -1,6 +1,6 @@
 #include "jit/signature.h"
 
-#include <format>
+#include "base/format.h"
 
 #include "base/error.h"
 #include "base/text.h"
@@ -26,7 +26,7 @@ Signature parse_signature(std::string_view text) {
     const Parameter parameter = Parameter::decode(parse_number<unsigned>(word).value_or(0));
     if (parameter.size == 0 || parameter.dtype > DType::kFloat64 ||
         parameter.passing > Passing::kSpan) {
-      fail<Error>("'{}' is not a kernel signature", text);
+      fail<CompileError>("'{}' is not a kernel signature", text);
     }
     signature.push_back(parameter);
   }
@@ -37,8 +37,8 @@ std::string type_name(const Parameter& parameter) {
   const std::string_view element = traits_of(parameter.dtype).cpp_name;
   if (parameter.passing == Passing::kValue) return std::string(element);
   const std::string_view qualifier = parameter.writable ? "" : "const ";
-  return parameter.passing == Passing::kSpan ? std::format("ds_jit::span<{}{}>", qualifier, element)
-                                             : std::format("{}{}*", qualifier, element);
+  return parameter.passing == Passing::kSpan ? format_text("ds_jit::span<{}{}>", qualifier, element)
+                                             : format_text("{}{}*", qualifier, element);
 }
 
 }  // namespace ds_jit::jit

@@ -52,7 +52,7 @@ using Signature = std::vector<Parameter>;
 // Finds the name that ds_jit/detail/signature.h had the compiler mangle, and keeps its numbers.
 std::string extract_signature(std::string_view compiler_output);
 
-// Throws Error unless the text came from extract_signature.
+// Throws CompileError unless the text came from extract_signature.
 Signature parse_signature(std::string_view text);
 
 // "ds_jit::span<const float>"

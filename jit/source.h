@@ -16,7 +16,12 @@ struct Source {
   std::map<std::string, std::string> defines;
   Files headers;
   std::vector<std::string> options;
+  bool has_all_headers = false;  // If so, the provided headers are not added to them.
 };
+
+// One of these comes before a program's own text: the first, unless the program's headers lack it.
+inline constexpr const char* kEntryHeader = "ds_jit/detail/entry.h";
+inline constexpr const char* kSignatureHeader = "ds_jit/detail/signature.h";
 
 inline constexpr size_t kMaxSourceBytes = size_t{16} << 20;
 

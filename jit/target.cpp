@@ -1,7 +1,7 @@
 #include "jit/target.h"
 
 #include <algorithm>
-#include <format>
+#include "base/format.h"
 
 #include "base/text.h"
 #include "platform/environment.h"
@@ -29,8 +29,8 @@ int detect_x86_level() {
 }  // namespace
 
 std::string Target::name() const {
-  if (kind == Kind::kX86) return level == 1 ? "x86-64" : std::format("x86-64-v{}", level);
-  return std::format("{}_{}{}", kind == Kind::kCubin ? "sm" : "compute", level,
+  if (kind == Kind::kX86) return level == 1 ? "x86-64" : format_text("x86-64-v{}", level);
+  return format_text("{}_{}{}", kind == Kind::kCubin ? "sm" : "compute", level,
                      std::string_view(&suffix, suffix == 0 ? 0 : 1));
 }
 
@@ -56,7 +56,7 @@ std::optional<Target> Target::from_name(std::string_view name) {
   return target.level >= 30 && target.level < kPtxPenalty ? std::optional(target) : std::nullopt;
 }
 
-std::string CudaVersion::text() const { return std::format("{}.{}", major, minor); }
+std::string CudaVersion::text() const { return format_text("{}.{}", major, minor); }
 
 std::string CudaVersion::compiler_name() const { return "nvrtc-" + text(); }
 

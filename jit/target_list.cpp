@@ -13,13 +13,21 @@ namespace {
 
 using Aliases = std::map<std::string, std::string, std::less<>>;
 
+constexpr std::string_view kWithPtx = "+ptx";
+
 // In lower case, with each alias replaced by what it stands for.
 std::vector<std::string> words_of(std::string_view text, const Aliases& aliases) {
   std::vector<std::string> words;
   for (const std::string& word : split(lowercase(text), ",; \t\r\n\"'[]")) {
-    const auto alias = aliases.find(word);
+    auto alias = aliases.find(word);
+    // torch replaces the name within a word, so it takes "Kepler+Tesla+PTX".
+    if (alias == aliases.end() && word.ends_with(kWithPtx)) {
+      alias = aliases.find(word.substr(0, word.size() - kWithPtx.size()));
+    }
+    const bool adds_ptx =
+        alias != aliases.end() && word.ends_with(kWithPtx) && !alias->second.ends_with(kWithPtx);
     for (std::string& each : split(alias == aliases.end() ? word : alias->second, " ")) {
-      words.push_back(std::move(each));
+      words.push_back(adds_ptx ? each.append(kWithPtx) : each);
     }
   }
   return words;
@@ -46,11 +54,25 @@ std::optional<Target> gpu_target(std::string word) {
 }  // namespace
 
 std::vector<Target> parse_gpu_targets(std::string_view text) {
+  // The names that torch.utils.cpp_extension takes in TORCH_CUDA_ARCH_LIST.
   const Aliases generations{
-      {"pascal", "6.0 6.1+ptx"},      {"volta", "7.0+ptx"}, {"turing", "7.5+ptx"},
-      {"ampere", "8.0 8.6+ptx"},      {"ada", "8.9+ptx"},   {"hopper", "9.0+ptx"},
-      {"blackwell", "10.0 12.0+ptx"}, {"none", ""}};
-  constexpr std::string_view kWithPtx = "+ptx";
+      {"kepler", "3.5+ptx"},
+      {"kepler+tesla", "3.7"},
+      {"maxwell", "5.0 5.2+ptx"},
+      {"maxwell+tegra", "5.3"},
+      {"pascal", "6.0 6.1+ptx"},
+      {"volta", "7.0+ptx"},
+      {"volta+tegra", "7.2"},
+      {"turing", "7.5+ptx"},
+      {"ampere", "8.0 8.6+ptx"},
+      {"ampere+tegra", "8.7"},
+      {"ada", "8.9+ptx"},
+      {"hopper", "9.0+ptx"},
+      // Their cubins also serve torch's 10.3 and 12.1, which NVRTC 12.8 lacks.
+      {"blackwell", "10.0 12.0+ptx"},
+      {"blackwell+tegra", "11.0"},
+      {"rubin", "10.7+ptx"},
+      {"none", ""}};
   std::vector<Target> targets;
   for (const std::string& word : words_of(text, generations)) {
     const bool with_ptx = word.ends_with(kWithPtx);

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include "base/text.h"
 
 namespace ds_jit::platform {
 
@@ -16,6 +17,11 @@ inline constexpr const char* kCudaDriverName = "libcuda.so.1";
 
 // In UTF-8; empty if unset.
 std::string environment_variable(const char* name);
+
+// A variable that a user sets, without the blanks and quotes around its value.
+inline std::string setting(const char* name) {
+  return std::string(unquoted(environment_variable(name)));
+}
 
 // Relative if it is unknown.
 std::filesystem::path user_cache_directory();

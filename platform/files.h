@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <random>
 #include <string>
 #include <string_view>
 #include <system_error>
 #include <vector>
+#include "base/format.h"
 
 // What std::filesystem lacks.
 namespace ds_jit::platform {
@@ -46,6 +48,12 @@ std::vector<std::string> list_directory(const std::filesystem::path& path,
 // Does nothing if `to` exists or the rename fails. A plain rename would replace an empty directory
 // in which another process is creating a file.
 void rename_if_absent(const std::filesystem::path& from, const std::filesystem::path& to);
+
+// Sixteen random hexadecimal digits. Not the process ID, which containers share.
+inline std::string unique_name() {
+  std::random_device random;
+  return format_text("{:08x}{:08x}", random(), random());
+}
 
 enum class Durability : std::uint8_t { kBuffered, kSynced };
 

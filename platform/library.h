@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include <type_traits>
 #include "base/error.h"
 
 // Compiled kernels are System V objects everywhere, so that one cache serves Linux and Windows.
@@ -12,6 +13,14 @@
 #else
 #define DS_JIT_KERNEL_ABI
 #endif
+
+// A library's functions are listed once, as `apply(name, type)`. These two make a struct's members
+// of such a list, and fill them from a Library named `library`. The tests check the same lists
+// against the library's own headers.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define DS_JIT_DECLARE_FUNCTION(name, ...) std::add_pointer_t<__VA_ARGS__> name = nullptr;
+#define DS_JIT_REQUIRE_FUNCTION(name, ...) library.require(#name, name);
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace ds_jit::platform {
 

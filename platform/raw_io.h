@@ -54,7 +54,8 @@ class IoQueue {
   // Any failure comes as a completion.
   void start(int slot, const RawFile& file, std::span<char> memory, std::uint64_t offset);
 
-  // At least one; something must have been started.
+  // Gives at least one, and never throws; something must have been started. A completion may have
+  // moved fewer bytes than were asked for.
   std::vector<Completion> wait();
 
  private:

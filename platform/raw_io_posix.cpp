@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include <algorithm>
 #include "platform/raw_io.h"
 
 namespace ds_jit::platform {
@@ -78,10 +79,21 @@ struct IoQueue::State {
   aio_context_t context = 0;  // 0 if the system has none to give; transfers then block.
   std::vector<io_event> events;
   std::vector<Completion> done;
+  std::vector<bool> in_flight;  // By slot.
+
+  // Destroying the context waits for what is in flight. What that achieved is unknown, so it counts
+  // as nothing moved, and the caller moves those bytes again.
+  void give_up_context(int cause) {
+    const bool settled = ::syscall(SYS_io_destroy, std::exchange(context, 0)) == 0;
+    for (int slot = 0; slot < std::ssize(in_flight); ++slot) {
+      if (in_flight[slot]) done.push_back({slot, 0, error_of(settled ? 0 : cause)});
+    }
+  }
 };
 
 IoQueue::IoQueue(int slots) : state_(std::make_unique<State>()) {
   state_->events.resize(slots);
+  state_->in_flight.resize(slots);
   ::syscall(SYS_io_setup, slots, &state_->context);
 }
 
@@ -98,7 +110,9 @@ void IoQueue::start(int slot, const RawFile& file, std::span<char> memory, std::
   request.aio_nbytes = memory.size();
   request.aio_offset = static_cast<std::int64_t>(offset);
   iocb* requests = &request;
-  if (state_->context != 0 && ::syscall(SYS_io_submit, state_->context, 1, &requests) == 1) return;
+  state_->in_flight[slot] =
+      state_->context != 0 && ::syscall(SYS_io_submit, state_->context, 1, &requests) == 1;
+  if (state_->in_flight[slot]) return;
   try {
     state_->done.push_back({slot, file.transfer(memory, offset)});
   } catch (const std::system_error& error) {
@@ -107,12 +121,14 @@ void IoQueue::start(int slot, const RawFile& file, std::span<char> memory, std::
 }
 
 std::vector<IoQueue::Completion> IoQueue::wait() {
-  auto& [context, events, done] = *state_;
+  auto& [context, events, done, in_flight] = *state_;
   if (done.empty()) {
-    const long count = or_throw([&] {
+    const long count = despite_signals([&] {
       return ::syscall(SYS_io_getevents, context, 1, events.size(), events.data(), nullptr);
     });
-    for (const io_event& event : std::span(events).first(count)) {
+    if (count < 0) state_->give_up_context(errno);
+    for (const io_event& event : std::span(events).first(std::max(count, 0L))) {
+      in_flight[event.data] = false;
       const bool failed = event.res < 0;
       done.push_back({static_cast<int>(event.data), failed ? 0 : static_cast<size_t>(event.res),
                       error_of(failed ? static_cast<int>(-event.res) : 0)});

@@ -16,6 +16,7 @@
 #include <memory>
 #include <tuple>
 
+#include "jit/elf_object.h"
 #include "platform/process.h"
 
 namespace {
@@ -56,7 +57,14 @@ int main(int argc, const char** argv) {
   llvm::SmallString<0> object;
   compiler.setOutputStream(std::make_unique<llvm::raw_svector_ostream>(object));
   clang::EmitObjAction action;
-  const bool succeeded = compiler.ExecuteAction(action);
+  bool succeeded = compiler.ExecuteAction(action);
+  // The parent checks the exact limit. This spares it from reading gigabytes first.
+  if (succeeded && object.size() > ds_jit::jit::kMaxStaticBytes + (size_t{16} << 20)) {
+    llvm::errs() << "the CPU kernel has more than the limit of "
+                 << (ds_jit::jit::kMaxStaticBytes >> 20)
+                 << " MiB of global and static data; pass large arrays as tensors";
+    succeeded = false;
+  }
   if (succeeded) (llvm::outs() << object).flush();
   std::_Exit(succeeded ? 0 : 1);  // Tearing the compiler down would only cost time.
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <format>
 #include <string>
+#include "base/format.h"
 
 #include "jit/job.h"
 
@@ -15,7 +15,7 @@ inline constexpr const char* kOptions = "ds_jit/options";               // One t
 inline constexpr const char* kHeaderFolders = "ds_jit/header_folders";  // Likewise.
 
 inline std::string encode(const Binary& binary) {
-  return std::format("{}\n{}\n{}", binary.symbol, binary.signature, binary.bytes);
+  return format_text("{}\n{}\n{}", binary.symbol, binary.signature, binary.bytes);
 }
 
 inline Binary decode(const std::string& output) {

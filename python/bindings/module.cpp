@@ -1,7 +1,11 @@
 #include <exception>
 
 #include "base/error.h"
-#include "python/bindings/bindings.h"
+#include "jit/nvrtc.h"
+#include "python/bindings/core/module_parts.h"
+#include "python/bindings/core/python.h"
+#include "python/bindings/core/threads.h"
+#include "python/bindings/torch/launch.h"
 
 namespace ds_jit::python {
 namespace {
@@ -25,6 +29,8 @@ void translate(std::exception_ptr thrown) {
     set_error(our_error("CacheMissError"), error);
   } catch (const BoundsError& error) {
     set_error(our_error("BoundsError"), error);
+  } catch (const jit::UnknownArchitectureError& error) {
+    set_error(PyExc_ValueError, error);
   } catch (const UnavailableError& error) {
     set_error(our_error("UnavailableError"), error);
   } catch (const Error& error) {
@@ -36,6 +42,7 @@ void translate(std::exception_ptr thrown) {
 
 PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(translate);
+  guard_exit_and_forks();
   bind_loader(module);
   bind_program(module);
   bind_ops(module);

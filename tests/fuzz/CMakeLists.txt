@@ -1,7 +1,7 @@
 # The cache's sources again, instrumented. SQLite is not.
 file(GLOB cache_sources CONFIGURE_DEPENDS "${CMAKE_SOURCE_DIR}/cache/*.cpp")
 add_executable(fuzz_reader fuzz_reader.cpp ${cache_sources})
-target_link_libraries(fuzz_reader PRIVATE core sqlite)
+target_link_libraries(fuzz_reader PRIVATE platform sqlite)
 target_compile_options(fuzz_reader PRIVATE -g -fsanitize=fuzzer,address,undefined
                                            -fno-sanitize-recover=all)
 target_link_options(fuzz_reader PRIVATE -fsanitize=fuzzer,address,undefined)

@@ -5,9 +5,9 @@
 
 #include <cstdint>
 #include <cstdlib>
-#include <format>
 #include <set>
 #include <string>
+#include "base/format.h"
 
 #include "cache/database.h"
 #include "cache/inventory.h"
@@ -41,7 +41,7 @@ struct Originals {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
   static const Originals originals;
   static const std::filesystem::path path =
-      std::filesystem::temp_directory_path() / std::format("ds_jit_fuzz_{}.db", ::getpid());
+      std::filesystem::temp_directory_path() / format_text("ds_jit_fuzz_{}.db", ::getpid());
   platform::write_new_file(path, {reinterpret_cast<const char*>(data), size}, std::nullopt,
                            platform::Durability::kBuffered);
 

@@ -44,7 +44,7 @@ def _check_op(op: dict[str, Any]) -> Iterator[Result]:
         return
     from ds_jit._references import CHECKS
 
-    for function, dtypes in _core.op_kernels(name, device) or [("", [])]:
+    for function, dtypes, _ in _core.op_kernels(name, device) or [("", [], 0)]:
         variant = f"{function} {'/'.join(dtypes)}".strip()
         try:
             CHECKS[name](name, device, function, dtypes)

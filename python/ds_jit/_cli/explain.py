@@ -42,8 +42,11 @@ def explain(options: argparse.Namespace) -> Outcome:
 
 
 def _explain_op(op: str) -> Outcome:
-    tasks = _core.plan([op], [], _core.local_gpus() + _core.cpus("native"))
-    kernels = [{"name": t.name, "target": t.target, "miss": t.why_cold(None)} for t in tasks]
+    tasks, _ = _core.plan([op], [], _core.local_gpus() + _core.cpus("native"))
+    kernels = [
+        {"name": task.name, "target": task.target, "miss": miss}
+        for task, miss in zip(tasks, _core.why_cold(tasks, None), strict=True)
+    ]
     lines = [
         f"{each['name']} for {each['target']}: "
         + (f"miss. {each['miss']}" if each["miss"] else "hit.")

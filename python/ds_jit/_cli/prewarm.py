@@ -1,5 +1,4 @@
 import argparse
-import os
 import re
 import sys
 import time
@@ -8,10 +7,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ds_jit import Error, UnavailableError, _core
-from ds_jit._cli import report
+from ds_jit import Error, _core
 from ds_jit._cli.command import Commands, Outcome, add_command, counted, user_path
-from ds_jit._cli.layers import describe_pack
+from ds_jit._cli.layers import describe_pack, entries_of
 
 # The first driver of each CUDA major release. It runs the cubins of the whole release.
 _FIRST_DRIVERS = {11: 450, 12: 525, 13: 580}
@@ -51,99 +49,115 @@ def add_commands(commands: Commands) -> None:
 
 def prewarm(options: argparse.Namespace) -> Outcome:
     """Compile kernels ahead of time into one pack. Needs no GPU, driver or torch."""
-    ops = re.findall(r"[^\s,;]+", " ".join(options.ops or ()).lower().replace("-", "_"))
-    if "all" in ops or not (ops or options.caches):
-        ops = _core.op_names()
-    gpus = _gpus(options.arch)
+    named = re.findall(r"[^\s,;]+", " ".join(options.ops or ()).lower().replace("-", "_"))
+    ops = _core.op_names() if "all" in named or not (named or options.caches) else named
+    architectures = " ".join(options.arch or [_core.setting("TORCH_CUDA_ARCH_LIST")])
+    gpus = _gpus(architectures, options)
     cpus = _core.cpus(" ".join(options.cpu or ["native" if options.check else "all"]))
-    tasks = _core.plan(ops, options.caches or [], gpus + cpus)
+    tasks, unread = _core.plan(ops, options.caches or [], gpus + cpus)
+    for problem in unread:
+        _core.log_warning(problem)
+
+    lacks_gpu = not gpus and _means_the_gpus_here(architectures)
+    if options.check and lacks_gpu and (options.arch or _expects_a_gpu(named, options)):
+        raise Error(
+            f"the kernels are for a GPU, and none works here: {_core.why_no_local_gpu()}. To check "
+            "for other machines, name their GPUs with --arch; to check only the CPU, give "
+            "--arch none"
+        )
     if not tasks:
         raise ValueError(
             "there is no kernel for these targets; see --ops, --from, --arch and --cpu"
         )
-    outcome = _check(tasks, options) if options.check else _compile(tasks, options)
+    outcome = _check(tasks, unread, options) if options.check else _compile(tasks, options)
     if not gpus and not options.arch:
         outcome.text += f"\n{_NO_GPU_TARGET}"
     return outcome
 
 
-def _gpus(named: list[str] | None) -> list[_core.Machine]:
-    text = " ".join(named) if named else os.environ.get("TORCH_CUDA_ARCH_LIST", "")
-    if text.strip().lower() in ("", "native"):
+def _means_the_gpus_here(architectures: str) -> bool:
+    return architectures.strip().lower() in ("", "native")
+
+
+def _gpus(architectures: str, options: argparse.Namespace) -> list[_core.Machine]:
+    if _means_the_gpus_here(architectures):
         return _core.local_gpus()
     try:
-        return _core.gpus(text)
+        gpus = _core.gpus(architectures)
     except ValueError as error:
-        raise ValueError(f"{'--arch' if named else 'TORCH_CUDA_ARCH_LIST'}: {error}") from None
+        raise ValueError(f"{'--arch' if options.arch else 'TORCH_CUDA_ARCH_LIST'}: {error}") from None
+    # Container images often set the variable, and a check on a node is still about its own GPUs.
+    return gpus + _core.local_gpus() if gpus and options.check and not options.arch else gpus
 
 
-def _check(tasks: list[_core.Task], options: argparse.Namespace) -> Outcome:
+def _expects_a_gpu(ops: list[str], options: argparse.Namespace) -> bool:
+    """Whether a pack that is being checked, or what was asked for by name, is meant for a GPU."""
+    if any(_core.op_kernels(op, "cuda") and not _core.op_kernels(op, "cpu") for op in set(ops) - {"all"}):
+        return True
+    settings = _core.settings()
+    layers = [options.output] if options.output else [settings["directory"], *settings["read_only"]]
+    files = [file for layer in layers if layer for file in _core.cache_files(layer) if file["pack"]]
+    files += [file for cache in options.caches or () for file in _core.cache_files(cache)]
+    return any(not entry["target"].startswith("x86-64") for entry in entries_of(files))
+
+
+def _check(tasks: list[_core.Task], unread: list[str], options: argparse.Namespace) -> Outcome:
     if options.output and not options.output.exists():
         raise Error(f"{options.output} does not exist; run `ds-jit prewarm` without --check")
     missing = [
         {"name": task.name, "target": task.target, "reason": reason}
-        for task in tasks
-        if (reason := task.why_cold(options.output))
+        for task, reason in zip(tasks, _core.why_cold(tasks, options.output), strict=True)
+        if reason
     ]
     lines = ["missing: {name} for {target}. {reason}".format_map(each) for each in missing]
+    lines += [f"not checked: {problem}" for problem in unread]
     lines.append(f"{len(tasks) - len(missing)} of {counted(len(tasks), 'kernel')} are ready.")
-    data = {"ok": not missing, "kernels": len(tasks), "missing": missing}
-    return Outcome(data, "\n".join(lines), ok=not missing)
+    ok = not (missing or unread)
+    data = {"ok": ok, "kernels": len(tasks), "missing": missing, "unread": unread}
+    return Outcome(data, "\n".join(lines), ok)
 
 
 def _compile(tasks: list[_core.Task], options: argparse.Namespace) -> Outcome:
     start = time.perf_counter()
-    try:
-        work = _core.Prewarm(tasks, options.output)
-    except UnavailableError:
-        _refuse_unknown_architectures(tasks)
-        raise
-    compiled, failures = _run_in_parallel(work, len(tasks))
+    work = _core.Prewarm(tasks, options.output)
+    outcomes, failures = _run_in_parallel(work, len(tasks))
     if len(failures) == len(tasks):
         raise Error(failures[0])
     pack = work.write()
 
     seconds = time.perf_counter() - start
-    cached = len(tasks) - compiled - len(failures)
+    compiled, cached = (list(outcomes.values()).count(each) for each in ("compiled", "cached"))
+    unsuited = sorted({tasks[task].name for task in outcomes if outcomes[task] == "unsuited"})
     drivers = _drivers_needed(work.targets_and_compilers())
     lines = [
         *failures,
+        *(f"{name} does not compile for the CPU, and is kept for GPUs only." for name in unsuited),
         f"{counted(len(tasks), 'kernel')} for {', '.join(dict.fromkeys(t.target for t in tasks))}: "
         f"{compiled} compiled, {cached} cached, {len(failures)} failed, in {seconds:.1f} s.",
         describe_pack(pack),
         *(f"{target} needs {driver}." for target, driver in drivers.items()),
     ]
     counts = {"kernels": len(tasks), "compiled": compiled, "cached": cached, "failed": failures}
-    data = {"ok": not failures, **counts, "pack": pack, "drivers": drivers, "seconds": seconds}
-    return Outcome(data, "\n".join(lines), ok=not failures)
+    data = {"ok": not failures, **counts, "gpu_only": unsuited, "pack": pack, "drivers": drivers}
+    return Outcome(data | {"seconds": seconds}, "\n".join(lines), ok=not failures)
 
 
-def _run_in_parallel(work: _core.Prewarm, count: int) -> tuple[int, list[str]]:
-    """How many were compiled, and the errors. One kernel's error does not stop the others."""
-    compiled, failures = 0, []
+def _run_in_parallel(work: _core.Prewarm, count: int) -> tuple[dict[int, str], list[str]]:
+    """Each task's outcome, and the errors. One kernel's error does not stop the others."""
+    outcomes: dict[int, str] = {}
+    failures = []
     threads = ThreadPoolExecutor()
     try:
-        futures = [threads.submit(work.run, task) for task in range(count)]
+        futures = {threads.submit(work.run, task): task for task in range(count)}
         for future in tqdm(as_completed(futures), "prewarm", count, file=sys.stderr, unit="kernel"):
             try:
-                compiled += future.result()
+                outcomes[futures[future]] = future.result()
             except Error as error:
                 failures.append(str(error))
     finally:
+        work.cancel()  # Ctrl-C reaches only this thread, and not the compilers.
         threads.shutdown(cancel_futures=True)
-    return compiled, sorted(failures)
-
-
-def _refuse_unknown_architectures(tasks: list[_core.Task]) -> None:
-    known = {level for nvrtc in report.nvrtcs() for level in nvrtc["architectures"]}
-    for target in (task.target for task in tasks):
-        match = re.match(r"(?:sm|compute)_(\d+)", target)
-        if known and match and int(match[1]) not in known:
-            choices = ", ".join(f"{level / 10}" for level in sorted(known))
-            raise ValueError(
-                f"no NVRTC here knows {target}; choose from {choices}, or set DS_JIT_NVRTC to "
-                "another release"
-            )
+    return outcomes, sorted(failures)
 
 
 def _drivers_needed(targets_and_compilers: set[tuple[str, str]]) -> dict[str, str]:

@@ -1,0 +1,61 @@
+// Reads the object file that Clang makes of a CPU kernel, and holds it to the limits of a kernel.
+#pragma once
+
+#include <llvm/BinaryFormat/ELF.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace ds_jit::jit {
+
+// All of a program's global and static variables together, constants included.
+inline constexpr std::uint64_t kMaxStaticBytes = std::uint64_t{256} << 20;
+
+// The local variables of any one function.
+inline constexpr std::uint64_t kMaxFrameBytes = std::uint64_t{8} << 20;
+
+[[noreturn]] void refuse_to_link(std::string_view cause);
+
+// What a kernel may put on the stack, apart from recursion.
+struct StackUse {
+  std::uint64_t bytes = 0;  // The sum of all its functions' frames.
+  bool dynamic = false;     // Some function has an array whose size is known only when it runs.
+};
+
+// A view of the object's bytes. Everything here throws CompileError.
+class ElfObject {
+ public:
+  // Refuses what is past a limit, and what the linkers cannot honour and might pass over in
+  // silence.
+  explicit ElfObject(std::string_view object);
+
+  [[nodiscard]] const std::vector<llvm::ELF::Elf64_Shdr>& sections() const { return sections_; }
+  [[nodiscard]] const std::vector<llvm::ELF::Elf64_Sym>& symbols() const { return symbols_; }
+  [[nodiscard]] std::string_view name_of(const llvm::ELF::Elf64_Sym& symbol) const;
+  [[nodiscard]] const StackUse& stack_use() const { return stack_use_; }
+  [[nodiscard]] std::string_view bytes() const { return object_; }
+  [[nodiscard]] std::string_view bytes(std::uint64_t offset, std::uint64_t size) const;
+
+  template <class Row>
+  [[nodiscard]] std::vector<Row> table(std::uint64_t offset, std::uint64_t size) const {
+    const std::string_view source = bytes(offset, size - (size % sizeof(Row)));
+    std::vector<Row> rows(size / sizeof(Row));
+    std::ranges::copy(source, reinterpret_cast<char*>(rows.data()));
+    return rows;
+  }
+
+ private:
+  [[nodiscard]] std::string_view string_in(size_t section, size_t offset) const;
+  void check_sections() const;
+  void measure_stack(size_t section_of_names);
+
+  std::string_view object_;
+  std::vector<llvm::ELF::Elf64_Shdr> sections_;
+  std::vector<llvm::ELF::Elf64_Sym> symbols_;
+  size_t section_of_symbol_names_ = 0;
+  StackUse stack_use_;
+};
+
+}  // namespace ds_jit::jit

@@ -1,0 +1,21 @@
+// What the strided copy takes. Both it and the host compile this file. It serves every dtype, by
+// moving words of `word_bytes`; extents and strides count those.
+#pragma once
+
+namespace ds_jit::gpu {
+
+constexpr int kCopyAxes = 5;
+
+// Where the source is smaller than the destination, the rest becomes zeros.
+struct Copy {
+  struct Side {
+    void* data;
+    long long shape[kCopyAxes];
+    long long strides[kCopyAxes];
+  };
+  Side from, to;
+  long long count;
+  int word_bytes;
+};
+
+}  // namespace ds_jit::gpu

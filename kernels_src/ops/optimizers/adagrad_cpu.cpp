@@ -1,0 +1,10 @@
+#include "kernels_src/ops/optimizers/cpu_tiles.h"
+
+namespace ds_jit::optimizers {
+
+template <class Weight, class Moment>
+DS_JIT_KERNEL adagrad(int64_t index, const TableFor<Adagrad>& table, Step step) {
+  update_tile<Adagrad, Weight, Moment>(index, table, step);
+}
+
+}  // namespace ds_jit::optimizers

@@ -1,0 +1,15 @@
+#include "kernels_src/ops/optimizers/gpu_tiles.h"
+
+namespace ds_jit::optimizers {
+
+template <class T>
+__global__ void adam(const TableFor<Adam> table, const Step step) {
+  update_tile<Adam, T>(table, step);
+}
+
+template <class T>
+__global__ void amsgrad(const TableFor<Amsgrad> table, const Step step) {
+  update_tile<Amsgrad, T>(table, step);
+}
+
+}  // namespace ds_jit::optimizers

@@ -1,0 +1,85 @@
+// Many tensors in one launch. Both the kernels and the host compile this file.
+#pragma once
+
+#include "kernels_src/common/shapes.h"
+
+namespace ds_jit::optimizers {
+
+// A launch has one GPU block, or one CPU index, for each tile of each row.
+constexpr int kTileElements = 2048;
+
+// Lamb keeps two sums for each block, so it joins a long row's tiles into this many shares.
+constexpr int kMaxShares = 4096;
+
+using gpu::kPacketBytes;
+
+// Finding its row and its constants costs a thread as much as one packet does.
+constexpr int kPacketsPerThread = 2;
+
+constexpr int threads_per_tile(int element_bytes) {
+  return kTileElements * element_bytes / (kPacketsPerThread * kPacketBytes);
+}
+
+constexpr int kLambThreads = 128;
+
+// After the moments there may be a column for a copy of the new weights.
+enum Column : unsigned char { kGradient, kWeight, kFirstMoment };
+
+constexpr long long pieces_in(long long length, long long piece) {
+  return (length + piece - 1) / piece;
+}
+
+constexpr long long share_length(long long row_length) {
+  return pieces_in(row_length, static_cast<long long>(kMaxShares) * kTileElements) * kTileElements;
+}
+
+// A row is one parameter: its columns have the same length.
+template <int Columns>
+struct TensorTable {
+  // Travels as a kernel parameter, of which every driver takes 4,096 bytes: no copy to the device
+  // is needed, and a CUDA graph can capture it.
+  static constexpr int kCapacity = 3936 / ((8 * Columns) + 20);
+
+  struct Piece {
+    int row;
+    long long start;
+    int length;
+  };
+
+  constexpr int row_of(int index) const {
+    int row = 0;
+    for (int candidates = rows; candidates > 1;) {
+      const int lower_half = candidates / 2;
+      if (first_index[row + lower_half] <= index) row += lower_half;
+      candidates -= lower_half;
+    }
+    return row;
+  }
+
+  constexpr Piece piece(int row, int index, long long full_length) const {
+    const long long start = (index - first_index[row]) * full_length;
+    const long long left = lengths[row] - start;
+    return {row, start, static_cast<int>(left < full_length ? left : full_length)};
+  }
+  constexpr Piece tile(int index) const { return piece(row_of(index), index, kTileElements); }
+  constexpr Piece share(int index) const {
+    const int row = row_of(index);
+    return piece(row, index, share_length(lengths[row]));
+  }
+
+  template <class T>
+  constexpr T* elements(const Piece& piece, int column) const {
+    return static_cast<T*>(data[piece.row][column]) + piece.start;
+  }
+
+  void* data[kCapacity][Columns];
+  const float* counters[kCapacity];  // The steps that each row has had, or null.
+  long long lengths[kCapacity];
+  int first_index[kCapacity + 1];  // The last one is the end.
+  int rows;
+};
+
+// The fifth column is a copy of the new weights in the gradients' type, or null.
+using LambTable = TensorTable<5>;
+
+}  // namespace ds_jit::optimizers

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+// Messages for standard error, filtered by DS_JIT_LOG. Only warnings show by default.
+namespace ds_jit::log {
+
+void debug(std::string_view message);
+void info(std::string_view message);
+void warn(std::string_view message);
+void error(std::string_view message);  // For a failure that there is no caller to raise to.
+
+}  // namespace ds_jit::log

@@ -1,0 +1,119 @@
+// What `ds-jit prewarm` and `ds-jit cache explain` are made of.
+
+#include "runtime/loader/prewarm.h"
+
+#include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
+
+#include <set>
+
+#include <array>
+#include "cache/inventory.h"
+#include "jit/target_list.h"
+#include "python/bindings/core/module_parts.h"
+#include "python/bindings/core/op_binding.h"
+#include "python/bindings/core/threads.h"
+#include "runtime/cuda/driver.h"
+#include "runtime/loader/request.h"
+#include "runtime/op_support/prewarm_plan.h"
+
+namespace ds_jit::python {
+namespace {
+
+namespace fs = std::filesystem;
+using runtime::Prewarm;
+using Machines = std::vector<jit::Machine>;
+
+Machines machines_for(const std::vector<jit::Target>& targets) {
+  Machines machines;
+  for (const jit::Target& target : targets) machines.push_back({target, jit::CudaVersion::any()});
+  return machines;
+}
+
+using Tasks = std::vector<Prewarm::Task>;
+
+// The tasks, and a sentence for each file of `caches` that could not be read in full.
+std::pair<Tasks, std::vector<std::string>> plan(const std::vector<std::string>& ops,
+                                                const std::vector<fs::path>& caches,
+                                                const Machines& machines) {
+  runtime::PrewarmPlan plan(machines, loader().installation().abi_tag());
+  for (const std::string& op : ops) plan.add(OpBinding::named(op).op);
+  std::vector<std::string> unread;
+  const std::vector<const runtime::Op*> all_ops = OpBinding::all_ops();
+  for (const fs::path& path : caches) {
+    cache::require_cache(path);
+    for (const cache::File& file : cache::files_of(path)) {
+      const cache::Contents contents = cache::contents_of(file);
+      if (!contents.problem.empty()) {
+        unread.push_back(py::str(lenient_text(format_text(
+            "{} is left out, in whole or in part: {}.", to_utf8(file.path), contents.problem))));
+      }
+      for (const cache::Record& record : contents.records) plan.add_used(record.request, all_ops);
+    }
+  }
+  return {plan.tasks(), unread};
+}
+
+// Within `pack` alone, if one is named.
+std::vector<std::optional<std::string>> why_cold(const Tasks& tasks,
+                                                 const std::optional<fs::path>& pack) {
+  if (pack) cache::require_cache(*pack);
+  return runtime::why_cold(loader().installation(),
+                           pack ? cache::Layers{.read_only = {*pack}} : loader().settings().layers,
+                           tasks);
+}
+
+std::optional<std::string> why_no_local_gpu() try {
+  runtime::cuda::machine_of(0);
+  return std::nullopt;
+} catch (const UnavailableError& error) {
+  return error.what();
+}
+
+const char* run_task(Prewarm& prewarm, size_t task) {
+  const ActiveCall call;
+  Prewarm::Outcome outcome{};
+  without_gil([&] { outcome = prewarm.run(task); });
+  return std::array{"cached", "compiled", "unsuited"}[static_cast<size_t>(outcome)];
+}
+
+std::set<std::pair<std::string, std::string>> targets_and_compilers(const Prewarm& prewarm) {
+  std::set<std::pair<std::string, std::string>> pairs;
+  for (const cache::Record& record : prewarm.records()) {
+    pairs.emplace(record.entry.artifact.target, record.entry.artifact.compiler);
+  }
+  return pairs;
+}
+
+}  // namespace
+
+void bind_prewarm(py::module_& module) {
+  const py::class_<jit::Machine> machine(module, "Machine", py::module_local());
+  module.def("cpus",
+             [](std::string_view text) { return machines_for(jit::parse_cpu_targets(text)); });
+  module.def("gpus",
+             [](std::string_view text) { return machines_for(jit::parse_gpu_targets(text)); });
+  module.def("local_gpus", runtime::cuda::distinct_machines);
+  module.def("why_no_local_gpu", why_no_local_gpu);
+
+  py::class_<Prewarm::Task>(module, "Task", py::module_local())
+      .def_property_readonly("name",
+                             [](const Prewarm::Task& self) {
+                               return runtime::label_of(runtime::job_of(self.request));
+                             })
+      .def_property_readonly("target",
+                             [](const Prewarm::Task& self) { return self.machine.target.name(); });
+  module.def("why_cold", why_cold);
+  module.def("plan", plan);
+
+  py::class_<Prewarm>(module, "Prewarm", py::module_local())
+      .def(py::init([](Tasks tasks, const std::optional<fs::path>& output) {
+        return std::make_unique<Prewarm>(loader(), std::move(tasks), output);
+      }))
+      .def("run", run_task)
+      .def("cancel", &Prewarm::cancel)
+      .def("targets_and_compilers", targets_and_compilers)
+      .def("write", [](const Prewarm& self) { return to_dict(self.write()); });
+}
+
+}  // namespace ds_jit::python

@@ -1,0 +1,60 @@
+// What every part of the extension module ds_jit._core uses to deal with Python.
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace ds_jit::python {
+
+namespace py = pybind11;
+
+inline std::string type_name_of(py::handle object) {
+  return py::type::handle_of(object).attr("__name__").cast<std::string>();
+}
+
+// A message may quote a path or a source line that is not UTF-8.
+inline py::object lenient_text(std::string_view text) {
+  return py::reinterpret_steal<py::object>(
+      PyUnicode_DecodeUTF8(std::to_address(text.begin()), std::ssize(text), "replace"));
+}
+
+// Guarded by the GIL, which `make` may release, so threads that race each make one and leak it.
+// Not std::call_once, in which an exception aborts a module with a static libgcc.
+template <class Value, class Make>
+Value& made_once(Value*& instance, const Make& make) {
+  if (instance == nullptr) instance = new Value(make());
+  return *instance;
+}
+
+// For names looked up on every launch.
+inline py::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
+
+// Takes over the result of a call to Python's C interface, and throws if there is none.
+inline py::object result_of(PyObject* result) {
+  if (result == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
+}
+
+inline py::object call_method(py::handle object, py::handle name) {
+  return result_of(PyObject_CallMethodNoArgs(object.ptr(), name.ptr()));
+}
+
+// A `with` block.
+class PythonContext {
+ public:
+  explicit PythonContext(py::object manager) : manager_(std::move(manager)) {
+    manager_.attr("__enter__")();
+  }
+  PythonContext(const PythonContext&) = delete;
+  PythonContext& operator=(const PythonContext&) = delete;
+  ~PythonContext() {
+    Py_XDECREF(PyObject_CallMethod(manager_.ptr(), "__exit__", "OOO", Py_None, Py_None, Py_None));
+  }
+
+ private:
+  py::object manager_;
+};
+
+}  // namespace ds_jit::python

@@ -1,0 +1,65 @@
+// One tensor's way to or from a file: which memory the queue's threads may touch, and what is left
+// to do when they have finished. Call it with the GIL held.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+#include "python/bindings/core/python.h"
+#include "runtime/ops/storage/open_transfer.h"
+
+namespace ds_jit::python::storage {
+
+using runtime::storage::CuFile;
+using runtime::storage::Direction;
+
+// The addresses that a tensor's elements lie between.
+struct MemoryRange {
+  static MemoryRange of(py::handle tensor);
+  [[nodiscard]] bool overlaps(const MemoryRange& other) const {
+    return std::max(begin, other.begin) < std::min(end, other.end);
+  }
+
+  std::uintptr_t begin;
+  std::uintptr_t end;
+};
+
+// While the caller goes on, torch may resize a tensor's storage and so free its memory. So a
+// transfer in the background uses the tensor's own memory only if that is pinned. Otherwise a write
+// takes a snapshot, and a read goes to a buffer from which `complete` fills the tensor.
+class TensorTransfer {
+ public:
+  // Throws TypeError or ValueError unless it is a tensor with memory.
+  TensorTransfer(py::handle tensor, Direction direction, bool in_background, CuFile* cufile);
+
+  // Waits for the work that is queued on a GPU tensor, and describes the transfer to a queue.
+  [[nodiscard]] runtime::storage::Transfer begin(const std::filesystem::path& path,
+                                                 std::uint64_t offset);
+
+  // After the transfer has succeeded. Throws Error if the tensor's memory has gone meanwhile.
+  void complete() const;
+
+  // What the threads read or write, as flat uint8. Throws likewise.
+  [[nodiscard]] const py::object& bytes() const;
+
+  // Whether the result depends on finishing `earlier` before this begins. The queue itself orders
+  // the transfers that use the tensors' own memory.
+  [[nodiscard]] bool must_follow(const TensorTransfer& earlier) const;
+
+ private:
+  [[nodiscard]] bool reads() const { return direction_ == Direction::kRead; }
+  [[nodiscard]] bool memory_cannot_move() const;
+  void require_memory_unmoved() const;
+  void fill_tensor() const;
+
+  py::object tensor_;  // Detached, so that it keeps its storage whatever is assigned to `.data`.
+  Direction direction_;
+  runtime::Device device_;
+  CuFile* cufile_;
+  MemoryRange range_{};
+  bool is_indirect_;  // `bytes_` is a buffer of ours, not the tensor's memory.
+  bool takes_snapshot_ = false;
+  py::object bytes_;
+};
+
+}  // namespace ds_jit::python::storage

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <dlpack/dlpack.h>
+
+#include <utility>
+
+#include "python/bindings/core/python.h"
+
+namespace ds_jit::python {
+
+// What the imported torch offers, looked up once.
+struct TorchApi {
+  py::module_ module;
+  py::object tensor_type;
+  std::pair<int, int> version;
+  const DLPackExchangeAPI* exchange = nullptr;  // Null before torch 2.10.
+
+  // Imports torch; throws UnavailableError if that fails.
+  static const TorchApi& get();
+  static bool is_installed();  // Imports it, too.
+
+  [[nodiscard]] bool has_c_interface() const { return exchange != nullptr; }
+};
+
+}  // namespace ds_jit::python

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <dlpack/dlpack.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "python/bindings/core/argument_name.h"
+#include "python/bindings/core/python.h"
+#include "runtime/launch/host.h"
+#include "runtime/launch/tensor.h"
+
+namespace ds_jit::python {
+
+// Empty strides mean row-major.
+void set_shape(runtime::Tensor& tensor, std::span<const std::int64_t> shape,
+               std::span<const std::int64_t> strides);
+
+// Throws ValueError if the view is on a device that ds_jit lacks. `object` is its owner.
+runtime::Tensor tensor_from(const DLTensor& view, py::handle object, const ArgumentName& name);
+
+// Throws TypeError or ValueError unless kernels have the dtype, and the address suits it.
+void check_elements(const runtime::Tensor& tensor, py::handle object, const ArgumentName& name);
+
+[[noreturn]] void refuse_device(py::handle object, const ArgumentName& name);
+
+// Any library's array, read through __dlpack__. The view lasts as long as the capsule.
+struct ForeignArray {
+  // The library orders its pending work before `stream`, or before the host's current one.
+  ForeignArray(py::handle object, const ArgumentName& name, runtime::Host& host,
+               std::optional<void*> stream);
+
+  py::object capsule;
+  runtime::Tensor view;
+};
+
+}  // namespace ds_jit::python

@@ -1,0 +1,70 @@
+// Users' own kernels.
+
+#include <pybind11/stl.h>
+
+#include <memory>
+
+#include "base/error.h"
+#include "python/bindings/core/module_parts.h"
+#include "python/bindings/core/threads.h"
+#include "python/bindings/torch/bridge.h"
+#include "python/bindings/torch/launch.h"
+
+namespace ds_jit::python {
+namespace {
+
+using namespace py::literals;
+
+UserProgram make_source(std::string name, std::string text,
+                        std::map<std::string, std::string> defines, jit::Files headers,
+                        std::vector<std::string> options) {
+  auto source = std::make_shared<jit::Source>(std::move(name), std::move(text), std::move(defines),
+                                              std::move(headers), std::move(options));
+  jit::validate(*source);
+  return {.source = source};
+}
+
+// For each parameter: what it is, as a schema spells it, and whether it is written.
+py::list parameters(UserKernel& user_kernel, bool portable, bool on_gpu) {
+  const ActiveCall call;
+  const runtime::Kernel& kernel = user_kernel.for_arguments({});
+  const jit::Style style = portable ? jit::Style::kPortable : jit::Style::kPlain;
+  jit::Signature signature;
+  if (on_gpu) {
+    without_gil([&] { signature = loader().describe(kernel.job(style, jit::Backend::kCuda)); });
+  } else {
+    signature = kernel.prepare(torch_host(), style, {}).signature();
+  }
+
+  py::list described;
+  for (const jit::Parameter& parameter : std::span(signature).subspan(portable ? 1 : 0)) {
+    const char* kind = parameter.passing != jit::Passing::kValue ? "Tensor"
+                       : parameter.dtype >= DType::kFloat16      ? "float"
+                       : parameter.dtype == DType::kBool         ? "bool"
+                       : parameter.dtype == DType::kOther        ? "struct"
+                                                                 : "SymInt";
+    described.append(py::make_tuple(kind, parameter.writable));
+  }
+  return described;
+}
+
+}  // namespace
+
+void bind_program(py::module_& module) {
+  module.attr("MAX_SOURCE_BYTES") = jit::kMaxSourceBytes;
+  module.attr("DEBUG_OPTION") = jit::kDebugOption;
+  bind_launch(module);
+
+  py::class_<UserProgram>(module, "Source")
+      .def(py::init(&make_source), "name"_a, "text"_a, "defines"_a, "headers"_a, "options"_a);
+
+  const py::custom_type_setup with_brackets([](PyHeapTypeObject* type) {
+    type->ht_type.tp_as_mapping = &type->as_mapping;
+    type->as_mapping.mp_subscript = configure_launch;
+  });
+  py::class_<UserKernel>(module, "Kernel", with_brackets)
+      .def(py::init<UserProgram&, std::string, bool>())
+      .def("_parameters", parameters);
+}
+
+}  // namespace ds_jit::python

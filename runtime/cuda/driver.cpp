@@ -1,0 +1,231 @@
+#include "runtime/cuda/driver.h"
+
+#include <algorithm>
+#include <atomic>
+#include <string_view>
+
+#include "base/error.h"
+#include "platform/environment.h"
+#include "platform/log.h"
+#include "runtime/cuda/driver_api.h"
+
+namespace ds_jit::runtime::cuda {
+namespace {
+
+DriverApi load_driver() try {
+  return DriverApi(platform::Library::open(platform::kCudaDriverName));
+} catch (const UnavailableError& error) {
+  fail<UnavailableError>(
+      "cannot load the NVIDIA driver ({}); install it, or start the container with access to the "
+      "GPU",
+      error.what());
+}
+
+const DriverApi& api() {
+  static const DriverApi instance = load_driver();
+  return instance;
+}
+
+std::string_view remedy_for(int status) {
+  if (status == kOutOfMemory) return "; free some GPU memory, as torch.cuda.empty_cache() does";
+  if (status == kNotInitialized) {
+    return "; a process forked after CUDA started cannot use it, so spawn instead";
+  }
+  return "";
+}
+
+std::string describe(int status) {
+  const char* name = nullptr;
+  const char* text = nullptr;
+  api().cuGetErrorName(status, &name);
+  api().cuGetErrorString(status, &text);
+  if (name == nullptr || text == nullptr) return format_text("CUDA error {}", status);
+  return format_text("{}: {}{}", name, text, remedy_for(status));
+}
+
+template <class Exception = Error>
+void check(int status, std::string_view action, int gpu) {
+  if (status != 0) fail<Exception>("cannot {} cuda:{} ({})", action, gpu, describe(status));
+}
+
+// Only some failures are the binary's fault. Compiling it again would not mend the others.
+void check_load(int status, int gpu) {
+  constexpr std::array kBadBinary{kInvalidImage,          kNoBinaryForGpu, kInvalidPtx,
+                                  kUnsupportedPtxVersion, kInvalidSource,  kNotFound};
+  const bool is_bad_binary = std::ranges::count(kBadBinary, status) > 0;
+  (is_bad_binary ? check<CompileError> : check<Error>)(status, "load a kernel on", gpu);
+}
+
+int open_device(int gpu) {
+  int device = 0;
+  check<UnavailableError>(api().cuInit(0), "start the driver for", gpu);
+  check<UnavailableError>(api().cuDeviceGet(&device, gpu), "find", gpu);
+  return device;
+}
+
+void* primary_context(int gpu) {
+  static std::array<std::atomic<void*>, kMaxGpus> contexts;
+  void* context = contexts.at(gpu);
+  if (context == nullptr) {
+    // Never released, so threads that race here only count the same context twice.
+    check(api().cuDevicePrimaryCtxRetain(&context, open_device(gpu)), "open a context on", gpu);
+    contexts.at(gpu) = context;
+  }
+  return context;
+}
+
+class InContext {
+ public:
+  explicit InContext(int gpu) {
+    void* wanted = primary_context(gpu);
+    void* current = nullptr;
+    if (api_.cuCtxGetCurrent(&current) == 0 && current == wanted) return;
+    check(api_.cuCtxPushCurrent_v2(wanted), "enter the context of", gpu);
+    pushed_ = true;
+  }
+  InContext(const InContext&) = delete;
+  InContext& operator=(const InContext&) = delete;
+  ~InContext() {
+    void* popped = nullptr;
+    if (pushed_) api_.cuCtxPopCurrent_v2(&popped);
+  }
+
+ private:
+  const DriverApi& api_ = api();
+  bool pushed_ = false;
+};
+
+// Loading and unloading allocate and free, which would otherwise invalidate a capture in progress.
+class RelaxedCaptureMode {
+ public:
+  RelaxedCaptureMode() { api_.cuThreadExchangeStreamCaptureMode(&mode_); }
+  RelaxedCaptureMode(const RelaxedCaptureMode&) = delete;
+  RelaxedCaptureMode& operator=(const RelaxedCaptureMode&) = delete;
+  ~RelaxedCaptureMode() { api_.cuThreadExchangeStreamCaptureMode(&mode_); }
+
+ private:
+  const DriverApi& api_ = api();
+  int mode_ = kRelaxedCapture;
+};
+
+}  // namespace
+
+bool is_being_captured(void* stream) {
+  int status = 0;
+  if (stream != nullptr) api().cuStreamIsCapturing(stream, &status);  // The default one cannot be.
+  return status != 0;
+}
+
+void in_context(int gpu, const std::function<void()>& work) {
+  const InContext context(gpu);
+  work();
+}
+
+void wait_for(int gpu, void* stream) {
+  const InContext context(gpu);
+  check(api().cuStreamSynchronize(stream), "finish the work queued on", gpu);
+}
+
+void copy(int gpu, void* to, const void* from, size_t bytes) {
+  void* const this_threads_stream = reinterpret_cast<void*>(kPerThreadStream);
+  const InContext context(gpu);
+  check(api().cuMemcpyAsync(reinterpret_cast<std::uintptr_t>(to),
+                            reinterpret_cast<std::uintptr_t>(from), bytes, this_threads_stream),
+        "copy between the host and", gpu);
+  wait_for(gpu, this_threads_stream);
+}
+
+jit::CudaVersion driver_version() {
+  int number = 0;
+  api().cuDriverGetVersion(&number);
+  return {.major = number / 1000, .minor = number % 1000 / 10};
+}
+
+jit::Machine machine_of(int gpu) {
+  const int device = open_device(gpu);
+  int major = 0;
+  int minor = 0;
+  check(api().cuDeviceGetAttribute(&major, kComputeCapabilityMajor, device), "query", gpu);
+  check(api().cuDeviceGetAttribute(&minor, kComputeCapabilityMinor, device), "query", gpu);
+  return {.target = {.kind = jit::Target::Kind::kCubin, .level = (10 * major) + minor},
+          .driver = driver_version()};
+}
+
+std::vector<jit::Machine> distinct_machines() {
+  std::vector<jit::Machine> machines;
+  for (int gpu = 0; gpu < kMaxGpus; ++gpu) {
+    try {
+      const jit::Machine machine = machine_of(gpu);
+      if (std::ranges::count(machines, machine.target, &jit::Machine::target) == 0) {
+        machines.push_back(machine);
+      }
+    } catch (const UnavailableError&) {
+      break;
+    }
+  }
+  return machines;
+}
+
+Module::Module(int gpu, const std::string& image, const std::string& symbol) : gpu_(gpu) {
+  const InContext context(gpu);
+  const RelaxedCaptureMode relaxed;
+  check_load(api().cuModuleLoadData(&module_, image.c_str()), gpu);
+  const int status = api().cuModuleGetFunction(&function_, module_, symbol.c_str());
+  if (status != 0) api().cuModuleUnload(module_);
+  check_load(status, gpu);
+}
+
+Module::~Module() {
+  try {
+    const InContext context(gpu_);
+    const RelaxedCaptureMode relaxed;
+    api().cuModuleUnload(module_);
+  } catch (const std::exception& error) {
+    log::debug(error.what());  // A forked child has no context to unload from.
+  }
+}
+
+void Module::take_variable(const char* name, std::span<std::byte> value, void* stream) const {
+  const InContext context(gpu_);
+  std::uintptr_t variable = 0;
+  if (is_being_captured(stream) ||
+      api().cuModuleGetGlobal_v2(&variable, nullptr, module_, name) != 0) {
+    return;
+  }
+  int status = api().cuMemcpyDtoHAsync_v2(value.data(), variable, value.size(), stream);
+  if (status == 0) status = api().cuMemsetD8Async(variable, 0, value.size(), stream);
+  if (status == 0) status = api().cuStreamSynchronize(stream);
+  check(status, "finish a kernel on", gpu_);
+}
+
+// The limit only ever rises: another thread may be about to launch with what it was granted.
+int Module::grant_shared_bytes(unsigned bytes) {
+  const std::scoped_lock lock(granting_);
+  if (bytes <= shared_bytes_granted_) return 0;
+  const int status =
+      api().cuFuncSetAttribute(function_, kMaxDynamicSharedBytes, static_cast<int>(bytes));
+  if (status == 0) shared_bytes_granted_ = bytes;
+  return status;
+}
+
+void Module::launch(const Geometry& geometry, void* stream, void** arguments) {
+  const InContext context(gpu_);
+  if (!in_a_graph_ && is_being_captured(stream)) in_a_graph_ = true;
+  const auto& [grid, block, shared_bytes] = geometry;
+  // Also below 48 KiB, since the kernel's static shared memory counts towards that.
+  int status = shared_bytes > shared_bytes_granted_ ? grant_shared_bytes(shared_bytes) : 0;
+  if (status == 0) {
+    status = api().cuLaunchKernel(function_, grid[0], grid[1], grid[2], block[0], block[1],
+                                  block[2], shared_bytes, stream, arguments, nullptr);
+  }
+  if (status == kInvalidValue || status == kOutOfResources) {
+    fail<ValueError>(
+        "cuda:{} refused grid ({}, {}, {}) with block ({}, {}, {}) and {} shared bytes ({}); use a "
+        "smaller block, or less shared memory",
+        gpu_, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared_bytes,
+        describe(status));
+  }
+  check(status, "launch a kernel on", gpu_);
+}
+
+}  // namespace ds_jit::runtime::cuda

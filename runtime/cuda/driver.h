@@ -1,0 +1,74 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <mutex>
+#include "jit/target.h"
+
+// The CUDA driver, loaded at first use. Each function works from any thread, in the GPU's primary
+// context, which is torch's too, and leaves the thread's own context as it was.
+namespace ds_jit::runtime::cuda {
+
+inline constexpr int kMaxGpus = 64;
+
+struct Geometry {
+  std::array<unsigned, 3> grid{1, 1, 1};
+  std::array<unsigned, 3> block{1, 1, 1};
+  unsigned shared_bytes = 0;
+};
+
+// Does not initialise the driver, so a child forked afterwards can still use CUDA. Throws
+// UnavailableError if there is no driver.
+jit::CudaVersion driver_version();
+
+jit::Machine machine_of(int gpu);
+
+// One for each architecture that is installed; none without a working driver.
+std::vector<jit::Machine> distinct_machines();
+
+bool is_being_captured(void* stream);
+
+// For another library's calls, which take the thread's context.
+void in_context(int gpu, const std::function<void()>& work);
+
+void wait_for(int gpu, void* stream);
+
+// Between the host and a GPU, either way. Returns when it is done.
+void copy(int gpu, void* to, const void* from, size_t bytes);
+
+// A cubin or PTX on one GPU, and the kernel in it.
+class Module {
+ public:
+  // Throws CompileError if the driver refuses the image, and Error if it fails for another reason.
+  Module(int gpu, const std::string& image, const std::string& symbol);
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+  ~Module();  // Unloads it, which waits for the GPU.
+
+  void launch(const Geometry& geometry, void* stream, void** arguments);
+
+  // Such a module must stay loaded, for nothing tells when the graph is gone.
+  [[nodiscard]] bool is_in_a_graph() const { return in_a_graph_; }
+
+  // Once the stream is done, reads a __device__ variable and zeroes it. Does nothing if the stream
+  // is being captured, or the compiler dropped the variable.
+  void take_variable(const char* name, std::span<std::byte> value, void* stream) const;
+
+ private:
+  int grant_shared_bytes(unsigned bytes);  // Gives the driver's status.
+
+  int gpu_;
+  void* module_ = nullptr;
+  void* function_ = nullptr;
+  std::mutex granting_;
+  std::atomic<unsigned> shared_bytes_granted_ = 0;
+  std::atomic<bool> in_a_graph_ = false;
+};
+
+}  // namespace ds_jit::runtime::cuda

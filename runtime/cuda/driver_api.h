@@ -1,0 +1,68 @@
+// The functions and constants of the CUDA driver that ds_jit uses, declared here so that building
+// needs no toolkit.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "platform/library.h"
+
+// Each returns 0 on success. A `void*` is a context, a module, a function or a stream, and a
+// `std::uintptr_t` is an address on the GPU.
+// clang-format off
+#define DS_JIT_DRIVER_FUNCTIONS(apply)                                                      \
+  apply(cuInit, int(unsigned))                                                              \
+  apply(cuDriverGetVersion, int(int*))                                                      \
+  apply(cuGetErrorName, int(int, const char**))                                             \
+  apply(cuGetErrorString, int(int, const char**))                                           \
+  apply(cuDeviceGet, int(int*, int))                                                        \
+  apply(cuDeviceGetAttribute, int(int*, int, int))                                          \
+  apply(cuDevicePrimaryCtxRetain, int(void**, int))                                         \
+  apply(cuCtxGetCurrent, int(void**))                                                       \
+  apply(cuCtxPushCurrent_v2, int(void*))                                                    \
+  apply(cuCtxPopCurrent_v2, int(void**))                                                    \
+  apply(cuThreadExchangeStreamCaptureMode, int(int*))                                       \
+  apply(cuModuleLoadData, int(void**, const void*))                                         \
+  apply(cuModuleGetFunction, int(void**, void*, const char*))                               \
+  apply(cuModuleGetGlobal_v2, int(std::uintptr_t*, size_t*, void*, const char*))            \
+  apply(cuModuleUnload, int(void*))                                                         \
+  apply(cuMemcpyDtoHAsync_v2, int(void*, std::uintptr_t, size_t, void*))                    \
+  apply(cuMemcpyAsync, int(std::uintptr_t, std::uintptr_t, size_t, void*))                  \
+  apply(cuMemsetD8Async, int(std::uintptr_t, unsigned char, size_t, void*))                 \
+  apply(cuStreamIsCapturing, int(void*, int*))                                              \
+  apply(cuStreamSynchronize, int(void*))                                                    \
+  apply(cuFuncSetAttribute, int(void*, int, int))                                           \
+  apply(cuLaunchKernel, int(void*, unsigned, unsigned, unsigned, unsigned, unsigned,        \
+                            unsigned, unsigned, void*, void**, void**))
+// clang-format on
+
+namespace ds_jit::runtime::cuda {
+
+struct DriverApi {
+  explicit DriverApi(const platform::Library& library){
+      DS_JIT_DRIVER_FUNCTIONS(DS_JIT_REQUIRE_FUNCTION)}
+
+  DS_JIT_DRIVER_FUNCTIONS(DS_JIT_DECLARE_FUNCTION)
+};
+
+// CUresult
+inline constexpr int kInvalidValue = 1;
+inline constexpr int kOutOfMemory = 2;
+inline constexpr int kNotInitialized = 3;
+inline constexpr int kInvalidImage = 200;
+inline constexpr int kNoBinaryForGpu = 209;
+inline constexpr int kInvalidPtx = 218;
+inline constexpr int kUnsupportedPtxVersion = 222;
+inline constexpr int kInvalidSource = 300;
+inline constexpr int kNotFound = 500;
+inline constexpr int kOutOfResources = 701;
+
+// CUdevice_attribute
+inline constexpr int kComputeCapabilityMajor = 75;
+inline constexpr int kComputeCapabilityMinor = 76;
+
+inline constexpr int kMaxDynamicSharedBytes = 8;       // CUfunction_attribute
+inline constexpr int kRelaxedCapture = 2;              // CUstreamCaptureMode
+inline constexpr std::uintptr_t kPerThreadStream = 2;  // CU_STREAM_PER_THREAD
+
+}  // namespace ds_jit::runtime::cuda

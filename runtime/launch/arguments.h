@@ -1,0 +1,70 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <variant>
+
+#include "jit/signature.h"
+#include "runtime/launch/tensor.h"
+
+namespace ds_jit::runtime {
+
+// A struct passed by value; the shipped ops' kernels take these.
+using Bytes = std::span<const std::byte>;
+
+template <class Struct>
+Bytes bytes_of(const Struct& value) {
+  return std::as_bytes(std::span(&value, 1));
+}
+
+// The unsigned type is for what the signed one cannot hold.
+using Argument =
+    std::variant<std::nullptr_t, bool, std::int64_t, std::uint64_t, double, Tensor, Bytes>;
+
+// The device of the tensors, if there are any. Throws ValueError if they disagree.
+std::optional<Device> device_of(std::span<const Argument> arguments, std::string_view kernel);
+
+// Arguments that have been checked against a kernel's parameters, laid out as both back ends take
+// them: an array of their addresses.
+class BoundArguments {
+ public:
+  static constexpr size_t kMaxArguments = 128;
+
+  // Throws TypeError or ValueError, naming the argument.
+  BoundArguments(std::span<const jit::Parameter> parameters, std::span<const Argument> arguments,
+                 std::string_view kernel);
+  BoundArguments(const BoundArguments&) = delete;
+  BoundArguments& operator=(const BoundArguments&) = delete;
+
+  void** addresses() { return &addresses_[1]; }
+
+  // A portable kernel's entry point on a GPU takes the index space, the arguments, and then the
+  // same arguments again, as __restrict__ pointers. entry.h says why.
+  void** portable_addresses(void* index_space) {
+    addresses_[0] = index_space;
+    std::copy_n(addresses(), count_, addresses() + count_);
+    return addresses_.data();
+  }
+
+  // The owners of the tensors that the kernel may change.
+  [[nodiscard]] std::span<void* const> written() const { return {written_.data(), written_count_}; }
+
+ private:
+  struct alignas(8) Slot {
+    std::array<std::byte, 16> bytes;
+  };
+
+  // Left uninitialised: a launch fills only what it uses.
+  std::array<Slot, kMaxArguments> slots_;
+  std::array<void*, (2 * kMaxArguments) + 1> addresses_;
+  std::array<void*, kMaxArguments> written_;
+  size_t count_;
+  size_t written_count_ = 0;
+};
+
+}  // namespace ds_jit::runtime

@@ -1,0 +1,205 @@
+#include "runtime/launch/kernel.h"
+
+#include <ds_jit/detail/index_space.h>
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include <exception>
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "platform/fork_guard.h"
+
+namespace ds_jit::runtime {
+namespace {
+
+constexpr std::int64_t kElementsPerThread = 32768;  // Less is not worth waking a CPU thread for.
+constexpr std::int64_t kThreadsToFillAGpu = 1 << 18;
+
+void run_on_cpu(Host& host, const Function& function, const Indices& indices, void** arguments) {
+  struct Call {
+    const Function& function;
+    void** arguments;
+    std::int64_t count;
+    std::int64_t pieces;
+    std::atomic_flag failed;
+    std::exception_ptr failure;
+  } call{function, arguments, indices.count, indices.elements / kElementsPerThread};
+
+  // However few its indices, a kernel may run for long.
+  host.run_slow([&host, &call] {
+    if (call.pieces < 2) return call.function.run_on_cpu(0, call.count, call.arguments);
+    const Host::RangeFunction run_range = [](std::int64_t begin, std::int64_t end, void* context) {
+      Call& call = *static_cast<Call*>(context);
+      try {
+        call.function.run_on_cpu(begin, end, call.arguments);
+      } catch (const Error&) {  // It cannot pass through the framework's threads.
+        if (!call.failed.test_and_set()) call.failure = std::current_exception();
+      }
+    };
+    const std::int64_t grain = std::max<std::int64_t>(call.count / call.pieces, 1);
+    host.parallel_for(call.count, grain, run_range, &call);
+  });
+  if (call.failure) std::rethrow_exception(call.failure);
+}
+
+// NVRTC on Windows has a 32-bit `long`, as Visual C++ does.
+void check_index_range(const jit::Parameter& index, std::int64_t count, std::string_view kernel) {
+  if (index.size == sizeof(std::int64_t)) return;
+  const std::int64_t most = std::int64_t{1} << (index.dtype == DType::kUInt32 ? 32 : 31);
+  if (count <= most) return;
+  fail<ValueError>(
+      "{} cannot run {} times, since its index has only 32 bits here; declare it as int64_t",
+      kernel, count);
+}
+
+bool writes_to_an_alias(std::span<const jit::Parameter> parameters,
+                        std::span<const Argument> arguments) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const auto* written = std::get_if<Tensor>(&arguments[i]);
+    if (written == nullptr || !parameters[i].writable) continue;
+    for (const Argument& argument : arguments) {
+      const auto* other = std::get_if<Tensor>(&argument);
+      if (other != nullptr && other != written && other->overlaps(*written)) return true;
+    }
+  }
+  return false;
+}
+
+void run_on_gpu(const Function& function, std::int64_t count, void* stream,
+                std::span<const Argument> arguments, BoundArguments& bound) {
+  constexpr std::int64_t kThreads = detail::kThreadsPerBlock;
+  constexpr std::int64_t kHalfOfTheBlocks = std::numeric_limits<std::int32_t>::max() / 2;
+  const auto parameters = std::span(function.signature()).subspan(1);
+  const std::int64_t batch = detail::batch_size(parameters.data(), parameters.size());
+  const bool in_batches =
+      count >= batch * kThreadsToFillAGpu && !writes_to_an_alias(parameters, arguments);
+  const std::int64_t batched =
+      in_batches ? std::min(count / (batch * kThreads), kHalfOfTheBlocks) : 0;
+  const std::int64_t left = count - (batched * batch * kThreads);
+  const std::int64_t single = std::min(ceil_divide(left, kThreads), kHalfOfTheBlocks);
+
+  detail::IndexSpace space{.count = count, .batched_blocks = static_cast<unsigned>(batched)};
+  function.on_gpu().launch(
+      {.grid = {static_cast<unsigned>(batched + single), 1, 1}, .block = {kThreads, 1, 1}}, stream,
+      bound.portable_addresses(&space));
+}
+
+std::int64_t largest_tensor(std::span<const Argument> arguments) {
+  std::int64_t largest = 0;
+  for (const Argument& argument : arguments) {
+    if (const auto* tensor = std::get_if<Tensor>(&argument)) {
+      largest = std::max(largest, tensor->length);
+    }
+  }
+  return largest;
+}
+
+}  // namespace
+
+Kernel::Kernel(std::shared_ptr<const jit::Source> source, std::string name,
+               std::shared_ptr<Warnings> warnings)
+    : source_(std::move(source)),
+      name_(std::move(name)),
+      warnings_(std::move(warnings)),
+      checks_bounds_(std::ranges::count(source_->options, jit::kDebugOption) > 0) {
+  jit::validate_kernel_name(name_);
+}
+
+jit::Job Kernel::job(jit::Style style, jit::Backend backend) const {
+  return jit::Job::make(*source_, name_, style, backend);
+}
+
+const Function& Kernel::prepare(Host& host, jit::Style style, Device device) const {
+  if (device.index >= cuda::kMaxGpus) {
+    fail<ValueError>("ds_jit reaches {} GPUs, not {}; select fewer with CUDA_VISIBLE_DEVICES",
+                     cuda::kMaxGpus, device.name());
+  }
+  auto& known = (style == jit::Style::kPortable ? portable_ : plain_)[device.index + 1];
+  if (known == nullptr) {
+    const auto backend = device.is_cpu() ? jit::Backend::kCpu : jit::Backend::kCuda;
+    std::shared_ptr<const Function> function;
+    host.run_slow([&] { function = host.loader().load(job(style, backend), device); });
+    const std::scoped_lock lock(mutex_);
+    known = held_.emplace_back(std::move(function)).get();
+  }
+  return *known;
+}
+
+void Kernel::launch(Host& host, const Indices& indices, std::span<const Argument> arguments) const {
+  const std::int64_t count = indices.count;
+  if (count < 0)
+    fail<ValueError>("{} cannot run {} times; give a count of 0 or more", name_, count);
+  const Device device = device_of(arguments, name_).value_or(Device{});
+  const Function& function = prepare(host, jit::Style::kPortable, device);
+  BoundArguments bound(std::span(function.signature()).subspan(1), arguments, name_);
+  check_index_range(function.signature().front(), count, name_);
+  if (count == 0) return;
+  begin_launch(host, bound.written());
+
+  void* stream = nullptr;
+  if (device.is_cpu()) {
+    const std::int64_t elements = std::max({count, indices.elements, largest_tensor(arguments)});
+    run_on_cpu(host, function, {.count = count, .elements = elements}, bound.addresses());
+  } else {
+    stream = host.current_stream(device.index);
+    run_on_gpu(function, count, stream, arguments, bound);
+  }
+  if (checks_bounds_) report_fault(host, function, stream, arguments);
+}
+
+void Kernel::launch(Host& host, const Grid& grid, std::span<const Argument> arguments) const {
+  const auto given = grid.device ? grid.device : device_of(arguments, name_);
+  const Device device = given ? *given : Device{host.current_gpu()};
+  if (device.is_cpu()) {
+    fail<ValueError>(
+        "{}[grid, block] runs on a GPU and got CPU tensors; move them with .cuda(), or "
+        "write a DS_JIT_KERNEL and launch it as kernel[count]",
+        name_);
+  }
+  const Function& function = prepare(host, jit::Style::kPlain, device);
+  BoundArguments bound(function.signature(), arguments, name_);
+  if (std::ranges::count(grid.geometry.grid, 0U) > 0) return;
+  begin_launch(host, bound.written());
+  void* stream = grid.stream ? *grid.stream : host.current_stream(device.index);
+  function.on_gpu().launch(grid.geometry, stream, bound.addresses());
+  if (checks_bounds_) report_fault(host, function, stream, arguments);
+}
+
+void Kernel::begin_launch(Host& host, std::span<void* const> written) const {
+  if (!written.empty()) {
+    if (!warnings_->about_gradients && host.is_recording_gradient_of(written)) {
+      host.warn(format_text(
+          "{} writes to a tensor that requires grad, and autograd cannot see what it does, so the "
+          "gradient will be wrong; launch it under torch.no_grad(), or inside a "
+          "torch.autograd.Function or a torch.library.custom_op that gives the gradient",
+          name_));
+      warnings_->about_gradients = true;
+    }
+    host.mark_written(written);
+  }
+  launches_.fetch_add(1, std::memory_order_relaxed);
+}
+
+void Kernel::report_fault(Host& host, const Function& function, void* stream,
+                          std::span<const Argument> arguments) const {
+  std::optional<detail::BoundsFault> fault;
+  host.run_slow([&] {
+    const platform::ForkGuard no_forks;
+    fault = function.take_fault(stream);
+  });
+  if (!fault) return;
+  const auto culprit = std::ranges::find_if(arguments, [&](const Argument& argument) {
+    const auto* tensor = std::get_if<Tensor>(&argument);
+    return tensor != nullptr && tensor->data == fault->data && tensor->length == fault->size;
+  });
+  fail<BoundsError>(
+      "{} used index {} of {}, which has {} elements; correct the count or the kernel's indexing",
+      name_, fault->index,
+      culprit == arguments.end() ? "a span"
+                                 : format_text("argument {}", culprit - arguments.begin() + 1),
+      fault->size);
+}
+
+}  // namespace ds_jit::runtime

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "jit/job.h"
+#include "runtime/cuda/driver.h"
+#include "runtime/launch/arguments.h"
+#include "runtime/launch/host.h"
+#include "runtime/loader/loader.h"
+
+namespace ds_jit::runtime {
+
+// Launches a portable kernel.
+struct Indices {
+  std::int64_t count = 0;
+  // How much the whole launch touches, which decides how many CPU threads are worth waking. The
+  // largest tensor argument counts if it is more.
+  std::int64_t elements = 0;
+};
+
+// Launches a plain CUDA kernel.
+struct Grid {
+  cuda::Geometry geometry;
+  std::optional<void*> stream;   // The host's current one by default.
+  std::optional<Device> device;  // That of the tensor arguments by default.
+};
+
+// One entry point of a program. It is loaded for a device when it is first launched there, and
+// every launch is checked against its parameters. Thread-safe.
+class Kernel {
+ public:
+  // What the user has been told already. Several objects may stand for one kernel, and share this.
+  struct Warnings {
+    std::atomic<bool> about_gradients = false;
+  };
+
+  // Throws ValueError if `name` is not a C++ name.
+  Kernel(std::shared_ptr<const jit::Source> source, std::string name,
+         std::shared_ptr<Warnings> warnings = std::make_shared<Warnings>());
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] std::uint64_t launches() const { return launches_; }
+  [[nodiscard]] jit::Job job(jit::Style style, jit::Backend backend) const;
+
+  // Loads the kernel now, so that a later launch cannot fail for want of it.
+  const Function& prepare(Host& host, jit::Style style, Device device) const;
+
+  void launch(Host& host, const Indices& indices, std::span<const Argument> arguments) const;
+  void launch(Host& host, const Grid& grid, std::span<const Argument> arguments) const;
+
+ private:
+  using PerDevice = std::array<std::atomic<const Function*>, 1 + cuda::kMaxGpus>;
+
+  void begin_launch(Host& host, std::span<void* const> written) const;
+  void report_fault(Host& host, const Function& function, void* stream,
+                    std::span<const Argument> arguments) const;
+
+  std::shared_ptr<const jit::Source> source_;
+  std::string name_;
+  std::shared_ptr<Warnings> warnings_;
+  bool checks_bounds_;
+  mutable std::atomic<std::uint64_t> launches_ = 0;
+  mutable std::mutex mutex_;
+  mutable std::vector<std::shared_ptr<const Function>> held_;  // What the next two point to.
+  mutable PerDevice portable_{};
+  mutable PerDevice plain_{};
+};
+
+}  // namespace ds_jit::runtime

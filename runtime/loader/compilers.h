@@ -1,0 +1,26 @@
+#pragma once
+
+#include "jit/clang.h"
+#include "jit/nvrtc.h"
+#include "runtime/loader/installation.h"
+#include "runtime/loader/settings.h"
+
+// An installation's compilers.
+namespace ds_jit::runtime {
+
+inline jit::Clang clang_of(const Installation& installation) {
+  return jit::Clang({installation.clang_executable(), [&] { installation.check_interrupt(); }});
+}
+
+inline jit::Nvrtc::Setup nvrtc_setup_of(const Installation& installation) {
+  return {.process = {installation.nvrtc_executable(), [&] { installation.check_interrupt(); }},
+          .header_folders = [&](int major) { return installation.cuda_header_folders(major); }};
+}
+
+// `wanted` is as for jit::choose_nvrtc.
+template <class... Wanted>
+jit::NvrtcChoice nvrtc_of(const Installation& installation, const Wanted&... wanted) {
+  return jit::choose_nvrtc(nvrtc_libraries(installation), nvrtc_setup_of(installation), wanted...);
+}
+
+}  // namespace ds_jit::runtime

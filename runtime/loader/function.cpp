@@ -1,0 +1,58 @@
+#include "runtime/loader/function.h"
+
+#include <span>
+#include <system_error>
+#include <utility>
+#include "platform/process.h"
+
+namespace ds_jit::runtime {
+namespace {
+
+// A thread of Python's or torch's may have as little as a megabyte of stack, and part of it is
+// used.
+size_t own_stack_for(const jit::StackUse& use) {
+  constexpr size_t kFitsAnyThread = 64 << 10;
+  constexpr size_t kForRecursion = 8 << 20;
+  constexpr size_t kForDynamicArrays = 256 << 20;
+  if (use.bytes <= kFitsAnyThread && !use.dynamic) return 0;
+  return use.bytes + (use.dynamic ? kForDynamicArrays : kForRecursion);
+}
+
+}  // namespace
+
+Function::Function(const cache::Entry& entry, Device device)
+    : signature_(jit::parse_signature(entry.signature)) {
+  if (device.is_cpu()) {
+    const jit::ElfObject object(entry.binary);
+    own_stack_bytes_ = own_stack_for(object.stack_use());
+    cpu_module_ = cpu::link(object);
+    entry_point_ = reinterpret_cast<cpu::EntryPoint>(cpu_module_->address_of(entry.symbol));
+  } else {
+    gpu_module_ = std::make_unique<cuda::Module>(device.index, entry.binary, entry.symbol);
+  }
+}
+
+void Function::run_on_cpu(std::int64_t begin, std::int64_t end, void** arguments) const {
+  if (own_stack_bytes_ == 0) return entry_point_(begin, end, arguments);
+  try {
+    platform::run_with_stack(own_stack_bytes_, [&] { entry_point_(begin, end, arguments); });
+  } catch (const std::system_error& error) {
+    fail<Error>(
+        "cannot start a thread with the {} MiB of stack that a CPU kernel needs ({}); give the "
+        "kernel smaller local arrays of a fixed size",
+        own_stack_bytes_ >> 20, error.what());
+  }
+}
+
+std::optional<detail::BoundsFault> Function::take_fault(void* stream) const {
+  constexpr const char* kVariable = "ds_jit_bounds_fault";
+  detail::BoundsFault fault{};
+  if (cpu_module_) {
+    std::swap(fault, *static_cast<detail::BoundsFault*>(cpu_module_->address_of(kVariable)));
+  } else {
+    gpu_module_->take_variable(kVariable, std::as_writable_bytes(std::span(&fault, 1)), stream);
+  }
+  return fault.happened != 0 ? std::optional(fault) : std::nullopt;
+}
+
+}  // namespace ds_jit::runtime

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <ds_jit/detail/bounds_fault.h>
+
+#include <memory>
+#include <optional>
+
+#include "cache/entry.h"
+#include "jit/signature.h"
+#include "runtime/cpu/linker.h"
+#include "runtime/cuda/driver.h"
+#include "runtime/loader/device.h"
+
+namespace ds_jit::runtime {
+
+// A kernel that is ready to run on one device.
+class Function {
+ public:
+  // Throws CompileError if the binary is at fault, and Error if the machine is.
+  Function(const cache::Entry& entry, Device device);
+
+  [[nodiscard]] const jit::Signature& signature() const { return signature_; }
+  [[nodiscard]] cuda::Module& on_gpu() const { return *gpu_module_; }
+
+  // Runs the indices [begin, end). A kernel with large frames gets a thread with room for them.
+  void run_on_cpu(std::int64_t begin, std::int64_t end, void** arguments) const;
+
+  // For a debug kernel: waits for its launches on the stream, and says if one left a span.
+  [[nodiscard]] std::optional<detail::BoundsFault> take_fault(void* stream) const;
+
+ private:
+  jit::Signature signature_;
+  std::unique_ptr<cpu::Module> cpu_module_;
+  cpu::EntryPoint entry_point_ = nullptr;
+  size_t own_stack_bytes_ = 0;  // 0 if the calling thread's stack will do.
+  std::unique_ptr<cuda::Module> gpu_module_;
+};
+
+}  // namespace ds_jit::runtime

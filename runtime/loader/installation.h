@@ -1,0 +1,30 @@
+// Tells the loader where the compilers and CUDA's headers are. It is asked only when a kernel is
+// not yet in memory.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace ds_jit::runtime {
+
+class Installation {
+ public:
+  virtual ~Installation() = default;
+
+  [[nodiscard]] virtual std::filesystem::path clang_executable() const = 0;
+  [[nodiscard]] virtual std::vector<std::filesystem::path> nvrtc_libraries() const = 0;
+  [[nodiscard]] virtual std::filesystem::path nvrtc_executable() const = 0;
+  [[nodiscard]] virtual std::vector<std::filesystem::path> cuda_header_folders(
+      int /*major*/) const {
+    return {};
+  }
+
+  // Throws if the user has asked to stop. Called now and then during a long wait.
+  virtual void check_interrupt() const {}
+
+  // Names what could change a binary's contract with its caller.
+  [[nodiscard]] virtual std::string abi_tag() const = 0;
+};
+
+}  // namespace ds_jit::runtime

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <atomic>
+#include "cache/pack.h"
+#include "jit/job.h"
+#include "runtime/loader/loader.h"
+
+namespace ds_jit::runtime {
+
+// Compiles kernels for machines that need not be this one, and gathers them in a pack.
+class Prewarm {
+ public:
+  struct Task {
+    cache::Request request;
+    jit::Machine machine;
+    // For a portable kernel that ran on a GPU, and whose body may be for GPUs alone.
+    bool may_not_suit_cpu = false;
+  };
+
+  enum class Outcome : std::uint8_t { kCached, kCompiled, kUnsuited };
+
+  // The pack goes to `output`, or into the cache directory. Throws if it could not go there, or
+  // if a target has neither a compiler nor cached entries.
+  Prewarm(const Loader& loader, std::vector<Task> tasks,
+          const std::optional<std::filesystem::path>& output);
+
+  // Takes a task's entry from a cache, or compiles it. What it compiles is published at once, so an
+  // interrupted run loses nothing. Different tasks may run on different threads.
+  Outcome run(size_t task);
+
+  // Makes the compiles that are running on other threads throw Error.
+  void cancel() { cancelled_ = true; }
+
+  // The entries of the tasks that ran.
+  [[nodiscard]] std::vector<cache::Record> records() const;
+  [[nodiscard]] cache::PackWriter::Written write() const { return writer_.write(records()); }
+
+ private:
+  [[nodiscard]] std::optional<cache::Entry> find(const Task& task) const;
+
+  [[nodiscard]] std::shared_ptr<const jit::Compiler> compiler_for(const jit::Target& target) const;
+
+  const Installation& installation_;
+  std::atomic<bool> cancelled_ = false;
+  std::vector<Task> tasks_;
+  cache::Cache cache_;
+  cache::PackWriter writer_;
+  std::map<std::string, std::shared_ptr<const jit::Compiler>> compilers_;  // By target.
+  std::vector<std::optional<cache::Entry>> entries_;                       // By task.
+};
+
+// For each task, why its machine would have to compile that kernel; nothing if it would not.
+std::vector<std::optional<std::string>> why_cold(const Installation& installation,
+                                                 const cache::Layers& layers,
+                                                 const std::vector<Prewarm::Task>& tasks);
+
+}  // namespace ds_jit::runtime

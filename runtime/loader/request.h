@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cache/cache.h"
+#include "jit/job.h"
+#include "runtime/loader/installation.h"
+
+// Where jit/ and cache/ meet: a job as the fields of a key, and back.
+namespace ds_jit::runtime {
+
+cache::Request request_for(const jit::Job& job, const std::string& abi_tag);
+
+// Throws Error for a request with fields that this release does not know.
+jit::Job job_of(const cache::Request& request);
+
+// "adam_cpu.cpp: adam<float, float>"
+std::string label_of(const jit::Job& job);
+
+// Machine::distance for a stored artifact.
+std::optional<int> distance_of(const cache::Artifact& artifact, const jit::Machine& machine);
+
+// Whether a binary that runs here is reason enough not to compile a better one. A pack was made
+// for a fleet, so anything in it will do. A single for an older machine only shows that the
+// directory is shared.
+inline bool spares_a_compile(const cache::Candidate& candidate, int distance) {
+  return distance == 0 || candidate.in_pack;
+}
+
+// Cache::lock_for_compiling, with the kernel's label and the installation's interrupts.
+std::unique_ptr<platform::FileLock> lock_for_compiling(const cache::Cache& cache,
+                                                       const Installation& installation,
+                                                       const cache::Request& request,
+                                                       const cache::Artifact& artifact);
+
+// Compiles the job that `request` describes.
+cache::Record compile_record(const cache::Request& request, const jit::Compiler& compiler,
+                             const jit::Target& target);
+
+}  // namespace ds_jit::runtime

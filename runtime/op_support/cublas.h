@@ -1,0 +1,14 @@
+// Matrix products in the cuBLAS that the framework has loaded, on the framework's handle. Going
+// there directly lets float32 use tensor cores, as DeepSpeed's own build does, without changing a
+// setting that the whole process shares.
+#pragma once
+
+#include "runtime/launch/host.h"
+
+namespace ds_jit::runtime {
+
+// output = scale * left * right, for matrices or stacks of them whose rows or columns are
+// contiguous.
+void multiply(Host& host, const Array& left, const Array& right, float scale, const Array& output);
+
+}  // namespace ds_jit::runtime

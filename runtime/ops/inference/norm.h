@@ -1,0 +1,39 @@
+#pragma once
+
+#include "kernels_src/ops/inference/arguments.h"
+#include "runtime/op_support/operands.h"
+
+namespace ds_jit::runtime::inference {
+
+using namespace ds_jit::inference;
+
+// A norm of input + residual + bias along the last axis: a layer norm, or without beta an RMS norm.
+class Norm {
+ public:
+  struct Weights {
+    Array gamma;
+    Array beta;
+    float epsilon;
+  };
+
+  // Checks everything, and launches nothing.
+  Norm(const Operands& operands, const Array& input, const Weights& weights,
+       const Array& residual = {}, const Array& bias = {});
+
+  [[nodiscard]] const Array& input() const { return input_; }
+  [[nodiscard]] const Array& residual() const { return residual_; }
+  [[nodiscard]] const Array& output() const { return output_; }
+
+  // For a kernel that normalizes on its way.
+  [[nodiscard]] Normalization arguments() const;
+
+  // Returns the output. `sum`, which may be the residual, gets what went into the norm.
+  const Array& run(const Array& sum = {}) const;
+
+ private:
+  Host& host_;
+  Array input_, residual_, bias_, gamma_, beta_, output_;
+  float epsilon_;
+};
+
+}  // namespace ds_jit::runtime::inference

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/ops/optimizers/hyperparameters.h"
+#include "runtime/ops/optimizers/multi_tensor.h"
+#include "runtime/ops/optimizers/optimizers.h"
+
+namespace ds_jit::runtime {
+
+// One tensor of each for every parameter, all on one device.
+struct StepTensors {
+  std::span<const Tensor> gradients;
+  std::span<const Tensor> weights;
+  std::vector<std::span<const Tensor>> moments;
+  std::span<const Tensor> weight_copies;  // Optional: the new weights in another dtype.
+
+  // The rest are optional too. They are the addresses of single floats on that device, and are
+  // described in optimizers::Step.
+  std::span<float* const> counters;
+  const float* learning_rate = nullptr;
+  const float* loss_scale = nullptr;
+  const float* overflow = nullptr;
+  float* trust = nullptr;  // Receives Lamb's ratio, if there is one parameter.
+
+  Rows::Naming naming;
+};
+
+// Making one checks everything and loads the kernels, and changes nothing. So several can be made
+// before the first is run.
+class OptimizerStep {
+ public:
+  // Throws TypeError or ValueError for bad input. The tensors must outlive the step.
+  OptimizerStep(Host& host, const Optimizer& optimizer, const Hyperparameters& hyperparameters,
+                const StepTensors& tensors);
+
+  void run() const;
+
+ private:
+  template <int Columns>
+  void run_elementwise() const;
+  void run_lamb() const;
+  void launch(int count, std::int64_t elements, unsigned threads,
+              std::span<const Argument> arguments) const;
+
+  Host& host_;
+  bool needs_norms_;
+  Rows rows_;
+  std::span<float* const> counters_;
+  float* trust_;
+  optimizers::Step step_;
+  const Kernel* kernel_ = nullptr;
+};
+
+// Adds one to each count of steps, unless `overflow` says that the step was skipped. It comes after
+// all the steps that read those counts.
+void advance_counters(Host& host, Device device, std::span<float* const> counters,
+                      const float* overflow);
+
+}  // namespace ds_jit::runtime

@@ -1,0 +1,198 @@
+#include "tests/support/stand_in_driver.h"
+
+#include <chrono>
+#include <cstring>
+#include <deque>
+#include <mutex>
+#include <string_view>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace {
+
+constexpr int kInvalidValue = 1;
+constexpr int kInvalidDevice = 101;
+constexpr int kInvalidImage = 200;
+constexpr int kInvalidContext = 201;
+constexpr int kNoBinaryForGpu = 209;
+constexpr int kInvalidHandle = 400;
+constexpr int kCaptureUnsupported = 900;
+
+struct Module {
+  int gpu;
+  unsigned shared_limit = 48 << 10;
+};
+
+int contexts[stand_in::kGpus] = {0, 1};
+// Never destroyed, since static kernels are unloaded at exit.
+thread_local std::vector<int*>& context_stack = *new std::vector<int*>;
+thread_local int capture_mode = 0;
+std::mutex mutex;
+
+// The compute capability is in e_flags, at a place that depends on the ELF ABI version.
+int capability_of_cubin(const char* image) {
+  unsigned flags = 0;
+  std::memcpy(&flags, image + 48, sizeof(flags));
+  return static_cast<int>((image[8] >= 8 ? flags >> 8 : flags) & 0xff);
+}
+
+}  // namespace
+
+stand_in::State& stand_in::state() {
+  static State state;
+  return state;
+}
+
+int stand_in::current_gpu() { return context_stack.empty() ? -1 : *context_stack.back(); }
+
+void stand_in::make_current(int gpu) {
+  context_stack.clear();
+  if (gpu >= 0) context_stack.push_back(&contexts[gpu]);
+}
+
+using stand_in::state;
+
+// NOLINTBEGIN(readability-identifier-naming): these are the driver's names.
+extern "C" {
+
+int cuInit(unsigned /*flags*/) {
+  const std::scoped_lock lock(mutex);
+  ++state().inits;
+  return state().init_status;
+}
+
+int cuDriverGetVersion(int* version) {
+  *version = state().version;
+  return 0;
+}
+
+int cuGetErrorName(int status, const char** name) {
+  *name = status == 700 ? "CUDA_ERROR_ILLEGAL_ADDRESS" : "CUDA_ERROR_OTHER";
+  return 0;
+}
+
+int cuGetErrorString(int /*status*/, const char** text) {
+  *text = "from the stand-in";
+  return 0;
+}
+
+int cuDeviceGet(int* device, int ordinal) {
+  *device = ordinal;
+  return ordinal < stand_in::kGpus ? 0 : kInvalidDevice;
+}
+
+int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  const int capability = state().capability[device];
+  *value = attribute == 75 ? capability / 10 : capability % 10;
+  return attribute == 75 || attribute == 76 ? 0 : kInvalidValue;
+}
+
+int cuDevicePrimaryCtxRetain(void** context, int device) {
+  *context = &contexts[device];
+  return 0;
+}
+
+int cuCtxGetCurrent(void** context) {
+  *context = context_stack.empty() ? nullptr : context_stack.back();
+  return 0;
+}
+
+int cuCtxPushCurrent_v2(void* context) {
+  context_stack.push_back(static_cast<int*>(context));
+  return 0;
+}
+
+int cuCtxPopCurrent_v2(void** context) {
+  if (context_stack.empty()) return kInvalidContext;
+  *context = context_stack.back();
+  context_stack.pop_back();
+  return 0;
+}
+
+int cuThreadExchangeStreamCaptureMode(int* mode) {
+  std::swap(*mode, capture_mode);
+  return 0;
+}
+
+int cuModuleLoadData(void** module, const char* image) {
+  const std::scoped_lock lock(mutex);
+  const int gpu = stand_in::current_gpu();
+  if (gpu < 0) return kInvalidContext;
+  if (state().capturing && capture_mode != 2) return kCaptureUnsupported;
+  if (state().loads_to_refuse > 0) {
+    --state().loads_to_refuse;
+    return state().load_status;
+  }
+  if (std::string_view(image, 4) == "\177ELF") {
+    const int built_for = capability_of_cubin(image);
+    const int has = state().capability[gpu];
+    if (built_for / 10 != has / 10 || built_for > has) return kNoBinaryForGpu;
+  } else if (std::strstr(image, ".entry") == nullptr) {
+    return kInvalidImage;
+  }
+  static auto& modules = *new std::deque<Module>;
+  *module = &modules.emplace_back(gpu);
+  return 0;
+}
+
+int cuModuleGetFunction(void** function, void* module, const char* /*name*/) {
+  *function = module;
+  return 0;
+}
+
+int cuModuleUnload(Module* module) {
+  const std::scoped_lock lock(mutex);
+  if (stand_in::current_gpu() != module->gpu) return kInvalidContext;
+  ++state().unloads;
+  return 0;
+}
+
+int cuStreamIsCapturing(void* /*stream*/, int* status) {
+  *status = state().capturing ? 1 : 0;
+  return 0;
+}
+
+// Only debug kernels call these.
+int cuModuleGetGlobal_v2() { return kInvalidValue; }
+int cuMemcpyDtoHAsync_v2() { return kInvalidValue; }
+int cuMemcpyAsync() { return kInvalidValue; }
+int cuMemsetD8Async() { return kInvalidValue; }
+int cuStreamSynchronize() { return kInvalidValue; }
+
+int cuFuncSetAttribute(Module* function, int attribute, int value) {
+  if (attribute != 8 || value > 227 << 10) return kInvalidValue;
+  if (value == state().slow_shared_bytes)
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  const std::scoped_lock lock(mutex);
+  if (value >= 48 << 10 && std::cmp_less(value, function->shared_limit))
+    ++state().lowered_shared_limits;
+  function->shared_limit = static_cast<unsigned>(value);
+  return 0;
+}
+
+int cuLaunchKernel(Module* function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                   void* stream, void** arguments, void** /*extra*/) {
+  const std::scoped_lock lock(mutex);
+  const int gpu = stand_in::current_gpu();
+  if (gpu < 0) return kInvalidContext;
+  if (gpu != function->gpu) return kInvalidHandle;
+  if (block_x * block_y * block_z > 1024 || shared_bytes > function->shared_limit) {
+    return kInvalidValue;
+  }
+  if (state().launch_status != 0) return state().launch_status;
+  ++state().launches;
+  if (state().on_launch != nullptr) {
+    state().on_launch({gpu,
+                       {grid_x, grid_y, grid_z},
+                       {block_x, block_y, block_z},
+                       shared_bytes,
+                       stream,
+                       arguments},
+                      state().user);
+  }
+  return 0;
+}
+}
+// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,42 @@
+#pragma once
+
+// A stand-in for libcuda with two GPUs. It runs no kernel, but it is as strict as the real driver
+// about contexts and architectures, and it records what it is asked.
+namespace stand_in {
+
+inline constexpr int kGpus = 2;
+
+struct Launch {
+  int gpu;
+  unsigned grid[3];
+  unsigned block[3];
+  unsigned shared_bytes;
+  void* stream;
+  void** arguments;
+};
+
+struct State {
+  int capability[kGpus] = {86, 90};
+  int version = 13020;
+  int init_status = 0;
+  int launch_status = 0;
+  int loads_to_refuse = 0;
+  int load_status = 200;  // What those loads give.
+  int slow_shared_bytes =
+      0;                   // Asking for this much takes a while, so that another thread overtakes.
+  bool capturing = false;  // Loading then fails unless the thread's capture mode is relaxed.
+
+  int inits = 0;
+  int launches = 0;
+  int unloads = 0;
+  int lowered_shared_limits = 0;
+  void (*on_launch)(const Launch&, void* user) = nullptr;
+  void* user = nullptr;
+};
+
+State& state();
+
+int current_gpu();  // Of this thread; -1 if it has no context.
+void make_current(int gpu);
+
+}  // namespace stand_in

@@ -1,0 +1,140 @@
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "platform/environment.h"
+#include "runtime/launch/kernel.h"
+
+namespace ds_jit::testing {
+
+namespace fs = std::filesystem;
+
+struct TemporaryDirectory {
+  TemporaryDirectory() {
+    std::string pattern = fs::temp_directory_path() / "ds_jit_test_XXXXXX";
+    REQUIRE(::mkdtemp(pattern.data()) != nullptr);
+    path = pattern;
+  }
+  TemporaryDirectory(const TemporaryDirectory&) = delete;
+  TemporaryDirectory& operator=(const TemporaryDirectory&) = delete;
+  ~TemporaryDirectory() {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
+
+  fs::path path;
+};
+
+inline std::string read_file(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+inline void write_file(const fs::path& path, const std::string& bytes) {
+  std::ofstream(path, std::ios::binary) << bytes;
+}
+
+inline fs::path real_nvrtc() {
+  std::string path = platform::environment_variable("NVRTC_FOR_TESTS");
+  REQUIRE_MESSAGE(!path.empty(), "set NVRTC_FOR_TESTS to an NVRTC library, as `make test` does");
+  return path;
+}
+
+// A host with a private cache. Its streams are numbered after their GPUs.
+class TestHost final : public runtime::Host, public runtime::Installation {
+ public:
+  TestHost() {
+    for (const char* name : {"DS_JIT_CACHE_PATH", "DS_JIT_COMPILE", "DS_JIT_NVRTC"}) {
+      ::unsetenv(name);
+    }
+    ::setenv("DS_JIT_CACHE_DIR", folder.path.c_str(), 1);
+  }
+
+  // As if the process had ended and another had begun.
+  void restart() { loader_ = std::make_unique<runtime::Loader>(*this); }
+
+  [[nodiscard]] fs::path clang_executable() const override { return CLANG_EXECUTABLE; }
+  [[nodiscard]] std::vector<fs::path> nvrtc_libraries() const override {
+    return has_nvrtc ? std::vector{real_nvrtc()} : std::vector<fs::path>{};
+  }
+  [[nodiscard]] fs::path nvrtc_executable() const override { return NVRTC_EXECUTABLE; }
+  [[nodiscard]] std::string abi_tag() const override { return "test"; }
+
+  runtime::Loader& loader() override { return *loader_; }
+  int current_gpu() override { return 1; }
+  void* current_stream(int gpu) override { return &streams[gpu]; }
+  void parallel_for(std::int64_t count, std::int64_t grain, RangeFunction function,
+                    void* context) override {
+    for (std::int64_t begin = 0; begin < count; begin += grain, ++pieces) {
+      function(begin, std::min(begin + grain, count), context);
+    }
+  }
+  runtime::Array empty(const runtime::Extents& shape, DType dtype,
+                       runtime::Device device) override {
+    const auto bytes = static_cast<size_t>(shape.product() * traits_of(dtype).size);
+    const std::shared_ptr<void> memory(std::calloc(bytes + 1, 1), std::free);
+    return {static_cast<char*>(memory.get()), dtype, device, shape,
+            shape.row_major_strides(),        memory};
+  }
+  using Host::empty;
+  runtime::Array clone(const runtime::Array& array) override { return empty(array.shape, array); }
+  void with_cublas(int /*gpu*/, const std::function<void(const Cublas&)>& work) override {
+    work({.cuda_major = 13, .handle = this});
+  }
+  RandomDraw draw_random(runtime::Device /*device*/) override {
+    return {.seed = 1, .call = ++draws};
+  }
+  bool is_recording_gradient_of(std::span<void* const> /*owners*/) override {
+    return records_gradients;
+  }
+  void warn(const std::string& message) override { warnings.push_back(message); }
+  void mark_written(std::span<void* const> owners) override {
+    const std::scoped_lock lock(mutex_);
+    written.insert(written.end(), owners.begin(), owners.end());
+  }
+  void run_slow(const std::function<void()>& work) override { work(); }
+
+  TemporaryDirectory folder;
+  bool has_nvrtc = true;
+  char streams[4] = {};
+  int pieces = 0;
+  std::uint64_t draws = 0;
+  bool records_gradients = false;
+  std::vector<std::string> warnings;
+  std::vector<void*> written;
+
+ private:
+  std::mutex mutex_;
+  std::unique_ptr<runtime::Loader> loader_ = std::make_unique<runtime::Loader>(*this);
+};
+
+inline runtime::Kernel kernel_from(std::string text, std::string name) {
+  return {std::make_shared<jit::Source>("test.cpp", std::move(text)), std::move(name)};
+}
+
+// The stand-in driver never reads a tensor, so host memory can pose as any GPU's.
+inline runtime::Tensor view_of(std::vector<float>& values, int gpu = runtime::Device::kCpu) {
+  return {.data = values.data(),
+          .length = std::ssize(values),
+          .dtype = DType::kFloat32,
+          .device = {gpu},
+          .owner = &values};
+}
+
+inline constexpr const char* kSaxpy = R"(
+#include <ds_jit/kernel.h>
+DS_JIT_KERNEL saxpy(int64_t i, float a, ds_jit::span<const float> x, ds_jit::span<float> y) {
+  y[i] += a * x[i];
+})";
+
+}  // namespace ds_jit::testing
