@@ -141,3 +141,14 @@ def test_a_wheel_prebuilt_for_another_torch_still_works():
             ReflowCPUAdamBuilder().load()
     """
     python(script, env=ON_CPU)
+
+
+def test_a_mistyped_variable_is_named_by_the_op_and_is_no_misfit():
+    script = """
+        import ds_jit, deepspeed, pytest, torch
+        weight = torch.ones(4, requires_grad=True)
+        weight.grad = torch.ones(4)
+        with pytest.raises(ValueError, match="DS_JIT_COMPILE=sometimes"):
+            deepspeed.ops.adam.FusedAdam([weight]).step()
+    """
+    assert not warnings_in(python(script, env={**ON_CPU, "DS_JIT_COMPILE": "sometimes"}))

@@ -11,3 +11,12 @@ def supported_accelerator() -> str | None:
     name: str = get_accelerator()._name
     on_rocm = bool(torch.version.hip)  # DeepSpeed calls that "cuda" too.
     return name if name in ("cuda", "cpu") and not on_rocm else None
+
+
+def may_be_one_of(names: tuple[str, ...]) -> bool:
+    """False only if another is known to be in use. This is safe midway through an import."""
+    if getattr(sys.modules.get("torch.version"), "hip", None):
+        return False
+    chooser = sys.modules.get("deepspeed.accelerator.real_accelerator")
+    name = getattr(getattr(chooser, "ds_accelerator", None), "_name", None)
+    return name is None or name in names

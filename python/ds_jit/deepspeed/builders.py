@@ -6,26 +6,35 @@ The classes are changed in place, because DeepSpeed's modules copy their names a
 import functools
 import sys
 from collections.abc import Callable
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from ds_jit import _core, _machine, _ops
 from ds_jit._errors import UnavailableError
-from ds_jit.deepspeed import toolchain
+from ds_jit.deepspeed import patching, toolchain
 from ds_jit.deepspeed.accelerator import supported_accelerator
 
 Builder = Any
+Loader = Callable[[], ModuleType]
 
 # The builder that DeepSpeed itself is loading: its own checks then run unchanged.
 _building: set[int] = set()
 
 
 def patch(module: ModuleType) -> None:
-    base = getattr(module, "OpBuilder", None)
-    if base is None:  # Some other project's `op_builder`.
-        return
+    base = module.OpBuilder
     _patch_with_subclasses(base)
-    base.__init_subclass__ = classmethod(_patch_class)
+    own_initializer, this_patch = vars(base).get("__init_subclass__"), patching.current_patch()
+
+    def initialize_and_patch(cls: Any, /, **kwargs: Any) -> None:
+        if own_initializer is None:
+            super(base, cls).__init_subclass__(**kwargs)
+        else:
+            own_initializer.__func__(cls, **kwargs)
+        with patching.attempt(this_patch):
+            _patch_class(cls)
+
+    patching.replace(base, "__init_subclass__", classmethod(initialize_and_patch))
 
 
 def refresh_probes(ops: ModuleType) -> None:
@@ -34,9 +43,8 @@ def refresh_probes(ops: ModuleType) -> None:
     if answers is not None and supported_accelerator():
         from deepspeed.ops.op_builder.all_ops import ALL_OPS
 
-        for name, builder in ALL_OPS.items():
-            if is_ours_to_answer(builder):
-                answers[name] = builder.is_compatible()
+        ours = {name: builder for name, builder in ALL_OPS.items() if is_ours_to_answer(builder)}
+        answers.update({name: builder.is_compatible() for name, builder in ours.items()})
 
 
 def why_not_provided(name: str, accelerator: str) -> str | None:
@@ -45,7 +53,10 @@ def why_not_provided(name: str, accelerator: str) -> str | None:
     backends = _machine.backends_of(name)
     if accelerator == "cpu" and "cpu" not in backends:
         return "ds_jit provides it only on a GPU"
-    return _machine.why_no_code(name, accelerator if accelerator in backends else "cpu")
+    try:
+        return _machine.why_no_code(name, accelerator if accelerator in backends else "cpu")
+    except ValueError:  # A mistyped DS_JIT_ variable is no misfit. The op names it when it runs.
+        return None
 
 
 def _patch_with_subclasses(cls: type) -> None:
@@ -56,21 +67,24 @@ def _patch_with_subclasses(cls: type) -> None:
 
 
 def _patch_class(cls: type) -> None:
-    for name, replacement in (("load", _load), ("is_compatible", _is_compatible)):
+    for name, choose in (("load", _choose_loader), ("is_compatible", _choose_answer)):
         method = vars(cls).get(name)
-        if callable(method) and not hasattr(method, "_ds_jit_hook"):
-            setattr(cls, name, _hooked(method, replacement))
+        if isinstance(method, FunctionType) and not hasattr(method, "_ds_jit_hook"):
+            patching.intercept(cls, name, functools.partial(_choose_if_ours, choose, method))
+            vars(cls)[name]._ds_jit_hook = True
 
 
-def _hooked(method: Callable[..., Any], replacement: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(method)
-    def hook(builder: Builder, *args: Any, **kwargs: Any) -> Any:
-        upstream = functools.partial(method, builder, *args, **kwargs)
-        accelerator = supported_accelerator() if is_ours_to_answer(builder) else None
-        return replacement(builder, accelerator, upstream) if accelerator else upstream()
-
-    hook._ds_jit_hook = True  # type: ignore[attr-defined]
-    return hook
+def _choose_if_ours(
+    choose: Callable[..., patching.Substitute],
+    method: Callable[..., Any],
+    builder: Builder,
+    /,
+    *args: Any,
+    **kwargs: Any,
+) -> patching.Substitute:
+    accelerator = supported_accelerator() if is_ours_to_answer(builder) else None
+    upstream = functools.partial(method, builder, *args, **kwargs)
+    return choose(builder, accelerator, upstream) if accelerator else None
 
 
 def is_ours_to_answer(builder: Builder) -> bool:
@@ -86,29 +100,34 @@ def is_ours_to_answer(builder: Builder) -> bool:
     )
 
 
-def _is_compatible(builder: Builder, accelerator: str, _: Callable[[], bool]) -> bool:
+def _choose_answer(builder: Builder, accelerator: str, _: object) -> Callable[[], bool]:
     ours = why_not_provided(builder.name, accelerator)
     theirs = ours and toolchain.why_deepspeed_cannot_load(builder, accelerator)
     builder.error_log = theirs and f"{ours}, and {theirs}"
-    return not theirs
+    return lambda: not theirs
 
 
-def _load(builder: Builder, accelerator: str, upstream: Callable[[], ModuleType]) -> ModuleType:
+def _choose_loader(builder: Builder, accelerator: str, upstream: Loader) -> Loader:
     ours = why_not_provided(builder.name, accelerator)
     if ours is None:
-        return _ops.load(builder.name)
+        return functools.partial(_ops.load, builder.name)
 
     theirs = toolchain.why_deepspeed_cannot_load(builder, accelerator)
     refusal = UnavailableError(f"cannot load the {builder.name} op: {ours}, and {theirs}")
-    if theirs and toolchain.is_hopeless(builder, accelerator):
-        raise refusal
-    # Our reasons are only a forecast. If there is a compiler, DeepSpeed gets its try.
-    _building.add(id(builder))
-    try:
-        return upstream()
-    except Exception as error:
-        if theirs:
-            raise refusal from error
-        raise
-    finally:
-        _building.discard(id(builder))
+    is_hopeless = theirs and toolchain.is_hopeless(builder, accelerator)
+
+    def leave_to_deepspeed() -> ModuleType:
+        if is_hopeless:
+            raise refusal
+        # Our reasons are only a forecast. If there is a compiler, DeepSpeed gets its try.
+        _building.add(id(builder))
+        try:
+            return upstream()
+        except Exception as error:
+            if theirs:
+                raise refusal from error
+            raise
+        finally:
+            _building.discard(id(builder))
+
+    return leave_to_deepspeed

@@ -1,12 +1,12 @@
 """Offers without a GPU the ops for which DeepSpeed's CPU accelerator has no builder."""
 
-import functools
 import importlib
 import sys
 from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
+from ds_jit.deepspeed import patching
 from ds_jit.deepspeed.accelerator import supported_accelerator
 
 # Each is in a module that is named after its op.
@@ -20,18 +20,14 @@ _OPS = {
 
 
 def offer(module: ModuleType) -> None:
-    find = module.CPU_Accelerator.get_op_builder
-
-    @functools.wraps(find)
-    def find_or_borrow(accelerator: object, class_name: str) -> Any:
-        found = find(accelerator, class_name)
+    def borrow(found: Any, /, self: object, class_name: str, *_: object, **__: object) -> Any:
         if class_name in _OPS and _is_placeholder(found) and "deepspeed" in sys.modules:
             home = f"deepspeed.ops.op_builder.{_OPS[class_name]}"
             if find_spec(home):  # Older releases have no utils.
                 return getattr(importlib.import_module(home), class_name)
         return found
 
-    module.CPU_Accelerator.get_op_builder = find_or_borrow
+    patching.amend(module.CPU_Accelerator, "get_op_builder", borrow)
 
 
 def add_to_all_ops(all_ops: ModuleType) -> None:
@@ -43,14 +39,17 @@ def add_to_all_ops(all_ops: ModuleType) -> None:
     modules = [
         each for name, each in list(sys.modules.items()) if name.startswith("deepspeed.ops.")
     ]
+    added = {}
     for class_name, op in _OPS.items():
         builder = get_accelerator().get_op_builder(class_name)
         if _is_placeholder(builder):
             continue
-        all_ops.ALL_OPS.setdefault(op, builder())
+        if op not in all_ops.ALL_OPS:
+            added[op] = builder()
         for module in modules:
             if _is_placeholder(vars(module).get(class_name)):
-                setattr(module, class_name, builder)
+                patching.replace(module, class_name, builder)
+    all_ops.ALL_OPS.update(added)  # This comes last because it cannot be undone.
 
 
 def _is_placeholder(builder: object) -> bool:

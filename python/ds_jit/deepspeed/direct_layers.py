@@ -5,13 +5,13 @@ own, which makes placeholder tensors on the way. These shortcuts make the same c
 case, and leave every other to DeepSpeed.
 """
 
-import functools
 import sys
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 from ds_jit import _ops
+from ds_jit.deepspeed import patching
 from ds_jit.deepspeed.conflicts import is_within
 
 _OP = "transformer_inference"
@@ -19,8 +19,8 @@ _OP = "transformer_inference"
 # The releases whose layers are known to do nothing more.
 _RELEASES = ("0.14", "0.21")
 
-# Gives None for a case that it does not know.
-Shortcut = Callable[[Any, Any, tuple[Any, ...]], Any]
+# It gives None for a case that it does not know. Only its substitute may change a tensor.
+Shortcut = Callable[[Any, Any, tuple[Any, ...]], patching.Substitute]
 
 
 def shorten_attention(module: ModuleType) -> None:
@@ -32,11 +32,7 @@ def shorten_mlp(module: ModuleType) -> None:
 
 
 def _shorten(layer_class: Any, shortcut: Shortcut) -> None:
-    construct, forward = layer_class.__init__, layer_class.forward
-
-    @functools.wraps(construct)
-    def construct_and_choose(layer: Any, *args: Any, **kwargs: Any) -> None:
-        construct(layer, *args, **kwargs)
+    def note_if_plain(_: None, layer: Any, /, *args: Any, **kwargs: Any) -> None:
         config = layer.config
         layer._ds_jit_direct = (
             type(layer) is layer_class
@@ -47,17 +43,14 @@ def _shorten(layer_class: Any, shortcut: Shortcut) -> None:
             and not config.use_triton
         )
 
-    @functools.wraps(forward)
-    def forward_directly(layer: Any, *args: Any, **kwargs: Any) -> Any:
-        result = (
-            shortcut(_ops.load(_OP), layer, args) if vars(layer).get("_ds_jit_direct") else None
-        )
-        return forward(layer, *args, **kwargs) if result is None else result
+    def choose(layer: Any, /, *args: Any, **kwargs: Any) -> patching.Substitute:
+        return shortcut(_ops.load(_OP), layer, args) if vars(layer).get("_ds_jit_direct") else None
 
-    layer_class.__init__, layer_class.forward = construct_and_choose, forward_directly
+    patching.amend(layer_class, "__init__", note_if_plain)
+    patching.intercept(layer_class, "forward", choose)
 
 
-def _attend(op: Any, layer: Any, arguments: tuple[Any, ...]) -> Any:
+def _attend(op: Any, layer: Any, arguments: tuple[Any, ...]) -> patching.Substitute:
     if len(arguments) != 11:
         return None
     x, mask, *_, gamma, beta, alibi = arguments
@@ -78,18 +71,23 @@ def _attend(op: Any, layer: Any, arguments: tuple[Any, ...]) -> Any:
         qkv, normed = op.qkv_gemm_fp32(
             x, weight, None, bias, gamma, beta, epsilon, True, False, transposed
         )
-    context, keys, values = op.softmax_context_fp32(
+    settings = (
         *(qkv, mask, config.rotary_dim, config.rotate_half, config.rotate_every_two),
         *(layer.num_attention_heads_per_partition, layer.num_kv_partition),
         1 / layer.norm_factor if config.scale_attention else 1.0,
         *(config.triangular_masking, config.local_attention, config.window_size, False),
         *(config.layer_id, 0, None, config.rope_theta),
     )
-    output = op.vector_matmul_fp32(context, projection, False, None, False, transposed)
-    return output, keys, values, context, normed
+
+    def attend() -> Any:
+        context, keys, values = op.softmax_context_fp32(*settings)
+        output = op.vector_matmul_fp32(context, projection, False, None, False, transposed)
+        return output, keys, values, context, normed
+
+    return attend
 
 
-def _feed_forward(op: Any, layer: Any, arguments: tuple[Any, ...]) -> Any:
+def _feed_forward(op: Any, layer: Any, arguments: tuple[Any, ...]) -> patching.Substitute:
     config, own = layer.config, layer._parameters
     up, down, gamma = own.get("inter_w"), own.get("output_w"), own.get("attn_nw")
     if len(arguments) != 4 or up is None or down is None or gamma is None:
@@ -100,15 +98,20 @@ def _feed_forward(op: Any, layer: Any, arguments: tuple[Any, ...]) -> Any:
         return None
 
     last = (None, None, False, config.mlp_act_func_type, config.transposed_mode)
-    if is_rms:
-        output, _ = op.rms_mlp_gemm_fp32(attended, residual, up, down, gamma, config.epsilon, *last)
-        return op._vector_add(residual, output, 1.0)
-    pre_norm, in_turn = config.pre_layer_norm, config.mlp_after_attn
-    output, normed = op.mlp_gemm_fp32(
-        *(attended, residual, first_bias, up, down, layer.inter_b, gamma, layer.attn_nb),
-        *(config.epsilon, pre_norm, in_turn, *last),
-    )
-    base = residual if pre_norm else normed
-    return op.residual_add_bias_fp32(
-        output, base, attended, first_bias, last_bias, 1, in_turn, True, pre_norm
-    )
+    epsilon, pre_norm, in_turn = config.epsilon, config.pre_layer_norm, config.mlp_after_attn
+    up_bias, beta = layer.inter_b, layer.attn_nb
+
+    def feed_forward() -> Any:
+        if is_rms:
+            output, _ = op.rms_mlp_gemm_fp32(attended, residual, up, down, gamma, epsilon, *last)
+            return op._vector_add(residual, output, 1.0)
+        output, normed = op.mlp_gemm_fp32(
+            *(attended, residual, first_bias, up, down, up_bias, gamma, beta),
+            *(epsilon, pre_norm, in_turn, *last),
+        )
+        base = residual if pre_norm else normed
+        return op.residual_add_bias_fp32(
+            output, base, attended, first_bias, last_bias, 1, in_turn, True, pre_norm
+        )
+
+    return feed_forward

@@ -7,7 +7,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from ds_jit import _core
-from ds_jit.deepspeed import toolchain
+from ds_jit.deepspeed import patching, toolchain
 from ds_jit.deepspeed.accelerator import supported_accelerator
 
 _warned = False
@@ -24,7 +24,7 @@ def guard_compiled_functions(_: ModuleType) -> None:
     for module in modules:
         for name, value in list(getattr(module, "__dict__", {}).items()):
             if _is_compiled_by_deepspeed(value):
-                setattr(module, name, _guarded(value))
+                patching.replace(module, name, _guarded(value))
 
 
 def _is_compiled_by_deepspeed(value: object) -> bool:

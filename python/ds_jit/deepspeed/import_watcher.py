@@ -1,4 +1,4 @@
-"""Calls functions on a module as it is imported, before its importer goes on."""
+"""Hands a module to its patches as it is imported, before its importer goes on."""
 
 from __future__ import annotations
 
@@ -6,35 +6,35 @@ import sys
 from collections.abc import Sequence
 from types import ModuleType
 
+from ds_jit import _core
+
 TYPE_CHECKING = False  # Importing typing would double the time that `import ds_jit` takes.
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from typing import Any
 
+    from ds_jit.deepspeed.patcher import Patcher
+    from ds_jit.deepspeed.patches import Patch
 
-def watch_imports(package: str, *, after: dict[str, str], around: dict[str, str]) -> None:
-    """Both map module names to functions within `package`, such as "builders.patch".
 
-    An `after` function gets the module; now, if it has already run. An `around` function gets a
-    callable that runs the module.
-    """
-    watcher = _Watcher(package, after, around)
+def watch_imports(patches: Sequence[Patch]) -> None:
+    """A module that has already run is patched now."""
+    watcher = _Watcher(patches)
     sys.meta_path.insert(0, watcher)
-    for name in after:
-        if sys.modules.get(name) is not None:
-            watcher.finish(name, sys.modules[name])
+    for name in watcher.names:
+        if sys.modules.get(name) is not None and (patcher := watcher.patcher()):
+            patcher.patch(name, sys.modules[name])
 
 
 class _Watcher:
-    def __init__(self, package: str, after: dict[str, str], around: dict[str, str]) -> None:
-        self._package = package
-        self._after = after
-        self.around = around
+    def __init__(self, patches: Sequence[Patch]) -> None:
+        self._patches = patches
+        self.names = dict.fromkeys(patch.module for patch in patches)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name not in self._after and name not in self.around:
+        if name not in self.names:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
@@ -43,13 +43,16 @@ class _Watcher:
                 return spec
         return None
 
-    def finish(self, name: str, module: ModuleType) -> None:
-        if name in self._after:
-            self.call(self._after[name], module)
-
-    def call(self, dotted_name: str, argument: object) -> None:
-        home, _, function = dotted_name.rpartition(".")
-        getattr(__import__(f"{self._package}.{home}", fromlist=[function]), function)(argument)
+    def patcher(self) -> Patcher | None:
+        """It is imported late, by when ds_jit may have been damaged or uninstalled."""
+        try:
+            from ds_jit.deepspeed.patcher import Patcher
+        except Exception as error:
+            if self.names:
+                _core.log_warning(f"DeepSpeed runs without ds_jit ({error!r}); reinstall ds-jit")
+            self.names = {}
+            return None
+        return Patcher(self._patches)
 
 
 class _WatchedLoader:
@@ -62,8 +65,8 @@ class _WatchedLoader:
         return getattr(self._loader, name)
 
     def exec_module(self, module: ModuleType) -> None:
-        if around := self._watcher.around.get(self._name):
-            self._watcher.call(around, lambda: self._loader.exec_module(module))
+        if patcher := self._watcher.patcher():
+            patcher.run(self._name, lambda: self._loader.exec_module(module))
+            patcher.patch(self._name, module)
         else:
             self._loader.exec_module(module)
-        self._watcher.finish(self._name, module)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
+from ds_jit.deepspeed import patching
 from ds_jit.deepspeed.accelerator import supported_accelerator
 from ds_jit.deepspeed.conflicts import is_within
 
@@ -24,17 +25,13 @@ _FIRST_DEEPSPEED_FOR_LLAMA = "0.17.3"
 
 
 def warn_about_versions(module: ModuleType) -> None:
-    construct = module.InferenceEngine.__init__
-
-    @functools.wraps(construct)
-    def warn_and_construct(engine: object, model: object, config: Any) -> None:
+    def warn(self: object, model: object, config: Any, *_: object, **__: object) -> None:
         model_type = getattr(getattr(model, "config", None), "model_type", "")
         if config.replace_with_kernel_inject and model_type:
             for problem in _problems(model_type):
-                warnings.warn(problem, stacklevel=3)
-        construct(engine, model, config)
+                warnings.warn(problem, stacklevel=4)  # That is the caller of init_inference.
 
-    module.InferenceEngine.__init__ = warn_and_construct
+    patching.intercept(module.InferenceEngine, "__init__", warn)
 
 
 def _problems(model_type: str) -> Iterator[str]:
@@ -59,13 +56,14 @@ def _version_of(package: str) -> str | None:
 
 def add_attention_once(residual_add: ModuleType) -> None:
     """`rms_mlp_gemm` adds attention's output to the residual, and from 0.15.2 Python does again."""
-    forward = residual_add.ResidualAddOp.forward
 
-    @functools.wraps(forward)
-    def mended(op: Any, hidden_state: Any, residual: Any, *args: Any, **kwargs: Any) -> Any:
-        if op.config.norm_type.name == "RMSNorm" and kwargs.get("final_bias", op) is None:
-            return op.inference_module._vector_add(residual, hidden_state, 1 / op.config.mp_size)
-        return forward(op, hidden_state, residual, *args, **kwargs)
+    def choose(
+        self: Any, hidden_state: Any, residual: Any, *_: object, **kwargs: object
+    ) -> patching.Substitute:
+        if self.config.norm_type.name != "RMSNorm" or kwargs.get("final_bias", self) is not None:
+            return None
+        add = self.inference_module._vector_add
+        return functools.partial(add, residual, hidden_state, 1 / self.config.mp_size)
 
     if supported_accelerator() == "cuda":
-        residual_add.ResidualAddOp.forward = mended
+        patching.intercept(residual_add.ResidualAddOp, "forward", choose)

@@ -4,6 +4,7 @@ It looks only at files. DeepSpeed's own probes start compilers, print their erro
 initialise CUDA.
 """
 
+import importlib
 import os
 import re
 import shutil
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from ds_jit import _installation
+from ds_jit.deepspeed import release
 
 _NEVER_BUILT = {
     "deepspeed_ccl_comm": "oneCCL is never built, since torch.distributed does its work",
@@ -67,13 +69,14 @@ def _absent(needs: dict[str, object]) -> list[str]:
 
 
 def _installed(fact: str) -> Any:
-    """What DeepSpeed recorded when it was built."""
-    return getattr(sys.modules.get("deepspeed.git_version_info"), fact, None)
+    """What DeepSpeed recorded when it was built. A guess could refuse an op that it can load."""
+    return getattr(importlib.import_module("deepspeed.git_version_info"), fact)
 
 
 def _is_prebuilt(op: str, accelerator: str) -> bool:
-    built = (_installed("installed_ops") or {}).get(op)
-    return bool(built) and _installed("accelerator_name") in (None, accelerator)
+    if not _installed("installed_ops").get(op):
+        return False
+    return release.is_before("0.14.1") or bool(_installed("accelerator_name") == accelerator)
 
 
 def _why_prebuilt_is_refused() -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from types import ModuleType
 
 from ds_jit import _core
-from ds_jit.deepspeed import fork_safety, toolchain
+from ds_jit.deepspeed import fork_safety, patching, toolchain
 from ds_jit.deepspeed.accelerator import supported_accelerator
 from ds_jit.deepspeed.environment import temporary_variable
 
@@ -18,13 +18,14 @@ def run_or_skip(import_layers: Callable[[], None]) -> None:
     if not (vars(deepspeed).get("HAS_TRITON") and supported_accelerator()):
         import_layers()
         return
-    try:
-        with fork_safety.without_asking_the_gpu_about_triton(), _failing_quietly():
+    with fork_safety.without_asking_the_gpu_about_triton(), _failing_quietly():
+        try:
             import_layers()
-    except Exception as error:
-        _note(error)
-        deepspeed.HAS_TRITON = False  # type: ignore[attr-defined]
-        import_layers()
+            return
+        except Exception as error:
+            _note(error)
+    deepspeed.HAS_TRITON = False  # type: ignore[attr-defined]
+    import_layers()
 
 
 def check_driver(probe: ModuleType) -> None:
@@ -38,7 +39,7 @@ def check_driver(probe: ModuleType) -> None:
             probe.triton.runtime.driver.active.get_benchmarker()
     except Exception as error:
         _note(error)
-        probe._TRITON_AVAILABLE = False  # type: ignore[attr-defined]
+        patching.replace(probe, "_TRITON_AVAILABLE", False)
 
 
 def _failing_quietly() -> contextlib.AbstractContextManager[None]:

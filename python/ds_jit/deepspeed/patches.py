@@ -1,0 +1,151 @@
+"""Lists every patch, with what it needs from DeepSpeed and what users lose without it."""
+
+import os
+
+
+class Patch:
+    """A function of this package, such as "builders.patch", and the module that it waits for.
+
+    The function is given the module once that has run, and changes it through `patching`.
+    With `around`, it is given a callable that runs the module instead.
+
+    `needs` names what the module must define, such as "OpBuilder.load". Every release from `since`
+    on should have the module and those names; None means that no release has to.
+    `loss` says what happens without the patch, and is None if users would hardly notice.
+    `accelerators` are those on which the loss occurs.
+    """
+
+    # This is no dataclass because importing that module would slow `import ds_jit` down.
+    def __init__(
+        self,
+        module: str,
+        function: str,
+        *,
+        around: bool = False,
+        needs: tuple[str, ...] = (),
+        since: str | None = "0",
+        loss: str | None = None,
+        accelerators: tuple[str, ...] = ("cuda", "cpu"),
+    ) -> None:
+        self.module = module
+        self.function = function
+        self.around = around
+        self.needs = needs
+        self.since = since
+        self.loss = loss
+        self.accelerators = accelerators
+
+
+_BUILDER_METHODS = ("OpBuilder.load", "OpBuilder.is_compatible")
+_NEEDS_COMPILER = "DeepSpeed's Muon and MoE functions may need a compiler"
+
+ONLY_ON_WINDOWS = (
+    Patch(
+        "deepspeed.comm",
+        "communication.suit_windows",
+        loss="the process group may ask for NCCL or libuv, which torch lacks on Windows",
+    ),
+    Patch(
+        "deepspeed.comm.torch",
+        "communication.skip_store_server",
+        needs=("TorchBackend.init_process_group",),
+        loss="a single rank starts a TCP server",
+    ),
+)
+
+# If DeepSpeed was imported first, they are applied in this order.
+PATCHES = (
+    Patch(
+        "deepspeed.ops.op_builder.builder",
+        "builders.patch",
+        needs=_BUILDER_METHODS,
+        loss="DeepSpeed may build ops itself, which needs a compiler",
+    ),
+    # With DeepSpeed's checkout on sys.path, its accelerators prefer this copy of the builders.
+    # Other projects have a module of this name too.
+    Patch("op_builder.builder", "builders.patch", needs=_BUILDER_METHODS, since=None),
+    Patch(
+        "deepspeed.accelerator.cpu_accelerator",
+        "cpu_builders.offer",
+        needs=("CPU_Accelerator.get_op_builder",),
+        loss="Lion, Lamb and Adagrad may need a GPU",
+        accelerators=("cpu",),
+    ),
+    Patch("deepspeed.ops.op_builder.all_ops", "cpu_builders.add_to_all_ops", needs=("ALL_OPS",)),
+    Patch("deepspeed.ops", "builders.refresh_probes"),
+    Patch("deepspeed.env_report", "ds_report.patch", needs=("op_report", "ALL_OPS")),
+    Patch(
+        "deepspeed.comm.ccl",
+        "communication.skip_oneccl",
+        needs=("build_ccl_op",),
+        loss="starting the process group may fail for want of oneCCL",
+        accelerators=("cpu",),
+    ),
+    Patch(
+        "deepspeed.comm.comm",
+        "communication.allow_lone_rank",
+        needs=("mpi_discovery",),
+        loss="a script needs a launcher or mpi4py",
+    ),
+    Patch(
+        "deepspeed.comm.torch",
+        "communication.skip_shared_memory",
+        needs=("build_shm_op",),
+        since="0.15",
+    ),
+    *(ONLY_ON_WINDOWS if os.name == "nt" else ()),
+    Patch(
+        "deepspeed.inference.engine",
+        "injection.warn_about_versions",
+        needs=("InferenceEngine.__init__",),
+    ),
+    Patch(
+        "deepspeed.ops.transformer.inference.ds_attention",
+        "direct_layers.shorten_attention",
+        needs=("DeepSpeedSelfAttention.__init__", "DeepSpeedSelfAttention.forward"),
+    ),
+    Patch(
+        "deepspeed.ops.transformer.inference.ds_mlp",
+        "direct_layers.shorten_mlp",
+        needs=("DeepSpeedMLP.__init__", "DeepSpeedMLP.forward"),
+    ),
+    Patch(
+        "deepspeed.ops.transformer.inference.op_binding.residual_add",
+        "injection.add_attention_once",
+        needs=("ResidualAddOp.forward",),
+        loss="kernel injection may give wrong results for Llama",
+        accelerators=("cuda",),
+    ),
+    Patch(
+        "deepspeed.ops.triton_ops._triton",
+        "triton_imports.check_driver",
+        needs=("_TRITON_AVAILABLE", "triton"),
+        since="0.19.7",
+        loss="DeepSpeed may use Triton where it cannot build",
+        accelerators=("cuda",),
+    ),
+    # Newer releases import Triton only when they use it, so they may drop this module.
+    Patch(
+        "deepspeed.model_implementations.transformers.ds_transformer",
+        "triton_imports.run_or_skip",
+        around=True,
+        since=None,
+        loss="importing DeepSpeed may fail where Triton does",
+    ),
+    Patch(
+        "deepspeed",
+        "fork_safety.run_without_starting_cuda",
+        around=True,
+        loss="a child forked after `import deepspeed` may be unable to use CUDA",
+        accelerators=("cuda",),
+    ),
+    Patch("deepspeed", "eager.guard_compiled_functions", loss=_NEEDS_COMPILER),
+    Patch("deepspeed.moe.sharded_moe", "eager.guard_compiled_functions", loss=_NEEDS_COMPILER),
+    Patch(
+        "deepspeed.runtime.zero.muon.original_muon",
+        "eager.guard_compiled_functions",
+        since="0.18.9",
+        loss=_NEEDS_COMPILER,
+    ),
+    Patch("deepspeed.sequence.fpdt_layer", "eager.guard_compiled_functions", since="0.16.9"),
+)
