@@ -36,6 +36,18 @@ def test_it_is_inert_once_ds_jit_is_gone(environment):
     assert (result.stdout, result.stderr) == ("DeepSpeed alone\n", "")
 
 
+def test_a_broken_ds_jit_costs_one_warning(environment):
+    environment.cli("enable")
+    (environment.packages / "ds_jit.py").write_text("raise OSError('a damaged file')")
+    (environment.packages / "deepspeed.py").write_text("print('DeepSpeed alone')")
+    script = "import importlib.util; importlib.util.find_spec('deepspeed'); import deepspeed"
+    result = run(environment.python, "-W", "error", "-c", script)
+    assert result.stdout == "DeepSpeed alone\n"
+    (warning,) = result.stderr.splitlines()
+    assert "a damaged file" in warning
+    assert "ds_jit_enabled.pth" in warning
+
+
 def test_a_read_only_environment_is_named(environment):
     remount = 'mount --bind -o ro "$0" "$0" && exec "$@"'
     command = ["sh", "-c", remount, environment.root, environment.python, "-m", "ds_jit", "enable"]
