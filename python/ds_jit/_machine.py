@@ -1,7 +1,11 @@
 """Why an op does not work here. Nothing in this file starts the CUDA driver or a compiler."""
 
 import os
+import shlex
+import stat
+import sys
 from importlib.util import find_spec
+from pathlib import Path
 
 from ds_jit import _core, _installation
 from ds_jit._errors import UnavailableError
@@ -65,11 +69,30 @@ def _why_no_compiler(backend: str) -> str | None:
     if not _core.settings()["may_compile"]:
         return "DS_JIT_COMPILE=never, and no cache holds this op; run `ds-jit prewarm`"
     if backend == "cpu":
-        clang = _installation.clang_executable()
-        return None if os.access(clang, os.X_OK) else f"cannot run {clang}; reinstall ds-jit"
+        return _why_cannot_run(_installation.clang_executable())
     libraries = _core.nvrtc_libraries()
     if any(library.is_file() for library in libraries):
-        return None
+        return _why_cannot_run(_installation.nvrtc_executable())
     if libraries:
         return f"there is no file {libraries[0]}; correct or unset DS_JIT_NVRTC"
     return "found no NVRTC; run `pip install 'ds-jit[nvrtc]'`, or set DS_JIT_NVRTC to its path"
+
+
+def _why_cannot_run(executable: Path) -> str | None:
+    try:
+        is_file = stat.S_ISREG(executable.stat().st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        is_file = False
+    except OSError as error:
+        return f"cannot reach the compiler {executable}: {error.strerror}"
+    if not is_file:
+        return f"the compiler {executable} is missing; reinstall ds-jit"
+    if os.access(executable, os.X_OK):
+        return None
+    if sys.platform == "linux" and os.statvfs(executable).f_flag & os.ST_NOEXEC:
+        return (
+            f"the compiler {executable} is on a file system that is mounted noexec; "
+            "remount it with exec, or install ds-jit on another"
+        )
+    command = shlex.join(["chmod", "a+x", str(executable)])
+    return f"the compiler lacks execute permission; run `{command}`"
