@@ -29,9 +29,11 @@ def check(options: argparse.Namespace) -> Outcome:
         results.append(_check_deepspeed(found["deepspeed"]))
     statuses = [result["status"] for result in results]
     ok = "passed" in statuses and "failed" not in statuses
-    rows = [(r["name"], r["device"], r["variant"], _verdict(r)) for r in results]
+    causes = report.SharedCauses(each["reason"] for each in (found["gpu"], *results))
+    machine = report.describe_machine(found, causes)
+    rows = [(r["name"], r["device"], r["variant"], _verdict(r, causes)) for r in results]
     counts = ", ".join(f"{statuses.count(each)} {each}" for each in ("passed", "failed", "skipped"))
-    text = f"{report.describe_machine(found)}\n\n{table(rows)}\n\n{counts}"
+    text = f"{machine}\n\n{table(rows)}\n\n{counts}"
     return Outcome({"ok": ok, "checks": results, "report": found}, text, ok)
 
 
@@ -77,5 +79,6 @@ def _result(name: str, device: str, variant: str, status: str, reason: str | Non
     return {"name": name, "device": device, "variant": variant, "status": status, "reason": reason}
 
 
-def _verdict(result: Result) -> str:
-    return "{status}: {reason}".format_map(result) if result["reason"] else str(result["status"])
+def _verdict(result: Result, causes: report.SharedCauses) -> str:
+    status, reason = result["status"], result["reason"]
+    return f"{status}: {causes.cite(reason)}" if reason else str(status)

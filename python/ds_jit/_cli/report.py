@@ -2,7 +2,11 @@ import argparse
 import os
 import platform
 import stat
+from collections import Counter
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +14,7 @@ import ds_jit
 from ds_jit import _core, _machine
 from ds_jit._cli import enable
 from ds_jit._cli.command import Commands, Outcome, add_command, readable_size, table
-from ds_jit.deepspeed import is_disabled
+from ds_jit.deepspeed import fit_probe, is_disabled
 from ds_jit.deepspeed.conflicts import conflicts
 
 _HOOK_STATES = {
@@ -20,18 +24,39 @@ _HOOK_STATES = {
 }
 
 
+class SharedCauses:
+    """Spells out and numbers a repeated reason the first time, and cites the number after that."""
+
+    def __init__(self, reasons: Iterable[str | None]) -> None:
+        self._counts = Counter(reasons)
+        self._numbers: dict[str, int] = {}
+
+    def cite(self, reason: str) -> str:
+        if self._counts[reason] < 2:
+            return reason
+        if reason in self._numbers:
+            return f"see [{self._numbers[reason]}]"
+        self._numbers[reason] = len(self._numbers) + 1
+        return f"[{self._numbers[reason]}] {reason}"
+
+
 def add_commands(commands: Commands) -> None:
     add_command(commands, "report", report)
 
 
 def report(_: argparse.Namespace) -> Outcome:
     """Say what was found, and which ops work here."""
-    found = survey()
+    with ThreadPoolExecutor() as pool:  # Each half spends seconds on importing torch.
+        patches = pool.submit(_patches)
+        found = {**survey(), "patches": patches.result()}
+    reasons = [each["reason"] for each in (found["gpu"], *found["ops"])]
+    causes = SharedCauses(reasons + [patch["cause"] for patch in found["patches"]["skipped"]])
+    machine = describe_machine(found, causes)
     ops = [
-        (op["name"], op["device"], f"no: {op['reason']}" if op["reason"] else "works")
+        (op["name"], op["device"], f"no: {causes.cite(op['reason'])}" if op["reason"] else "works")
         for op in found["ops"]
     ]
-    return Outcome(found, f"{describe_machine(found)}\n\n{table(ops)}")
+    return Outcome(found, f"{machine}\n\n{table(ops)}")
 
 
 def survey() -> dict[str, Any]:
@@ -54,7 +79,7 @@ def survey() -> dict[str, Any]:
     }
 
 
-def describe_machine(found: dict[str, Any]) -> str:
+def describe_machine(found: dict[str, Any], causes: SharedCauses) -> str:
     gpu, cache = found["gpu"], found["cache"]
     rows = [
         ("ds_jit", found["ds_jit"]),
@@ -63,10 +88,11 @@ def describe_machine(found: dict[str, Any]) -> str:
         ("DeepSpeed", found["deepspeed"] or "not installed"),
         *(("conflict", describe_conflict(conflict)) for conflict in found["conflicts"]),
         ("hook", _HOOK_STATES[found["hook"]]),
+        *(_patch_rows(found["patches"], causes) if "patches" in found else ()),
         ("CPU", "{target}, compiled by {compiler}".format_map(found["cpu"])),
     ]
     if gpu["reason"]:
-        rows.append(("GPU", f"none: {gpu['reason']}"))
+        rows.append(("GPU", f"none: {causes.cite(gpu['reason'])}"))
     else:
         rows += [("GPU", "{name}, {target}".format_map(device)) for device in gpu["devices"]]
         rows.append(("driver", f"for CUDA {gpu['driver']}"))
@@ -76,10 +102,10 @@ def describe_machine(found: dict[str, Any]) -> str:
     ] or [("NVRTC", "none found")]
     if cache["directory"]:
         limit = readable_size(cache["max_size"])
-        rows.append(("cache", f"{_describe_layer(cache['directory'])}, at most {limit}"))
+        rows.append(("cache", f"{_describe_directory(cache['directory'])}, at most {limit}"))
     else:
         rows.append(("cache", f"none, because {cache['reason']}; set DS_JIT_CACHE_DIR"))
-    rows += [("read-only", _describe_layer(layer)) for layer in cache["read_only"]]
+    rows += [("read-only", _describe_read_only(layer)) for layer in cache["read_only"]]
     if not cache["may_compile"]:
         rows.append(("compiling", "off (DS_JIT_COMPILE=never)"))
     return table(rows)
@@ -101,6 +127,25 @@ def _hook_state() -> str:
     if is_disabled():
         return "disabled"
     return "enabled" if enable.HOOK_FILE.exists() else "import"
+
+
+def _patches() -> dict[str, Any]:
+    if is_disabled():
+        return fit_probe.untried("the hook is off")
+    if find_spec("deepspeed") is None:
+        return fit_probe.untried("DeepSpeed is not installed")
+    return fit_probe.probe()
+
+
+def _patch_rows(patches: dict[str, Any], causes: SharedCauses) -> list[tuple[str, str]]:
+    lines = [
+        f"skipped {patch['patch']}: {causes.cite(patch['cause'])}"
+        + (f", so {patch['loss']}" if patch["loss"] else "")
+        for patch in patches["skipped"]
+    ]
+    if patches["reason"]:
+        lines.append(f"unchecked, because {patches['reason']}")
+    return [("patches", line) for line in lines or ["all fit"]]
 
 
 def _version_of(distribution: str) -> str | None:
@@ -167,6 +212,22 @@ def _layer(path: Path) -> dict[str, Any]:
     if status.st_mode & stat.S_IWOTH:
         writers.append("everyone")
     return {"path": path, "writers": writers, "reason": None}
+
+
+def _describe_directory(layer: dict[str, Any]) -> str:
+    path = layer["path"]
+    if os.path.lexists(path):
+        return _describe_layer(layer)
+    nearest = next(filter(os.path.lexists, path.absolute().parents), path)
+    if os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK):
+        return f"{path} (will be created at the first compile)"
+    return f"{path} (cannot be created in {nearest}; set DS_JIT_CACHE_DIR)"
+
+
+def _describe_read_only(layer: dict[str, Any]) -> str:
+    if layer["reason"]:
+        return f"{layer['path']} (unusable: {layer['reason']}; correct DS_JIT_CACHE_PATH)"
+    return _describe_layer(layer)
 
 
 def _describe_layer(layer: dict[str, Any]) -> str:
