@@ -4,84 +4,176 @@ No compiler reads the user's disk. Each file that is found becomes a header in m
 that includes it is rewritten to name that header.
 """
 
+import itertools
 import os
 import re
-from collections.abc import Container
 
 from ds_jit import _core
+from ds_jit._has_include import answer_has_include
+from ds_jit._header_search import Found, HeaderName, HeaderSearch, Origin, given_header
+from ds_jit._lexer import INCLUDE_DIRECTIVES, Directive, Reach
+from ds_jit._source_text import SourceText, read_source
 
-_INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
-_FOLDER_OPTION = re.compile(r"(?:-I|-isystem|--include-path)[= ]?(.*)")
+_FOLDER_OPTION = re.compile(r"(-I|-isystem|--include-path)[= ]?(.*)")
 _FILE_OPTION = re.compile(r"-include\b|--pre-include\b")
-
-
-def read_source(path: str | os.PathLike[str]) -> str:
-    # Replaced bytes are harmless in a comment, and the compiler refuses them in code.
-    with open(os.fspath(path), encoding="utf-8-sig", errors="replace") as file:
-        text = file.read(_core.MAX_SOURCE_BYTES + 1)  # Enough to be refused.
-    # UTF-16 has NULs, and Shift JIS has letters that end in a backslash.
-    if "\0" in text or "\ufffd\\\n" in text:
-        raise ValueError(f"{path} is not UTF-8; save it as UTF-8")
-    return text
+_OTHER_FOLDER_OPTION = re.compile(r"-iquote|-idirafter")
+_MACRO_OPTION = re.compile(r"(?:-D|--define-macro)[= ]?([^=]+)=(.*)")
 
 
 def split_options(options: list[str]) -> tuple[list[str], list[str]]:
-    """The folders that -I names, and the other options."""
-    folders, others = [], []
+    """The folders that -I names, in the order of search, and the other options."""
+    folders: list[str] = []
+    system_folders: list[str] = []
+    others = []
     words = iter(options)
     for option in words:
         if _FILE_OPTION.match(option):
             raise ValueError(f"options: {option} is not supported; use #include in the source")
+        if _OTHER_FOLDER_OPTION.match(option):
+            raise ValueError(f"options: {option} is not supported; use -I")
         if match := _FOLDER_OPTION.fullmatch(option):
-            folders.append(os.path.expanduser(match[1] or next(words, "")))
-            if not os.path.isdir(folders[-1]):
-                raise ValueError(f"options: there is no folder {folders[-1]!r}; correct the -I")
+            folder = os.path.expanduser(match[2] or next(words, ""))
+            if not os.path.isdir(folder):
+                raise ValueError(f"options: there is no folder {folder!r}; correct the -I")
+            (system_folders if match[1] == "-isystem" else folders).append(folder)
         else:
             others.append(option)
-    return folders, others
+    distinct: dict[str, str] = {}
+    for folder in folders + system_folders:
+        distinct.setdefault(os.path.realpath(folder), folder)
+    return list(distinct.values()), others
+
+
+def macros_in(options: list[str]) -> list[tuple[str, str]]:
+    """The names and values that -D gives."""
+    return [(match[1], match[2]) for match in map(_MACRO_OPTION.fullmatch, options) if match]
+
+
+class _File:
+    def __init__(self, path: str, shown: str, origin: Origin, text: str = "") -> None:
+        self.path = path  # For our own errors.
+        self.shown = shown  # For the compiler's. It enters the key, so it is relative.
+        self.origin = origin
+        self.text = SourceText(text)
+        self.always_includes: list[tuple[_File, Directive]] = []
+
+    def read(self) -> int:
+        try:
+            text = read_source(self.path)
+        except OSError as error:
+            self.text.refuse(0, f"the file cannot be read ({error.strerror}); make it readable")
+            return 0
+        self.text = SourceText(text)
+        return len(text)
+
+    def as_header(self) -> str:
+        shown = self.shown.replace("\\", "/").replace('"', '\\"')
+        if fault := self.text.fault:  # Only the compiler knows whether it is really included.
+            return f'#line {fault.line} "{shown}"\n#error {fault.problem}\n'
+        is_on_disk = self.origin.folder is not None
+        return (f'#line 1 "{shown}"\n' if is_on_disk else "") + self.text.edited()
 
 
 class Includes:
-    """`source` and `headers` are the given ones, rewritten and joined by the files found."""
+    """`source` and `headers` are the given ones, rewritten and joined by the files found.
+
+    `path` names the source in errors, and `beside` is its folder if it came from a file.
+    """
 
     def __init__(
-        self, source: str, headers: dict[str, str], beside: str | None, folders: list[str]
+        self,
+        source: str,
+        *,
+        path: str,
+        beside: str | None,
+        headers: dict[str, str],
+        folders: list[str],
+        macros: list[tuple[str, str]],
     ) -> None:
-        self._given: Container[str] = headers
-        self._folders = folders
-        self._numbers: dict[str, int] = {}  # By real path. A number says nothing of the machine.
-        self._unread: list[tuple[str, str, str]] = []
+        self._search = HeaderSearch(headers, beside, folders)
+        self._headers = {
+            name: _File(f"headers[{name!r}]", name, given_header(name).origin, text)
+            for name, text in headers.items()
+        }
+        # A number says nothing of the machine.
+        numbered = (f"included/{number}.h" for number in itertools.count())
+        self._unused_names = (name for name in numbered if name not in headers)
+        self._names: dict[str, str] = {}  # By real path.
+        self._unread: list[_File] = []
 
-        self.source = self._rewrite(source, beside, "")
-        self.headers = {name: self._rewrite(text, None, "") for name, text in headers.items()}
+        main = _File(path, "", Origin(folder=beside), source)
+        for file in [main, *self._headers.values()]:
+            self._follow_includes(file)
         size = len(source)
         while self._unread and size <= _core.MAX_SOURCE_BYTES:
-            header, path, shown = self._unread.pop()
-            text = self._rewrite(read_source(path), os.path.dirname(path), os.path.dirname(shown))
-            self.headers[header] = '#line 1 "{}"\n{}'.format(shown.replace("\\", "/"), text)
-            size += len(text)
+            file = self._unread.pop()
+            size += file.read()
+            self._follow_includes(file)
 
-    def _rewrite(self, text: str, beside: str | None, shown_folder: str) -> str:
-        def rewrite(line: re.Match[str]) -> str:
-            directive, quoted, bracketed = line.groups()
-            name = quoted or bracketed
-            if name in self._given or name.startswith("ds_jit/"):
-                return line[0]
-            places = [(folder, "") for folder in self._folders]
-            if quoted and beside is not None:
-                places.insert(0, (beside, shown_folder))
-            for folder, shown in [("", "")] if os.path.isabs(name) else places:
-                if os.path.isfile(path := os.path.join(folder, name.replace("\\", "/"))):
-                    header = self._header_for(path, os.path.normpath(os.path.join(shown, name)))
-                    return f"{directive}<{header}>"
-            return line[0]
+        definitions = [(name, SourceText(f"#define {name} {value}")) for name, value in macros]
+        texts = [(file.text, file.origin) for file in [main, *self._headers.values()]]
+        answer_has_include(texts + [(text, Origin()) for _, text in definitions], self._search)
+        for name, definition in definitions:
+            _check_definition(name, definition)
+        _refuse_faults(main)
 
-        return _INCLUDE.sub(rewrite, text)
+        self.source = main.text.edited()
+        self.headers = {name: file.as_header() for name, file in self._headers.items()}
 
-    def _header_for(self, path: str, shown: str) -> str:
-        real = os.path.realpath(path)
-        known = real in self._numbers
-        header = f"included/{self._numbers.setdefault(real, len(self._numbers))}.h"
-        if not known:
-            self._unread.append((header, path, shown))
-        return header
+    def _follow_includes(self, file: _File) -> None:
+        for directive in [] if file.text.fault else file.text.directives:
+            is_include = directive.name in INCLUDE_DIRECTIVES and directive.operands
+            if is_include and (name := HeaderName.parse(directive.operands[0].text)):
+                self._follow(file, directive, name)
+
+    def _follow(self, file: _File, directive: Directive, name: HeaderName) -> None:
+        is_next = directive.name == "include_next"
+        found = self._search.find(name, file.origin, is_next)
+        if is_next and (found or name.path not in self._search.given):
+            file.text.replace(directive.keyword, directive.keyword, "include")
+        if not found:
+            return
+        header = self._header_for(found, file, name) if found.is_on_disk else found.path
+        if header != name.path:
+            file.text.replace(directive.operands[0], directive.operands[0], f"<{header}>")
+        if directive.reach == Reach.ALWAYS:
+            file.always_includes.append((self._headers[header], directive))
+
+    def _header_for(self, found: Found, includer: _File, name: HeaderName) -> str:
+        real = os.path.realpath(found.path)
+        if real not in self._names:
+            folder = includer.origin.folder
+            path = name.path.replace("\\", "/")
+            is_beside = folder is not None and found.path == os.path.join(folder, path)
+            shown_folder = os.path.dirname(includer.shown) if name.is_quoted and is_beside else ""
+            shown = os.path.normpath(os.path.join(shown_folder, name.path))
+            self._names[real] = next(self._unused_names)
+            self._headers[self._names[real]] = _File(found.path, shown, found.origin)
+            self._unread.append(self._headers[self._names[real]])
+        return self._names[real]
+
+
+def _check_definition(name: str, definition: SourceText) -> None:
+    """A macro from `defines` or -D reaches the compiler as it was given."""
+    if definition.fault:
+        raise ValueError(f"the value of {name}: {definition.fault.problem}")
+    if definition.has_replacements:
+        raise ValueError(
+            f"the value of {name}: its __has_include cannot look on disk; define it in the source"
+        )
+
+
+def _refuse_faults(main: _File) -> None:
+    """Raises for a fault in any file that is included whatever the macros are."""
+    if fault := main.text.fault:
+        raise ValueError(f"{main.path}:{fault.line}: {fault.problem}")
+    seen, pending = {main}, [main]
+    while pending:
+        includer = pending.pop()
+        for file, directive in includer.always_includes:
+            if fault := file.text.fault:
+                place = f"{includer.path}:{includer.text.line_at(directive.keyword.start)}"
+                raise ValueError(f"{file.path}:{fault.line}, included at {place}: {fault.problem}")
+            if file not in seen:
+                seen.add(file)
+                pending.append(file)

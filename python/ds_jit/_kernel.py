@@ -4,13 +4,13 @@ import re
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from ds_jit import _core
+from ds_jit._lexer import SPLICE, code_of
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from ds_jit._program import Program
 
-_NOT_CODE = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
 _KERNEL_MARK = re.compile(r"\b(?:__global__|DS_JIT_KERNEL)\b")
 _TYPE_TEMPLATE = re.compile(r"\btemplate\s*<\s*(?:class|typename)\b")
 
@@ -56,10 +56,10 @@ def _head_of_declaration(texts: list[str], name: str) -> str:
 
     For a kernel that a macro declares, this is the first mark of a kernel in the text.
     """
-    code = _NOT_CODE.sub(" ", "\n".join(texts))
+    code = ";".join(code_of(text) for text in texts if _KERNEL_MARK.search(SPLICE.sub("", text)))
     bare_name = re.escape(name.partition("<")[0].rpartition(":")[2])
-    for use in re.finditer(rf"\b{bare_name}\s*\(", code):
-        head = re.split(r"[;{}]", code[max(use.start() - 2000, 0) : use.start()])[-1]
-        if _KERNEL_MARK.search(head):
-            return head
+    call = re.compile(rf"\b{bare_name}\s*\(")
+    for statement in re.split(r"[;{}]", code):
+        if (mark := _KERNEL_MARK.search(statement)) and (use := call.search(statement, mark.end())):
+            return statement[: use.start()]
     return mark[0] if (mark := _KERNEL_MARK.search(code)) else ""

@@ -22,7 +22,7 @@ class Program:
 
     __module__ = "ds_jit"
 
-    _folder: str | None = None  # Of the source's file.
+    _path: str | None = None  # Of the source's file.
 
     def __init__(
         self,
@@ -34,19 +34,29 @@ class Program:
         options: Iterable[str] | None = None,
         debug: bool = False,
     ) -> None:
-        from ds_jit._includes import Includes, split_options
+        from ds_jit._includes import Includes, macros_in, split_options
 
         if isinstance(options, str):
             raise TypeError(f"options is one string; pass a list, such as {options.split()}")
-        folders, flags = split_options([_text("an option", option) for option in options or ()])
-        given = {key: _text(f"headers[{key!r}]", text) for key, text in _items("headers", headers)}
-        includes = Includes(_text("source", source), given, self._folder, folders)
+        folders, flags = split_options([_str("an option", option) for option in options or ()])
+        name = _text("name", name)
+        macros = {key: _macro(key, value) for key, value in _items("defines", defines)}
+        given = {key: _str(f"headers[{key!r}]", text) for key, text in _items("headers", headers)}
+        includes = Includes(
+            _str("source", source),
+            path=self._path or name,
+            beside=None if self._path is None else os.path.dirname(self._path),
+            headers=given,
+            folders=folders,
+            macros=[*macros.items(), *macros_in(flags)],
+        )
+        flags = [_encodable(flag) for flag in flags]
         self.__setstate__(
             {
-                "name": _text("name", name),
-                "text": includes.source,
-                "defines": {key: _macro(key, value) for key, value in _items("defines", defines)},
-                "headers": includes.headers,
+                "name": name,
+                "text": _encodable(includes.source),
+                "defines": {key: _encodable(value) for key, value in macros.items()},
+                "headers": {key: _encodable(text) for key, text in includes.headers.items()},
                 "options": [*flags, _core.DEBUG_OPTION] if debug else flags,
             }
         )
@@ -63,12 +73,12 @@ class Program:
         debug: bool = False,
     ) -> Program:
         """Reads a UTF-8 file and the files that it includes. Its name is the default `name`."""
-        from ds_jit._includes import read_source
+        from ds_jit._source_text import read_source
 
         source = read_source(path)
         program = cls.__new__(cls)
-        program._folder, file_name = os.path.split(path)
-        name = file_name if name is None else name
+        program._path = os.fsdecode(path)
+        name = os.path.basename(program._path) if name is None else name
         cls.__init__(
             program,
             source,
@@ -101,10 +111,18 @@ class Program:
 
 
 def _text(what: str, value: object) -> str:
+    return _encodable(_str(what, value))
+
+
+def _str(what: str, value: object) -> str:
     if not isinstance(value, str):
         raise TypeError(f"{what} is a {type(value).__name__}; pass a str")
-    # A file's name may hold bytes that are no text.
-    return value.removeprefix("\ufeff").encode(errors="replace").decode()
+    return value.removeprefix("\ufeff")
+
+
+def _encodable(text: str) -> str:
+    # A file's name or a comment may hold bytes that are no text.
+    return text.encode(errors="replace").decode()
 
 
 def _items(what: str, mapping: Mapping[str, object] | None) -> list[tuple[str, object]]:
@@ -118,4 +136,4 @@ def _items(what: str, mapping: Mapping[str, object] | None) -> list[tuple[str, o
 def _macro(name: str, value: object) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
-    return _text(f"defines[{name!r}]", str(value) if isinstance(value, int | float) else value)
+    return _str(f"defines[{name!r}]", str(value) if isinstance(value, int | float) else value)
