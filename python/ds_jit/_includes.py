@@ -102,7 +102,8 @@ class Includes:
         self._unread: list[_File] = []
 
         main = _File(path, "", Origin(folder=beside), source)
-        for file in [main, *self._headers.values()]:
+        given = list(self._headers.values())
+        for file in [main, *given]:
             self._follow_includes(file)
         size = len(source)
         while self._unread and size <= _core.MAX_SOURCE_BYTES:
@@ -115,7 +116,7 @@ class Includes:
         answer_has_include(texts + [(text, Origin()) for _, text in definitions], self._search)
         for name, definition in definitions:
             _check_definition(name, definition)
-        _refuse_faults(main)
+        _refuse_faults(main, given)
 
         self.source = main.text.edited()
         self.headers = {name: file.as_header() for name, file in self._headers.items()}
@@ -163,10 +164,11 @@ def _check_definition(name: str, definition: SourceText) -> None:
         )
 
 
-def _refuse_faults(main: _File) -> None:
-    """Raises for a fault in any file that is included whatever the macros are."""
-    if fault := main.text.fault:
-        raise ValueError(f"{main.path}:{fault.line}: {fault.problem}")
+def _refuse_faults(main: _File, given: list[_File]) -> None:
+    """Raises for a fault in the caller's texts, or in a file that is certain to be included."""
+    for file in [main, *given]:
+        if fault := file.text.fault:
+            raise ValueError(f"{file.path}:{fault.line}: {fault.problem}")
     seen, pending = {main}, [main]
     while pending:
         includer = pending.pop()
