@@ -1,0 +1,24 @@
+"""PyInstaller runs this file for an app that imports ds_jit, and reads its variables."""
+
+import os
+
+from PyInstaller.utils.hooks import collect_submodules, copy_metadata
+
+from ds_jit._pyinstaller import nvrtc_binaries, own_binaries
+
+# An app has no use for the command line, whose progress bars would bring matplotlib.
+_LEFT_OUT = ("ds_jit.__main__", "ds_jit._cli", "ds_jit._pyinstaller")
+
+# The C++ and the DeepSpeed hook import modules by name, which PyInstaller cannot see.
+hiddenimports = [
+    "numbers",
+    *collect_submodules("ds_jit", lambda name: not name.startswith(_LEFT_OUT)),
+]
+if os.name == "nt":
+    hiddenimports.append("ziglang")  # Its location leads to zig.exe.
+
+# These are large, so they are frozen only if the app imports them too.
+excludedimports = ["torch", "deepspeed", "mpi4py", "setuptools"]
+
+binaries = own_binaries() + nvrtc_binaries()
+datas = copy_metadata("ds-jit")  # It holds the licences of the code in those binaries.
