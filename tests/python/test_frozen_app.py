@@ -24,7 +24,7 @@ def test_an_app_that_is_frozen_with_no_flags_compiles_kernels(tmp_path, cache):
     assert Path(report["nvrtc"]).is_relative_to(moved)
     installed = {module.name for module in pkgutil.iter_modules(ds_jit.deepspeed.__path__)}
     assert installed <= set(report["hook_modules"])
-    assert {"numpy", "torch", "deepspeed"} & set(report["packages"]) == {"numpy"}
+    assert {"numpy", "torch", "deepspeed", "matplotlib"} & set(report["packages"]) == {"numpy"}
 
 
 def test_importing_leaves_the_hook_alone():

@@ -6,19 +6,14 @@ from PyInstaller.utils.hooks import collect_submodules, copy_metadata
 
 from ds_jit._pyinstaller import nvrtc_binaries, own_binaries
 
-# An app has no use for the command line, whose progress bars would bring matplotlib.
-_LEFT_OUT = ("ds_jit.__main__", "ds_jit._cli", "ds_jit._pyinstaller")
-
 # The C++ and the DeepSpeed hook import modules by name, which PyInstaller cannot see.
-hiddenimports = [
-    "numbers",
-    *collect_submodules("ds_jit", lambda name: not name.startswith(_LEFT_OUT)),
-]
+hiddenimports = ["numbers", *collect_submodules("ds_jit", lambda name: "_pyinstaller" not in name)]
 if os.name == "nt":
     hiddenimports.append("ziglang")  # Its location leads to zig.exe.
 
-# These are large, so they are frozen only if the app imports them too.
-excludedimports = ["torch", "deepspeed", "mpi4py", "setuptools"]
+# These are large, so they are frozen only if the app imports them too. tqdm, which only the
+# command line uses, would bring matplotlib.
+excludedimports = ["torch", "deepspeed", "mpi4py", "setuptools", "tqdm"]
 
 binaries = own_binaries() + nvrtc_binaries()
 datas = copy_metadata("ds-jit")  # It holds the licences of the code in those binaries.
