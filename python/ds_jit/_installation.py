@@ -1,5 +1,6 @@
 """Where things are. The C++ loader asks these functions when a kernel is not in memory."""
 
+import errno
 import os
 import re
 import sys
@@ -77,7 +78,7 @@ def native_handle(descriptor: int) -> int:
 
 
 def toolkit_folders() -> list[Path]:
-    named = [os.environ.get(variable) for variable in ("CUDA_HOME", "CUDA_PATH")]
+    named = [_core.setting(variable) for variable in ("CUDA_HOME", "CUDA_PATH")]
     usual = [Path(folder) for folder in (*named, "/usr/local/cuda", "/opt/cuda") if folder]
     return usual + sorted(Path("/usr/local").glob("cuda-*"), reverse=True)
 
@@ -123,5 +124,7 @@ def _library_folders(wheel: str) -> list[Path]:
 def _names_in(folder: Path) -> list[str]:
     try:
         return os.listdir(folder)
-    except OSError:
+    except OSError as error:
+        if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+            raise  # Or it would seem that NVRTC is not installed.
         return []

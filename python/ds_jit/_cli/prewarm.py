@@ -85,14 +85,19 @@ def _gpus(architectures: str, options: argparse.Namespace) -> list[_core.Machine
     try:
         gpus = _core.gpus(architectures)
     except ValueError as error:
-        raise ValueError(f"{'--arch' if options.arch else 'TORCH_CUDA_ARCH_LIST'}: {error}") from None
+        raise ValueError(
+            f"{'--arch' if options.arch else 'TORCH_CUDA_ARCH_LIST'}: {error}"
+        ) from None
     # Container images often set the variable, and a check on a node is still about its own GPUs.
     return gpus + _core.local_gpus() if gpus and options.check and not options.arch else gpus
 
 
 def _expects_a_gpu(ops: list[str], options: argparse.Namespace) -> bool:
     """Whether a pack that is being checked, or what was asked for by name, is meant for a GPU."""
-    if any(_core.op_kernels(op, "cuda") and not _core.op_kernels(op, "cpu") for op in set(ops) - {"all"}):
+    if any(
+        _core.op_kernels(op, "cuda") and not _core.op_kernels(op, "cpu")
+        for op in set(ops) - {"all"}
+    ):
         return True
     settings = _core.settings()
     layers = [options.output] if options.output else [settings["directory"], *settings["read_only"]]

@@ -3,14 +3,13 @@
 Each patch waits for one DeepSpeed module, so a process that never imports DeepSpeed loads none.
 """
 
-import os
-
+from ds_jit import _core
 from ds_jit.deepspeed.import_watcher import watch_imports
 from ds_jit.deepspeed.patches import PATCHES
 
 
 def is_disabled() -> bool:
-    value = os.environ.get("DS_JIT_DISABLE", "").strip(" \t\r\"'").lower()
+    value = _core.setting("DS_JIT_DISABLE").lower()
     return value not in ("", "0", "false", "no", "off")
 
 

@@ -145,7 +145,7 @@ def test_a_full_disk_keeps_older_entries_or_makes_room(cache):
     """
     cache.mkdir()
     mount = ["sh", "-c", 'mount -t tmpfs -o size=4m tmpfs "$0" && exec "$@"', cache]
-    run(*own_mounts(), *mount, sys.executable, "-c", script, cwd=CHECKOUT / "tests/python")
+    run(*own_mounts(), *mount, sys.executable, "-c", script, cwd=CHECKOUT / "tests/support")
 
 
 def test_the_cache_directory_may_vanish(cache):

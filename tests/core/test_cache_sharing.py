@@ -126,7 +126,7 @@ def test_containers_with_the_same_pids_and_their_own_mounts_share_a_volume(cache
     both = 'for place in "$A" "$B"; do DS_JIT_CACHE_DIR="$place" "$@" & done; wait'
     places = {name: tempfile.mkdtemp(dir=tmp_path) for name in "AB"}
     result = run(
-        "sh", "-c", both, "sh", *one, env={**places, "HOME": None}, cwd=CHECKOUT / "tests/python"
+        "sh", "-c", both, "sh", *one, env={**places, "HOME": None}, cwd=CHECKOUT / "tests/support"
     )
     first, second = map(int, result.stdout.split())
     assert (first + second, "ds_jit" in result.stderr) == (3, False)

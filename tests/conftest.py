@@ -7,8 +7,15 @@ pytest.register_assert_rewrite("support")
 
 
 # test_windows.py covers the subjects of the files that are left out there.
-ONLY_ON_LINUX = ["cache_sharing", "enable", "hook", "nvrtc", "older_deepspeed", "training"]
-collect_ignore = [f"test_{name}.py" for name in (ONLY_ON_LINUX if os.name == "nt" else ["windows"])]
+ONLY_ON_LINUX = [
+    "core/test_cache_sharing.py",
+    "core/test_nvrtc.py",
+    "hook/test_enable.py",
+    "hook/test_hook.py",
+    "hook/test_older_deepspeed.py",
+    "apps/test_training.py",
+]
+collect_ignore = ONLY_ON_LINUX if os.name == "nt" else ["core/test_windows.py"]
 
 
 def pytest_runtest_setup(item):

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import ds_jit
-from support import run
+from support import CHECKOUT, run
 
 F32, F16, BF16 = torch.float32, torch.float16, torch.bfloat16
 PAIRS = [(F32, F32), (F16, F32), (F16, F16), (BF16, F32), (BF16, BF16)]
@@ -217,9 +217,10 @@ def test_more_than_2_to_the_31_elements():
     ids=str,
 )
 def test_again_as_on_an_older_machine(env):
-    others = ["test_adam.py", "test_adam_errors.py", "test_float16.py", "test_optimizer_ops.py"]
+    others = ["test_adam.py", "test_adam_errors.py", "test_optimizer_ops.py"]
+    others += [CHECKOUT / "tests/core/test_float16.py"]
     if "_DS_JIT_OLD_TORCH" in env:
-        others += ["test_program.py", "test_optim.py"]
+        others += [CHECKOUT / "tests/core/test_program.py", "test_optim.py"]
     folder = Path(__file__).parent
     arguments = [
         "-qx",
