@@ -78,18 +78,13 @@ class _Fused(torch.optim.Optimizer):
             raise ValueError("differentiable=True is not supported; use torch's own optimizer")
         lr = group["lr"]
         on_gpu = isinstance(lr, torch.Tensor) and lr.is_cuda  # Read there, without waiting.
-        settings = self._settings(group)
-        try:
-            return _op._group(
-                params=group.get("params"),
-                lr=0.0 if on_gpu else lr,
-                lr_on_gpu=lr if on_gpu else None,
-                weight_decay=group["weight_decay"],
-                **settings,
-            )
-        except TypeError:
-            given = {name: value for name, value in group.items() if name in self.defaults}
-            raise TypeError(f"one of {given} has the wrong type; give numbers and bools") from None
+        return _op._group(
+            params=group.get("params"),
+            lr=0.0 if on_gpu else lr,
+            lr_on_gpu=lr if on_gpu else None,
+            weight_decay=group["weight_decay"],
+            **self._settings(group),
+        )
 
     @torch.no_grad()
     def _prepare(self, group: _Group, parameter: torch.Tensor, moments: list[str]) -> None:

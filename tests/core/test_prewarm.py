@@ -1,11 +1,14 @@
 """`ds-jit prewarm`, and training on what it wrote."""
 
+import contextlib
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
+from unittest import mock
 
 import pytest
 import torch
@@ -13,7 +16,18 @@ import torch
 import ds_jit
 from crowd import Worker, snapshot
 from environments import ON_CPU
-from support import PROGRAMS, SAXPY, assert_matches_torch, cli, own_mounts, python, run, warnings_in
+from support import (
+    CHECKOUT,
+    HEADER,
+    PROGRAMS,
+    SAXPY,
+    assert_matches_torch,
+    cli,
+    own_mounts,
+    python,
+    run,
+    warnings_in,
+)
 
 ADAM = "--ops=cpu_adam,fused_adam"
 GPU_KERNELS, CPU_KERNELS = 3, 7  # Those ops'.
@@ -106,9 +120,99 @@ def test_from_recompiles_what_a_run_used(cache, tmp_path):
     Worker(env={"DS_JIT_CACHE_DIR": used}).expect(compiled=3)
     prewarm("--ops=fused_adam", "--arch=9.0", "--cpu=none", env={"DS_JIT_CACHE_DIR": used})
     result = prewarm("--from", used, "--arch=8.0", "--cpu=x86-64", "-o", tmp_path / "fleet.db")
-    assert result["compiled"] == result["kernels"] == 3 + GPU_KERNELS
+    assert result["compiled"] == result["kernels"] == 2 * 3 + GPU_KERNELS
     old_host = {"_DS_JIT_CPU": "x86-64", "DS_JIT_CACHE_DIR": tmp_path / "empty"}
     Worker(env={**old_host, "DS_JIT_CACHE_PATH": tmp_path / "fleet.db"}).expect(compiled=0)
+
+
+def used_on(device, body, cache, name="k"):
+    """Puts a portable kernel in the cache as a run on that device would."""
+    source = f"{HEADER} DS_JIT_KERNEL {name}(int64_t i, float* x) {{ {body} }}"
+    script = f"""
+        import ds_jit
+        ds_jit.Program({source!r}).kernel({name!r})._parameters(True, {device == "cuda"})"""
+    python(script, env={"DS_JIT_CACHE_DIR": cache})
+
+
+def targets_by_name(pack):
+    found = {}
+    for entry in entries(pack):
+        found.setdefault(entry["name"].removeprefix("program: "), set()).add(entry["target"])
+    return found
+
+
+def test_from_builds_a_portable_kernel_for_both_kinds_of_device(cache, tmp_path):
+    used, pack = tmp_path / "used", tmp_path / "fleet.db"
+    used_on("cpu", "x[i] += 1;", used, "from_cpu")
+    used_on("cuda", "x[i] += 2;", used, "from_gpu")
+    used_on("cuda", "x[i] = threadIdx.x;", used, "for_gpus")
+    arguments = ["--from", used, "--cpu=x86-64", "-o", pack]
+    prewarm(*arguments, "--arch=none")
+    missing = prewarm(*arguments, "--arch=9.0", "--check", status=1)["missing"]
+    assert len(missing) == 3
+    assert prewarm(*arguments, "--arch=9.0")["gpu_only"] == ["program: for_gpus"]
+    assert prewarm(*arguments, "--arch=9.0", "--check")["ok"]
+    both = {"x86-64", "sm_90"}
+    assert targets_by_name(pack) == {"from_cpu": both, "from_gpu": both, "for_gpus": {"sm_90"}}
+
+    # These have the keys that a job asks for.
+    only_the_pack = {"DS_JIT_CACHE_PATH": str(pack), "DS_JIT_COMPILE": "never"}
+    with mock.patch.dict(os.environ, only_the_pack):
+        used_on("cuda", "x[i] += 1;", tmp_path / "empty", "from_cpu")
+        used_on("cpu", "x[i] += 2;", tmp_path / "empty", "from_gpu")
+
+
+def test_from_fails_if_a_kernel_cannot_serve_the_gpus(cache):
+    used_on("cpu", "x[i] = __builtin_readcyclecounter();", cache)
+    (failure,) = prewarm("--from", cache, "--arch=9.0", "--cpu=native", status=1)["failed"]
+    assert "does not compile for sm_90" in failure
+
+
+def test_from_brings_the_gpu_kernels_of_an_op_that_ran_on_the_cpu(cache, tmp_path):
+    python("import ds_jit, torch; p = torch.ones(3); p.grad = p + 1; ds_jit.optim.Lion([p]).step()")
+    prewarm("--from", cache, "--arch=9.0", "--cpu=none", "-o", tmp_path / "fleet.db")
+    assert prewarm(
+        "--check", "--ops=optim", "--arch=9.0", "--cpu=none", "-o", tmp_path / "fleet.db"
+    )["ok"]
+
+
+def test_from_an_older_release_s_cache_gives_what_this_release_asks_for(tmp_path):
+    old = CHECKOUT / "tests/fixtures/format1"
+    prewarm("--from", old, "--cpu=x86-64", "-o", tmp_path / "fleet.db")
+    with contextlib.closing(
+        sqlite3.connect(f"{(old / 'pack.db').as_uri()}?immutable=1", uri=True)
+    ) as pack:
+        fields = dict(
+            pack.execute(
+                "SELECT tag, value FROM fields WHERE request = (SELECT min(request) FROM fields)"
+            )
+        )
+    program = {"name": fields["name"], "defines": {"N": fields["define N"]}}
+    script = f"""
+        import ds_jit, numpy
+        kernel = ds_jit.Program({fields["source"]!r}, **{program!r}).kernel({fields["kernel"]!r})
+        kernel[1](x := numpy.zeros(1, "f4"))
+        assert x == {fields["define N"]}"""
+    python(script, env={"DS_JIT_CACHE_PATH": tmp_path / "fleet.db", "DS_JIT_COMPILE": "never"})
+
+
+def test_check_fails_on_a_node_without_the_gpu_that_the_pack_is_for(cache, tmp_path):
+    no_gpu = {"TORCH_CUDA_ARCH_LIST": None, "CUDA_VISIBLE_DEVICES": ""}
+    check = ["prewarm", "--check", "--ops=fused_lion"]
+    prewarm("--ops=fused_lion", "--cpu=native")
+    cli(*check, env=no_gpu)
+    for for_a_gpu in ("--ops=quantizer", "--arch=native"):
+        assert "none works here" in cli(*check, for_a_gpu, env=no_gpu, status=1).stderr
+    prewarm("--ops=fused_lion", "--cpu=none", "--arch=9.0")
+    assert "none works here" in cli(*check, env=no_gpu, status=1).stderr
+    cli(*check, "--arch=none", env=no_gpu)
+
+
+def test_check_fails_if_it_cannot_read_what_it_should_check(cache, tmp_path):
+    Worker(env={"DS_JIT_CACHE_DIR": tmp_path / "used"}).expect(compiled=3)
+    next((tmp_path / "used").rglob("*.db")).write_bytes(b"damaged")
+    prewarm("--from", tmp_path / "used", "--cpu=native")
+    assert len(prewarm("--from", tmp_path / "used", "--check", status=1)["unread"]) == 1
 
 
 def test_one_kernel_s_error_does_not_stop_the_others(tmp_path):

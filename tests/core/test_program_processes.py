@@ -1,29 +1,22 @@
 """Programs among threads and processes: pickling, forks, the GIL, Ctrl-C and memory."""
 
-import contextlib
 import copy
 import multiprocessing
 import os
 import pickle
-import re
 import signal
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 import torch
 
 import ds_jit
-from support import HEADER, SAXPY, kernel, python
-
-ENDLESS = f"""{HEADER}
-template <int N, class T> struct Tree : Tree<N - 1, T*>, Tree<N - 1, T (*)()> {{}};
-template <class T> struct Tree<0, T> {{}};
-DS_JIT_KERNEL k(int64_t i) {{ Tree<40, int> tree; }}"""
+from processes import ENDLESS, compilers_started_by
+from support import SAXPY, kernel, python
 
 
 def tripled(saxpy, device):
@@ -134,15 +127,6 @@ def test_ctrl_c_in_a_terminal_is_an_interrupt_and_leaves_no_compiler(on_gpu, cac
     assert errors.splitlines()[-1] == "KeyboardInterrupt"
     assert "CompileError" not in errors
     assert not any(path.exists() for path in compilers)
-
-
-def compilers_started_by(parent):
-    found = []
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            if re.search(rf"\(ds-jit-\w+\) \w {parent} ", path.read_text()):
-                found.append(path)
-    return found
 
 
 @pytest.mark.parametrize("on_gpu", [False, True], ids=["clang", "nvrtc"])

@@ -49,6 +49,11 @@ def test_nvidia_s_wheels_are_found_and_compile_every_gpu_kernel(cache):
         assert json.loads(result.stdout)["compiled"] == len(shipped_kernels("cuda"))
 
 
+def test_nvrtc_s_long_has_32_bits_which_is_why_launches_check_the_index():
+    program = ds_jit.Program("__global__ void k(long* x) { static_assert(sizeof(long) == 4); }")
+    assert program.kernel("k")._parameters(False, True) == [("Tensor", True)]
+
+
 def test_a_pack_written_on_linux_is_found(cache):
     pack = os.environ.get("PACK_FOR_TESTS") or pytest.skip("needs a pack from Linux")
     env = {"DS_JIT_CACHE_PATH": pack, "DS_JIT_COMPILE": "never"}

@@ -16,6 +16,7 @@ CALLS = {
     "unlink": [87, 263],
     "pread": [17],
     "list": [217],
+    "io_getevents": [208],
 }
 KILL, TRAP, ERRNO, ALLOW = 0x80000000, 0x00030000, 0x00050000, 0x7FFF0000
 libc = ctypes.CDLL(None, use_errno=True) if sys.platform == "linux" else None

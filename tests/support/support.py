@@ -11,7 +11,8 @@ import pytest
 import ds_jit
 from ds_jit import _core
 
-PROGRAMS = Path(__file__).parent / "programs"
+SUPPORT = Path(__file__).parent
+PROGRAMS = SUPPORT / "programs"
 CHECKOUT = Path(__file__).parents[2]
 
 HEADER = "#include <ds_jit/kernel.h>\n"
