@@ -29,7 +29,7 @@ WITHOUT_TORCH = f"""if True:
         ds_jit.Program({SLOW!r}, name=name, defines={{"DEPTH": depth}}).kernel("k")[size](x)
         assert x.min() == x.max() == 1
     def describe(source, on_gpu):
-        program = ds_jit.Program(source, defines={{"DEPTH": 12}})
+        program = ds_jit.Program(source, defines={{"DEPTH": 9 if on_gpu else 12}})
         return program.kernel("k")._parameters(True, on_gpu)
     def succeeds(child):
         return os.waitpid(child, 0)[1] == 0

@@ -34,7 +34,7 @@ def test_every_function_names_a_wrong_argument_in_one_line(op):
         names = parameters_of(function)
         if not names:
             continue
-        arguments = dict.fromkeys(names, "1e-3")
+        arguments = {name: None if name == "filename" else "1e-3" for name in names}
         for _ in names:
             with pytest.raises((TypeError, ValueError)) as raised:
                 function(*arguments.values())

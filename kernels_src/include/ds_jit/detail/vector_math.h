@@ -5,6 +5,9 @@
 
 #include <ds_jit/detail/float16.h>
 
+// -ffast-math would cancel the additions that round, and reorder the sums that keep the precision.
+#pragma float_control(precise, on, push)
+
 namespace ds_jit::detail {
 
 // ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
@@ -79,3 +82,5 @@ DS_JIT_DETAIL_INLINE float vector_erf(float x) {
 }
 
 }  // namespace ds_jit::detail
+
+#pragma float_control(pop)
