@@ -10,21 +10,14 @@
 
 namespace ds_jit::runtime::storage {
 
-CuFile::CuFile(const std::filesystem::path& library) try {
-  const auto loaded = platform::Library::open(library);
-  loaded.require("cuFileHandleRegister", register_handle_);
-  loaded.require("cuFileHandleDeregister", deregister_handle_);
-  loaded.require("cuFileBufRegister", register_buffer_);
-  loaded.require("cuFileBufDeregister", deregister_buffer_);
-  loaded.require("cuFileRead", read_);
-  loaded.require("cuFileWrite", write_);
+CuFile::CuFile(const std::filesystem::path& library) try : api_(platform::Library::open(library)) {
 } catch (const UnavailableError& error) {
   fail<UnavailableError>("cannot use {} ({}); reinstall it", to_utf8(library), error.what());
 }
 
 bool CuFile::register_memory(int gpu, std::span<char> memory) {
-  Status status{};
-  cuda::in_context(gpu, [&] { status = register_buffer_(memory.data(), memory.size(), 0); });
+  cufile::Status status{};
+  cuda::in_context(gpu, [&] { status = api_.cuFileBufRegister(memory.data(), memory.size(), 0); });
   const std::scoped_lock lock(mutex_);
   if (status.error == 0) registered_[memory.data()] = memory;
   return status.error == 0;
@@ -33,7 +26,7 @@ bool CuFile::register_memory(int gpu, std::span<char> memory) {
 bool CuFile::deregister_memory(int gpu, const char* address) {
   const std::scoped_lock lock(mutex_);
   if (registered_.erase(address) == 0) return false;
-  cuda::in_context(gpu, [&] { deregister_buffer_(address); });
+  cuda::in_context(gpu, [&] { api_.cuFileBufDeregister(address); });
   return true;
 }
 
@@ -52,16 +45,11 @@ char* CuFile::start_of_buffer_around(std::span<char> memory) {
 
 std::shared_ptr<void> CuFile::attach(int gpu, const platform::RawFile& file,
                                      const std::filesystem::path& path) {
-  // CUfileDescr_t, for a Linux descriptor.
-  const struct {
-    int type;
-    std::intptr_t descriptor;
-    void* operations;
-  } description{1, file.handle(), nullptr};
+  cufile::FileDescription description{.type = cufile::kLinuxDescriptor, .handle = file.handle()};
   void* handle = nullptr;
-  Status status{};
-  cuda::in_context(gpu, [&] { status = register_handle_(&handle, &description); });
-  if (status.error == 0) return {handle, deregister_handle_};
+  cufile::Status status{};
+  cuda::in_context(gpu, [&] { status = api_.cuFileHandleRegister(&handle, &description); });
+  if (status.error == 0) return {handle, api_.cuFileHandleDeregister};
   if (!warned_.exchange(true)) {
     log::warn(format_text(
         "cuFile does not take {} (its error {}, of which cufile.log says more), so such files go "
@@ -77,8 +65,12 @@ size_t CuFile::transfer(void* attached, platform::Direction direction, int gpu,
   if (base == nullptr) base = memory.data();
   std::int64_t moved = 0;
   cuda::in_context(gpu, [&] {
-    moved = (direction == platform::Direction::kRead ? read_ : write_)(
-        attached, base, memory.size(), static_cast<std::int64_t>(offset), memory.data() - base);
+    const auto move_with = [&](auto* function) {
+      return function(attached, base, memory.size(), static_cast<std::int64_t>(offset),
+                      memory.data() - base);
+    };
+    moved = direction == platform::Direction::kRead ? move_with(api_.cuFileRead)
+                                                    : move_with(api_.cuFileWrite);
     if (moved == -1) throw std::system_error(errno, std::generic_category());
   });
   if (moved < 0) fail<Error>("cuFile's error {}, of which cufile.log says more", -moved);

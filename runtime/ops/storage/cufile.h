@@ -1,3 +1,4 @@
+// Moves bytes between a file and a GPU through cuFile, NVIDIA's GPUDirect Storage library.
 #pragma once
 
 #include <atomic>
@@ -10,10 +11,11 @@
 #include <span>
 
 #include "platform/raw_io.h"
+#include "runtime/ops/storage/cufile_api.h"
 
 namespace ds_jit::runtime::storage {
 
-// NVIDIA's GPUDirect Storage library, which moves bytes between a file and a GPU. Thread-safe.
+// Thread-safe.
 class CuFile {
  public:
   explicit CuFile(const std::filesystem::path& library);  // Throws UnavailableError.
@@ -33,21 +35,9 @@ class CuFile {
                   std::uint64_t offset);
 
  private:
-  struct Status {
-    int error;
-    int cuda_error;
-  };
-  using Transfer = std::int64_t(void*, void*, size_t, std::int64_t, std::int64_t);
-
   char* start_of_buffer_around(std::span<char> memory);  // Null if it is in none.
 
-  Status (*register_handle_)(void**, const void*) = nullptr;
-  void (*deregister_handle_)(void*) = nullptr;
-  Status (*register_buffer_)(const void*, size_t, int) = nullptr;
-  Status (*deregister_buffer_)(const void*) = nullptr;
-  Transfer* read_ = nullptr;
-  Transfer* write_ = nullptr;
-
+  cufile::Api api_;
   std::atomic<bool> warned_ = false;
   std::mutex mutex_;
   std::map<const char*, std::span<char>, std::greater<>> registered_;
