@@ -61,6 +61,7 @@ void check_rotary(const Rotary& rotary, std::int64_t head_size) {
 void rotate(Host& host, const Array& heads, const Rotary& rotary, int first_position) {
   constexpr unsigned kThreads = 128;
   constexpr std::int64_t kHeadsPerThread = 4;  // They share a sine and a cosine.
+  constexpr std::int64_t kMaxGridHeight = 65535;
   if (rotary.size == 0) return;
   const Rotation rotation{.rotary = rotary,
                           .data = heads.data,
@@ -73,7 +74,7 @@ void rotate(Host& host, const Array& heads, const Rotary& rotary, int first_posi
                           .first_position = first_position};
   cuda::Geometry geometry = in_blocks(
       ceil_divide(rotation.batch * rotation.tokens * (rotary.size / 2), kThreads), kThreads);
-  geometry.grid[1] = ceil_divide(rotation.heads, kHeadsPerThread);
+  geometry.grid[1] = std::min(ceil_divide(rotation.heads, kHeadsPerThread), kMaxGridHeight);
   launch(host, rotate_kernel, heads, geometry, rotation);
 }
 
