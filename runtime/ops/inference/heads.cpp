@@ -35,8 +35,8 @@ Qkv gathered(Host& host, const Qkv& heads, bool padded) {
                       kPaddedKeys);
     }
     copies[i] = operands.empty(shape);
-    copy(host, heads[i], copies[i]);
   }
+  for (size_t i = 0; i < heads.size(); ++i) copy(host, heads[i], copies[i]);
   return copies;
 }
 
