@@ -1,29 +1,50 @@
-# The C++ tests. `cpp_tests` builds them, and ctest runs each file as one test.
+# The C++ tests. `cpp_tests` builds them, and ctest runs them.
 
 include_directories("${CMAKE_SOURCE_DIR}")
 
-# Under the driver's own name, so that the product's dlopen finds it in the test program.
-add_library(stand_in_driver SHARED support/stand_in_driver.cpp)
-set_target_properties(stand_in_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
-                                                 CXX_VISIBILITY_PRESET default)
+# Under the real library's name, so that the product's dlopen finds it in the test program.
+function(add_stand_in name library version)
+  add_library(${name} SHARED support/${name}.cpp)
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME ${library} SOVERSION ${version}
+                                           CXX_VISIBILITY_PRESET default)
+endfunction()
+add_stand_in(stand_in_driver cuda 1)
+add_stand_in(stand_in_cublas cublas 13)
 
-file(GLOB test_sources CONFIGURE_DEPENDS core/test_*.cpp ops/*/test_*.cpp)
-list(FILTER test_sources EXCLUDE REGEX /ops/storage/)
-add_executable(runtime_tests support/main.cpp ${test_sources})
-target_link_libraries(runtime_tests PRIVATE ${families} stand_in_driver)
+add_library(doctest_main OBJECT support/main.cpp)
+target_link_libraries(doctest_main PUBLIC third_party_headers)
+target_compile_options(doctest_main PUBLIC -O0)
+
+file(GLOB core_sources CONFIGURE_DEPENDS core/test_*.cpp)
+file(GLOB op_sources CONFIGURE_DEPENDS support/op_test.cpp ops/test_*.cpp ops/*/test_*.cpp)
+list(FILTER op_sources EXCLUDE REGEX /ops/storage/)
+add_executable(runtime_tests ${core_sources} ${op_sources})
+target_link_libraries(runtime_tests PRIVATE doctest_main ${families} stand_in_driver stand_in_cublas)
+# The ops' tests are one unit, since most of each file's time would go into the same headers.
+set_target_properties(runtime_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(${op_sources} PROPERTIES UNITY_GROUP ops)
+# doctest would name cases after their lines, which repeat within that unit.
+target_compile_options(runtime_tests PRIVATE -DDOCTEST_COUNTER=__COUNTER__ -Wno-c2y-extensions)
 target_compile_definitions(runtime_tests PRIVATE CLANG_EXECUTABLE="$<TARGET_FILE:ds-jit-clang>"
                                                  NVRTC_EXECUTABLE="$<TARGET_FILE:ds-jit-nvrtc>"
                                                  STOCK_CLANG="${LLVM_TOOLS_BINARY_DIR}/clang"
-                                                 FIXTURES="${CMAKE_SOURCE_DIR}/tests/fixtures")
-target_compile_options(runtime_tests PRIVATE -O0)
+                                                 FIXTURES="${CMAKE_SOURCE_DIR}/tests/fixtures"
+                                                 REPOSITORY="${CMAKE_SOURCE_DIR}"
+                                                 OP_CACHE="${CMAKE_CURRENT_BINARY_DIR}/op_cache")
 add_dependencies(runtime_tests ds-jit-clang ds-jit-nvrtc)
 
-foreach(source IN LISTS test_sources)
-  cmake_path(GET source STEM name)
-  add_test(NAME ${name} COMMAND runtime_tests "--source-file=*/${name}.cpp")
+function(add_runtime_test name)
+  add_test(NAME ${name} COMMAND runtime_tests ${ARGN})
   # doctest calls a filter that matches nothing a success.
   set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
+endfunction()
+
+foreach(source IN LISTS core_sources)
+  cmake_path(GET source STEM name)
+  add_runtime_test(${name} "--source-file=*/${name}.cpp")
 endforeach()
+# One process, so that the only named suite comes last and sees what all the others launched.
+add_runtime_test(test_ops "--source-file=*/tests/ops/*" --order-by=suite)
 
 # The storage sources again, under ThreadSanitizer.
 file(GLOB storage_sources CONFIGURE_DEPENDS "${CMAKE_SOURCE_DIR}/runtime/ops/storage/*.cpp")

@@ -6,10 +6,8 @@
 
 #include "base/error.h"
 #include "cache/maintenance.h"
-#include "kernels_src/ops/optimizers/tensor_table.h"
 #include "runtime/loader/compilers.h"
 #include "runtime/loader/request.h"
-#include "runtime/ops/optimizers/optimizer_step.h"
 #include "tests/support/stand_in_driver.h"
 #include "tests/support/test_host.h"
 
@@ -116,6 +114,7 @@ TEST_CASE_FIXTURE(Gpus, "a plain kernel gets its geometry, stream and typed argu
   fill({.geometry = {.grid = {2, 3, 4}, .block = {8, 4, 2}, .shared_bytes = 100 << 10},
         .stream = &host.streams[3]});
   CHECK(driver.launches == 1);
+  CHECK(std::string(last.kernel) == "_Z4fillPfid");
   CHECK(last.grid[2] == 4);
   CHECK(last.block[1] == 4);
   CHECK(last.shared_bytes == 100 << 10);
@@ -280,33 +279,6 @@ TEST_CASE_FIXTURE(Gpus, "an index of 32 bits, as long is under Windows' NVRTC, l
 TEST_CASE_FIXTURE(Gpus, "asking the driver's version does not start it") {
   CHECK(runtime::cuda::driver_version().text() == "13.2");
   CHECK(driver.inits == 0);
-}
-
-TEST_CASE_FIXTURE(Gpus, "Adam covers many tensors in few launches, skipping empty ones") {
-  using Table = optimizers::TensorTable<4>;
-  constexpr int kTensors = 400;
-  std::vector<std::vector<float>> storage(size_t{4} * kTensors);
-  std::array<std::vector<runtime::Tensor>, 4> columns;
-  std::int64_t elements = 0;
-  for (int i = 0; i < 4 * kTensors; ++i) {
-    const int row = i / 4;
-    storage[i].resize(row % 5 == 4 ? 0 : 1 + (row * 17));
-    columns[i % 4].push_back(view_of(storage[i], 1));
-    if (i % 4 == 0) elements += std::ssize(storage[i]);
-  }
-  std::int64_t covered = 0;
-  inspect = [&](const stand_in::Launch& launch) {
-    const auto table = argument<Table>(launch, 0);
-    for (unsigned block = 0; block < launch.grid[0]; ++block) {
-      covered += table.tile(static_cast<int>(block)).length;
-    }
-  };
-  runtime::OptimizerStep(host, runtime::adam, {.beta1 = 0.9, .beta2 = 0.999},
-                         {columns[0], columns[1], {columns[2], columns[3]}})
-      .run();
-  CHECK(covered == elements);
-  CHECK(driver.launches == 5);
-  CHECK(host.written.size() == kTensors);
 }
 
 }  // namespace

@@ -1,9 +1,11 @@
 #include "tests/support/stand_in_driver.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstring>
 #include <deque>
 #include <mutex>
+#include <string>
 #include <string_view>
 #include <thread>
 #include <utility>
@@ -22,6 +24,7 @@ constexpr int kCaptureUnsupported = 900;
 struct Module {
   int gpu;
   unsigned shared_limit = 48 << 10;
+  std::string kernel;
 };
 
 int contexts[stand_in::kGpus] = {0, 1};
@@ -136,7 +139,8 @@ int cuModuleLoadData(void** module, const char* image) {
   return 0;
 }
 
-int cuModuleGetFunction(void** function, void* module, const char* /*name*/) {
+int cuModuleGetFunction(void** function, Module* module, const char* name) {
+  module->kernel = name;
   *function = module;
   return 0;
 }
@@ -181,6 +185,8 @@ int cuLaunchKernel(Module* function, unsigned grid_x, unsigned grid_y, unsigned 
   if (block_x * block_y * block_z > 1024 || shared_bytes > function->shared_limit) {
     return kInvalidValue;
   }
+  if (grid_x > 0x7fffffff || grid_y > 65535 || grid_z > 65535 || block_z > 64) return kInvalidValue;
+  if (std::min({grid_x, grid_y, grid_z, block_x, block_y, block_z}) == 0) return kInvalidValue;
   if (state().launch_status != 0) return state().launch_status;
   ++state().launches;
   if (state().on_launch != nullptr) {
@@ -189,7 +195,8 @@ int cuLaunchKernel(Module* function, unsigned grid_x, unsigned grid_y, unsigned 
                        {block_x, block_y, block_z},
                        shared_bytes,
                        stream,
-                       arguments},
+                       arguments,
+                       function->kernel.c_str()},
                       state().user);
   }
   return 0;

@@ -1,7 +1,7 @@
-#pragma once
-
 // A stand-in for libcuda with two GPUs. It runs no kernel, but it is as strict as the real driver
 // about contexts and architectures, and it records what it is asked.
+#pragma once
+
 namespace stand_in {
 
 inline constexpr int kGpus = 2;
@@ -13,6 +13,7 @@ struct Launch {
   unsigned shared_bytes;
   void* stream;
   void** arguments;
+  const char* kernel;  // Its mangled name.
 };
 
 struct State {
@@ -22,8 +23,8 @@ struct State {
   int launch_status = 0;
   int loads_to_refuse = 0;
   int load_status = 200;  // What those loads give.
-  int slow_shared_bytes =
-      0;                   // Asking for this much takes a while, so that another thread overtakes.
+  // Asking for this much takes a while, so that another thread overtakes.
+  int slow_shared_bytes = 0;
   bool capturing = false;  // Loading then fails unless the thread's capture mode is relaxed.
 
   int inits = 0;

@@ -1,9 +1,11 @@
+// A fake of the framework that owns the tensors, and the small helpers that most tests need.
 #pragma once
 
 #include <doctest/doctest.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
@@ -12,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/arithmetic.h"
 #include "platform/environment.h"
 #include "runtime/launch/kernel.h"
 
@@ -50,6 +53,16 @@ inline fs::path real_nvrtc() {
   return path;
 }
 
+// How many elements past the first lies the one that is `index`th in row-major order.
+inline std::int64_t offset_of(const runtime::Array& array, std::int64_t index) {
+  std::int64_t offset = 0;
+  for (int axis = array.rank() - 1; axis >= 0; --axis) {
+    offset += index % array.shape[axis] * array.strides[axis];
+    index /= array.shape[axis];
+  }
+  return offset;
+}
+
 // A host with a private cache. Its streams are numbered after their GPUs.
 class TestHost final : public runtime::Host, public runtime::Installation {
  public:
@@ -79,15 +92,26 @@ class TestHost final : public runtime::Host, public runtime::Installation {
       function(begin, std::min(begin + grain, count), context);
     }
   }
+  // Small arrays start as NaNs, so that a result shows what was never written.
   runtime::Array empty(const runtime::Extents& shape, DType dtype,
                        runtime::Device device) override {
-    const auto bytes = static_cast<size_t>(shape.product() * traits_of(dtype).size);
-    const std::shared_ptr<void> memory(std::calloc(bytes + 1, 1), std::free);
+    constexpr std::int64_t kAlignment = 256;
+    const std::int64_t bytes = shape.product() * traits_of(dtype).size;
+    const std::shared_ptr<void> memory(
+        std::aligned_alloc(kAlignment, round_up(bytes + 1, kAlignment)), std::free);
+    if (bytes <= 1 << 20) std::memset(memory.get(), 0xff, bytes);
     return {static_cast<char*>(memory.get()), dtype, device, shape,
             shape.row_major_strides(),        memory};
   }
   using Host::empty;
-  runtime::Array clone(const runtime::Array& array) override { return empty(array.shape, array); }
+  runtime::Array clone(const runtime::Array& array) override {
+    runtime::Array copy = empty(array.shape, array);
+    const int bytes = array.element_bytes();
+    for (std::int64_t i = 0; i < array.size(); ++i) {
+      std::memcpy(copy.data + (i * bytes), array.data + (offset_of(array, i) * bytes), bytes);
+    }
+    return copy;
+  }
   void with_cublas(int /*gpu*/, const std::function<void(const Cublas&)>& work) override {
     work({.cuda_major = 13, .handle = this});
   }
