@@ -61,4 +61,5 @@ add_test(NAME test_transfers COMMAND storage_tests)
 
 add_custom_target(cpp_tests DEPENDS runtime_tests storage_tests nvidia_header_tests)
 add_subdirectory(fuzz)
+add_subdirectory(layers)
 add_subdirectory(nvidia_headers)
