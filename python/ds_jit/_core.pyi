@@ -50,6 +50,7 @@ class Machine: ...
 class Task:
     name: str
     target: str
+    is_migration: bool
 
 class Prewarm:
     def __init__(self, tasks: Sequence[Task], output: Path | None, /) -> None: ...

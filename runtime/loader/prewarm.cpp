@@ -88,7 +88,7 @@ std::shared_ptr<const jit::Compiler> Prewarm::compiler_for(const jit::Target& ta
 
 Prewarm::Outcome Prewarm::run(size_t task) {
   const platform::ForkGuard no_forks;
-  const auto& [request, machine, may_not_suit_cpu] = tasks_.at(task);
+  const auto& [request, machine, may_not_suit_cpu, is_migration] = tasks_.at(task);
   auto& entry = entries_[task];
   entry = find(tasks_[task]);
   if (entry) return Outcome::kCached;

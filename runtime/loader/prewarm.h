@@ -22,6 +22,8 @@ class Prewarm {
     jit::Machine machine;
     // For a portable kernel that ran on a GPU, and whose body may be for GPUs alone.
     bool may_not_suit_cpu = false;
+    // This release's form of a kernel that another release stored.
+    bool is_migration = false;
   };
 
   enum class Outcome : std::uint8_t { kCached, kCompiled, kUnsuited };

@@ -8,48 +8,67 @@ using jit::Backend;
 
 void PrewarmPlan::add(const Op& op) {
   for (const Backend backend : {Backend::kCuda, Backend::kCpu}) {
-    for (const KernelVariant* variant : op.kernels(backend)) add(*variant);
+    for (const KernelVariant* variant : op.kernels(backend)) add(*variant, false);
   }
 }
 
-void PrewarmPlan::add(const KernelVariant& variant) {
-  add_task_for_each_machine(request_for(variant.job(), abi_tag_), variant.declaration.backend(),
-                            variant.declaration.least_architecture);
+void PrewarmPlan::add(const KernelVariant& variant, bool is_migration) {
+  add_for_each_machine(
+      {.request = request_for(variant.job(), abi_tag_), .is_migration = is_migration},
+      variant.declaration.backend(), variant.declaration.least_architecture);
 }
 
 void PrewarmPlan::add_used(const cache::Request& request, const std::vector<const Op*>& ops) {
   const jit::Job job = job_of(request);
   if (job.kernel.starts_with("ds_jit::")) {
-    for (const Op* op : ops) add_counterparts(job, *op);
+    for (const Op* op : ops) add_shipped(request, job, *op);
   } else {
-    for (const Backend backend : {Backend::kCuda, Backend::kCpu}) {
-      if (backend != job.backend && job.style() != jit::Style::kPortable) continue;
-      const bool may_not_suit_cpu = backend == Backend::kCpu && job.backend == Backend::kCuda;
-      add_task_for_each_machine(request_for(job.remade_for(backend), abi_tag_), backend, 0,
-                                may_not_suit_cpu);
-    }
+    add_users(request, job);
   }
-  // As it is too, if it is another release's, since that release may still share the pack.
-  add_task_for_each_machine(request, job.backend);
+  // If it is another release's, that release may still share the pack.
+  add_for_each_machine({.request = request}, job.backend);
 }
 
 // A CPU kernel does not tell which of its op's GPU kernels the job would use, so it stands for all.
-void PrewarmPlan::add_counterparts(const jit::Job& shipped, const Op& op) {
-  for (const KernelVariant* variant : op.kernels(shipped.backend)) {
-    if (variant->name() != shipped.kernel) continue;
-    add(*variant);
-    if (shipped.backend == Backend::kCuda) continue;
-    for (const KernelVariant* on_gpu : op.kernels(Backend::kCuda)) add(*on_gpu);
+void PrewarmPlan::add_shipped(const cache::Request& request, const jit::Job& job, const Op& op) {
+  for (const KernelVariant* variant : op.kernels(job.backend)) {
+    if (variant->name() != job.kernel) continue;
+    const bool is_migration = request_for(variant->job(), abi_tag_) != request;
+    add(*variant, is_migration);
+    if (job.backend == Backend::kCuda) continue;
+    for (const KernelVariant* on_gpu : op.kernels(Backend::kCuda)) add(*on_gpu, is_migration);
   }
 }
 
-void PrewarmPlan::add_task_for_each_machine(const cache::Request& request, Backend backend,
-                                            int least_architecture, bool may_not_suit_cpu) {
-  if (!keys_.insert(cache::key_of(request)).second) return;
-  for (const jit::Machine& machine : machines_) {
-    if (machine.target.backend() == backend && machine.target.level >= least_architecture) {
-      tasks_.push_back({request, machine, may_not_suit_cpu});
+void PrewarmPlan::add_users(const cache::Request& request, const jit::Job& job) {
+  const auto remade_for = [&](Backend backend) {
+    return request_for(job.remade_for(backend), abi_tag_);
+  };
+  const bool is_migration = remade_for(job.backend) != request;
+  for (const Backend backend : {Backend::kCuda, Backend::kCpu}) {
+    if (backend != job.backend && job.style() != jit::Style::kPortable) continue;
+    add_for_each_machine({.request = remade_for(backend),
+                          .may_not_suit_cpu = backend == Backend::kCpu && backend != job.backend,
+                          .is_migration = is_migration},
+                         backend);
+  }
+}
+
+void PrewarmPlan::add_for_each_machine(Prewarm::Task task, Backend backend,
+                                       int least_architecture) {
+  const auto [known, is_new] = first_tasks_.try_emplace(cache::key_of(task.request), tasks_.size());
+  if (!is_new) {
+    // A kernel that a job really used must be there, whatever else first suggested it.
+    for (size_t i = known->second; i < tasks_.size() && tasks_[i].request == task.request; ++i) {
+      tasks_[i].may_not_suit_cpu &= task.may_not_suit_cpu;
+      tasks_[i].is_migration &= task.is_migration;
     }
+    return;
+  }
+  for (const jit::Machine& machine : machines_) {
+    if (machine.target.backend() != backend || machine.target.level < least_architecture) continue;
+    task.machine = machine;
+    tasks_.push_back(task);
   }
 }
 

@@ -1,7 +1,7 @@
 // Works out what `ds-jit prewarm` must compile for some machines, from ops and from earlier runs.
 #pragma once
 
-#include <set>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -24,14 +24,16 @@ class PrewarmPlan {
   [[nodiscard]] const std::vector<Prewarm::Task>& tasks() const { return tasks_; }
 
  private:
-  void add(const KernelVariant& variant);
-  void add_counterparts(const jit::Job& shipped, const Op& op);
-  void add_task_for_each_machine(const cache::Request& request, jit::Backend backend,
-                                 int least_architecture = 0, bool may_not_suit_cpu = false);
+  void add(const KernelVariant& variant, bool is_migration);
+  void add_shipped(const cache::Request& request, const jit::Job& job, const Op& op);
+  void add_users(const cache::Request& request, const jit::Job& job);
+
+  // Adds the task once for each machine of that back end, unless its kernel is planned already.
+  void add_for_each_machine(Prewarm::Task task, jit::Backend backend, int least_architecture = 0);
 
   std::vector<jit::Machine> machines_;
   std::string abi_tag_;
-  std::set<std::string> keys_;
+  std::map<std::string, size_t> first_tasks_;  // By key. A kernel's tasks are in a row.
   std::vector<Prewarm::Task> tasks_;
 };
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -178,7 +179,11 @@ def test_from_brings_the_gpu_kernels_of_an_op_that_ran_on_the_cpu(cache, tmp_pat
 
 def test_from_an_older_release_s_cache_gives_what_this_release_asks_for(tmp_path):
     old = CHECKOUT / "tests/fixtures/format1"
-    prewarm("--from", old, "--cpu=x86-64", "-o", tmp_path / "fleet.db")
+    check = ["prewarm", "--check", "--from", old, "--cpu=x86-64", "-o"]
+    (warning,) = warnings_in(cli(*check, shutil.copy(old / "pack.db", tmp_path), status=None))
+    assert "another ds_jit release" in warning
+    assert prewarm("--from", old, "--cpu=x86-64", "-o", tmp_path / "fleet.db")["migrated"] > 0
+    assert not warnings_in(cli(*check, tmp_path / "fleet.db"))
     with contextlib.closing(
         sqlite3.connect(f"{(old / 'pack.db').as_uri()}?immutable=1", uri=True)
     ) as pack:

@@ -101,6 +101,7 @@ void bind_prewarm(py::module_& module) {
                              [](const Prewarm::Task& self) {
                                return runtime::label_of(runtime::job_of(self.request));
                              })
+      .def_readonly("is_migration", &Prewarm::Task::is_migration)
       .def_property_readonly("target",
                              [](const Prewarm::Task& self) { return self.machine.target.name(); });
   module.def("why_cold", why_cold);

@@ -2,6 +2,7 @@ import argparse
 import re
 import sys
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
@@ -13,6 +14,7 @@ from ds_jit._cli.layers import describe_pack, entries_of
 
 # The first driver of each CUDA major release. It runs the cubins of the whole release.
 _FIRST_DRIVERS = {11: 450, 12: 525, 13: 580}
+_MIGRATED = "Also added {} that this release will use in place of another release's."
 _NO_GPU_TARGET = "No GPU kernels: there is no GPU here, and --arch names none."
 
 
@@ -109,10 +111,19 @@ def _expects_a_gpu(ops: list[str], options: argparse.Namespace) -> bool:
 def _check(tasks: list[_core.Task], unread: list[str], options: argparse.Namespace) -> Outcome:
     if options.output and not options.output.exists():
         raise Error(f"{options.output} does not exist; run `ds-jit prewarm` without --check")
+    reasons = zip(tasks, _core.why_cold(tasks, options.output), strict=True)
+    cold = [(task, reason) for task, reason in reasons if reason]
+    # The pack may be meant for the release that stored those kernels, so this is no failure.
+    if unmigrated := sum(task.is_migration for task, _ in cold):
+        _core.log_warning(
+            f"--from has kernels of another ds_jit release, and this release would compile "
+            f"{counted(unmigrated, 'kernel')} in their place; prewarm without --check to add them"
+        )
+    tasks = [task for task in tasks if not task.is_migration]
     missing = [
         {"name": task.name, "target": task.target, "reason": reason}
-        for task, reason in zip(tasks, _core.why_cold(tasks, options.output), strict=True)
-        if reason
+        for task, reason in cold
+        if not task.is_migration
     ]
     lines = ["missing: {name} for {target}. {reason}".format_map(each) for each in missing]
     lines += [f"not checked: {problem}" for problem in unread]
@@ -131,20 +142,27 @@ def _compile(tasks: list[_core.Task], options: argparse.Namespace) -> Outcome:
     pack = work.write()
 
     seconds = time.perf_counter() - start
-    compiled, cached = (list(outcomes.values()).count(each) for each in ("compiled", "cached"))
+    asked_for = [task for task in tasks if not task.is_migration]
+    done = Counter(
+        "migrated" if tasks[task].is_migration and outcome != "unsuited" else outcome
+        for task, outcome in outcomes.items()
+    )
     unsuited = sorted({tasks[task].name for task in outcomes if outcomes[task] == "unsuited"})
     drivers = _drivers_needed(work.targets_and_compilers())
+    targets = ", ".join(dict.fromkeys(task.target for task in tasks))
     lines = [
         *failures,
         *(f"{name} does not compile for the CPU, and is kept for GPUs only." for name in unsuited),
-        f"{counted(len(tasks), 'kernel')} for {', '.join(dict.fromkeys(t.target for t in tasks))}: "
-        f"{compiled} compiled, {cached} cached, {len(failures)} failed, in {seconds:.1f} s.",
+        f"{counted(len(asked_for), 'kernel')} for {targets}: {done['compiled']} compiled, "
+        f"{done['cached']} cached, {len(failures)} failed, in {seconds:.1f} s.",
+        *([_MIGRATED.format(counted(done["migrated"], "kernel"))] if done["migrated"] else []),
         describe_pack(pack),
         *(f"{target} needs {driver}." for target, driver in drivers.items()),
     ]
-    counts = {"kernels": len(tasks), "compiled": compiled, "cached": cached, "failed": failures}
-    data = {"ok": not failures, **counts, "gpu_only": unsuited, "pack": pack, "drivers": drivers}
-    return Outcome(data | {"seconds": seconds}, "\n".join(lines), ok=not failures)
+    counts = {each: done[each] for each in ("compiled", "cached", "migrated")}
+    data = {"ok": not failures, "kernels": len(asked_for), **counts, "failed": failures}
+    data |= {"gpu_only": unsuited, "pack": pack, "drivers": drivers, "seconds": seconds}
+    return Outcome(data, "\n".join(lines), ok=not failures)
 
 
 def _run_in_parallel(work: _core.Prewarm, count: int) -> tuple[dict[int, str], list[str]]:
