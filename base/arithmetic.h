@@ -1,4 +1,4 @@
-// Integer division that rounds up.
+// Provides integer division that rounds up.
 #pragma once
 
 #include <cstdint>

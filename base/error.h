@@ -1,3 +1,4 @@
+// Defines ds_jit's exceptions, and `fail`, which throws one with a formatted message.
 #pragma once
 
 #include <stdexcept>

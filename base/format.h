@@ -1,4 +1,5 @@
-// std::format, with its machinery compiled once. Used directly, it adds seconds to every file.
+// Wraps std::format so that its implementation is compiled only once. Calling std::format directly
+// adds seconds to the compile time of every file.
 #pragma once
 
 #include <format>

@@ -1,3 +1,4 @@
+// Provides small helpers for trimming, splitting, joining and parsing text, and for UTF-8 paths.
 #pragma once
 
 #include <algorithm>
@@ -18,7 +19,8 @@ inline std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kBlank) + 1);
 }
 
-// Env files and Windows' `set` keep the blanks and quotes that a shell would have removed.
+// Removes surrounding whitespace and quotes. Env files and Windows' `set` keep them, although a
+// shell would have removed them.
 inline std::string_view unquoted(std::string_view text) {
   text = trim(text);
   const bool quoted = text.size() >= 2 && (text.front() == '"' || text.front() == '\'') &&
@@ -60,7 +62,7 @@ std::string join(const Range& items, std::string_view separator, ToText to_text 
   return result;
 }
 
-// For C++ and JSON alike, if it has no control characters.
+// Quotes the text. The result is valid in both C++ and JSON if the text has no control characters.
 inline std::string string_literal(std::string_view text) {
   std::string literal = "\"";
   for (const char letter : text) {
@@ -70,7 +72,7 @@ inline std::string string_literal(std::string_view text) {
   return literal + '"';
 }
 
-// Nothing unless the whole text is a number.
+// Returns nullopt unless the whole text is a number.
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {
   Number value{};

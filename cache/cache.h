@@ -1,3 +1,4 @@
+// Finds and stores compiled kernels across all the cache directories and packs in use.
 #pragma once
 
 #include <chrono>
@@ -16,6 +17,7 @@
 
 namespace ds_jit::cache {
 
+// The places to search: at most one writable directory, and any number of read-only ones.
 struct Layers {
   std::optional<Directory> writable;
   std::vector<std::filesystem::path> read_only;  // Directories and packs.
@@ -31,11 +33,11 @@ struct Candidate {
   bool in_pack = false;
 };
 
-// Lower is better; nothing means unusable.
+// Scores a candidate. Lower is better, and nullopt means that the candidate is unusable.
 using Ranking = std::function<std::optional<int>(const Candidate&)>;
 
-// Key to bytes, over all layers. Any trouble with the files is a miss and a warning, never an
-// error.
+// Maps a key to a binary, searching all layers. A problem with a file causes a miss and a warning,
+// never an error.
 class Cache {
  public:
   static constexpr std::chrono::seconds kLongestWait{3};
@@ -44,16 +46,18 @@ class Cache {
 
   [[nodiscard]] const Layers& layers() const { return layers_; }
 
-  // The best intact entry.
+  // Returns the best-ranked entry that is not damaged.
   [[nodiscard]] std::optional<Entry> find(const std::string& request_key,
                                           const Ranking& ranking) const;
 
-  // Every artifact that a file claims to hold for this request, unread.
+  // Lists every artifact that some file claims to hold for this request, without reading or
+  // verifying its binary.
   [[nodiscard]] std::vector<Candidate> candidates(const std::string& request_key) const;
 
-  // Waits briefly for whoever else is compiling this artifact, and holds the others back while the
-  // result lives. It only saves work, so it may return without the lock. `label` names the kernel
-  // in the log, and whatever `check_interrupt` throws ends the wait.
+  // Waits briefly for any other process or thread that is compiling this artifact, and makes others
+  // wait for as long as the returned lock exists. The lock only avoids duplicate work, so this may
+  // return without it. `label` names the kernel in the log. An exception from `check_interrupt`
+  // ends the wait.
   [[nodiscard]] std::unique_ptr<platform::FileLock> lock_for_compiling(
       const Artifact& artifact, std::string_view label,
       const std::function<void()>& check_interrupt) const;
@@ -64,7 +68,8 @@ class Cache {
   Layers layers_;
 };
 
-// Only the first trouble in a process is a warning; DS_JIT_LOG=info shows the rest.
+// Logs a problem with the cache. Only the first in a process is a warning; DS_JIT_LOG=info shows
+// the rest.
 void report_trouble(std::string_view message);
 
 }  // namespace ds_jit::cache

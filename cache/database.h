@@ -1,3 +1,5 @@
+// Reads and writes one cache file, which holds either one entry (a "single") or many (a "pack").
+// docs/cache-format.md specifies the format.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +11,6 @@
 #include "cache/entry.h"
 #include "cache/sqlite.h"
 
-// A cache file: one entry, or a pack of many. docs/cache-format.md specifies it.
 namespace ds_jit::cache {
 
 // An intact file that this release must leave alone: another program's, or a later release's.
@@ -17,7 +18,7 @@ struct ForeignFileError : FileError {
   using FileError::FileError;
 };
 
-// A file's contents, which never change once it has been published.
+// Returns the bytes of a file that holds these records. A published file never changes.
 std::string make_database(std::span<const Record> records);
 
 // Whether the file's header says that it is ds_jit's, whatever its format or condition.

@@ -1,3 +1,4 @@
+// Names, lists and atomically writes the files of a cache directory.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +21,7 @@ struct Single {
   Artifact artifact;
 };
 
-// Where things lie in a cache directory, and how they get there:
+// A cache directory has this layout:
 //
 //   ROOT/*.db                                      packs
 //   ROOT/v1/KE/KEY+TARGET+COMPILER[+RANDOM].db     singles; KE is the key's first two digits
@@ -33,7 +34,7 @@ class Directory {
  public:
   static constexpr int kShards = 256;
 
-  // What the root is given if it has to be created.
+  // The permissions that the root gets if it has to be created.
   enum class Access : std::uint8_t { kByUmask, kPrivate };
 
   explicit Directory(const std::filesystem::path& root, Access access = Access::kByUmask)
@@ -45,17 +46,17 @@ class Directory {
   [[nodiscard]] std::vector<Single> singles_of(const std::string& request_key) const;
   [[nodiscard]] std::vector<Single> singles_in_shard(int shard) const;
 
-  // Also if it is empty.
+  // An empty directory counts as a cache.
   [[nodiscard]] bool looks_like_cache() const;
   [[nodiscard]] bool is_single(const std::filesystem::path& file) const;
 
   // Returns the size of the file.
   std::uint64_t publish(const Record& record) const;
 
-  // `path` lies in the root.
+  // `path` must be directly in the root.
   void publish_pack(const std::filesystem::path& path, std::string_view bytes) const;
 
-  // Not yet acquired.
+  // Returns a lock that has not been acquired yet.
   [[nodiscard]] std::unique_ptr<platform::FileLock> lock_for(const Artifact& artifact) const;
 
   // Remove the temporary and lock files that killed processes left.
@@ -72,7 +73,7 @@ class Directory {
   Access access_;
 };
 
-// Writes aside and renames, so that no reader sees part of the file.
+// Writes a temporary file and renames it, so that no reader sees a partly written file.
 void publish_file(const std::filesystem::path& path, std::string_view bytes,
                   std::optional<std::filesystem::perms> permissions,
                   platform::Durability durability);

@@ -1,3 +1,4 @@
+// Defines what the cache stores, and how keys and checksums are computed.
 #pragma once
 
 #include <string>
@@ -13,7 +14,7 @@ struct Field {
   bool operator==(const Field&) const = default;
 };
 
-// What was asked for, whatever machine it is for.
+// Describes the kernel to compile, independently of the target machine.
 using Request = std::vector<Field>;
 
 // XXH3-128 over the tags and values, as 32 hexadecimal digits.
@@ -22,7 +23,7 @@ std::string key_of(const Request& request);
 // The same hash over any texts. Each is preceded by its length, so none can run into the next.
 std::string digest(const std::vector<std::string_view>& texts);
 
-// One binary that answers a request.
+// Identifies one binary that was compiled for a request.
 struct Artifact {
   std::string request_key;
   std::string target;
@@ -33,7 +34,7 @@ struct Artifact {
 
 struct Entry {
   Artifact artifact;
-  std::string label;  // For people: the file and the kernel.
+  std::string label;  // The names of the file and the kernel, for display.
   std::string symbol;
   std::string signature;
   std::string binary;
@@ -41,7 +42,7 @@ struct Entry {
   [[nodiscard]] std::string checksum() const;
 };
 
-// An entry with the request that it answers, which is enough to compile it again.
+// An entry together with its request, which has all that is needed to compile it again.
 struct Record {
   Request request;
   Entry entry;

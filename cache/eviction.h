@@ -1,21 +1,23 @@
+// Removes the least recently used single-entry files. Packs are never evicted.
 #pragma once
 
 #include <cstdint>
 
 #include "cache/directory.h"
 
-// Removes least recently used singles. Packs are never evicted.
 namespace ds_jit::cache {
 
 struct Limits {
   std::uint64_t bytes = std::uint64_t{1} << 30;
-  std::uint64_t files = 200'000;  // Bounds the shard that a lookup lists.
+  // This bounds the size of the subdirectory that a lookup has to list.
+  std::uint64_t files = 200'000;
 };
 
 struct Removed {
   std::uint64_t files = 0;
   std::uint64_t bytes = 0;
-  std::uint64_t refused = 0;  // Files that stayed, such as another user's in a sticky directory.
+  // Files that could not be removed, such as another user's in a sticky directory.
+  std::uint64_t refused = 0;
 
   // Removes a file and counts it. One that someone else removed first counts too.
   void remove(const std::filesystem::path& file, std::uint64_t size);
@@ -29,7 +31,8 @@ Removed trim(const Directory& directory, const Limits& limits);
 // cost of a publish does not grow with the cache.
 void trim_occasionally(const Directory& directory, const Limits& limits, std::uint64_t new_bytes);
 
-// For a full disk: frees this much, if that is at most a tenth of the singles.
+// Call when the disk is full. Frees `bytes`, provided that this is at most a tenth of the singles'
+// total size.
 Removed make_room(const Directory& directory, std::uint64_t bytes);
 
 }  // namespace ds_jit::cache

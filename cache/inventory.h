@@ -1,3 +1,5 @@
+// Lists and verifies everything in a cache directory or pack. Commands and explanations of misses
+// use this; ordinary lookups do not.
 #pragma once
 
 #include <filesystem>
@@ -8,13 +10,12 @@
 #include "cache/entry.h"
 #include "platform/files.h"
 
-// Everything that a layer holds. For commands and explanations; a lookup needs none of it.
 namespace ds_jit::cache {
 
 struct File {
   std::filesystem::path path;
   platform::FileInfo info;
-  std::optional<Artifact> single;  // What its name promises; nothing for a pack.
+  std::optional<Artifact> single;  // The artifact that the file's name states; nullopt for a pack.
 };
 
 struct Contents {
@@ -30,7 +31,7 @@ void require_cache(const std::filesystem::path& path);
 // filled later.
 void require_usable_layer(const std::filesystem::path& path);
 
-// A directory's packs and then its singles, or the pack itself.
+// Lists a directory's packs and then its singles. For a pack, returns just that file.
 std::vector<File> files_of(const std::filesystem::path& layer);
 
 // Checks every byte that a lookup or a recompile would use. A file that has gone is just empty.

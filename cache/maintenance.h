@@ -1,3 +1,6 @@
+// Implements `ds-jit cache prune`, `clear` and `pack`, all of which are safe while other processes
+// read and write. Singles are recognised by their names and packs by their headers, and other
+// programs' files are never removed.
 #pragma once
 
 #include <filesystem>
@@ -7,8 +10,6 @@
 #include "cache/eviction.h"
 #include "cache/pack.h"
 
-// What `ds-jit cache` does to a directory. Each is safe beside readers and writers. A single is
-// known by its name and a pack by its header; no other file is removed.
 namespace ds_jit::cache {
 
 // Trims to the limits, and removes damaged singles and abandoned scratch files.
@@ -16,8 +17,8 @@ Removed prune(const Directory& directory, const Limits& limits);
 
 Removed clear(const Directory& directory, bool keep_packs);
 
-// Gathers the singles into a pack beside them, or the whole cache into `output`. Throws ValueError
-// if that is too much. With nothing to gather, it writes nothing.
+// Gathers the singles into a pack in the same directory, or copies the whole cache into `output`.
+// Throws ValueError if they exceed a pack's size limit. If there are no entries, it writes nothing.
 PackWriter::Written pack(const Directory& directory,
                          const std::optional<std::filesystem::path>& output);
 

@@ -1,3 +1,4 @@
+// Writes a pack, which is a cache file with many entries.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,7 @@
 
 namespace ds_jit::cache {
 
-// Where a new pack goes: to a file that the user named, or else into a cache directory.
+// Writes either to a file that the user named, or into a cache directory.
 class PackWriter {
  public:
   // A pack is built in memory, where SQLite stops at 2 GiB.

@@ -1,3 +1,4 @@
+// Looks up which artifacts a pack holds, and remembers the answer for small packs.
 #pragma once
 
 #include <filesystem>
@@ -8,9 +9,9 @@
 
 namespace ds_jit::cache {
 
-// What a pack holds for a request. A small pack's contents are remembered until its file changes,
-// so that ten packs do not cost ten opens per lookup; no connection stays open, to cross a fork or
-// pin the file. Throws FileError.
+// Returns what a pack holds for a request. A small pack's list is remembered until its file
+// changes, so that a lookup does not have to open every pack. No connection stays open, because a
+// forked child would inherit it and it would keep the file in use. Throws FileError.
 std::vector<Artifact> artifacts_in_pack(const std::filesystem::path& pack,
                                         const std::string& request_key);
 

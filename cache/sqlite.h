@@ -1,3 +1,4 @@
+// Wraps the small part of SQLite that the cache uses. Every failure throws FileError.
 #pragma once
 
 #include <filesystem>
@@ -11,7 +12,6 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
-// The little of SQLite that the cache uses. Every failure is a FileError.
 namespace ds_jit::cache {
 
 // A cache file that is unreadable, damaged or not ours.

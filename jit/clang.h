@@ -1,3 +1,4 @@
+// Compiles kernels for the CPU, with Clang in a child process.
 #pragma once
 
 #include <string>
@@ -8,7 +9,6 @@
 
 namespace ds_jit::jit {
 
-// Compiles for the CPU.
 class Clang final : public Compiler {
  public:
   explicit Clang(CompilerProcess process) : process_(std::move(process)) {}

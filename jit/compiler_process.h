@@ -1,3 +1,5 @@
+// Runs a compiler as a child process, so that a crash or a runaway compilation affects only that
+// process.
 #pragma once
 
 #include <chrono>
@@ -12,19 +14,19 @@
 
 namespace ds_jit::jit {
 
-// A compiler runs as a child process, so that a crash or a runaway costs only that process.
 struct CompilerProcess {
   std::filesystem::path executable;
-  std::function<void()> check_interrupt = [] {};  // What it throws ends the child, and goes on.
+  // An exception from this kills the child, and then propagates to the caller.
+  std::function<void()> check_interrupt = [] {};
   std::chrono::milliseconds time_limit = std::chrono::minutes(2);
 
-  // If the child did not end by itself, the errors say why. Throws UnavailableError if it cannot
-  // be started.
+  // If the child crashed or was stopped, the result's `errors` says so. Throws UnavailableError if
+  // it cannot be started.
   [[nodiscard]] platform::ProcessResult run(const std::vector<std::string>& arguments,
                                             std::string_view input) const;
 };
 
-// How files travel to a compiler: NUL-terminated names and texts in turn.
+// Files are sent to a compiler as alternating names and texts, each terminated by a NUL.
 std::string pack_files(const Files& files);
 Files unpack_files(std::string_view packed);
 

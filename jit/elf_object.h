@@ -1,4 +1,5 @@
-// Reads the object file that Clang makes of a CPU kernel, and holds it to the limits of a kernel.
+// Reads the object file that Clang produces for a CPU kernel, and enforces the limits on its static
+// data and stack.
 #pragma once
 
 #include <llvm/BinaryFormat/ELF.h>
@@ -27,8 +28,8 @@ struct StackUse {
 // A view of the object's bytes. Everything here throws CompileError.
 class ElfObject {
  public:
-  // Refuses what is past a limit, and what the linkers cannot honour and might pass over in
-  // silence.
+  // Rejects an object that exceeds a limit, or that uses a feature which the linkers do not support
+  // and might silently ignore.
   explicit ElfObject(std::string_view object);
 
   [[nodiscard]] const std::vector<llvm::ELF::Elf64_Shdr>& sections() const { return sections_; }

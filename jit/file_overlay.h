@@ -1,3 +1,4 @@
+// Presents in-memory files to an unmodified Clang, through a virtual file system overlay.
 #pragma once
 
 #include <filesystem>
@@ -6,15 +7,15 @@
 
 namespace ds_jit::jit {
 
-// Shows a stock Clang these files under kRoot, and no others. On disk they are numbered, in a
-// temporary folder, so that no name of the user's becomes a real path.
+// Clang sees these files under kRoot, and no others. On disk they are numbered files in a temporary
+// folder, so that no name from the user becomes a real path.
 class FileOverlay {
  public:
   static constexpr const char* kRoot = "/kernel";
 
   explicit FileOverlay(const Files& files);  // Throws std::system_error.
 
-  // For -ivfsoverlay.
+  // The file to pass to -ivfsoverlay.
   [[nodiscard]] std::filesystem::path description() const { return folder_.path / "overlay.json"; }
 
  private:

@@ -1,3 +1,4 @@
+// Describes one kernel to compile, and the interface that both compilers implement.
 #pragma once
 
 #include <cstdint>
@@ -18,14 +19,14 @@ struct Job {
   Backend backend = Backend::kCpu;
   Source source;       // With ds_jit's own headers and flags added.
   std::string kernel;  // "ns::scale<float>"
-  std::string glue;    // Follows the source, and defines the entry point and its signature.
+  std::string glue;    // Generated code after the source. It defines the entry point and signature.
 
   static Job make(Source source, std::string kernel, Style style, Backend backend);
 
   [[nodiscard]] Style style() const;
 
-  // The job that this release would make of the same program, for either back end. This job may be
-  // another release's.
+  // Rebuilds the job as this release would make it from the same program, for either back end. The
+  // original may come from another release's cache entry.
   [[nodiscard]] Job remade_for(Backend wanted) const;
 
   [[nodiscard]] std::string translation_unit() const;
@@ -37,7 +38,7 @@ inline constexpr const char* kSignatureName = "ds_jit_signature";
 
 struct Binary {
   std::string symbol;     // Of the entry point.
-  std::string signature;  // For Signature::parse.
+  std::string signature;  // For parse_signature.
   std::string bytes;      // An ELF object, a cubin or PTX.
 };
 

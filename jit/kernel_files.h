@@ -1,4 +1,4 @@
-// The contents of kernels_src/, which the build embeds in the library as text.
+// Gives access to the files of kernels_src/, which the build embeds in the library as text.
 #pragma once
 
 #include <string_view>
@@ -12,8 +12,9 @@ namespace ds_jit::jit {
 // that kernels commonly use, both as <stdint.h> and as <cstdint>.
 Files provided_headers(Backend backend);
 
-// One shipped file as a program, by its path in the repository. It gets the headers that it really
-// includes and no others, so that an edit to a header changes only the keys that it concerns.
+// Returns one of ds_jit's own kernel files as a program, given its path in the repository. The
+// program gets only the headers that it includes, so editing a header changes only the cache keys
+// of the kernels that use it.
 Source shipped_source(std::string_view path, Backend backend);
 
 }  // namespace ds_jit::jit

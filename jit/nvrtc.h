@@ -1,3 +1,4 @@
+// Chooses among the installed NVRTC libraries, and compiles GPU kernels with one.
 #pragma once
 
 #include <filesystem>
@@ -14,8 +15,9 @@
 
 namespace ds_jit::jit {
 
-// Compiles for a GPU with one NVRTC library, in a child process: a call into the library could not
-// be interrupted, or held to a limit. It needs no GPU, driver or toolkit.
+// Compiles for a GPU with one NVRTC library. It uses a child process, because a call into the
+// library could not be interrupted or limited in time and memory. It needs no GPU, driver or
+// toolkit.
 class Nvrtc final : public Compiler {
  public:
   struct Setup {
@@ -24,7 +26,7 @@ class Nvrtc final : public Compiler {
     std::function<std::vector<std::filesystem::path>(int major)> header_folders;
   };
 
-  // Throws UnavailableError if the file is no usable NVRTC.
+  // Throws UnavailableError if the file is not a usable NVRTC.
   Nvrtc(const std::filesystem::path& path, Setup setup)
       : path_(path), library_(path), setup_(std::move(setup)) {}
 
@@ -48,22 +50,23 @@ struct NvrtcChoice {
   Target target;
 };
 
-// Some NVRTC works, and none knows the architecture that was named.
+// At least one NVRTC loads, but none supports the requested architecture.
 struct UnknownArchitectureError : UnavailableError {
   using UnavailableError::UnavailableError;
 };
 
-// These try the libraries in order, and throw UnavailableError saying why each would not do.
+// These try the libraries in order, and throw UnavailableError saying why each is unsuitable.
 
-// The first that has the GPU's exact cubin; else the closest compatible cubin; else PTX.
+// Picks the first that can generate the GPU's exact cubin, else the closest compatible cubin, else
+// PTX.
 NvrtcChoice choose_nvrtc(std::span<const std::filesystem::path> libraries,
                          const Nvrtc::Setup& setup, const Machine& gpu);
 
-// The first that knows this target.
+// Picks the first that supports this target.
 NvrtcChoice choose_nvrtc(std::span<const std::filesystem::path> libraries,
                          const Nvrtc::Setup& setup, const Target& target);
 
-// The first that loads, with PTX for the newest GPU that it knows.
+// Picks the first that loads, and targets PTX for the newest GPU that it supports.
 NvrtcChoice choose_nvrtc(std::span<const std::filesystem::path> libraries,
                          const Nvrtc::Setup& setup);
 

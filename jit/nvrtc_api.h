@@ -1,4 +1,4 @@
-// The functions of NVRTC that ds_jit calls, declared here so that building needs no toolkit.
+// Declares the NVRTC functions that ds_jit calls, so that building needs no CUDA toolkit.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// Loads an NVRTC library into this process and calls it.
 #pragma once
 
 #include <filesystem>
@@ -9,10 +10,9 @@
 
 namespace ds_jit::jit {
 
-// One NVRTC library, loaded into this process.
 class NvrtcLibrary {
  public:
-  // Throws UnavailableError if the file is no usable NVRTC.
+  // Throws UnavailableError if the file is not a usable NVRTC.
   explicit NvrtcLibrary(const std::filesystem::path& path);
 
   [[nodiscard]] CudaVersion version() const { return version_; }

@@ -1,3 +1,5 @@
+// Reads a kernel's parameter types from the compiler's output, and gives the names and sizes of
+// dtypes.
 #pragma once
 
 #include <ds_jit/detail/parameter.h>
@@ -13,7 +15,7 @@ using detail::DType;
 
 struct DTypeTraits {
   std::string_view name;      // As torch spells it.
-  std::string_view cpp_name;  // As a kernel does.
+  std::string_view cpp_name;  // As a kernel spells it.
   int size;
 };
 
@@ -49,7 +51,8 @@ using detail::Passing;
 // A kernel's parameters. A portable kernel's first one is its index.
 using Signature = std::vector<Parameter>;
 
-// Finds the name that ds_jit/detail/signature.h had the compiler mangle, and keeps its numbers.
+// Finds the mangled name in which ds_jit/detail/signature.h encodes the parameters, and returns the
+// numbers in it.
 std::string extract_signature(std::string_view compiler_output);
 
 // Throws CompileError unless the text came from extract_signature.

@@ -1,3 +1,4 @@
+// Holds a program's source text, headers, defines and options, and validates them.
 #pragma once
 
 #include <map>
@@ -11,15 +12,16 @@ using Files = std::map<std::string, std::string>;  // Text by name.
 
 // A program as its author gave it.
 struct Source {
-  std::string name;  // Stands for the file in diagnostics.
+  std::string name;  // The file name that diagnostics show.
   std::string text;
   std::map<std::string, std::string> defines;
   Files headers;
   std::vector<std::string> options;
-  bool has_all_headers = false;  // If so, the provided headers are not added to them.
+  bool has_all_headers = false;  // If true, provided_headers() are not added to `headers`.
 };
 
-// One of these comes before a program's own text: the first, unless the program's headers lack it.
+// One of these is included before a program's own text: kEntryHeader if the program's headers have
+// it, and otherwise kSignatureHeader.
 inline constexpr const char* kEntryHeader = "ds_jit/detail/entry.h";
 inline constexpr const char* kSignatureHeader = "ds_jit/detail/signature.h";
 
@@ -28,7 +30,8 @@ inline constexpr size_t kMaxSourceBytes = size_t{16} << 20;
 // Makes spans check their bounds.
 inline constexpr std::string_view kDebugOption = "-DDS_JIT_DETAIL_DEBUG";
 
-// These throw ValueError for text that would not stay in its place in the generated source.
+// These throw ValueError for invalid input, such as text that would break out of its place in the
+// generated source.
 void validate(const Source& source);
 void validate_kernel_name(std::string_view name);
 

@@ -1,3 +1,4 @@
+// Names the targets that kernels are compiled for, and decides which binaries a machine can run.
 #pragma once
 
 #include <cstdint>
@@ -36,7 +37,7 @@ struct CudaVersion {
   int major = 0;
   int minor = 0;
 
-  // For the driver of a machine that is known only by its GPU.
+  // A driver version that accepts every binary, for a machine of which only the GPU is known.
   static constexpr CudaVersion any() { return {.major = 1000}; }
 
   [[nodiscard]] std::string text() const;
@@ -53,7 +54,7 @@ struct Machine {
   static Machine this_cpu();
 
   // How far a binary is from the best possible one: 0 for the exact target, more for one that is
-  // merely compatible, and nothing for one that cannot run here.
+  // merely compatible, and nullopt for one that cannot run here.
   [[nodiscard]] std::optional<int> distance(const Target& binary, std::string_view compiler) const;
 };
 

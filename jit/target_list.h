@@ -1,3 +1,5 @@
+// Parses lists of targets as users write them, separated by commas, semicolons or spaces. On bad
+// input, both functions throw a ValueError that lists the valid forms.
 #pragma once
 
 #include <string_view>
@@ -5,8 +7,6 @@
 
 #include "jit/target.h"
 
-// Targets as people write them, separated by commas, semicolons or blanks. Both functions throw
-// ValueError with the valid forms.
 namespace ds_jit::jit {
 
 // "8.0", "80", "sm_80", "9.0a", "compute_80", "8.6+PTX", and torch's names, such as "Hopper".

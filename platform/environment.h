@@ -1,3 +1,4 @@
+// Reads environment variables and finds the user's directories, on Linux and Windows.
 #pragma once
 
 #include <filesystem>
@@ -23,7 +24,7 @@ inline std::string setting(const char* name) {
   return std::string(unquoted(environment_variable(name)));
 }
 
-// Relative if it is unknown.
+// Returns a relative path if the directory cannot be determined.
 std::filesystem::path user_cache_directory();
 
 std::filesystem::path expand_tilde(std::string_view path);

@@ -1,3 +1,4 @@
+// Provides the file operations that std::filesystem lacks, on Linux and Windows.
 #pragma once
 
 #include <chrono>
@@ -11,7 +12,6 @@
 #include <vector>
 #include "base/format.h"
 
-// What std::filesystem lacks.
 namespace ds_jit::platform {
 
 using Clock = std::chrono::system_clock;
@@ -34,7 +34,7 @@ std::filesystem::path reachable(const std::filesystem::path& path);
 // scanner that has either file open.
 void rename_replacing(const std::filesystem::path& from, const std::filesystem::path& to);
 
-// Follows links. Nothing if the file cannot be reached.
+// Follows symbolic links. Returns nullopt if the file cannot be reached.
 std::optional<FileInfo> file_info(const std::filesystem::path& path);
 
 // Sets the time of the last read, if the file is the user's.
@@ -49,7 +49,8 @@ std::vector<std::string> list_directory(const std::filesystem::path& path,
 // in which another process is creating a file.
 void rename_if_absent(const std::filesystem::path& from, const std::filesystem::path& to);
 
-// Sixteen random hexadecimal digits. Not the process ID, which containers share.
+// Returns sixteen random hexadecimal digits. A process ID would not do, since processes in
+// different containers can have the same one.
 inline std::string unique_name() {
   std::random_device random;
   return format_text("{:08x}{:08x}", random(), random());

@@ -12,8 +12,8 @@ class ForkGuard {
   ForkGuard& operator=(const ForkGuard&) = delete;
   ~ForkGuard();
 
-  // Lifts this thread's guards while it lives. It belongs around every long wait, and around every
-  // call into Python, where a signal handler may itself fork.
+  // Suspends this thread's guards for as long as it exists. Use one around every long wait, and
+  // around every call into Python, where a signal handler may itself fork.
   class Suspension {
    public:
     Suspension();

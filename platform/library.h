@@ -1,3 +1,4 @@
+// Loads shared libraries at run time and looks up their functions.
 #pragma once
 
 #include <filesystem>
@@ -14,9 +15,9 @@
 #define DS_JIT_KERNEL_ABI
 #endif
 
-// A library's functions are listed once, as `apply(name, type)`. These two make a struct's members
-// of such a list, and fill them from a Library named `library`. The tests check the same lists
-// against the library's own headers.
+// A library's functions are listed once, as `apply(name, type)`. Given such a list, the first macro
+// declares a struct member for each function, and the second fills the members from a Library named
+// `library`. The tests check the same lists against the library's own headers.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define DS_JIT_DECLARE_FUNCTION(name, ...) std::add_pointer_t<__VA_ARGS__> name = nullptr;
 #define DS_JIT_REQUIRE_FUNCTION(name, ...) library.require(#name, name);

@@ -1,8 +1,9 @@
+// Writes log messages to standard error, filtered by DS_JIT_LOG. By default, only warnings and
+// errors are shown.
 #pragma once
 
 #include <string_view>
 
-// Messages for standard error, filtered by DS_JIT_LOG. Only warnings show by default.
 namespace ds_jit::log {
 
 void debug(std::string_view message);

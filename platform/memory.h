@@ -1,16 +1,17 @@
+// Allocates whole pages of memory, for executable code and for direct I/O. allocate_pages and
+// make_executable throw std::system_error.
 #pragma once
 
 #include <cstddef>
 
-// Pages for code and for direct I/O. The first two functions throw std::system_error.
 namespace ds_jit::platform {
 
 inline constexpr size_t kPageBytes = 4096;
 
-// Zeroed and writable.
+// The pages are zeroed and writable.
 char* allocate_pages(size_t bytes);
 
-// They are then no longer writable.
+// The pages are no longer writable afterwards.
 void make_executable(char* pages, size_t bytes);
 
 void free_pages(char* pages, size_t bytes);

@@ -1,3 +1,4 @@
+// Runs child processes and large-stack threads, on Linux and Windows.
 #pragma once
 
 #include <chrono>
@@ -19,24 +20,26 @@ struct ProcessResult {
 
 inline constexpr std::chrono::milliseconds kPollInterval{50};
 
-// Runs a program without a shell, feeding it `input`. `should_stop` is asked at every poll, and the
-// program is killed if it says so. Throws std::system_error if the program cannot be started.
+// Runs a program without a shell, feeding it `input`. `should_stop` is called at every poll, and
+// the program is killed if it returns true. Throws std::system_error if the program cannot be
+// started.
 //
-// The program is deaf to the signals that a job may handle, which Slurm and terminals send to all
-// of its processes. `should_stop` may fork; the new process then runs a program of its own.
+// The program ignores the signals that a job may handle, because Slurm and terminals send those to
+// all of a job's processes. `should_stop` may fork, in which case the new process starts its own
+// copy of the program.
 ProcessResult run_process(const std::filesystem::path& program,
                           const std::vector<std::string>& arguments, std::string_view input,
                           const std::function<bool()>& should_stop);
 
 inline constexpr std::uint64_t kChildMemoryBytes = std::uint64_t{4} << 30;
 
-// For the child: makes it die with its parent, its allocations fail beyond that limit, its crashes
-// leave no core file, and its standard streams carry bytes unchanged. On Windows the parent sees to
-// the first three.
+// Call in the child. The child then dies with its parent, cannot allocate more than
+// kChildMemoryBytes, leaves no core file, and has binary standard streams. On Windows, the parent
+// arranges the first three.
 void become_child();
 
 // Runs `work`, which must not throw, on a new thread with a stack of this size, and waits for it.
-// Throws std::system_error if there is no such thread to be had.
+// Throws std::system_error if the thread cannot be started.
 void run_with_stack(size_t bytes, const std::function<void()>& work);
 
 std::uint64_t process_id();

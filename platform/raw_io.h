@@ -1,3 +1,5 @@
+// Reads and writes large files at given offsets, with buffered or direct I/O. Failures throw
+// std::system_error.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +9,6 @@
 #include <system_error>
 #include <vector>
 
-// Reading and writing large files at given offsets. Failures throw std::system_error.
 namespace ds_jit::platform {
 
 enum class Direction : std::uint8_t { kRead, kWrite };
@@ -25,10 +26,12 @@ class RawFile {
   [[nodiscard]] Direction direction() const { return direction_; }
   [[nodiscard]] std::uint64_t size() const;
 
-  // Where the file system can: writes that lengthen a file would otherwise go one at a time.
+  // Preallocates the range, if the file system supports that. Otherwise writes that lengthen a file
+  // would run one at a time.
   void reserve(std::uint64_t offset, std::uint64_t bytes) const;
 
-  // For a buffered file. May move fewer bytes, and none at the end of the file.
+  // Reads or writes a buffered file. It may transfer fewer bytes than requested, and transfers none
+  // at the end of the file.
   [[nodiscard]] size_t transfer(std::span<char> memory, std::uint64_t offset) const;
 
  private:
@@ -39,7 +42,7 @@ class RawFile {
 // A path that opens the file behind a descriptor, or on Windows a handle.
 std::filesystem::path path_of_open_file(std::intptr_t handle);
 
-// Transfers of direct files that run side by side. For one thread.
+// Runs direct I/O requests concurrently. Only one thread may use a queue.
 class IoQueue {
  public:
   struct Completion {
@@ -51,11 +54,11 @@ class IoQueue {
   explicit IoQueue(int slots);
   ~IoQueue();
 
-  // Any failure comes as a completion.
+  // A failure is reported by `wait`, as a completion with an error.
   void start(int slot, const RawFile& file, std::span<char> memory, std::uint64_t offset);
 
-  // Gives at least one, and never throws; something must have been started. A completion may have
-  // moved fewer bytes than were asked for.
+  // Returns at least one completion, and never throws. A request must be in flight. A completion
+  // may report fewer bytes than were requested.
   std::vector<Completion> wait();
 
  private:
@@ -63,10 +66,11 @@ class IoQueue {
   std::unique_ptr<State> state_;
 };
 
-// Whether a direct transfer failed only because the file system does not take it so.
+// Whether a direct transfer failed only because the file system does not support it.
 bool is_refusal_of_direct_io(const std::error_code& error);
 
-// For pages from allocate_pages. The first is only a hint; the second fails past the user's limit.
+// These take pages from allocate_pages. prefer_huge_pages is only a hint, and lock_pages fails
+// beyond the user's limit on locked memory.
 void prefer_huge_pages(std::span<char> pages);
 std::error_code lock_pages(std::span<char> pages);
 void unlock_pages(std::span<char> pages);

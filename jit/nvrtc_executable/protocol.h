@@ -1,3 +1,6 @@
+// Defines the input and output of the ds-jit-nvrtc child process. Its input is the output of
+// pack_files: the program's headers, plus the entries named below. Its output is an encoded binary,
+// or diagnostics.
 #pragma once
 
 #include <string>
@@ -5,7 +8,6 @@
 
 #include "jit/job.h"
 
-// ds-jit-nvrtc reads packed files: the headers, and these. It writes a binary, or diagnostics.
 namespace ds_jit::jit::nvrtc_protocol {
 
 inline constexpr const char* kLibrary = "ds_jit/library";

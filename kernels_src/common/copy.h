@@ -1,5 +1,6 @@
-// What the strided copy takes. Both it and the host compile this file. It serves every dtype, by
-// moving words of `word_bytes`; extents and strides count those.
+// Defines the arguments of the strided copy kernel. Both the kernel and the host compile this file.
+// The kernel handles every dtype by moving words of `word_bytes` bytes, and shapes and strides are
+// counted in those words.
 #pragma once
 
 namespace ds_jit::gpu {

@@ -1,4 +1,5 @@
-// Several elements that a GPU thread moves together.
+// Defines a packet: several consecutive elements, called lanes, that a GPU thread loads or stores
+// with vector instructions.
 #pragma once
 
 #include <ds_jit/kernel.h>
@@ -17,12 +18,13 @@ __forceinline__ void unrolled(const Body& body) {
   for (int i = 0; i < Count; ++i) body(i);
 }
 
-// One or two lanes move element by element, and so need no alignment.
+// A packet of one or two lanes is accessed element by element, and so needs no extra alignment.
 template <class T, int Lanes>
 struct Elements {
   static constexpr int kBytes = Lanes * sizeof(T);
 
-  // Through a vector type, since a struct of 16-bit members may be moved piece by piece.
+  // Memory is accessed through a vector type, because the compiler may move a struct of 16-bit
+  // members piece by piece.
   static auto word() {
     if constexpr (Lanes <= 2) {
       return T();
@@ -88,7 +90,7 @@ struct Elements {
   T lanes[Lanes];
 };
 
-// Eight 16-bit floats, two in a register. As Elements, each would take a whole one.
+// Holds eight 16-bit floats, two in each register. In Elements, each would take a whole register.
 template <class T>
 struct Pairs {
   using Words = Elements<unsigned, 4>;

@@ -5,10 +5,10 @@
 
 namespace ds_jit::gpu {
 
-// Sixteen bits for each of up to eight lanes.
-class Dice {
+// Provides sixteen random bits for each of up to eight lanes.
+class RandomBits {
  public:
-  __forceinline__ Dice(uint64_t seed, uint64_t call, uint64_t index)
+  __forceinline__ RandomBits(uint64_t seed, uint64_t call, uint64_t index)
       : words_{low(index), high(index), low(call), high(call)} {
     unsigned key_low = low(seed);
     unsigned key_high = high(seed);

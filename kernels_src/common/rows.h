@@ -1,5 +1,5 @@
-// For kernels that reduce each row and then rewrite it. blockDim.x threads, a power of two, share a
-// row, and a block has blockDim.y rows.
+// Helps kernels that reduce each row of a matrix and then rewrite it. Each row is shared by
+// blockDim.x threads, which must be a power of two, and a block handles blockDim.y rows.
 #pragma once
 
 #include "kernels_src/common/packet.h"
@@ -44,9 +44,10 @@ struct Largest {
   __forceinline__ float operator()(float a, float b) const { return fmaxf(a, b); }
 };
 
-// This thread's packets of a row, for several passes. The first few stay in registers, and the
-// rest are read again on each pass, so only the last pass may overwrite them. `fetch` only loads,
-// which lets the loads overlap; `prepare` makes a packet of what was fetched.
+// Holds this thread's packets of a row, so that a kernel can make several passes over them. The
+// first few stay in registers and the rest are read again on each pass, so only the last pass may
+// overwrite the row. `fetch` must do nothing but load, so that the loads overlap. `prepare`
+// converts what was fetched into a packet.
 template <int Lanes, class Fetch, class Prepare>
 class Row {
  public:

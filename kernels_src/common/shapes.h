@@ -1,4 +1,5 @@
-// What the host and the kernels agree on about dividing a matrix among threads.
+// Defines how a matrix is divided among GPU threads. Both the kernels and the host compile this
+// file.
 #pragma once
 
 namespace ds_jit::gpu {
@@ -6,7 +7,8 @@ namespace ds_jit::gpu {
 // What one thread loads or stores at once.
 constexpr int kPacketBytes = 16;
 
-// How many packets a thread loads before it waits for one. Fewer leave the memory idle.
+// How many packets a thread loads before it uses the first. Fewer would not saturate the memory
+// bus.
 constexpr int kPacketsInFlight = 4;
 
 constexpr int kWarp = 32;
@@ -21,11 +23,11 @@ struct Sweep {
 struct Matrix {
   long long rows;
   int columns;
-  bool packed;                         // Every row of every operand is whole, aligned packets.
-  unsigned long long inverse_columns;  // Times 2^64. A GPU is slow to divide.
+  bool packed;  // Every row of every operand consists of whole, aligned packets.
+  unsigned long long inverse_columns;  // 2^64 / columns, since division is slow on a GPU.
 };
 
-// The block of a kernel that moves one word for each thread, with words.h.
+// The block size of the kernels that use words.h, in which each thread moves one word.
 constexpr int kWordThreads = 256;
 
 }  // namespace ds_jit::gpu

@@ -1,5 +1,5 @@
-// For kernels that mostly write. Threads take the packets of a matrix in the order of its memory,
-// and only one or two each, since writing is quickest when few places are written at once.
+// Helps kernels that mostly write. Threads take the packets of a matrix in memory order, and only
+// one or two each, because writes are fastest when few regions of memory are written at once.
 #pragma once
 
 #include "kernels_src/common/packet.h"
@@ -25,7 +25,8 @@ template <class T, int Lanes, int Count, class Fetch>
 __forceinline__ void sweep_from(int64_t index, const Matrix& matrix, void* output,
                                 const Fetch& fetch) {
   const bool exists = index < matrix.rows * matrix.columns;
-  const auto value_of = fetch(Place(matrix, exists ? index : 0));  // A branch would make it wait.
+  // Fetches even when out of range, because a branch would make the load wait.
+  const auto value_of = fetch(Place(matrix, exists ? index : 0));
   if constexpr (Count > 1) {
     sweep_from<T, Lanes, Count - 1>(index + (int64_t{blockDim.x} * Lanes), matrix, output, fetch);
   }

@@ -1,5 +1,5 @@
-// For kernels that treat each element on its own. A thread takes one packet of columns in a few
-// rows, so it finds its place with one division and reads what belongs to a column once.
+// Helps elementwise kernels. A thread handles the same packet of columns in several rows, so it
+// finds its position with one division, and reads per-column data, such as a bias, only once.
 #pragma once
 
 #include "kernels_src/common/packet.h"

@@ -1,3 +1,4 @@
+// Helps kernels that copy data of any dtype, with one word of 1 to 16 bytes for each thread.
 #pragma once
 
 #include <ds_jit/kernel.h>
@@ -8,7 +9,7 @@ namespace ds_jit::gpu {
 
 __forceinline__ int64_t this_index() { return (int64_t{blockIdx.x} * kWordThreads) + threadIdx.x; }
 
-// Takes the fastest axis off a flat index.
+// Returns the position along the innermost axis, and removes that axis from the flat index.
 __forceinline__ int64_t take(int64_t& index, int64_t extent) {
   const int64_t position = index % extent;
   index /= extent;

@@ -1,3 +1,4 @@
+// Links a CPU kernel into the process without LLVM. Windows uses this linker.
 #pragma once
 
 #include <memory>
@@ -7,8 +8,9 @@
 
 namespace ds_jit::runtime::cpu {
 
-// `link` for Windows, where conda-forge has no LLVM and building ORC takes half an hour of
-// CPU time. It links one position-independent x86-64 object, which is all that a kernel is.
+// Implements `link` on Windows, for which conda-forge has no LLVM, and building LLVM's ORC takes
+// half an hour of CPU time. It links one position-independent x86-64 object, which is all that a
+// kernel needs.
 std::unique_ptr<Module> link_elf(const jit::ElfObject& object);
 
 }  // namespace ds_jit::runtime::cpu

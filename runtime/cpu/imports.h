@@ -1,3 +1,4 @@
+// Lists the only external functions that a CPU kernel can be linked against.
 #pragma once
 
 #include <string_view>
@@ -10,8 +11,8 @@ struct Import {
   void* address;
 };
 
-// The only outside functions that a CPU kernel can reach: those it may call, and those that the
-// optimiser may call for it.
+// Returns the functions that a kernel's source may call, and those to which the compiler may insert
+// calls.
 std::vector<Import> imports();
 
 }  // namespace ds_jit::runtime::cpu

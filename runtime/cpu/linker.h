@@ -1,3 +1,4 @@
+// Links a CPU kernel's object file into this process.
 #pragma once
 
 #include <cstdint>
@@ -23,8 +24,8 @@ class Module {
   [[nodiscard]] virtual void* address_of(const std::string& symbol) const = 0;
 };
 
-// This or the first address_of throws CompileError if the object needs anything but imports(), and
-// Error if the system has no memory for it.
+// Throws CompileError if the object needs a symbol that imports() lacks, and Error if the system
+// has no memory for it. Either error may instead come from the first call to address_of.
 std::unique_ptr<Module> link(const jit::ElfObject& object);
 
 [[noreturn]] inline void fail_to_map(std::string_view cause) {

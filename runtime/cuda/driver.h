@@ -1,3 +1,6 @@
+// Wraps the CUDA driver, which is loaded at first use. Each function works from any thread. It runs
+// in the GPU's primary context, which torch also uses, and restores the thread's current context
+// afterwards.
 #pragma once
 
 #include <array>
@@ -11,8 +14,6 @@
 #include <mutex>
 #include "jit/target.h"
 
-// The CUDA driver, loaded at first use. Each function works from any thread, in the GPU's primary
-// context, which is torch's too, and leaves the thread's own context as it was.
 namespace ds_jit::runtime::cuda {
 
 inline constexpr int kMaxGpus = 64;
@@ -29,17 +30,19 @@ jit::CudaVersion driver_version();
 
 jit::Machine machine_of(int gpu);
 
-// One for each architecture that is installed; none without a working driver.
+// Returns one Machine for each GPU architecture in this computer, or none if there is no working
+// driver.
 std::vector<jit::Machine> distinct_machines();
 
 bool is_being_captured(void* stream);
 
-// For another library's calls, which take the thread's context.
+// Runs `work` with the GPU's context current, for calls into libraries that use the thread's
+// context.
 void in_context(int gpu, const std::function<void()>& work);
 
 void wait_for(int gpu, void* stream);
 
-// Between the host and a GPU, either way. Returns when it is done.
+// Copies between the host and a GPU in either direction, and waits for the copy to finish.
 void copy(int gpu, void* to, const void* from, size_t bytes);
 
 // A cubin or PTX on one GPU, and the kernel in it.
@@ -53,7 +56,8 @@ class Module {
 
   void launch(const Geometry& geometry, void* stream, void** arguments);
 
-  // Such a module must stay loaded, for nothing tells when the graph is gone.
+  // A module that a CUDA graph captured must stay loaded, since there is no way to learn when the
+  // graph is destroyed.
   [[nodiscard]] bool is_in_a_graph() const { return in_a_graph_; }
 
   // Once the stream is done, reads a __device__ variable and zeroes it. Does nothing if the stream

@@ -1,5 +1,5 @@
-// The functions and constants of the CUDA driver that ds_jit uses, declared here so that building
-// needs no toolkit.
+// Declares the CUDA driver functions and constants that ds_jit uses, so that building needs no CUDA
+// toolkit.
 #pragma once
 
 #include <cstddef>

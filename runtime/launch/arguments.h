@@ -1,3 +1,4 @@
+// Checks a launch's arguments against the kernel's parameters, and lays them out for the launch.
 #pragma once
 
 #include <algorithm>
@@ -22,7 +23,7 @@ Bytes bytes_of(const Struct& value) {
   return std::as_bytes(std::span(&value, 1));
 }
 
-// The unsigned type is for what the signed one cannot hold.
+// std::uint64_t is used only for integers that are too large for std::int64_t.
 using Argument =
     std::variant<std::nullptr_t, bool, std::int64_t, std::uint64_t, double, Tensor, Bytes>;
 
@@ -43,8 +44,9 @@ class BoundArguments {
 
   void** addresses() { return &addresses_[1]; }
 
-  // A portable kernel's entry point on a GPU takes the index space, the arguments, and then the
-  // same arguments again, as __restrict__ pointers. entry.h says why.
+  // Returns the addresses for a portable kernel on a GPU. Its entry point takes the index space,
+  // then the arguments, and then every argument a second time, so that tensors can be passed as
+  // __restrict__ pointers. ds_jit/detail/entry.h explains why.
   void** portable_addresses(void* index_space) {
     addresses_[0] = index_space;
     std::copy_n(addresses(), count_, addresses() + count_);

@@ -1,3 +1,4 @@
+// Defines Array, the strided tensor that ops work with, and its views.
 #pragma once
 
 #include <algorithm>
@@ -40,7 +41,8 @@ class Extents {
   int rank_ = 0;
 };
 
-// A tensor with its shape, which it keeps alive. Making a view costs the framework nothing.
+// A tensor with its shape and strides. It keeps the framework's tensor alive. Making a view does
+// not call the framework.
 struct Array {
   char* data = nullptr;
   DType dtype = DType::kVoid;
@@ -57,7 +59,7 @@ struct Array {
   [[nodiscard]] int element_bytes() const { return traits_of(dtype).size; }
   [[nodiscard]] bool is_contiguous() const;
 
-  // As a matrix with the last axis for its columns.
+  // These treat the array as a matrix whose columns are the last axis.
   [[nodiscard]] std::int64_t rows() const { return shape.with(-1, 1).product(); }
   [[nodiscard]] std::int64_t columns() const { return shape[-1]; }
 
@@ -65,8 +67,9 @@ struct Array {
   [[nodiscard]] Array at(std::int64_t index) const;  // Along the first axis.
   [[nodiscard]] Array transposed(int first, int second) const;
   [[nodiscard]] Array split(int axis, std::int64_t outer, std::int64_t inner) const;
-  [[nodiscard]] Array repeated(int axis, std::int64_t count) const;  // On a new axis after it.
-  [[nodiscard]] Array reshaped(const Extents& wanted) const;         // Of a contiguous array.
+  // Repeats along a new axis that follows `axis`.
+  [[nodiscard]] Array repeated(int axis, std::int64_t count) const;
+  [[nodiscard]] Array reshaped(const Extents& wanted) const;  // The array must be contiguous.
 
  private:
   [[nodiscard]] Array viewed(const Extents& new_shape, const Extents& new_strides) const;

@@ -17,7 +17,7 @@ class Host {
   using RangeFunction = void (*)(std::int64_t begin, std::int64_t end, void* context);
 
   struct Cublas {
-    int cuda_major;  // Says which library the framework has loaded.
+    int cuda_major;  // Identifies the cuBLAS library that the framework has loaded.
     void* handle;    // Already set to the current stream.
   };
 
@@ -37,12 +37,12 @@ class Host {
   virtual void parallel_for(std::int64_t count, std::int64_t grain, RangeFunction function,
                             void* context) = 0;
 
-  // Runs something slow while the host's other threads go on. Within it, only parallel_for and
-  // the loader may be used.
+  // Runs slow work while letting the framework's other threads run; for torch, it releases the GIL.
+  // `work` may use only parallel_for and the loader.
   virtual void run_slow(const std::function<void()>& work) = 0;
 
-  // These give ordinary tensors of the framework's, contiguous and aligned. One may be dropped as
-  // soon as the launches that use it are queued on the current stream.
+  // These return ordinary tensors of the framework, contiguous and aligned. Such a tensor may be
+  // dropped as soon as the launches that use it are queued on the current stream.
   virtual Array empty(const Extents& shape, DType dtype, Device device) = 0;
   virtual Array clone(const Array& array) = 0;
   Array empty(const Extents& shape, const Array& like) {
@@ -52,12 +52,13 @@ class Host {
   // Lends the framework's cuBLAS handle for matrix products, with that GPU current.
   virtual void with_cublas(int gpu, const std::function<void(const Cublas&)>& work) = 0;
 
-  // Advances the device's own generator, so that seeding that seeds the ops too.
+  // Advances the framework's random generator for the device, so that seeding the framework also
+  // seeds the ops.
   virtual RandomDraw draw_random(Device device) = 0;
 
-  // These two take the `owner` of tensors or arrays. The first tells autograd that they have
-  // changed. The second says whether changing them now, behind autograd's back, would spoil a
-  // gradient.
+  // These two take the `owner` members of tensors or arrays. mark_written tells autograd that they
+  // have changed. is_recording_gradient_of says whether changing them now, unseen by autograd,
+  // would make a gradient wrong.
   virtual void mark_written(std::span<void* const> owners) = 0;
   virtual bool is_recording_gradient_of(std::span<void* const> owners) = 0;
 

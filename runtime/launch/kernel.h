@@ -1,3 +1,4 @@
+// Launches kernels on the CPU or a GPU, loading each one at first use and checking its arguments.
 #pragma once
 
 #include <array>
@@ -18,15 +19,15 @@
 
 namespace ds_jit::runtime {
 
-// Launches a portable kernel.
+// The size of a launch of a portable kernel.
 struct Indices {
   std::int64_t count = 0;
-  // How much the whole launch touches, which decides how many CPU threads are worth waking. The
-  // largest tensor argument counts if it is more.
+  // How many elements the whole launch touches, which decides how many CPU threads to use. The
+  // length of the largest tensor argument is used instead if it is greater.
   std::int64_t elements = 0;
 };
 
-// Launches a plain CUDA kernel.
+// The configuration of a launch of a plain CUDA kernel.
 struct Grid {
   cuda::Geometry geometry;
   std::optional<void*> stream;   // The host's current one by default.
@@ -37,7 +38,8 @@ struct Grid {
 // every launch is checked against its parameters. Thread-safe.
 class Kernel {
  public:
-  // What the user has been told already. Several objects may stand for one kernel, and share this.
+  // Records which warnings have been given. Kernel objects that stand for the same kernel share
+  // one.
   struct Warnings {
     std::atomic<bool> about_gradients = false;
   };
@@ -50,7 +52,7 @@ class Kernel {
   [[nodiscard]] std::uint64_t launches() const { return launches_; }
   [[nodiscard]] jit::Job job(jit::Style style, jit::Backend backend) const;
 
-  // Loads the kernel now, so that a later launch cannot fail for want of it.
+  // Loads the kernel now, so that a later launch cannot fail to load it.
   const Function& prepare(Host& host, jit::Style style, Device device) const;
 
   void launch(Host& host, const Indices& indices, std::span<const Argument> arguments) const;
@@ -69,7 +71,8 @@ class Kernel {
   bool checks_bounds_;
   mutable std::atomic<std::uint64_t> launches_ = 0;
   mutable std::mutex mutex_;
-  mutable std::vector<std::shared_ptr<const Function>> held_;  // What the next two point to.
+  // Keeps alive the functions that portable_ and plain_ point to.
+  mutable std::vector<std::shared_ptr<const Function>> held_;
   mutable PerDevice portable_{};
   mutable PerDevice plain_{};
 };

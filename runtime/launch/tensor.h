@@ -1,3 +1,4 @@
+// Defines Tensor, the flat, non-owning view in which a tensor is passed to a kernel.
 #pragma once
 
 #include <algorithm>
@@ -12,16 +13,17 @@ namespace ds_jit::runtime {
 
 // How a tensor's elements lie in memory.
 struct Layout {
-  // Without gaps or overlaps, in whatever order.
+  // Whether the elements have no gaps or overlaps, whatever the order of the axes.
   bool dense = true;
-  // 0 for row-major. Two dense tensors of one order and length line up element by element.
+  // Identifies the order of the axes in memory, and is 0 for row-major. Two dense tensors with the
+  // same order and length match element by element.
   std::uint64_t order = 0;
 
   static Layout of(std::span<const std::int64_t> shape, std::span<const std::int64_t> strides);
   [[nodiscard]] bool contiguous() const { return dense && order == 0; }
 };
 
-// A view of someone else's tensor, good for one call.
+// A view of someone else's tensor, valid for one call.
 struct Tensor {
   void* data = nullptr;
   std::int64_t length = 0;

@@ -1,3 +1,4 @@
+// Creates the Clang and NVRTC compilers from the paths that an Installation gives.
 #pragma once
 
 #include "jit/clang.h"
@@ -5,7 +6,6 @@
 #include "runtime/loader/installation.h"
 #include "runtime/loader/settings.h"
 
-// An installation's compilers.
 namespace ds_jit::runtime {
 
 inline jit::Clang clang_of(const Installation& installation) {

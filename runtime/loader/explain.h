@@ -1,3 +1,5 @@
+// Explains in words why a cache lookup missed. It reads many files, so use it only for errors and
+// commands.
 #pragma once
 
 #include <optional>
@@ -9,7 +11,6 @@
 #include "cache/cache.h"
 #include "jit/target.h"
 
-// Why a lookup missed, in words. It reads many files, so it is for errors and commands only.
 namespace ds_jit::runtime {
 
 // One phrase for each field that differs: "define N is '2', not '1'".

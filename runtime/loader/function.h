@@ -1,3 +1,4 @@
+// Loads a compiled kernel onto one device, ready to run.
 #pragma once
 
 #include <ds_jit/detail/bounds_fault.h>
@@ -13,7 +14,6 @@
 
 namespace ds_jit::runtime {
 
-// A kernel that is ready to run on one device.
 class Function {
  public:
   // Throws CompileError if the binary is at fault, and Error if the machine is.
@@ -25,7 +25,8 @@ class Function {
   // Runs the indices [begin, end). A kernel with large frames gets a thread with room for them.
   void run_on_cpu(std::int64_t begin, std::int64_t end, void** arguments) const;
 
-  // For a debug kernel: waits for its launches on the stream, and says if one left a span.
+  // For a debug kernel: waits for its launches on the stream, and returns the first out-of-bounds
+  // access, if there was one.
   [[nodiscard]] std::optional<detail::BoundsFault> take_fault(void* stream) const;
 
  private:

@@ -23,7 +23,8 @@ class Installation {
   // Throws if the user has asked to stop. Called now and then during a long wait.
   virtual void check_interrupt() const {}
 
-  // Names what could change a binary's contract with its caller.
+  // Returns a part of the cache key that identifies the calling convention between ds_jit and a
+  // binary.
   [[nodiscard]] virtual std::string abi_tag() const = 0;
 };
 

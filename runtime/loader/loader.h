@@ -1,3 +1,4 @@
+// Gets a kernel from memory, else from a cache, else from a compiler.
 #pragma once
 
 #include <chrono>
@@ -19,11 +20,11 @@
 
 namespace ds_jit::runtime {
 
-// One kernel's way into memory.
+// Records how one kernel was loaded.
 struct Load {
   std::string label;
   std::string target;
-  bool compiled = false;  // Rather than found in a cache.
+  bool compiled = false;  // False if it was found in a cache.
   double seconds = 0;
 };
 
@@ -38,7 +39,7 @@ struct History {
   void add(Load load);
 };
 
-// Gets a kernel from memory, else from a cache, else from a compiler. Thread-safe.
+// Keeps the loaded kernels and the history of loads. Thread-safe.
 class Loader {
  public:
   explicit Loader(const Installation& installation) : installation_(installation) {}
@@ -48,7 +49,7 @@ class Loader {
 
   std::shared_ptr<const Function> load(const jit::Job& job, Device device);
 
-  // The parameters of a GPU kernel. Neither needs nor starts the driver.
+  // Returns the parameters of a GPU kernel, without needing or initialising the driver.
   [[nodiscard]] jit::Signature describe(const jit::Job& job);
 
   // Adds a read-only directory or pack. Throws ValueError if it is neither.

@@ -1,3 +1,4 @@
+// Compiles kernels ahead of time, for this machine or others, and gathers them in a pack.
 #pragma once
 
 #include <filesystem>
@@ -14,13 +15,12 @@
 
 namespace ds_jit::runtime {
 
-// Compiles kernels for machines that need not be this one, and gathers them in a pack.
 class Prewarm {
  public:
   struct Task {
     cache::Request request;
     jit::Machine machine;
-    // For a portable kernel that ran on a GPU, and whose body may be for GPUs alone.
+    // Set for a portable kernel that has run on a GPU, and so may use features that the CPU lacks.
     bool may_not_suit_cpu = false;
   };
 
@@ -56,7 +56,7 @@ class Prewarm {
   std::vector<std::optional<cache::Entry>> entries_;                       // By task.
 };
 
-// For each task, why its machine would have to compile that kernel; nothing if it would not.
+// For each task, returns why its machine would miss the cache, or nullopt if it would hit.
 std::vector<std::optional<std::string>> why_cold(const Installation& installation,
                                                  const cache::Layers& layers,
                                                  const std::vector<Prewarm::Task>& tasks);

@@ -1,3 +1,4 @@
+// Converts between a compiler's Job and the cache's Request.
 #pragma once
 
 #include <optional>
@@ -7,7 +8,6 @@
 #include "jit/job.h"
 #include "runtime/loader/installation.h"
 
-// Where jit/ and cache/ meet: a job as the fields of a key, and back.
 namespace ds_jit::runtime {
 
 cache::Request request_for(const jit::Job& job, const std::string& abi_tag);
@@ -21,9 +21,9 @@ std::string label_of(const jit::Job& job);
 // Machine::distance for a stored artifact.
 std::optional<int> distance_of(const cache::Artifact& artifact, const jit::Machine& machine);
 
-// Whether a binary that runs here is reason enough not to compile a better one. A pack was made
-// for a fleet, so anything in it will do. A single for an older machine only shows that the
-// directory is shared.
+// Whether to use a compatible binary instead of compiling one for the exact target. A pack was made
+// on purpose for a set of machines, so any compatible entry in it is used. A single-entry file for
+// an older target is not, because it only shows that an older machine shares the directory.
 inline bool spares_a_compile(const cache::Candidate& candidate, int distance) {
   return distance == 0 || candidate.in_pack;
 }

@@ -1,3 +1,4 @@
+// Reads the DS_JIT_* environment variables that control the cache and the compilers.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,7 @@
 
 namespace ds_jit::runtime {
 
-// The DS_JIT_* variables, read afresh whenever a kernel is not in memory.
+// These are read afresh whenever a kernel is not in memory.
 struct Settings {
   cache::Layers layers;
   std::string why_not_writable;  // Set if the default directory is unsafe or unknown.

@@ -1,3 +1,4 @@
+// Copies between GPU arrays with any strides.
 #pragma once
 
 #include <initializer_list>
@@ -9,11 +10,11 @@ namespace ds_jit::runtime {
 
 extern const ShippedKernel copy_kernel;
 
-// The widest word that moves the last axis of all these arrays.
+// Returns the widest word, in bytes, in which the last axis of all these arrays can be copied.
 int word_bytes_for(std::initializer_list<const Array*> arrays);
 
-// For arrays of one rank, up to five, with any strides. Where `from` is smaller, the rest of `to`
-// becomes zeros.
+// The arrays must have the same number of dimensions, at most five. Where `from` is smaller, the
+// rest of `to` is filled with zeros.
 void copy(Host& host, const Array& from, const Array& to);
 
 }  // namespace ds_jit::runtime

@@ -1,6 +1,6 @@
-// Matrix products in the cuBLAS that the framework has loaded, on the framework's handle. Going
-// there directly lets float32 use tensor cores, as DeepSpeed's own build does, without changing a
-// setting that the whole process shares.
+// Multiplies matrices with the cuBLAS library and handle of the framework. Calling cuBLAS directly
+// lets float32 use tensor cores, as DeepSpeed's own build does, without changing a process-wide
+// setting.
 #pragma once
 
 #include "runtime/launch/host.h"

@@ -1,4 +1,4 @@
-// The functions and constants of cuBLAS that ds_jit uses, declared here so that building needs no
+// Declares the cuBLAS functions and constants that ds_jit uses, so that building needs no CUDA
 // toolkit.
 #pragma once
 

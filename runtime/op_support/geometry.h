@@ -1,3 +1,5 @@
+// Computes grid and block sizes for ds_jit's own GPU kernels, and launches those that take one
+// struct.
 #pragma once
 
 #include <cstdint>
@@ -8,22 +10,23 @@
 #include "runtime/launch/host.h"
 #include "runtime/op_support/shipped_kernel.h"
 
-// Launches the shipped GPU kernels that take one struct.
 namespace ds_jit::runtime {
 
 inline int lanes_of(DType dtype) { return gpu::kPacketBytes / traits_of(dtype).size; }
 
 bool are_aligned(std::initializer_list<const void*> addresses);
 
-// A matrix of this dtype, with the addresses of its operands. Throws ValueError if it is too wide.
+// Describes a matrix of this dtype. The operands' addresses decide whether it can be accessed in
+// aligned packets. Throws ValueError if it is too wide.
 gpu::Matrix matrix_of(std::int64_t rows, std::int64_t columns, DType dtype,
                       std::initializer_list<const void*> addresses);
 
 // Throws ValueError if a GPU cannot have so many blocks.
 cuda::Geometry in_blocks(std::int64_t count, unsigned width, unsigned height = 1);
 
-// For the headers of these names in kernels_src/common. `loose_lanes` is the size of a packet if
-// the matrix is not packed.
+// These give the geometry for kernels that use rows.h, sweep.h, tiles.h and words.h in
+// kernels_src/common. `loose_lanes` is the number of elements in a packet if the matrix is not
+// `packed`.
 cuda::Geometry by_rows(const gpu::Matrix& matrix, DType dtype, int loose_lanes = 1);
 cuda::Geometry by_rows(const gpu::Matrix& matrix, std::uint64_t threads_in_row);
 cuda::Geometry by_sweep(const gpu::Matrix& matrix, int lanes, const gpu::Sweep& sweep);

@@ -1,3 +1,4 @@
+// Validates the tensors and sizes that are passed to an op.
 #pragma once
 
 #include <cstdint>
@@ -9,14 +10,15 @@
 
 namespace ds_jit::runtime {
 
-// Kernels count along an axis with ints.
+// Kernels index each axis with an int.
 inline constexpr std::int64_t kMaxExtent = 1 << 30;
 
-// Checks a call's tensors against its first. Each function throws TypeError or ValueError with the
-// name; those that return an array return it contiguous, as a copy if need be.
+// Checks the device and dtype of a call's tensors against those of its first tensor. Each function
+// throws a TypeError or ValueError that names the argument. Those that return an array return a
+// contiguous one, copying it if necessary.
 class Operands {
  public:
-  // No dtypes means any.
+  // An empty `dtypes` allows any dtype.
   Operands(Host& host, const Array& first, std::string_view name, DTypes dtypes = kFloatTypes);
 
   [[nodiscard]] Host& host() const { return host_; }
@@ -25,7 +27,7 @@ class Operands {
     return host_.empty(shape, dtype, device_);
   }
 
-  // No dtypes means the first tensor's.
+  // An empty `dtypes` requires the first tensor's dtype.
   void check(const Array& array, std::string_view name, DTypes dtypes = {}) const;
   [[nodiscard]] Array contiguous(const Array& array, std::string_view name,
                                  DTypes dtypes = {}) const;
@@ -36,7 +38,8 @@ class Operands {
   [[nodiscard]] Array with_size_or_absent(const Array& array, std::string_view name,
                                           std::int64_t size) const;
 
-  // After a kernel has changed `checked`, which one of those functions gave for `original`.
+  // Call after a kernel has written to `checked`, which one of the functions above returned for
+  // `original`. It copies the result back if `checked` is a copy, and tells autograd of the change.
   void finish_writing(const Array& original, const Array& checked) const;
 
  private:
@@ -52,7 +55,7 @@ bool is_absent(const Array& array);
 // `axes` is for the message: "[batch, tokens, hidden]".
 void require_rank(const Array& array, std::string_view name, int rank, std::string_view axes);
 
-// For counts. Throws ValueError outside the range.
+// Returns the value as an int. Throws ValueError if it is outside the range.
 int require_between(std::int64_t value, std::string_view name, std::int64_t least,
                     std::int64_t most = kMaxExtent);
 

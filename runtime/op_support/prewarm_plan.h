@@ -17,8 +17,9 @@ class PrewarmPlan {
 
   void add(const Op& op);
 
-  // A kernel that a job once used, and all that the same job would use on those machines with this
-  // release. That may be another device's kernel: a portable one, or its counterparts in `ops`.
+  // Adds a kernel that an earlier run used, and every kernel that the same run would need on the
+  // target machines with this release. That can include kernels for the other device: the same
+  // portable kernel, or the GPU kernels of an op in `ops` that ran on the CPU.
   void add_used(const cache::Request& request, const std::vector<const Op*>& ops);
 
   [[nodiscard]] const std::vector<Prewarm::Task>& tasks() const { return tasks_; }

@@ -34,7 +34,7 @@ struct KernelDeclaration {
   std::string_view file;
   std::string_view function;  // Within the namespace ds_jit.
   std::vector<TemplateArguments> variants{{}};
-  std::vector<const Op*> ops;  // Those of its own family that may launch it.
+  std::vector<const Op*> ops;  // The ops of the kernel's own family that may launch it.
   int least_architecture = 0;  // 80 for a kernel that needs compute capability 8.0.
 
   [[nodiscard]] jit::Backend backend() const;
@@ -58,7 +58,7 @@ class KernelVariant {
   mutable std::atomic<const Kernel*> kernel_ = nullptr;
 };
 
-// Making one at namespace scope declares the kernel. What it refers to is never destroyed, since
+// Defining one of these at namespace scope declares the kernel. Its state is never destroyed, since
 // threads may run kernels during exit.
 class ShippedKernel {
  public:
@@ -72,7 +72,7 @@ class ShippedKernel {
   // Null if no variant has these arguments.
   [[nodiscard]] const KernelVariant* find(std::span<const TemplateArgument> arguments) const;
 
-  // Whether the GPU is new enough. An op that has another way asks this first.
+  // Whether the GPU is new enough. An op that has a fallback calls this first.
   [[nodiscard]] bool runs_on(Device device) const;
 
   // Throws UnavailableError if the GPU is too old, and Error if the variant is not declared.

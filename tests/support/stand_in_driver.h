@@ -1,7 +1,7 @@
-#pragma once
-
 // A stand-in for libcuda with two GPUs. It runs no kernel, but it is as strict as the real driver
 // about contexts and architectures, and it records what it is asked.
+#pragma once
+
 namespace stand_in {
 
 inline constexpr int kGpus = 2;

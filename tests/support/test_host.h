@@ -1,3 +1,4 @@
+// Provides a fake Host and Installation, and small helpers, for the C++ tests.
 #pragma once
 
 #include <doctest/doctest.h>

@@ -1,3 +1,4 @@
+// Stands in for <float.h> in kernels, with the limits of float and double.
 #pragma once
 
 #ifndef FLT_MAX

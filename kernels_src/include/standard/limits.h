@@ -1,3 +1,4 @@
+// Stands in for <limits.h> in kernels, with the limits of the integer types.
 #pragma once
 
 #ifndef INT_MAX

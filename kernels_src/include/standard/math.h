@@ -1,3 +1,4 @@
+// Stands in for <math.h> in kernels, with the common constants and the std:: function names.
 #pragma once
 
 #include <ds_jit/detail/math.h>

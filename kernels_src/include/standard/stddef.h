@@ -1,3 +1,4 @@
+// Stands in for <stddef.h> in kernels.
 #pragma once
 
 #include <ds_jit/detail/integers.h>

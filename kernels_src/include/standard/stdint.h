@@ -1,3 +1,4 @@
+// Stands in for <stdint.h> in kernels, with the fixed-width integers and their limits.
 #pragma once
 
 #include <ds_jit/detail/integers.h>

@@ -1,3 +1,4 @@
+// Implements the activation functions of the inference kernels, both plain and gated.
 #pragma once
 
 #include "kernels_src/common/packet.h"
@@ -17,7 +18,7 @@ __forceinline__ float times_sigmoid(float value, float argument) {
 #endif
 }
 
-// Calls `body` with the function, so that its loops hold no branch.
+// Calls `body` with the chosen activation function, so that the loops in `body` need no branch.
 template <class Body>
 __forceinline__ void with_activation(Activation activation, const Body& body) {
   if (activation == Activation::kTanhGelu) {

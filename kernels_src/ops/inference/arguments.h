@@ -1,5 +1,6 @@
-// What the inference kernels take. Both they and the host compile this file. Matrices are
-// row-major, a null pointer stands for an absent operand, and all data has the kernel's dtype.
+// Defines the arguments of the inference kernels. Both the kernels and the host compile this file.
+// Matrices are row-major, a null pointer stands for an absent operand, and all data has the
+// kernel's dtype.
 #pragma once
 
 #include "kernels_src/common/shapes.h"
@@ -42,7 +43,7 @@ struct Normalization {
   const void* residual;
   const void* bias;
   const void* gamma;
-  const void* beta;  // An RMS norm has none, and leaves the mean in.
+  const void* beta;  // Null for an RMS norm, which also does not subtract the mean.
   float epsilon;
   void* sum;
   void* output;
@@ -54,13 +55,14 @@ constexpr int kMatvecWarps = kMatvecThreads / gpu::kWarp;
 constexpr int kMaxStripColumns = 64;
 constexpr int kMatvecScratchBytes = kMatvecWarps * kMatvecRows * kMaxStripColumns * 4;
 
-// A product with a few rows, and what comes before and after it.
+// A matrix product whose input has only a few rows, fused with a norm or gate before it and a bias
+// and activation after it.
 struct Matvec {
-  Normalization source;  // Without gamma, its input is taken as it is, or gated.
+  Normalization source;  // If gamma is null, the input is not normalized, but may be gated.
   Activation gate;
   const void* weight;
   int outputs;
-  int strip;            // How many packets of outputs a block has, for a weight of [in, out].
+  int strip;            // How many packets of outputs a block computes, for a weight of [in, out].
   const float* scales;  // For an int8 weight: one for each `outputs_per_scale`.
   int outputs_per_scale;
   const void* bias;
@@ -98,7 +100,8 @@ struct Scoring {
   bool causal;
 };
 
-// In place. The matrix may be a run of the scores' rows, and wider than there are keys.
+// A softmax in place. The matrix may cover only a range of the scores' rows, and its rows may be
+// padded beyond the number of keys.
 struct Softmax {
   gpu::Matrix matrix;
   void* scores;
@@ -111,7 +114,8 @@ constexpr int kDecodeThreads = 512;
 constexpr int kDecodeLanes = 8;
 constexpr int kMaxHeadSize = gpu::kWarp * kDecodeLanes;
 
-// One new token for each batch entry. Keys and values are [batch, kv_heads, capacity, padded_size].
+// Attention for one new token of each batch entry. Keys and values are [batch, kv_heads, capacity,
+// padded_size].
 struct Decoding {
   const void* qkv;
   void* keys;

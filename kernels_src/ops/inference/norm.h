@@ -1,3 +1,4 @@
+// Computes the layer norm or RMS norm of one row, for the norm kernel and the fused matrix product.
 #pragma once
 
 #include "kernels_src/common/rows.h"
@@ -5,7 +6,8 @@
 
 namespace ds_jit::inference {
 
-// Gives `emit` each packet before and after the norm, and its column.
+// For each packet, calls `emit` with its values before the norm, its values after it, and its
+// column.
 template <class T, int Lanes, class Emit>
 __forceinline__ void normalize_row(const Normalization& norm, int64_t start, int width,
                                    const Emit& emit) {

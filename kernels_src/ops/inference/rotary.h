@@ -1,3 +1,4 @@
+// Implements the rotary position embedding for the inference kernels.
 #pragma once
 
 #include <ds_jit/kernel.h>

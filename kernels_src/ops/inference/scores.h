@@ -1,3 +1,4 @@
+// Applies masks, ALiBi and local windows to attention scores, for the softmax and decoding kernels.
 #pragma once
 
 #include "kernels_src/common/packet.h"
@@ -25,7 +26,8 @@ struct Query {
   const T* biases[2];
 };
 
-// What to subtract from the scores. A query that sees nothing gets zeros rather than NaN.
+// Returns what a softmax should subtract from the scores, given their maximum. A query whose keys
+// are all masked then gets zeros rather than NaN.
 __forceinline__ float finite_peak(float peak) { return peak == -INFINITY ? 0 : peak; }
 
 }  // namespace ds_jit::inference

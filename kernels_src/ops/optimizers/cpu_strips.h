@@ -1,4 +1,5 @@
-// The inner loop of a CPU optimizer.
+// Implements the inner loop of the CPU optimizers, which vectorises and prefetches fixed-length
+// runs of elements, called strips.
 #pragma once
 
 #include <ds_jit/kernel.h>
@@ -8,7 +9,8 @@ namespace ds_jit::optimizers {
 constexpr int kStripElements = 64;
 constexpr int kCacheLineBytes = 64;
 
-// The hardware's prefetcher stops at every page; this one is 10 to 20% faster.
+// The hardware prefetcher stops at every page boundary. Prefetching in software is 10 to 20%
+// faster.
 constexpr int kPrefetchElements = 512;
 
 template <class... T>
@@ -50,8 +52,9 @@ DS_JIT_DETAIL_INLINE void unscale(T* gradients, int length, const float* loss_sc
   for (int i = 0; i < length; ++i) gradients[i] *= factor;
 }
 
-// A bfloat16 for results of arithmetic on bfloat16 alone. Such a NaN has no low bits for rounding
-// to carry, so it needs no test, which is a fifth of the work on AVX2.
+// A cheaper bfloat16, for results that were computed from bfloat16 inputs only. A NaN among those
+// has no low bits that rounding could carry into the sign, so the conversion can skip the NaN test,
+// which is a fifth of the work on AVX2.
 class ClosedBfloat16 {
  public:
   DS_JIT_DETAIL_INLINE ClosedBfloat16(float value)
@@ -62,7 +65,7 @@ class ClosedBfloat16 {
   uint16_t bits_;
 };
 
-// How a kernel sees a column of T when its other columns are Other.
+// The type through which a kernel accesses tensors of T when its other tensors are of type Other.
 template <class T, class Other>
 struct Stored {
   using type = T;

@@ -1,4 +1,5 @@
-// The body of a CPU optimizer: one index is one tile.
+// Implements the body of the CPU optimizer kernels, in which each index updates one tile of a
+// tensor.
 #pragma once
 
 #include "kernels_src/ops/optimizers/cpu_strips.h"

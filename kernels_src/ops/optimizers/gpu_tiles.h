@@ -1,4 +1,5 @@
-// The body of a GPU optimizer: one block is one tile.
+// Implements the body of the GPU optimizer kernels, in which each block updates one tile of a
+// tensor.
 #pragma once
 
 #include "kernels_src/common/packet.h"
@@ -12,7 +13,7 @@ using gpu::Elements;
 template <class Rule>
 using TableFor = TensorTable<kFirstMoment + Rule::kMoments>;
 
-// The same elements of every column.
+// One packet from each column (the gradient, the weight and the moments), all at the same offset.
 template <class T, int Lanes, int Columns>
 struct Packets {
   __forceinline__ void load(T* const* columns, int start) {
@@ -68,7 +69,7 @@ __forceinline__ void update_tile(const TableFor<Rule>& table, const Step& step) 
   for (int i = 0; i < kPacketsPerThread; ++i) {
     if (start_of(i) < in_packets) wide[i].load(columns, start_of(i));
   }
-  // Only now, so that its own loads do not delay those above.
+  // The rule is constructed only now, so that its own loads do not delay those above.
   const Rule rule(step, table.counters[tile.row]);
   // Not unrolled: a second copy of the rule would add a quarter to the time it takes to compile.
   static_assert(kPacketsPerThread == 2);

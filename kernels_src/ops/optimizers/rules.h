@@ -1,4 +1,4 @@
-// Each optimizer's update of one element, for both devices.
+// Defines how each optimizer updates one element, on both the GPU and the CPU.
 #pragma once
 
 #include <ds_jit/kernel.h>
@@ -11,7 +11,7 @@ DS_JIT_DETAIL_INLINE bool is_skipped(const Step& step) {
   return step.overflow != nullptr && *step.overflow != 0;
 }
 
-// A step, with all that the device's memory adds to it for one row.
+// A step's settings for one parameter, completed with the values that are read from device memory.
 struct Rule : Step {
   DS_JIT_DETAIL_INLINE Rule(const Step& step, const float* counter) : Step(step) {
     if (current_learning_rate != nullptr) learning_rate = *current_learning_rate;
@@ -82,7 +82,7 @@ struct UndoAdam : TwoAverages {
     gradient = effective(gradient, weight);
     moments[0] = (moments[0] - (beta1.complement * gradient)) / beta1.value;
     const float second = (moments[1] - (beta2.complement * gradient * gradient)) / beta2.value;
-    moments[1] = second < 0 ? 0 : second;  // Rounding may leave less than nothing.
+    moments[1] = second < 0 ? 0 : second;  // Rounding may make it negative.
   }
 };
 
@@ -117,7 +117,8 @@ struct Adagrad : Rule {
 struct Lamb : TwoAverages {
   using TwoAverages::TwoAverages;
 
-  // The update is that of the moments as they are stored, since the last pass reads them.
+  // The update is computed from the moments after rounding to T, since those are what the last pass
+  // reads.
   template <class T>
   DS_JIT_DETAIL_INLINE SquaredNorms advance(float gradient, float weight, T& first,
                                             T& second) const {

@@ -1,4 +1,5 @@
-// What the host works out once for a step of any optimizer. Both sides compile this file.
+// Defines the settings that the host computes once for each optimizer step. Both the kernels and
+// the host compile this file.
 #pragma once
 
 namespace ds_jit::optimizers {
@@ -13,25 +14,26 @@ struct Step {
   float learning_rate;
   float learning_rate_decay;  // Adagrad's.
   float gradient_scale;
-  float l2_penalty;       // Weight decay that joins the gradient.
-  float decoupled_decay;  // Weight decay that does not.
+  float l2_penalty;       // Weight decay that is added to the gradient.
+  float decoupled_decay;  // Weight decay that is applied to the weight directly.
   Beta beta1;
   Beta beta2;
   float first_correction;   // 1 / (1 - beta1^step), for a row without a counter.
   float second_correction;  // 1 / sqrt(1 - beta2^step), likewise.
   float epsilon;
-  float epsilon_under_root;  // Lamb's, like the next two.
+  float epsilon_under_root;  // This and the next two are only for Lamb.
   float min_trust;
   float max_trust;
 
   // Values that only the device knows, so that the host need not wait for them. Each may be null.
   const float* current_learning_rate;
   const float* loss_scale;  // The gradients are divided by it, in place.
-  const float* overflow;    // Unless it is zero, nothing changes.
+  const float* overflow;    // If it points to a value other than zero, the step is skipped.
 };
 
-// Lamb's kernel is launched for each of the first three, on one table. On a GPU, short rows take
-// the fourth for the last two: a launch costs more than if each block works its row's trust out.
+// Lamb's kernel is launched three times on the same table, with kMoments, kTrust and kWeights. For
+// short rows on a GPU, kTrustAndWeights replaces the last two, because an extra launch costs more
+// than having each block compute its row's trust ratio.
 enum class LambPass : unsigned char { kMoments, kTrust, kWeights, kTrustAndWeights };
 
 struct SquaredNorms {
@@ -41,7 +43,7 @@ struct SquaredNorms {
 
 struct LambLaunch {
   LambPass pass;
-  SquaredNorms* norms;  // One for each share.
+  SquaredNorms* norms;  // One for each share of a row; see kMaxShares.
   float* trust;         // One for each row.
 };
 

@@ -1,4 +1,5 @@
-// Many tensors in one launch. Both the kernels and the host compile this file.
+// Defines the table through which one launch updates many tensors. Each row is a parameter, and the
+// columns are its gradient, weight and moments. Both the kernels and the host compile this file.
 #pragma once
 
 #include "kernels_src/common/shapes.h"
@@ -8,12 +9,13 @@ namespace ds_jit::optimizers {
 // A launch has one GPU block, or one CPU index, for each tile of each row.
 constexpr int kTileElements = 2048;
 
-// Lamb keeps two sums for each block, so it joins a long row's tiles into this many shares.
+// Lamb keeps two sums for each block. To bound their memory, it merges the tiles of a long row into
+// at most this many larger pieces, called shares.
 constexpr int kMaxShares = 4096;
 
 using gpu::kPacketBytes;
 
-// Finding its row and its constants costs a thread as much as one packet does.
+// A thread spends as long on finding its row and constants as on updating one packet.
 constexpr int kPacketsPerThread = 2;
 
 constexpr int threads_per_tile(int element_bytes) {
@@ -36,8 +38,8 @@ constexpr long long share_length(long long row_length) {
 // A row is one parameter: its columns have the same length.
 template <int Columns>
 struct TensorTable {
-  // Travels as a kernel parameter, of which every driver takes 4,096 bytes: no copy to the device
-  // is needed, and a CUDA graph can capture it.
+  // The table is passed as a kernel parameter, for which every driver allows 4,096 bytes. It
+  // therefore needs no copy to the device, and a CUDA graph can capture it.
   static constexpr int kCapacity = 3936 / ((8 * Columns) + 20);
 
   struct Piece {
@@ -73,7 +75,7 @@ struct TensorTable {
   }
 
   void* data[kCapacity][Columns];
-  const float* counters[kCapacity];  // The steps that each row has had, or null.
+  const float* counters[kCapacity];  // Each row's count of steps so far, or null.
   long long lengths[kCapacity];
   int first_index[kCapacity + 1];  // The last one is the end.
   int rows;

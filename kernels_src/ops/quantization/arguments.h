@@ -1,21 +1,23 @@
-// What the quantization kernels take. Both they and the host compile this file. A matrix has one
-// row for each group, and counts values rather than bytes.
+// Defines the arguments of the quantization kernels. Both the kernels and the host compile this
+// file. A matrix has one row for each quantization group, and its sizes count values rather than
+// bytes.
 #pragma once
 
 #include "kernels_src/common/shapes.h"
 
 namespace ds_jit::quantization {
 
-// For groups that are not whole packets: the fewest values that fill a byte at any width.
+// The packet size for groups that do not consist of whole packets. It is the smallest number of
+// values that fills whole bytes at any bit width.
 constexpr int kLooseLanes = 2;
 
-// In a short group a thread takes this many values in a row, so that its codes are one store.
-// Packets taken in turns would leave pieces of sectors to write.
+// In a short group, each thread takes this many consecutive values, so that it writes their codes
+// with one store. If threads took interleaved packets, they would write partial memory sectors.
 constexpr int kRunLength = 32;
 constexpr int kMaxShortGroup = 128;
 
-// Signed integers; of two in a byte, the first is in the high half. Each group has a step, and if
-// asymmetric the value that 0 stands for.
+// Signed integer codes. When two share a byte, the first is in the high nibble. Each group's
+// parameters are its step and, if asymmetric, the value that code 0 stands for.
 struct Integers {
   void* codes;
   float* parameters;
@@ -34,10 +36,13 @@ struct Quantization {
   gpu::Matrix matrix;
   const void* input;
   Swizzle swizzle;
-  // Instead of the input: the sum of `parts` equal parts of these, in groups of `part_group`.
+  // Used instead of `input` for a reduction: these codes are split into `parts` equal parts, which
+  // are dequantized and summed. Their groups have `part_group` values.
   Integers addends;
   int parts, part_group;
-  void* error;  // Added to the input, and moved towards what rounding lost. In the output's order.
+  // The error feedback, laid out like the output. It is added to the input, and then moved towards
+  // the new rounding error.
+  void* error;
   float error_decay;
   Integers output;
 };
@@ -61,7 +66,7 @@ struct Randomness {
   unsigned long long seed, call;
 };
 
-// Rounds values in place to what quantizing would leave of them.
+// Replaces each value with the result of quantizing and then dequantizing it.
 struct Rounding {
   gpu::Matrix matrix;
   void* data;
@@ -70,11 +75,11 @@ struct Rounding {
   Randomness randomness;
 };
 
-constexpr int kFloatLanes = 8;  // So many small floats always fill whole bytes.
+constexpr int kFloatLanes = 8;  // This many codes fill whole bytes at any bit width.
 constexpr int kScaleBytes = 4;
 
-// A sign, an exponent and a mantissa, with no zero, subnormal, infinity or NaN. A group is its
-// codes, from the lowest bit up, and then a float32 scale.
+// A float with a sign, an exponent and a mantissa, but no zero, subnormal, infinity or NaN. A group
+// is stored as its codes, packed from the lowest bit up, followed by a float32 scale.
 struct FloatFormat {
   int bits, mantissa_bits;
   float largest;
@@ -86,7 +91,8 @@ struct FloatCoding {
   void* values;
   unsigned char* codes;
   Randomness randomness;
-  // To decode only some slices of the codes: which, their size in groups, and how many there are.
+  // For decoding only some slices of the codes: their indices, the number of groups in a slice, and
+  // the number of slices.
   const int* slices;
   long long slice_groups, slice_count;
 };

@@ -1,3 +1,4 @@
+// Encodes, decodes and packs the 4- to 12-bit floats of fp_quantizer.
 #pragma once
 
 #include "kernels_src/common/random.h"
@@ -17,21 +18,22 @@ class FloatCoder {
         sign_(1U << (format.bits - 1)),
         largest_(format.largest) {}
 
-  // Ties go away from zero. What is below the smallest normal number becomes that, but zero itself
-  // gets the lowest code.
+  // Ties round away from zero. A magnitude below the smallest normal number is raised to it, except
+  // that an exact zero gets the lowest code.
   __forceinline__ unsigned nearest(float value) const {
     return code_of(value, value == 0 ? 0 : magnitude(value, 1U << (dropped_ - 1)));
   }
 
-  __forceinline__ unsigned stochastic(float value, const gpu::Dice& dice, int lane) const {
-    const unsigned code = magnitude(value, dice.bits(lane) << (dropped_ - 16));
-    // Between the two smallest numbers, it is the sign that is left to chance.
+  __forceinline__ unsigned stochastic(float value, const gpu::RandomBits& random_bits,
+                                      int lane) const {
+    const unsigned code = magnitude(value, random_bits.bits(lane) << (dropped_ - 16));
+    // Between the smallest negative and positive numbers, the random choice is that of the sign.
     const bool tiny = fabsf(value) < smallest();
-    const float sign = tiny ? value - (((2 * dice.uniform(lane)) - 1) * smallest()) : value;
+    const float sign = tiny ? value - (((2 * random_bits.uniform(lane)) - 1) * smallest()) : value;
     return code_of(sign, tiny ? magnitude(0, 0) : code);
   }
 
-  // The code is in the highest bits, and whatever is below it is dropped.
+  // The code must be in the highest bits. Lower bits are ignored.
   __forceinline__ float value_of(unsigned code) const {
     const unsigned kept = 0x80000000U | ((sign_ - 1) << dropped_);
     return __uint_as_float(((static_cast<int>(code) >> widening_) & kept) + rebias_);
@@ -49,14 +51,15 @@ class FloatCoder {
     return static_cast<int>(__float_as_uint(sign)) < 0 ? magnitude | sign_ : magnitude;
   }
 
-  int dropped_;   // Of float32's mantissa bits.
+  int dropped_;   // How many of float32's mantissa bits the format lacks.
   int widening_;  // How many more exponent bits float32 has.
   unsigned rebias_;
   unsigned sign_;
   float largest_;
 };
 
-// Bytes within a group, which with six bits may start at any even address.
+// A run of bytes within a group. With 6-bit codes it may start at any even address, so it is
+// accessed in 16-bit words.
 template <int Bits, int Bytes>
 struct Words {
   static auto word() {
@@ -74,7 +77,7 @@ struct Words {
     unrolled<kCount>([&](int i) { reinterpret_cast<Word*>(destination)[i] = words[i]; });
   }
 
-  // In the highest bits, with those before it left in.
+  // Returns the field in the highest bits. The bits below it are not cleared.
   __forceinline__ unsigned field(int start, int width) const {
     const int word = (start + width - 1) / kWordBits;
     const int in_word = start + width - (word * kWordBits);
@@ -91,7 +94,7 @@ struct Words {
   unsigned words[kCount];
 };
 
-// Where the codes of one width lie.
+// The memory layout of codes of one bit width.
 template <int Bits>
 struct Width {
   static constexpr int kBits = Bits;

@@ -1,4 +1,5 @@
-// DeepSpeed builds with fast math, so giving its bytes takes its approximate division here too.
+// Computes, packs and unpacks the 4- and 8-bit codes of the integer quantizer. DeepSpeed builds
+// with fast math, so producing the same bytes requires the same approximate division.
 #pragma once
 
 #include "kernels_src/common/rows.h"
@@ -35,7 +36,7 @@ __forceinline__ int nearest_code(float scaled, int bits) {
   return min(__float2int_rn(scaled), (1 << (bits - 1)) - 1);
 }
 
-// What one group's codes stand for.
+// The step and centre that map one group's codes to values.
 struct Grid {
   static __forceinline__ Grid of(const Integers& integers, int64_t group) {
     if (!integers.asymmetric) return {integers.parameters[group], 0};
@@ -58,7 +59,7 @@ template <int Bits, int Lanes>
 struct Codes {
   using Bytes = gpu::Packet<uint8_t, Lanes * Bits / 8>;
 
-  // An index counts values.
+  // `index` counts values, not bytes.
   static __forceinline__ Codes at(const void* codes, int64_t index) {
     return {Bytes::at(codes, index >> (Bits == 4 ? 1 : 0))};
   }

@@ -25,10 +25,10 @@ __forceinline__ void round_group(const Rounding& args) {
     };
     if (args.randomness.enabled) {
       // Not clamped, which would bias the largest values.
-      const gpu::Dice dice(args.randomness.seed, args.randomness.call, start + column);
+      const gpu::RandomBits random_bits(args.randomness.seed, args.randomness.call, start + column);
       store([&](float scaled, int i) {
         const float below = floorf(scaled);
-        return below + (dice.uniform(i) < scaled - below ? 1.0F : 0.0F);
+        return below + (random_bits.uniform(i) < scaled - below ? 1.0F : 0.0F);
       });
     } else {
       store([&](float scaled, int) {

@@ -1,10 +1,12 @@
-// What the token-dropping kernels take. Both they and the host compile this file. They serve every
-// dtype, by moving words of `word_bytes`; extents and strides count those.
+// Defines the arguments of the token-dropping kernels. Both the kernels and the host compile this
+// file. The kernels handle every dtype by moving words of `word_bytes` bytes, and sizes and strides
+// are counted in those words.
 #pragma once
 
 namespace ds_jit::random_ltd {
 
-// Moves whole tokens between all of a batch and those that `indices`, [batch, kept], choose.
+// Gathers or scatters whole tokens between the full batch and the subset that `indices`, [batch,
+// kept], selects.
 struct TokenMove {
   struct Side {
     void* data;
@@ -26,7 +28,7 @@ struct MaskGather {
   int word_bytes;
 };
 
-// Sorts each row of `kept` indices, by counting them in a row of `tokens` counters.
+// Sorts each row of `kept` indices with a counting sort, which uses a row of `tokens` counters.
 struct TokenSort {
   int* indices;
   int* counts;

@@ -1,3 +1,4 @@
+// Names an argument in error messages. The text is built only when an error occurs.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +8,6 @@
 
 namespace ds_jit::python {
 
-// Says which argument is at fault, and costs nothing until one is.
 struct ArgumentName {
   std::string_view name;
   std::int64_t index = -1;

@@ -1,5 +1,6 @@
-// Makes a C++ function callable as one of an op's. It stands in for pybind11's `def`, whose answer
-// to one wrong argument is to print them all, tensors included, without saying which is at fault.
+// Exposes a C++ function to Python as a function of an op. It replaces pybind11's `def`, which
+// reports one wrong argument by printing all of them, tensors included, without saying which is
+// wrong.
 #pragma once
 
 #include <pybind11/stl.h>
@@ -80,7 +81,7 @@ decltype(auto) read_argument(py::handle object, const ArgumentName& name) {
   }
 }
 
-// Gets one object and one name for each parameter.
+// Is called with one Python object and one name for each parameter.
 using Invoker = std::function<py::object(PyObject* const*, const std::string*)>;
 
 void define_invoker(py::handle scope, std::string_view signature, size_t parameters,
@@ -109,11 +110,11 @@ constexpr size_t count_parameters(std::function<Result(Parameters...)>* /*its_ty
   return sizeof...(Parameters);
 }
 
-// Adds a function to a module or a class. The signature is written as in Python, with no commas or
-// blanks in a default: "update(params, lr, scale=1.0)". A first parameter named `self` makes a
-// method, a last
-// "/" forbids keywords, and a last "*ignored" takes any further arguments. Defining a name again
-// adds a form with other parameters, and a call goes to the first form whose number and names fit.
+// Adds a function to a module or a class. The signature is written as in Python, but a default may
+// not contain commas or spaces: "update(params, lr, scale=1.0)". A first parameter named `self`
+// makes a method, a final "/" forbids keyword arguments, and a final "*ignored" accepts any further
+// arguments. Defining a name again adds an overload, and a call goes to the first overload that
+// fits the number and names of its arguments.
 template <class Function>
 void define(py::handle scope, std::string_view signature, Function function) {
   constexpr decltype(std::function{function})* kType = nullptr;

@@ -1,4 +1,4 @@
-// The parts of ds_jit._core that need no torch.
+// Declares the parts of ds_jit._core that need no torch.
 #pragma once
 
 #include "cache/pack.h"

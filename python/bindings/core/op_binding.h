@@ -1,4 +1,4 @@
-// The list of ops that `ds_jit.load` gives.
+// Registers the ops that `ds_jit.load` can return.
 #pragma once
 
 #include <string_view>
@@ -19,7 +19,7 @@ class OpBinding {
   OpBinding(const runtime::Op& op, Define* define) noexcept : op(op), define_functions(define) {}
 
   static const OpBinding& named(std::string_view name);  // Throws ValueError.
-  static std::vector<const runtime::Op*> all_ops();      // By name.
+  static std::vector<const runtime::Op*> all_ops();      // Sorted by name.
 
   const runtime::Op& op;
   Define* const define_functions;

@@ -1,4 +1,4 @@
-// What every part of the extension module ds_jit._core uses to deal with Python.
+// Provides the helpers that every part of the extension module ds_jit._core uses to call Python.
 #pragma once
 
 #include <pybind11/pybind11.h>
@@ -14,14 +14,16 @@ inline std::string type_name_of(py::handle object) {
   return py::type::handle_of(object).attr("__name__").cast<std::string>();
 }
 
-// A message may quote a path or a source line that is not UTF-8.
+// Decodes UTF-8 and replaces invalid bytes, since a message may quote a path or a source line in
+// another encoding.
 inline py::object lenient_text(std::string_view text) {
   return py::reinterpret_steal<py::object>(
       PyUnicode_DecodeUTF8(std::to_address(text.begin()), std::ssize(text), "replace"));
 }
 
-// Guarded by the GIL, which `make` may release, so threads that race each make one and leak it.
-// Not std::call_once, in which an exception aborts a module with a static libgcc.
+// Creates `instance` on first use, under the GIL. `make` may release the GIL, so racing threads may
+// each create one, and the extra ones leak. std::call_once would not do: an exception inside it
+// aborts a module that links libgcc statically.
 template <class Value, class Make>
 Value& made_once(Value*& instance, const Make& make) {
   if (instance == nullptr) instance = new Value(make());
@@ -41,7 +43,7 @@ inline py::object call_method(py::handle object, py::handle name) {
   return result_of(PyObject_CallMethodNoArgs(object.ptr(), name.ptr()));
 }
 
-// A `with` block.
+// Enters a Python context manager and exits it on destruction, like a `with` block.
 class PythonContext {
  public:
   explicit PythonContext(py::object manager) : manager_(std::move(manager)) {

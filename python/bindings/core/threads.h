@@ -1,4 +1,4 @@
-// How a call into ds_jit gets along with Python's other threads, its signals, forks and its exit.
+// Makes calls into ds_jit safe with respect to Python's other threads, signals, forks and exit.
 #pragma once
 
 #include <functional>
@@ -10,12 +10,12 @@ namespace ds_jit::python {
 // Call once, as the module is imported.
 void guard_exit_and_forks();
 
-// One of these must live for the whole of any call that may give up the GIL, as torch's functions
-// do.
+// One of these must exist for the whole of any call that may release the GIL, which includes any
+// call to torch.
 //
-// Python ends a daemon thread that asks for the GIL during exit by unwinding its stack, which
-// aborts the process if C++ is on it. So exit first waits for such calls to end, and each thread
-// then sleeps for good.
+// When a daemon thread asks for the GIL during exit, Python ends it by unwinding its stack, and
+// that aborts the process if the stack has C++ frames. So exit first waits for these calls to end,
+// and each of their threads then sleeps forever.
 class ActiveCall {
  public:
   ActiveCall();
@@ -30,7 +30,7 @@ struct ProcessIsExiting : std::exception {};
 // Whether every atexit function has run.
 bool is_exiting();
 
-// Lets other threads run meanwhile. Only within an ActiveCall.
+// Releases the GIL while `work` runs. Call it only within an ActiveCall.
 void without_gil(const std::function<void()>& work);
 
 // Runs `work` with the GIL, which this thread may or may not hold already.
@@ -39,7 +39,8 @@ void with_gil(const std::function<void()>& work);
 // For long waits: runs Python's signal handlers and throws what they raise, or ProcessIsExiting.
 void check_interrupt();
 
-// The body of a function on Python's C interface.
+// Runs the body of a function that Python calls through its C API, and converts C++ exceptions to
+// Python ones.
 template <class Work>
 PyObject* called_from_python(const Work& work) {
   const ActiveCall call;

@@ -1,3 +1,4 @@
+// Imports torch and looks up, once, the parts of it that the bindings use.
 #pragma once
 
 #include <dlpack/dlpack.h>
@@ -8,7 +9,6 @@
 
 namespace ds_jit::python {
 
-// What the imported torch offers, looked up once.
 struct TorchApi {
   py::module_ module;
   py::object tensor_type;
@@ -17,7 +17,7 @@ struct TorchApi {
 
   // Imports torch; throws UnavailableError if that fails.
   static const TorchApi& get();
-  static bool is_installed();  // Imports it, too.
+  static bool is_installed();  // This also imports torch.
 
   [[nodiscard]] bool has_c_interface() const { return exchange != nullptr; }
 };

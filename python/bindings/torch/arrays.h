@@ -16,7 +16,7 @@ struct ArgumentReader<Array> {
   }
 };
 
-// The function without its first parameter, for which it gets torch's host.
+// Binds the function's first parameter to torch's Host.
 template <class Result, class... Parameters>
 auto on_torch(Result (*function)(runtime::Host&, Parameters...)) {
   return [function](Parameters... arguments) { return function(torch_host(), arguments...); };

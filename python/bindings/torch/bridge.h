@@ -1,3 +1,6 @@
+// Gives the bindings access to torch's tensors, streams and threads. Nothing links against torch:
+// its C functions are looked up at run time, so one binary works with every version. Call these
+// with the GIL held.
 #pragma once
 
 #include <cstdint>
@@ -11,11 +14,9 @@
 #include "runtime/launch/host.h"
 #include "runtime/launch/tensor.h"
 
-// All that knows torch. Nothing links against it: its C functions are looked up at run time, so
-// one binary serves every version. Call these with the GIL held.
 namespace ds_jit::python {
 
-// Without torch, it has one thread and the default stream.
+// If torch is not installed, this Host has one thread and uses the default stream.
 runtime::Host& torch_host();
 
 bool is_tensor(py::handle object);
@@ -24,7 +25,7 @@ void require_tensor(py::handle object, const ArgumentName& name);  // Throws Typ
 // Throws TypeError or ValueError unless the object is a tensor with memory that a kernel can use.
 runtime::Tensor view_tensor(py::handle object, const ArgumentName& name);
 
-// Likewise, with its shape. The array keeps the tensor alive.
+// Like view_tensor, but the result also has the shape, and keeps the tensor alive.
 runtime::Array array_of(py::handle object, const ArgumentName& name);
 
 // Views that keep their tensors alive, whatever other threads do to the list meanwhile.

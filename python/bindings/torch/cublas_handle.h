@@ -7,7 +7,7 @@
 
 namespace ds_jit::python {
 
-// As Host::with_cublas.
+// Implements Host::with_cublas.
 void with_torch_cublas(int gpu, const std::function<void(const runtime::Host::Cublas&)>& work);
 
 }  // namespace ds_jit::python

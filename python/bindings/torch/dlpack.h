@@ -1,3 +1,4 @@
+// Reads torch tensors and other libraries' arrays through DLPack.
 #pragma once
 
 #include <dlpack/dlpack.h>
@@ -17,17 +18,19 @@ namespace ds_jit::python {
 void set_shape(runtime::Tensor& tensor, std::span<const std::int64_t> shape,
                std::span<const std::int64_t> strides);
 
-// Throws ValueError if the view is on a device that ds_jit lacks. `object` is its owner.
+// Throws ValueError if the view is on a device that ds_jit does not support. `object` is its owner.
 runtime::Tensor tensor_from(const DLTensor& view, py::handle object, const ArgumentName& name);
 
-// Throws TypeError or ValueError unless kernels have the dtype, and the address suits it.
+// Throws TypeError or ValueError unless kernels support the dtype and the address is aligned for
+// it.
 void check_elements(const runtime::Tensor& tensor, py::handle object, const ArgumentName& name);
 
 [[noreturn]] void refuse_device(py::handle object, const ArgumentName& name);
 
 // Any library's array, read through __dlpack__. The view lasts as long as the capsule.
 struct ForeignArray {
-  // The library orders its pending work before `stream`, or before the host's current one.
+  // The array's library makes `stream` wait for its pending work. The default is the host's current
+  // stream.
   ForeignArray(py::handle object, const ArgumentName& name, runtime::Host& host,
                std::optional<void*> stream);
 

@@ -1,3 +1,5 @@
+// Converts the shape and the arguments of `kernel[shape](arguments)` from Python objects. Throws
+// TypeError or ValueError.
 #pragma once
 
 #include <optional>
@@ -9,8 +11,6 @@
 #include "python/bindings/core/python.h"
 #include "runtime/launch/kernel.h"
 
-// Reads what stands between a launch's brackets and its parentheses. Throws TypeError or
-// ValueError.
 namespace ds_jit::python {
 
 using LaunchShape = std::variant<runtime::Indices, runtime::Grid>;
@@ -22,7 +22,7 @@ struct LaunchArguments {
                   std::optional<void*> stream);
 
   std::vector<runtime::Argument> values;
-  std::vector<py::object> capsules;  // Of the arrays that are not torch's.
+  std::vector<py::object> capsules;  // These keep the arrays of other libraries alive.
 };
 
 }  // namespace ds_jit::python

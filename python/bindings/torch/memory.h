@@ -6,14 +6,14 @@
 
 namespace ds_jit::python {
 
-// As Host::empty and Host::clone.
+// These implement Host::empty and Host::clone.
 runtime::Array new_array(const runtime::Extents& shape, DType dtype, runtime::Device device);
 runtime::Array clone_array(const runtime::Array& array);
 
 // The array's own tensor, a view of that, or None.
 py::object tensor_of(const runtime::Array& array);
 
-// For Array::owner. Arrays come and go with the GIL held.
+// Wraps a tensor for Array::owner. Arrays must be created and destroyed with the GIL held.
 inline std::shared_ptr<void> owner_of(py::object tensor) {
   return {tensor.release().ptr(), [](void* held) { Py_DECREF(held); }};
 }

@@ -1,3 +1,4 @@
+// Runs work on torch's threads before torch 2.10, through the OpenMP runtime that torch loaded.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +9,6 @@
 
 namespace ds_jit::python {
 
-// The OpenMP runtime that torch itself loaded. It is the way to torch's threads before torch 2.10.
 class OpenMp {
  public:
   static std::optional<OpenMp> find(const platform::Library& torch_cpu);

@@ -1,3 +1,5 @@
+// Speeds up tensor operations that torch's stable C interface lacks, and that would take most of a
+// launch's time if they went through Python.
 #pragma once
 
 #include <cstdint>
@@ -7,9 +9,8 @@
 
 namespace ds_jit::python {
 
-// Questions that torch's stable interface lacks, and that cost most of a launch when they go
-// through Python. They are put to three functions that torch exports, if a trial shows that those
-// work, and to Python otherwise. Call these with the GIL held, on tensors only.
+// Calls three C++ functions that torch exports, if a test at first use shows that they work, and
+// falls back to Python otherwise. Call these with the GIL held, and only on tensors.
 class TensorShortcuts {
  public:
   static const TensorShortcuts& get();

@@ -1,3 +1,4 @@
+// Holds the C++ state behind ds_jit.Program and its kernels.
 #pragma once
 
 #include <array>
@@ -25,8 +26,8 @@ struct UserProgram {
   std::map<std::string, std::shared_ptr<runtime::Kernel::Warnings>> warnings;
 };
 
-// A Program's kernel. A generic one is a template, whose argument comes from each launch's tensors.
-// Guarded by the GIL.
+// A Program's kernel. If `generic`, it is a template whose type argument comes from each launch's
+// tensors. Guarded by the GIL.
 class UserKernel {
  public:
   UserKernel(UserProgram& program, const std::string& name, bool generic)

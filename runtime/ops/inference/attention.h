@@ -1,3 +1,4 @@
+// Computes self-attention with the KV cache, for both prompts and decoding.
 #pragma once
 
 #include "runtime/ops/inference/heads.h"

@@ -1,3 +1,4 @@
+// Keeps the attention keys and values of every layer between calls.
 #pragma once
 
 #include <array>
@@ -11,8 +12,8 @@
 
 namespace ds_jit::runtime::inference {
 
-// The keys and values of every layer. DeepSpeed's Python never passes them back, so the op keeps
-// them. Not thread-safe.
+// DeepSpeed's Python code never passes the keys and values back, so the op has to keep them. Not
+// thread-safe.
 class KvCache {
  public:
   struct Layer {
@@ -23,20 +24,22 @@ class KvCache {
     [[nodiscard]] std::array<Array, 2> keys_and_values() const;
   };
 
-  // How many tokens the layer will have with these, [batch, kv_heads, tokens, size]. More than one
-  // is a new prompt. Throws ValueError if one does not continue what is there.
+  // Returns how many tokens the layer will hold after adding `keys`, [batch, kv_heads, tokens,
+  // size]. Several tokens start a new prompt. Throws ValueError if a single token does not match
+  // the cached sequence.
   [[nodiscard]] std::int64_t tokens_after(int id, const Array& keys) const;
 
-  // The layer as it will be then, with room for them.
+  // Returns the layer with room for those tokens, and with them counted. Pass it to `store` to keep
+  // it.
   Layer extended(Host& host, int id, const Array& keys);
   void store(int id, Layer layer) { layers_[id] = std::move(layer); }
 
-  // Gives each of the first `batch` entries `count` copies in a row. Returns each layer's keys and
-  // values.
+  // Replaces each of the first `batch` entries with `count` consecutive copies. Returns each
+  // layer's keys and values.
   std::vector<Array> repeat(Host& host, std::int64_t batch, std::int64_t count);
 
   void reset() { layers_.clear(); }
-  void release();  // Also what CUDA graphs may refer to.
+  void release();  // Like reset, but also frees the memory that CUDA graphs may refer to.
 
  private:
   [[nodiscard]] const Layer* continued_by(int id, const Array& keys) const;  // Null for a prompt.

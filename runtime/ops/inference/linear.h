@@ -1,3 +1,4 @@
+// Implements the matrix products of the inference op, with floating-point or int8 weights.
 #pragma once
 
 #include <cstdint>
@@ -7,13 +8,15 @@
 
 namespace ds_jit::runtime::inference {
 
-// A product with a weight, then a bias and an activation. With few rows it is one launch, together
-// with a norm or a gate before it.
+// Multiplies by a weight, and then applies a bias and an activation. If the input has few rows, all
+// of that is one launch, which also includes a preceding norm or gate.
 class Linear {
  public:
   struct Weight {
     Array values;  // [in, out]; or [out, in], if transposed or int8.
-    Array scales;  // For int8: as many as its first axis says, each for an equal run of rows.
+    // For int8 only. The first axis gives the number of scales, and each scale covers the same
+    // number of consecutive rows.
+    Array scales;
     bool int8 = false;
     bool transposed = false;
   };
@@ -24,7 +27,7 @@ class Linear {
 
   [[nodiscard]] std::int64_t outputs() const { return weight_.shape[1]; }
 
-  // With a gate, the input has twice the weight's rows.
+  // With gating, the input has twice as many columns as the weight has inputs.
   Array operator()(const Array& input, Activation gating = Activation::kNone) const;
   Array operator()(const Norm& norm) const;  // Fills the norm's output, too.
 
@@ -41,11 +44,12 @@ class Linear {
   Activation activation_;
 };
 
-// [out, in] int8, as `dtype`.
+// Converts an int8 weight of [out, in] to `dtype`.
 Array dequantize_weight(Host& host, const Array& weight, const Array& scales, std::int64_t groups,
                         DType dtype);
 
-// [tokens, experts, capacity] and [tokens, hidden] give [experts, capacity, hidden].
+// Takes `routes` of [tokens, experts, capacity] and `tokens` of [tokens, hidden], and returns
+// [experts, capacity, hidden].
 Array dispatch_to_experts(Host& host, const Array& routes, const Array& tokens);
 
 }  // namespace ds_jit::runtime::inference

@@ -1,3 +1,4 @@
+// Validates and launches the layer norms and RMS norms of the inference op.
 #pragma once
 
 #include "kernels_src/ops/inference/arguments.h"
@@ -24,10 +25,11 @@ class Norm {
   [[nodiscard]] const Array& residual() const { return residual_; }
   [[nodiscard]] const Array& output() const { return output_; }
 
-  // For a kernel that normalizes on its way.
+  // Returns the arguments for another kernel that fuses this norm.
   [[nodiscard]] Normalization arguments() const;
 
-  // Returns the output. `sum`, which may be the residual, gets what went into the norm.
+  // Returns the output. If `sum` is given, it receives input + residual + bias. It may be the
+  // residual itself.
   const Array& run(const Array& sum = {}) const;
 
  private:

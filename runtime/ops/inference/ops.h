@@ -1,4 +1,4 @@
-// The ops of the inference family.
+// Declares the ops of the inference family.
 #pragma once
 
 #include "runtime/op_support/shipped_kernel.h"

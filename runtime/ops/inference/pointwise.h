@@ -1,3 +1,4 @@
+// Implements the elementwise functions of the inference ops: biases, activations and residuals.
 #pragma once
 
 #include <initializer_list>
@@ -5,12 +6,12 @@
 #include "kernels_src/ops/inference/arguments.h"
 #include "runtime/op_support/operands.h"
 
-// Biases, activations and residuals.
 namespace ds_jit::runtime::inference {
 
 using namespace ds_jit::inference;
 
-// Half of the channels. Throws ValueError if they are odd.
+// Returns the output size of a gated activation, which is half of `channels`. Throws ValueError if
+// `channels` is odd.
 std::int64_t gated_size(std::int64_t channels, std::string_view name);
 
 // These two take arrays that have been checked.
@@ -23,7 +24,9 @@ Array bias_residual(Host& host, const Array& input, const Array& residual, const
 
 Array gated_activation(Host& host, const Array& input, const Array& bias, Activation activation);
 
-// What ends a layer, with each rank's share of the terms that all ranks have. Into `residual`.
+// Adds up a layer's outputs, biases and residual, and stores the sum in `residual`. Terms that
+// every tensor-parallel rank has in full are divided by `ranks`, so that the sum over the ranks
+// counts them once.
 Array residual_add_bias(Host& host, const Array& hidden, const Array& residual,
                         const Array& attention, const Array& attention_bias,
                         const Array& final_bias, int ranks, bool mlp_after_attention,
@@ -36,7 +39,8 @@ Array vector_add(Host& host, const Array& a, const Array& b, float gamma);
 Array mix_experts(Host& host, const Array& residual, const Array& coefficients,
                   const Array& output);
 
-// For images in channels-last order, or [batch, tokens, channels]. The last two may be absent.
+// Adds per-channel biases to 4-D images or to [batch, tokens, channels]. Images are returned in
+// channels-last order. `other` and `other_bias` may be absent.
 Array add_channel_biases(Host& host, const Array& input, const Array& bias, const Array& other,
                          const Array& other_bias);
 

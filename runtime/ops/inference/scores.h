@@ -1,3 +1,4 @@
+// Computes attention scores and their softmax, with masks, ALiBi and local windows.
 #pragma once
 
 #include <cstdint>
@@ -9,14 +10,15 @@ namespace ds_jit::runtime::inference {
 
 using namespace ds_jit::inference;
 
-// How products of queries and keys become the arguments of a softmax.
+// The masks and biases that are applied to the attention scores before the softmax.
 struct ScoreRules {
-  Array mask;   // [batch, keys], [batch, queries, keys] or all four axes; an axis of 1 repeats.
+  // [batch, keys], [batch, queries, keys] or all four axes. Axes of size 1 are broadcast.
+  Array mask;
   Array alibi;  // [batch * heads * ranks, 1, keys]
   bool causal = false;
   bool local = false;
   int window = 0;
-  int first_head = 0;  // This rank's, in `alibi`.
+  int first_head = 0;  // The index of this rank's first head in `alibi`.
   int ranks = 1;
 };
 
@@ -27,11 +29,12 @@ class Scores {
 
   [[nodiscard]] Scoring scoring(float scale) const;
 
-  // In place. `rows` is a contiguous run of the scores' rows, which may be padded.
+  // Works in place. `rows` is a contiguous range of the scores' rows, which may be padded.
   void softmax(const Array& rows, std::int64_t first_row, float scale) const;
 
-  // Stacks of matrices, whose rows of queries and of output follow the scores' order. Goes in
-  // pieces, so that the scores take a bounded amount of memory.
+  // Computes attention on batches of matrices. The rows of `queries` and `output` are in the same
+  // order as the rows of the scores. It works in chunks, so that the scores take a bounded amount
+  // of memory.
   void attend(const Array& queries, const Array& keys, const Array& values, float scale,
               const Array& output) const;
 

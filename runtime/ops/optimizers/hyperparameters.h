@@ -1,3 +1,4 @@
+// Holds and validates the settings of an optimizer step.
 #pragma once
 
 #include <cstdint>
@@ -6,14 +7,14 @@
 
 namespace ds_jit::runtime {
 
-// Each optimizer reads those that it has.
+// Each optimizer reads only the members that apply to it.
 struct Hyperparameters {
   double learning_rate = 0;
   double beta1 = 0;
   double beta2 = 0;
   double epsilon = 0;
   double weight_decay = 0;
-  std::int64_t step = 1;  // Of the parameters that have no counter.
+  std::int64_t step = 1;  // The step number, for parameters that have no counter of their own.
   bool decoupled_decay = true;
   bool bias_correction = true;
   double gradient_scale = 1;
@@ -22,7 +23,7 @@ struct Hyperparameters {
   double min_trust = 0;
   double max_trust = 0;
 
-  // Throws ValueError, with the name that users know.
+  // Throws ValueError, naming the setting as the Python API does.
   void validate() const;
 
   [[nodiscard]] optimizers::Step for_kernels() const;

@@ -1,3 +1,5 @@
+// Validates the lists of tensors that an optimizer updates together, and packs them into tables for
+// a few launches. Each row is one parameter.
 #pragma once
 
 #include <cstdint>
@@ -12,14 +14,14 @@
 #include "kernels_src/ops/optimizers/tensor_table.h"
 #include "runtime/launch/kernel.h"
 
-// What the optimizers share: lists of tensors that are updated in step, in few launches.
 namespace ds_jit::runtime {
 
 // One role (gradients, weights, a moment) across all parameters.
 struct Column {
   std::string_view name;  // For error messages.
   std::span<const Tensor> tensors;
-  // Whether autograd must learn of a step. It never holds a moment.
+  // Whether a step increments the tensors' autograd version. Moments do not need that, since
+  // autograd never saves them.
   bool versioned = true;
 };
 
@@ -41,8 +43,8 @@ class Rows {
   void require_same_dtype(size_t column, size_t model_column) const;
   void mark_written(Host& host) const;
 
-  // How many there are in all, if a row of a given length is cut into pieces of
-  // piece_length(length).
+  // Returns the total number of pieces, if each row is cut into pieces of piece_length(its length)
+  // elements.
   template <class PieceLength>
   [[nodiscard]] std::int64_t pieces(const PieceLength& piece_length) const {
     std::int64_t count = 0;
@@ -53,7 +55,7 @@ class Rows {
     return count;
   }
 
-  // Calls use(table, its elements) until every row that is not empty has been in a table.
+  // Packs all non-empty rows into tables, and calls use(table, its number of elements) for each.
   template <int Columns, class PieceLength, class Use>
   void for_each_table(std::span<float* const> counters, const PieceLength& piece_length,
                       const Use& use) const;

@@ -1,3 +1,4 @@
+// Validates and launches one optimizer step on a list of parameters.
 #pragma once
 
 #include <functional>
@@ -12,7 +13,7 @@
 
 namespace ds_jit::runtime {
 
-// One tensor of each for every parameter, all on one device.
+// Each list has one tensor for every parameter, and all are on one device.
 struct StepTensors {
   std::span<const Tensor> gradients;
   std::span<const Tensor> weights;
@@ -30,8 +31,8 @@ struct StepTensors {
   Rows::Naming naming;
 };
 
-// Making one checks everything and loads the kernels, and changes nothing. So several can be made
-// before the first is run.
+// The constructor checks everything and loads the kernels, but changes no tensor. Several steps can
+// therefore be validated before the first one runs.
 class OptimizerStep {
  public:
   // Throws TypeError or ValueError for bad input. The tensors must outlive the step.
@@ -56,7 +57,7 @@ class OptimizerStep {
   const Kernel* kernel_ = nullptr;
 };
 
-// Adds one to each count of steps, unless `overflow` says that the step was skipped. It comes after
+// Adds one to each count of steps, unless `overflow` says that the step was skipped. Call it after
 // all the steps that read those counts.
 void advance_counters(Host& host, Device device, std::span<float* const> counters,
                       const float* overflow);

@@ -1,4 +1,4 @@
-// The optimizers with their kernels, and the ops that they make up.
+// Declares the optimizers with their kernels, and the ops that use them.
 #pragma once
 
 #include <string_view>

@@ -1,3 +1,4 @@
+// Passes steps from ZenFlow's training process to its optimizer process.
 #pragma once
 
 #include <array>
@@ -12,16 +13,16 @@
 
 namespace ds_jit::runtime {
 
-// What ZenFlow's training process and its optimizer process share: a short queue of steps, in
-// memory that both have mapped. They wait by polling, which needs no kernel object and so works on
-// any system, and costs a fraction of a millisecond for a step that takes many.
+// A short queue of steps, in memory that both processes have mapped. They wait by polling, which
+// needs no operating-system object and so works on any system. It adds a fraction of a millisecond
+// to a step that takes many milliseconds.
 class ZenFlowQueue {
  public:
   static constexpr size_t kMaxGroups = 1024;
 
   struct Order {
     int buffer = 0;                       // Which of the two sets of gradients and moments.
-    std::vector<Hyperparameters> groups;  // Empty for the order to stop.
+    std::vector<Hyperparameters> groups;  // Empty in the order that tells the process to stop.
   };
 
   // These throw ValueError for an address that cannot be a queue's.
@@ -31,7 +32,8 @@ class ZenFlowQueue {
   // For the training process.
   void submit(const Order& order);  // Throws ValueError for a bad one.
   void stop() { stopped_ = true; }
-  bool await_completion(std::chrono::duration<double> patience);  // Each counts once.
+  // Returns true once for each completed step.
+  bool await_completion(std::chrono::duration<double> patience);
 
   // For the optimizer process. Orders that were submitted before the stop come first.
   std::optional<Order> await_order(std::chrono::duration<double> patience);

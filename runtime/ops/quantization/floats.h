@@ -1,3 +1,4 @@
+// Quantizes groups of values to floats of 4 to 12 bits, in DeepSpeed's layout.
 #pragma once
 
 #include <cstdint>
@@ -5,7 +6,6 @@
 #include "kernels_src/ops/quantization/arguments.h"
 #include "runtime/op_support/operands.h"
 
-// Quantization to floats of 4 to 12 bits in groups, in DeepSpeed's layout.
 namespace ds_jit::runtime::quantization {
 
 using ds_jit::quantization::FloatFormat;
@@ -15,7 +15,7 @@ FloatFormat float_format(int bits, int mantissa_bits);
 
 std::int64_t bytes_of_group(std::int64_t size, const FloatFormat& format);
 
-// Into `codes`, which is made if it is absent.
+// Writes to `codes`, or to a new array if `codes` is absent.
 Array encode_floats(Host& host, const Array& codes, const Array& values, std::int64_t size,
                     const FloatFormat& format, bool stochastic);
 

@@ -1,3 +1,4 @@
+// Provides the helpers that the integer and the floating-point quantizers share.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,6 @@
 #include "kernels_src/ops/quantization/arguments.h"
 #include "runtime/op_support/operands.h"
 
-// What the integer and the floating-point quantizers share.
 namespace ds_jit::runtime::quantization {
 
 using namespace ds_jit::quantization;

@@ -1,3 +1,4 @@
+// Quantizes groups of values to 4- and 8-bit integers, in DeepSpeed's layouts.
 #pragma once
 
 #include <array>
@@ -5,7 +6,6 @@
 
 #include "runtime/op_support/operands.h"
 
-// Quantization to 4 and 8 bits in groups, in DeepSpeed's layouts.
 namespace ds_jit::runtime::quantization {
 
 // What `dequantize` launches, for the ops of other families that call it.
@@ -17,7 +17,7 @@ struct IntegerFormat {
   bool asymmetric = false;
 };
 
-// LoCo's compensation; see Quantization::error.
+// The error feedback of ZeRO++'s LoCo; see Quantization::error.
 struct Feedback {
   Array error;
   float decay = 0;
@@ -49,7 +49,7 @@ Array dequantize(Host& host, const Array& codes, const Array& parameters, std::i
 Array dequantize_unsigned(Host& host, const Array& codes, const Array& scales,
                           const Array& minimums, std::int64_t groups, std::int64_t size, int bits);
 
-// In place, to any width up to 24 bits.
+// Rounds the values in place to quantization levels, for any bit width up to 24.
 Array round_to_levels(Host& host, const Array& values, std::int64_t groups,
                       const IntegerFormat& format, bool stochastic);
 

@@ -1,4 +1,4 @@
-// The ops of the quantization family.
+// Declares the ops of the quantization family.
 #pragma once
 
 #include "runtime/op_support/shipped_kernel.h"

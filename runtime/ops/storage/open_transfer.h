@@ -1,3 +1,4 @@
+// Describes one transfer between memory and a file, and moves its blocks once the file is open.
 #pragma once
 
 #include <atomic>
@@ -17,7 +18,7 @@ namespace ds_jit::runtime::storage {
 
 using platform::Direction;
 
-// Between a range of a file and memory, which must last until the transfer is done.
+// A transfer between a range of a file and memory. The memory must stay valid until it is done.
 struct Transfer {
   Direction direction;
   std::filesystem::path path;
@@ -26,7 +27,8 @@ struct Transfer {
   Device device;
   bool snapshot = false;     // For a write: the memory may change as soon as it is submitted.
   CuFile* cufile = nullptr;  // For GPU memory; without it, the bytes pass through the host.
-  std::filesystem::path real_path;  // Filled in by the queue, to tell two names of one file.
+  // Filled in by the queue, to recognise two paths to the same file.
+  std::filesystem::path real_path;
 
   [[nodiscard]] bool writes() const { return direction == Direction::kWrite; }
 
@@ -52,8 +54,8 @@ class OpenTransfer {
   // Throws std::system_error, or Error if the file is too short and is not `still_being_written`.
   OpenTransfer(const Transfer& transfer, bool still_being_written);
 
-  // Whole pages go directly, and what is left at the two ends through the system's cache, so that
-  // no page is touched both ways.
+  // Whole pages use direct I/O, and the partial pages at the two ends use the page cache, so that
+  // no page is accessed both ways.
   [[nodiscard]] Block block_at(std::uint64_t start, std::uint64_t block_bytes) const;
   [[nodiscard]] const platform::RawFile* direct_file_for(const Block& block) const;
 
@@ -61,7 +63,8 @@ class OpenTransfer {
   [[nodiscard]] bool needs_staging(const Block& block) const;
   void copy_staged(const Block& block, char* buffer) const;  // Before a write, or after a read.
 
-  // Blocks until all is moved. `memory` is the block's own or its buffer.
+  // Transfers synchronously until all of `memory` is done. That is either the block's own memory or
+  // its staging buffer.
   void move_now(std::span<char> memory, std::uint64_t start) const;
 
   void stop_going_directly() { direct_refused_ = true; }

@@ -1,3 +1,4 @@
+// Allocates page-aligned and page-locked host memory for file transfers.
 #pragma once
 
 #include <cstddef>
@@ -6,7 +7,7 @@
 
 namespace ds_jit::runtime::storage {
 
-// Zeroed memory that suits direct I/O. Throws Error if there is not so much.
+// Zeroed memory that suits direct I/O. Throws Error if the allocation fails.
 class Pages {
  public:
   explicit Pages(size_t bytes);
@@ -20,8 +21,8 @@ class Pages {
   std::span<char> bytes_;
 };
 
-// The process's page-locked buffers; thread-safe. Past the user's limit they are not locked, with
-// one warning, since transfers work without that.
+// These manage the process's page-locked buffers, and are thread-safe. Beyond the user's limit, a
+// buffer is left unlocked with one warning, since transfers also work on unlocked memory.
 std::shared_ptr<Pages> allocate_locked(size_t bytes);
 bool is_within_locked(std::span<const char> bytes);
 

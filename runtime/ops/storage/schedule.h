@@ -15,14 +15,14 @@
 
 namespace ds_jit::runtime::storage {
 
-// A transfer on its way. All but the first member belong to the Schedule.
+// A transfer in progress. Only the Schedule may touch the members after the first.
 struct TransferState {
   Transfer transfer;
   std::optional<OpenTransfer> open;  // Until it is done.
 
   bool waits_for_earlier = false;
   std::uint64_t handed_out = 0;  // These three count bytes.
-  std::uint64_t copied = 0;      // No longer needed from a write's memory.
+  std::uint64_t copied = 0;      // How much of a write's source memory is no longer needed.
   std::uint64_t finished = 0;
   std::string error;
 };
@@ -37,7 +37,8 @@ class Schedule {
 
   explicit Schedule(std::uint64_t block_bytes) : block_bytes_(block_bytes) {}
 
-  // Opens the file. Gives null, after a short wait, if too many are open just now. Throws Error.
+  // Opens the file and adds the transfer. Returns null, after a short wait, if too many files are
+  // open. Throws Error.
   std::shared_ptr<TransferState> try_add(const Transfer& transfer);
 
   // Each waits for a short while at most, so that the caller can look for signals in between.
@@ -47,7 +48,8 @@ class Schedule {
   // Drops the blocks that have not started, and waits for the rest. False if none was dropped.
   bool cancel(const std::shared_ptr<TransferState>& state);
 
-  // The error of a finished transfer, or nothing. The caller now answers for reporting it.
+  // Returns the error of a finished transfer, or an empty string. The caller becomes responsible
+  // for reporting it.
   std::string take_error(const std::shared_ptr<TransferState>& state);
 
   // Waits for the writes that have been added, and logs each error that nobody has taken.

@@ -38,7 +38,7 @@ class TransferQueue {
   void wait_until_copied(const Ticket& ticket, const CheckInterrupt& check_interrupt);
   void wait_until_finished(const Ticket& ticket, const CheckInterrupt& check_interrupt);
 
-  // As in Schedule.
+  // See the functions of the same names in Schedule.
   bool cancel(const Ticket& ticket) { return schedule().cancel(ticket); }
   std::string take_error(const Ticket& ticket) { return schedule().take_error(ticket); }
 

@@ -1,3 +1,4 @@
+// Implements ds_jit::atomic_add for every number type, on the GPU and the CPU.
 #pragma once
 
 #include <ds_jit/detail/float16.h>

@@ -1,3 +1,4 @@
+// Defines the macro that forces a function to be inlined, on the GPU and the CPU.
 #pragma once
 
 // NVRTC runs with -default-device, so no function needs a __device__ mark.

@@ -1,3 +1,4 @@
+// Defines the fixed-width integer types, so that kernels need no system header.
 #pragma once
 
 using int8_t = signed char;

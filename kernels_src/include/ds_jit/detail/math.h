@@ -1,3 +1,4 @@
+// Declares the maths functions of portable kernels, with the same names on the GPU and the CPU.
 #pragma once
 
 #include <ds_jit/detail/float16.h>

@@ -1,3 +1,4 @@
+// Defines ds_jit::span, a view of a tensor's elements that checks its bounds in debug mode.
 #pragma once
 
 #ifdef DS_JIT_DETAIL_DEBUG

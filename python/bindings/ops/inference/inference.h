@@ -1,14 +1,14 @@
+// Declares what the files that bind the transformer_inference op share.
 #pragma once
 
 #include <string>
 
 #include "python/bindings/torch/arrays.h"
 
-// The parts of the transformer_inference op.
 namespace ds_jit::python::inference {
 
-// One function serves all three names, and goes by its tensors' dtype: DeepSpeed's Python picks the
-// wrong name for some models.
+// Defines the function under its _fp32, _fp16 and _bf16 names. All three take the dtype from their
+// tensors, because DeepSpeed's Python code picks the wrong name for some models.
 template <class Function>
 void define_for_each_dtype(py::module_& op, const std::string& signature, Function function) {
   const std::string stem = signature.substr(0, signature.find('('));

@@ -1,3 +1,5 @@
+// Checks the parameters and state of a ds_jit.optim optimizer, and batches them into the launches
+// of one step.
 #pragma once
 
 #include <array>
@@ -29,17 +31,18 @@ class Plan {
   // Changes if a parameter does, or if a tensor of the state is replaced.
   [[nodiscard]] std::uint64_t fingerprint() const { return fingerprint_; }
 
-  // Checks the state and takes the step. If some parameters lack state, or their tensors must be
-  // laid out anew, it does nothing and returns them.
+  // Checks the state and takes the step. If some parameters have no state yet, or their tensors
+  // need a different memory layout, it does nothing and returns those parameters.
   //
-  // If the last step checked these same state tensors, each batch is launched as soon as its own
-  // state has been read, so that the GPU works while the host reads the next. The step can then
-  // fail halfway, but only if one of those tensors has since been resized or moved in place.
+  // If the previous step checked these same state tensors, each batch is launched as soon as its
+  // own state has been read, so that the GPU works while the host reads the next batch. The step
+  // can then fail halfway, but only if one of those tensors has since been resized or moved in
+  // place.
   py::list run(bool state_was_checked);
 
  private:
   static constexpr size_t kMostMoments = 3;
-  static constexpr size_t kRowsPerBatch = 64;  // They fit one launch of any optimizer.
+  static constexpr size_t kRowsPerBatch = 64;  // This many fit in one launch of any optimizer.
 
   struct Names {
     explicit Names(const runtime::Optimizer& optimizer, size_t group);
@@ -47,13 +50,13 @@ class Plan {
     std::string parameter;
     std::string gradient;
     std::vector<std::string> state;  // The step count, and each moment.
-    std::vector<py::object> keys;    // Likewise.
+    std::vector<py::object> keys;    // The same names, as keys of the state's dict.
   };
 
   // Some parameters of one group that have one device and dtype.
   struct Batch {
     size_t group;
-    std::vector<std::int64_t> places;  // In the group.
+    std::vector<std::int64_t> places;  // Each parameter's index in the group.
     std::vector<runtime::Tensor> weights;
     std::vector<runtime::Tensor> gradients;
     std::vector<PyObject*> state;  // For each parameter, as in Names.

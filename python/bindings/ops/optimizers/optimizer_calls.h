@@ -1,3 +1,4 @@
+// Declares what the bindings of DeepSpeed's optimizer ops share. Use it with the GIL held.
 #pragma once
 
 #include <initializer_list>
@@ -7,10 +8,10 @@
 #include "python/bindings/core/op_binding.h"
 #include "runtime/ops/optimizers/optimizer_step.h"
 
-// What the bindings of DeepSpeed's optimizer ops share. Guarded by the GIL.
 namespace ds_jit::python::optimizers {
 
-// The optimizers that a create_* function has made. Nearly all settings come anew with each step.
+// Remembers the optimizers that a create_* function has made. Only the kind of weight decay is
+// stored, since the other settings are passed with each step.
 class OptimizerIds {
  public:
   explicit OptimizerIds(std::string_view creator) noexcept : creator_(creator) {}
@@ -18,7 +19,8 @@ class OptimizerIds {
   int create(int id, bool decoupled_decay);
   int destroy(int id);
 
-  // The settings, with the optimizer's kind of weight decay. These ops ignore a negative decay.
+  // Returns the settings with the optimizer's kind of weight decay filled in. These ops ignore a
+  // negative decay.
   [[nodiscard]] runtime::Hyperparameters complete(int id, runtime::Hyperparameters settings) const;
 
  private:

@@ -1,5 +1,5 @@
-// What `aio_handle` and `gds_handle` are: a queue of transfers, and the requests that nobody has
-// waited for yet. Any thread may use one, with the GIL held.
+// Implements `aio_handle` and `gds_handle`. A handle owns a queue of transfers, and tracks the
+// requests that nobody has waited for yet. Any thread may use one while it holds the GIL.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ class FileHandle {
  public:
   struct Settings {
     runtime::storage::TransferQueue::Settings queue;
-    bool single_submit;  // These two are only reported: the queue is always kept full.
+    bool single_submit;  // This and overlap_events have no effect: the queue is always kept full.
     bool overlap_events;
   };
 
@@ -34,13 +34,14 @@ class FileHandle {
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
 
-  // Gives 0 if `in_background`. Otherwise it waits as `wait` does, but counts and raises only for
-  // this thread's requests, and leaves the others to whoever waits for them.
+  // If `in_background`, returns 0 without waiting for the transfer. Otherwise it waits like `wait`,
+  // but counts and raises only for this thread's requests, and leaves other threads' results for
+  // their own waits.
   int submit(const Request& request, bool in_background);
 
-  // Waits for every request so far, and gives the number that no earlier wait has counted. It then
-  // throws the first error. The thread that made a request gets its error too, whoever waited
-  // first.
+  // Waits for every request so far, and returns how many of them no earlier wait has counted. If
+  // any failed, it throws the first error instead. The thread that made a failed request also gets
+  // its error, even if another thread waited first.
   int wait();
 
  private:

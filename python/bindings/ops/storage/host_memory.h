@@ -1,3 +1,4 @@
+// Declares the host-memory helpers that the pin_memory and utils ops share with the file handles.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +8,6 @@
 #include "python/bindings/core/python.h"
 #include "runtime/launch/tensor.h"
 
-// What pin_memory and utils share with the file handles.
 namespace ds_jit::python::storage {
 
 // The tensor's storage as flat uint8, whatever its dtype. A copy, if it is not contiguous.

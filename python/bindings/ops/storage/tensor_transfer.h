@@ -1,5 +1,5 @@
-// One tensor's way to or from a file: which memory the queue's threads may touch, and what is left
-// to do when they have finished. Call it with the GIL held.
+// Manages the transfer of one tensor to or from a file: it decides which memory the I/O threads may
+// touch, and does what remains when they have finished. Use it with the GIL held.
 #pragma once
 
 #include <cstdint>
@@ -24,9 +24,9 @@ struct MemoryRange {
   std::uintptr_t end;
 };
 
-// While the caller goes on, torch may resize a tensor's storage and so free its memory. So a
-// transfer in the background uses the tensor's own memory only if that is pinned. Otherwise a write
-// takes a snapshot, and a read goes to a buffer from which `complete` fills the tensor.
+// While a background transfer runs, the caller may resize the tensor's storage, which frees its
+// memory. Such a transfer therefore uses the tensor's own memory only if it is pinned. Otherwise a
+// write takes a snapshot, and a read goes to a buffer from which `complete` fills the tensor.
 class TensorTransfer {
  public:
   // Throws TypeError or ValueError unless it is a tensor with memory.
@@ -36,10 +36,11 @@ class TensorTransfer {
   [[nodiscard]] runtime::storage::Transfer begin(const std::filesystem::path& path,
                                                  std::uint64_t offset);
 
-  // After the transfer has succeeded. Throws Error if the tensor's memory has gone meanwhile.
+  // Call after the transfer has succeeded. Throws Error if the tensor's memory was freed in the
+  // meantime.
   void complete() const;
 
-  // What the threads read or write, as flat uint8. Throws likewise.
+  // The memory that the threads read or write, as a flat uint8 tensor. Throws as `complete` does.
   [[nodiscard]] const py::object& bytes() const;
 
   // Whether the result depends on finishing `earlier` before this begins. The queue itself orders
