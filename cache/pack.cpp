@@ -64,7 +64,7 @@ PackWriter::PackWriter(const fs::path& file) : file_(platform::reachable(file)) 
   } catch (const ForeignFileError& error) {
     fail<ValueError>("cannot add to {}: {}; name a new file", to_utf8(file_), error.what());
   } catch (const FileError&) {
-    return;  // Writing mends a damaged pack.
+    return;  // Writing repairs a damaged pack.
   }
 }
 

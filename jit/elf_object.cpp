@@ -19,7 +19,7 @@ void refuse_to_link(std::string_view cause) {
 ElfObject::ElfObject(std::string_view object) : object_(object) {
   const auto header = table<Elf64_Ehdr>(0, sizeof(Elf64_Ehdr)).front();
   if (!header.checkMagic() || header.e_type != ET_REL || header.e_machine != EM_X86_64) {
-    refuse_to_link("it is no x86-64 ELF object");
+    refuse_to_link("it is not an x86-64 ELF object");
   }
   sections_ = table<Elf64_Shdr>(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
   const auto symbols = std::ranges::find(sections_, SHT_SYMTAB, &Elf64_Shdr::sh_type);
@@ -94,7 +94,7 @@ std::string_view ElfObject::string_in(size_t section, size_t offset) const {
 }
 
 std::string_view ElfObject::bytes(std::uint64_t offset, std::uint64_t size) const {
-  if (offset > object_.size() || size > object_.size() - offset) refuse_to_link("it is cut short");
+  if (offset > object_.size() || size > object_.size() - offset) refuse_to_link("it is truncated");
   return object_.substr(offset, size);
 }
 

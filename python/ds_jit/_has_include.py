@@ -1,7 +1,7 @@
 """Answers `__has_include` for files on disk, which the compilers cannot see.
 
-A test for such a file is rewritten to ask for a header that is always there. Macros are not
-expanded, so a test whose answer could depend on doing so is refused.
+A test for a file that exists on disk is rewritten to ask for a header that the compiler always has.
+This module does not expand macros, so it refuses a test whose answer could depend on expanding one.
 """
 
 import re
@@ -164,7 +164,7 @@ def _wrappers(expressions: list[_Expression]) -> set[str]:
 
 
 def _is_evaluated(expression: _Expression, at: int) -> bool:
-    """False for `defined(__has_include)` and within a wrapper, which is answered where used."""
+    """False in `defined(__has_include)`, and in a wrapper macro, which is answered where used."""
     before = expression.words[max(at - 2, 0) : at]
     if before[-1:] == ["defined"] or before == ["defined", "("]:
         return False

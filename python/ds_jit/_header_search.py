@@ -1,4 +1,4 @@
-"""Which header a name stands for."""
+"""Finds the header that a name in an #include refers to."""
 
 import os
 import posixpath
@@ -47,7 +47,7 @@ class HeaderSearch:
         self._source_folder = None if source_folder is None else os.path.realpath(source_folder)
 
     def find(self, name: HeaderName, origin: Origin, is_next: bool) -> Found | None:
-        """None leaves the name to the compiler, which has ds_jit's headers and CUDA's."""
+        """Returns None to leave the name to the compiler, which has ds_jit's and CUDA's headers."""
         if name.path.startswith("ds_jit/"):
             return None
         path = name.path.replace("\\", "/")

@@ -75,9 +75,11 @@ class _File:
 
 
 class Includes:
-    """`source` and `headers` are the given ones, rewritten and joined by the files found.
+    """Collects a program's headers, and rewrites its #include lines to refer to them.
 
-    `path` names the source in errors, and `beside` is its folder if it came from a file.
+    The attributes `source` and `headers` hold the rewritten texts, and `headers` also has the files
+    that were found on disk. `path` names the source in errors, and `beside` is its folder if it
+    came from a file.
     """
 
     def __init__(
@@ -155,7 +157,7 @@ class Includes:
 
 
 def _check_definition(name: str, definition: SourceText) -> None:
-    """A macro from `defines` or -D reaches the compiler as it was given."""
+    """Refuses a macro from `defines` or -D that needs rewriting, since it is passed unchanged."""
     if definition.fault:
         raise ValueError(f"the value of {name}: {definition.fault.problem}")
     if definition.has_replacements:

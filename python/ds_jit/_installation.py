@@ -1,4 +1,4 @@
-"""Where things are. The C++ loader asks these functions when a kernel is not in memory."""
+"""Locates the compilers and CUDA's files. The C++ loader calls this when it needs a kernel."""
 
 import errno
 import os
@@ -32,7 +32,7 @@ def nvrtc_executable() -> Path:
 
 
 def cuda_header_folders(major: int) -> list[Path]:
-    """Those of the first installation of this CUDA release that has headers."""
+    """The include folders of the first installation of this CUDA release that has headers."""
     for prefix in [*_prefixes("cuda_runtime"), Path("/usr")]:
         for folder in (prefix / name for name in _HEADER_FOLDERS):
             if _cuda_major_of(folder) == major:
@@ -45,7 +45,7 @@ def cuda_header_folders(major: int) -> list[Path]:
 
 
 def nvrtc_libraries() -> list[Path]:
-    """Every NVRTC to be found, best first: by folder, with torch's own CUDA release in front."""
+    """Every NVRTC library found: those of torch's CUDA release first, then in search order."""
     found: dict[str, tuple[Path, str]] = {}
     for folder in _library_folders("cuda_nvrtc"):
         for name in sorted(_names_in(folder), key=len):

@@ -52,9 +52,10 @@ class Kernel(_core.Kernel):
 
 
 def _head_of_declaration(texts: list[str], name: str) -> str:
-    """What stands before the kernel's name. It only suggests how to name it to the compiler.
+    """Returns the text before the kernel's name in its declaration.
 
-    For a kernel that a macro declares, this is the first mark of a kernel in the text.
+    It is only a hint as to whether the kernel is a template, and whether it is portable. If a macro
+    declares the kernel, the result is the first `__global__` or `DS_JIT_KERNEL` in the text.
     """
     code = ";".join(code_of(text) for text in texts if _KERNEL_MARK.search(SPLICE.sub("", text)))
     bare_name = re.escape(name.partition("<")[0].rpartition(":")[2])

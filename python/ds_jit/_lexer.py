@@ -1,7 +1,7 @@
 """Splits C++ into comments, literals and directives as a preprocessor does, in linear time.
 
-No pattern here fails after a long match: what is left open runs to the end of its line or of the
-text, and the compiler reports it.
+No pattern here backtracks after a long match. An unterminated comment or literal runs to the end of
+its line or of the text, and the compiler reports it.
 """
 
 import re
@@ -39,7 +39,10 @@ _WARNING_TEXT = re.compile(r"(?P<code>[^\n]+)")
 
 
 class Token(NamedTuple):
-    """`text` is without line splices. The offsets count them, and leave no gap between tokens."""
+    """`text` has line splices removed. `start` and `end` are offsets in the original text.
+
+    Each token starts where the previous one ends.
+    """
 
     kind: str
     text: str
@@ -48,7 +51,7 @@ class Token(NamedTuple):
 
 
 class Reach(IntEnum):
-    """Whether the compiler gets to a line, as far as that is plain without expanding macros."""
+    """Whether the compiler reaches a line, as far as can be told without expanding macros."""
 
     NEVER = 0
     MAYBE = 1
@@ -158,7 +161,7 @@ def _include_guard(lines: list[list[Token]]) -> list[Token] | None:
 
 
 class _Spliced:
-    """A text whose continued lines are joined, and the way back to the original's offsets."""
+    """A text with its continued lines joined, which can map offsets back to the original."""
 
     def __init__(self, original: str) -> None:
         self._original = original

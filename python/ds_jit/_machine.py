@@ -1,4 +1,4 @@
-"""Why an op does not work here. Nothing in this file starts the CUDA driver or a compiler."""
+"""Finds out why an op does not work here, without starting the CUDA driver or a compiler."""
 
 import os
 import shlex
@@ -50,7 +50,7 @@ def why_no_gpu() -> str | None:
 
 
 def why_no_code(op: str, backend: str) -> str | None:
-    """A prewarmed cache does as well as a compiler."""
+    """Says why the op's code is unavailable. A prewarmed cache is as good as a compiler."""
     if op in _CUDA_LIBRARIES:
         return _why_no_library(op)
     reason = _why_no_compiler(backend) if _core.op_kernels(op, backend) else None

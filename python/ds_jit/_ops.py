@@ -44,7 +44,11 @@ def load(name: str) -> ModuleType:
 
 
 def available(name: str) -> Availability:
-    """Whether an op works here: on the GPU if it has GPU kernels and torch sees one."""
+    """Whether an op works on this machine.
+
+    The answer is for the GPU if the op runs only there, or if it has GPU kernels and torch sees a
+    GPU. Otherwise it is for the CPU.
+    """
     from ds_jit import _machine
 
     try:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Program:
     """C++ or CUDA source. Each of its kernels is compiled when it is first launched.
 
-    `name` stands for the file in error messages. `defines` become `#define` lines, `headers` maps
+    `name` is the file name in error messages. `defines` become `#define` lines, `headers` maps
     the names that the source includes to their text, and `options` are compiler flags. With
     `debug`, a launch waits for the kernel, and raises if it indexed outside a span.
     """
@@ -72,7 +72,7 @@ class Program:
         options: Iterable[str] | None = None,
         debug: bool = False,
     ) -> Program:
-        """Reads a UTF-8 file and the files that it includes. Its name is the default `name`."""
+        """Reads a UTF-8 file and the files that it includes. `name` defaults to the file's name."""
         from ds_jit._source_text import read_source
 
         source = read_source(path)

@@ -1,4 +1,4 @@
-"""One file's text on its way to a compiler: read, checked for what could be misread, and edited."""
+"""Reads a source file, checks it for text that a compiler could misread, and applies edits."""
 
 import os
 import re
@@ -24,13 +24,13 @@ class Fault(NamedTuple):
 
 
 def read_source(path: str | os.PathLike[str]) -> str:
-    """Bytes that are not UTF-8 become surrogates, which SourceText judges by where they stand."""
+    """Bytes that are not UTF-8 become surrogates, which SourceText refuses if they are in code."""
     with open(os.fspath(path), encoding="utf-8-sig", errors="surrogateescape") as file:
         return file.read(_core.MAX_SOURCE_BYTES + 1)  # Enough to be refused.
 
 
 class SourceText:
-    """`fault` is the first reason found why a compiler must not be given this text."""
+    """A file's text. `fault` is the first problem found that makes it unsafe to compile."""
 
     def __init__(self, text: str) -> None:
         self._text = _LONE_CR.sub("\n", text)  # It ends a line for Clang, and not for NVRTC.

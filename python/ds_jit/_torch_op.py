@@ -79,7 +79,10 @@ def _schema_of(kernel: Kernel) -> str:
 
 
 def _parameters_of(kernel: Kernel) -> list[tuple[str, bool]]:
-    """Without starting CUDA: ops are registered at import, before a rank has chosen its GPU."""
+    """Finds the parameters without initialising CUDA.
+
+    Ops are registered at import time, before a rank has chosen its GPU.
+    """
     if not kernel._portable:
         return kernel._parameters(False, True)
     try:

@@ -63,7 +63,7 @@ class _Fused(torch.optim.Optimizer):
         super().__setstate__(state)
 
     def state_dict(self) -> dict[str, Any]:
-        """With each step count where torch's own optimizer would keep it."""
+        """Returns the state, with each step count on the device where torch would keep it."""
         saved = super().state_dict()
         for group in saved["param_groups"]:
             if not (group.get("fused") or group.get("capturable")):
@@ -88,7 +88,7 @@ class _Fused(torch.optim.Optimizer):
 
     @torch.no_grad()
     def _prepare(self, group: _Group, parameter: torch.Tensor, moments: list[str]) -> None:
-        """Makes missing state, and lays the rest out like the parameter."""
+        """Creates missing state, and gives the state and the gradient the parameter's layout."""
 
         def arranged(tensor: torch.Tensor) -> torch.Tensor:
             if tensor.shape != parameter.shape or tensor.stride() == parameter.stride():
@@ -170,7 +170,7 @@ class Lion(_Fused):
 class Lamb(_Fused):
     """Adam's update, scaled for each parameter by the ratio of its norm to the update's.
 
-    That ratio is held between `min_coeff` and `max_coeff`. The formula and the defaults are those
+    The ratio is clamped between `min_coeff` and `max_coeff`. The formula and the defaults are those
     of DeepSpeed's FusedLamb.
     """
 

@@ -87,7 +87,7 @@ class Link {
         continue;
       }
       if (section.sh_addralign > platform::kPageBytes)
-        refuse_to_link("it is aligned beyond a page");
+        refuse_to_link("it needs an alignment of more than a page");
       offsets_[i] = round_up(end, section.sh_addralign);
       end = offsets_[i] + std::min(section.sh_size, kMaxImageBytes);
     }
@@ -126,7 +126,7 @@ class Link {
     const auto store_distance_to = [&](Address target) {
       const auto distance =
           static_cast<std::int64_t>(target - in_image(place)) + relocation.r_addend;
-      if (!std::in_range<std::int32_t>(distance)) refuse_to_link("a reference is out of reach");
+      if (!std::in_range<std::int32_t>(distance)) refuse_to_link("a relocation is out of range");
       store(static_cast<std::int32_t>(distance));
     };
     switch (relocation.getType()) {

@@ -48,7 +48,7 @@ void check(int status, std::string_view action, int gpu) {
   if (status != 0) fail<Exception>("cannot {} cuda:{} ({})", action, gpu, describe(status));
 }
 
-// Only some failures are the binary's fault. Compiling it again would not mend the others.
+// Only some failures are the binary's fault. Compiling it again would not fix the others.
 void check_load(int status, int gpu) {
   constexpr std::array kBadBinary{kInvalidImage,          kNoBinaryForGpu, kInvalidPtx,
                                   kUnsupportedPtxVersion, kInvalidSource,  kNotFound};

@@ -63,7 +63,7 @@ struct Binder {
       refuse<ValueError>("got a tensor that is not contiguous; pass a contiguous one");
     }
     if ((reinterpret_cast<std::uintptr_t>(tensor.data) & (parameter.alignment - 1)) != 0) {
-      refuse<ValueError>(format_text("got a tensor whose address is no multiple of {}; clone it",
+      refuse<ValueError>(format_text("got a tensor whose address is not a multiple of {}; clone it",
                                      parameter.alignment));
     }
     if (tensor.read_only && parameter.writable) {

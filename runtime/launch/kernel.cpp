@@ -113,8 +113,9 @@ jit::Job Kernel::job(jit::Style style, jit::Backend backend) const {
 
 const Function& Kernel::prepare(Host& host, jit::Style style, Device device) const {
   if (device.index >= cuda::kMaxGpus) {
-    fail<ValueError>("ds_jit reaches {} GPUs, not {}; select fewer with CUDA_VISIBLE_DEVICES",
-                     cuda::kMaxGpus, device.name());
+    fail<ValueError>(
+        "ds_jit supports {} GPUs and cannot use {}; select fewer with CUDA_VISIBLE_DEVICES",
+        cuda::kMaxGpus, device.name());
   }
   auto& known = (style == jit::Style::kPortable ? portable_ : plain_)[device.index + 1];
   if (known == nullptr) {

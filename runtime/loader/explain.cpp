@@ -142,7 +142,7 @@ std::string MissExplainer::explain(const cache::Request& request, const jit::Mac
                        describe_machine(machine));
   }
   if (const cache::Request* nearest = nearest_to(request)) {
-    return format_text("Against the nearest entry, {:.8}: {}.", cache::key_of(*nearest),
+    return format_text("Compared with the nearest entry, {:.8}: {}.", cache::key_of(*nearest),
                        join(differences(request, *nearest), "; "));
   }
   const std::string searched = join(layers_.all(), ", ", to_utf8);

@@ -94,7 +94,9 @@ Prewarm::Outcome Prewarm::run(size_t task) {
   if (entry) return Outcome::kCached;
 
   const auto& compiler = compilers_.at(machine.target.name());
-  if (!compiler) fail<UnavailableError>("its entry has gone, and no NVRTC compiles it; try again");
+  if (!compiler) {
+    fail<UnavailableError>("its cache entry was removed, and no NVRTC can compile it; try again");
+  }
   const auto lock =
       lock_for_compiling(cache_, installation_, request,
                          {cache::key_of(request), machine.target.name(), compiler->name()});

@@ -109,8 +109,8 @@ void multiply(Host& host, const Array& left, const Array& right, float scale, co
     const int status = product.run(host, cublas);
     if (status == 0) return;
     fail<Error>(
-        "cuBLAS failed with status {} to multiply {} by {} in {} on {}; check that the GPU has "
-        "that dtype and free memory",
+        "cuBLAS failed with status {} to multiply {} by {} in {} on {}; check that the GPU "
+        "supports that dtype and has free memory",
         status, product.left.shape.text(), product.right.shape.text(),
         traits_of(product.output.dtype).name, product.output.device.name());
   });

@@ -49,7 +49,9 @@ def test_every_function_names_a_wrong_argument_in_one_line(op):
             arguments[culprit[1]] = large if "Tensor" in culprit[2] else 1
             if "1e-3" not in [each for each in arguments.values() if isinstance(each, str)]:
                 break
-        with pytest.raises(TypeError, match=rf"^\w+ got no {names[0]}; call it as ") as raised:
+        with pytest.raises(
+            TypeError, match=rf"^\w+ is missing the argument {names[0]}; call it as "
+        ) as raised:
             function()
         assert len(str(raised.value)) < 400
     assert named > 0

@@ -55,7 +55,7 @@ def test_an_array_that_knows_only_the_older_protocol(saxpy):
         (numpy.zeros(4), TypeError, "float64; pass one of float32"),
         (numpy.zeros(4, "c8"), TypeError, "complex64, which no kernel takes"),
         (numpy.zeros(4, ">f4"), TypeError, "cannot be shared"),
-        (numpy.zeros(17, "u1")[1:].view("f4"), ValueError, "address"),
+        (numpy.zeros(17, "u1")[1:].view("f4"), ValueError, "not aligned"),
         ([0.0] * 4, TypeError, "is a list"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

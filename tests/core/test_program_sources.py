@@ -170,7 +170,7 @@ def test_an_existing_kernel_runs_with_its_own_types_checked():
     assert torch.equal(out, -2 * (a[:, 1:] + 0.5 + b + d[:, 3:]))
     with pytest.raises(TypeError, match=r"argument 2 .* pass one of bfloat16"):
         mix(a.half(), b.half(), 0.5, d, pair, 1, out)
-    with pytest.raises(ValueError, match=r"argument 4 .* no multiple of 16"):
+    with pytest.raises(ValueError, match=r"argument 4 .* not a multiple of 16"):
         mix(a.half(), b.bfloat16(), 0.5, d.view(-1)[1:], pair, 1, out)
 
 

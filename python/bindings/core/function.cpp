@@ -73,7 +73,7 @@ class Form {
     }
     for (size_t i = given.positional; i < names_.size(); ++i) {
       if (slots[i] == nullptr) slots[i] = defaults_[i].ptr();
-      if (slots[i] == nullptr) return format_text("got no {}", names_[i]);
+      if (slots[i] == nullptr) return format_text("is missing the argument {}", names_[i]);
     }
     return "";
   }

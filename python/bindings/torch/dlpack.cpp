@@ -83,7 +83,7 @@ void check_elements(const Tensor& tensor, py::handle object, const ArgumentName&
                     name.text(), attribute_text(object, "dtype"));
   }
   if ((reinterpret_cast<std::uintptr_t>(tensor.data) & (traits_of(tensor.dtype).size - 1)) != 0) {
-    fail<ValueError>("{} starts at an address that its dtype cannot have; clone it", name.text());
+    fail<ValueError>("{} is not aligned for its dtype; clone it", name.text());
   }
 }
 

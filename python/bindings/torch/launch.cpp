@@ -74,7 +74,7 @@ PyObject* configure_launch(PyObject* kernel, PyObject* shape) {
                             ->get_value_and_holder()
                             .value_ptr<UserKernel>();
     if (user_kernel == nullptr)
-      fail<TypeError>("this kernel is blank; get one from Program.kernel");
+      fail<TypeError>("this kernel is not initialised; get one from Program.kernel");
     Launch* launch = PyObject_New(Launch, launch_type);
     if (launch == nullptr) throw py::error_already_set();
     *launch = {launch->base, call, Py_NewRef(kernel), user_kernel, how};

@@ -1,4 +1,4 @@
-"""The `ds-jit` command. Exit status: 0 fine, 1 failed, 2 wrong usage."""
+"""The `ds-jit` command. It exits with 0 on success, 1 on failure and 2 on wrong usage."""
 
 import argparse
 import io

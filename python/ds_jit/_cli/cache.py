@@ -18,7 +18,7 @@ from ds_jit._cli.layers import describe_pack, entries_of, files_in, writable_dir
 
 
 def add_commands(commands: Commands) -> None:
-    group = commands.add_parser("cache", help="Look after a cache.")
+    group = commands.add_parser("cache", help="Inspect and maintain a cache.")
     actions = group.add_subparsers(required=True, metavar="ACTION")
 
     def add(name: str, run: Callable[[argparse.Namespace], Outcome], where: str) -> Any:
@@ -75,7 +75,7 @@ def verify(options: argparse.Namespace) -> Outcome:
 
 
 def prune(options: argparse.Namespace) -> Outcome:
-    """Remove the least recently used entries down to a size, and damaged ones. Packs stay."""
+    """Remove damaged entries, and evict the least recently used down to a size. Keeps packs."""
     size = _core.settings()["max_size"]
     if options.max_size is not None:
         size = _core.parse_size(options.max_size, "--max-size")
@@ -90,13 +90,13 @@ def clear(options: argparse.Namespace) -> Outcome:
 
 
 def pack(options: argparse.Namespace) -> Outcome:
-    """Gather a directory's single entries into a pack, which is never evicted."""
+    """Merge a directory's single-entry files into one pack file, which is never evicted."""
     directory = writable_directory(options.path)
     written = _core.pack(directory, options.output)
     if not written["path"]:
         if options.output:
             raise Error(f"{directory} holds no entries; run your program or `ds-jit prewarm` first")
-        return Outcome(written, f"{directory} holds no single entries.")
+        return Outcome(written, f"{directory} holds no single-entry files.")
     return Outcome(written, describe_pack(written))
 
 

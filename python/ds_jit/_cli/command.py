@@ -19,7 +19,7 @@ class Outcome:
 def add_command(
     commands: Commands, name: str, run: Callable[[argparse.Namespace], Outcome]
 ) -> argparse.ArgumentParser:
-    """The function's docstring is the command's help."""
+    """Adds a command that calls `run`. The docstring of `run` becomes the command's help."""
     parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.set_defaults(run=run)
@@ -27,7 +27,7 @@ def add_command(
 
 
 def user_path(text: str) -> Path:
-    """No shell expands the tilde in `--output=~/kernels.db`."""
+    """Expands a tilde, which shells leave alone in `--output=~/kernels.db`."""
     return Path(text).expanduser()
 
 

@@ -13,11 +13,11 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "subject", nargs="?", help="an op, or a key from `list` (default: the newest entry)"
     )
-    parser.add_argument("other", nargs="?", help="a key to compare with (default: the nearest)")
+    parser.add_argument("other", nargs="?", help="a key to compare with (default: most similar)")
 
 
 def explain(options: argparse.Namespace) -> Outcome:
-    """Say why an op would miss here, or which fields set an entry's key apart."""
+    """Say why an op's kernels would miss the cache here, or how two cache entries differ."""
     if options.subject in _core.op_names() and not options.other:
         return _explain_op(options.subject)
 
@@ -33,7 +33,7 @@ def explain(options: argparse.Namespace) -> Outcome:
     )
     lines = [f"{entry['key'][:8]} is {entry['name']}, cached for {', '.join(targets)}."]
     if comparison:
-        lines.append(f"Against {comparison['key'][:8]}:")
+        lines.append(f"Compared with {comparison['key'][:8]}:")
         lines += [f"  {phrase}" for phrase in comparison["differences"] or ["no field differs"]]
     else:
         lines.append("No other entry has its kernel or its source.")
@@ -61,9 +61,10 @@ def _with_key(entries: list[dict[str, Any]], typed: str) -> dict[str, Any]:
     found = {entry["key"]: entry for entry in entries if entry["key"].startswith(prefix)}
     if len(found) == 1 and re.fullmatch("[0-9a-f]+", prefix):
         return found.popitem()[1]
+    problem = "matches several keys" if len(found) > 1 else "is not an op or a key"
     raise ValueError(
-        f"'{typed}' {'starts several keys' if len(found) > 1 else 'is no op or key'}; give a key "
-        f"from `ds-jit cache list`, or one of {', '.join(_core.op_names())}"
+        f"'{typed}' {problem}; give a key from "
+        f"`ds-jit cache list`, or one of {', '.join(_core.op_names())}"
     )
 
 

@@ -8,7 +8,7 @@ from ds_jit._cli.command import counted, readable_size
 
 
 def files_in(path: Path | None) -> list[dict[str, Any]]:
-    """Of this cache, or of every one in use."""
+    """Lists the files of the cache at `path`, or of every cache in use if it is None."""
     settings = _core.settings()
     named = [path] if path else settings["read_only"]
     for layer in named:

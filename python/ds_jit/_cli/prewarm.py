@@ -40,7 +40,11 @@ def add_commands(commands: Commands) -> None:
         help="the kernels in this cache directory or pack, your own included",
     )
     parser.add_argument(
-        "-o", "--output", type=user_path, metavar="FILE", help="(default: into the cache directory)"
+        "-o",
+        "--output",
+        type=user_path,
+        metavar="FILE",
+        help="the pack to write (default: a new one in the cache directory)",
     )
     parser.add_argument(
         "--check", action="store_true", help="compile nothing, and fail if anything is missing"
@@ -93,7 +97,7 @@ def _gpus(architectures: str, options: argparse.Namespace) -> list[_core.Machine
 
 
 def _expects_a_gpu(ops: list[str], options: argparse.Namespace) -> bool:
-    """Whether a pack that is being checked, or what was asked for by name, is meant for a GPU."""
+    """Whether the ops that were named, or the packs being checked, are meant for a GPU."""
     if any(
         _core.op_kernels(op, "cuda") and not _core.op_kernels(op, "cpu")
         for op in set(ops) - {"all"}

@@ -45,7 +45,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def report(_: argparse.Namespace) -> Outcome:
-    """Say what was found, and which ops work here."""
+    """List the software and devices that were found, and which ops work here."""
     with ThreadPoolExecutor() as pool:  # Each half spends seconds on importing torch.
         patches = pool.submit(_patches)
         found = {**survey(), "patches": patches.result()}
@@ -199,7 +199,7 @@ def _caches() -> dict[str, Any]:
 
 
 def _layer(path: Path) -> dict[str, Any]:
-    """A cache is executable code, so it matters who can write to it."""
+    """Says who can write to a cache, which matters because it holds executable code."""
     try:
         status = path.stat()
     except OSError as error:

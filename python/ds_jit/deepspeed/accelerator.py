@@ -2,7 +2,7 @@ import sys
 
 
 def supported_accelerator() -> str | None:
-    """ "cuda" or "cpu"; None wherever the hook must stand aside."""
+    """Returns "cuda" or "cpu", or None if the hook must leave DeepSpeed alone."""
     if "deepspeed" not in sys.modules:  # DeepSpeed's own setup.py is using the builders.
         return None
     import torch
@@ -14,7 +14,7 @@ def supported_accelerator() -> str | None:
 
 
 def may_be_one_of(names: tuple[str, ...]) -> bool:
-    """False only if another is known to be in use. This is safe midway through an import."""
+    """False only if another accelerator is known to be in use. Safe to call during an import."""
     if getattr(sys.modules.get("torch.version"), "hip", None):
         return False
     chooser = sys.modules.get("deepspeed.accelerator.real_accelerator")

@@ -28,7 +28,7 @@ LOOPBACK = {
 
 
 def allow_lone_rank(comm: ModuleType) -> None:
-    """Without a launcher's variables DeepSpeed asks MPI, and fails if there is none."""
+    """Lets a script run as one rank with no launcher. DeepSpeed would ask MPI, and fail without."""
 
     def choose(*_: object, **__: object) -> patching.Substitute:
         if supported_accelerator() and _is_alone() and not _has_mpi():
@@ -38,8 +38,8 @@ def allow_lone_rank(comm: ModuleType) -> None:
     patching.intercept(comm, "mpi_discovery", choose)
 
 
-def suit_windows(_: ModuleType) -> None:
-    """torch has no NCCL there, and from 2.4 to 2.7 it asks by default for a libuv that it lacks."""
+def adapt_to_windows(_: ModuleType) -> None:
+    """Avoids NCCL and libuv, which torch lacks on Windows. torch 2.4 to 2.7 default to libuv."""
     if not supported_accelerator():
         return
     import torch
@@ -52,7 +52,7 @@ def suit_windows(_: ModuleType) -> None:
 
 
 def skip_store_server(module: ModuleType) -> None:
-    """torch's TCP store is the part of its start-up that depends on the machine's network."""
+    """Gives a lone rank an in-memory store, since torch's TCP store depends on the network."""
 
     # DeepSpeed's own method runs next, and accepts a group that has already started.
     def start_in_memory(
@@ -72,7 +72,7 @@ def skip_store_server(module: ModuleType) -> None:
 
 
 def skip_shared_memory(backend: ModuleType) -> None:
-    """One rank has nobody to share memory with, so it skips half a minute of building."""
+    """Skips the shared-memory op, half a minute's build, in a job that has only one rank."""
 
     def choose(*_: object, **__: object) -> patching.Substitute:
         return _build_nothing if _has_one_rank() else None
@@ -81,7 +81,7 @@ def skip_shared_memory(backend: ModuleType) -> None:
 
 
 def skip_oneccl(backend: ModuleType) -> None:
-    """Given no op, DeepSpeed uses torch.distributed. It would not survive a failed build."""
+    """Makes DeepSpeed use torch.distributed instead of building oneCCL, which may fail."""
 
     def choose(*_: object, **__: object) -> patching.Substitute:
         accelerator = supported_accelerator()
@@ -92,7 +92,7 @@ def skip_oneccl(backend: ModuleType) -> None:
 
 
 def _build_nothing() -> None:
-    """DeepSpeed's `build_*_op` functions return None for an op that cannot be had."""
+    """DeepSpeed's `build_*_op` functions return None for an op that is unavailable."""
 
 
 def _has_one_rank() -> bool:

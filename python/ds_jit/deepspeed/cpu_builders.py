@@ -1,4 +1,4 @@
-"""Offers without a GPU the ops for which DeepSpeed's CPU accelerator has no builder."""
+"""Adds the op builders that DeepSpeed's CPU accelerator lacks, for machines without a GPU."""
 
 import importlib
 import sys
@@ -31,7 +31,11 @@ def offer(module: ModuleType) -> None:
 
 
 def add_to_all_ops(all_ops: ModuleType) -> None:
-    """Also replaces the placeholders that DeepSpeed's modules copied, if it was imported first."""
+    """Adds the builders to ALL_OPS.
+
+    If DeepSpeed was imported first, its modules have copied placeholders, so those are replaced
+    too.
+    """
     if supported_accelerator() != "cpu":
         return
     from deepspeed.accelerator import get_accelerator

@@ -1,4 +1,4 @@
-"""Adds to `ds_report` where each op comes from, or why it cannot be had."""
+"""Adds to `ds_report` where each op comes from, or why it is unavailable."""
 
 from types import ModuleType
 from typing import Any

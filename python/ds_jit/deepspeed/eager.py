@@ -1,4 +1,4 @@
-"""Runs DeepSpeed's own torch.compile functions (Muon, MoE gating) eagerly where nothing builds."""
+"""Runs DeepSpeed's torch.compile functions (Muon, MoE gating) eagerly if there is no compiler."""
 
 import functools
 import sys
@@ -14,7 +14,7 @@ _warned = False
 
 
 def guard_compiled_functions(_: ModuleType) -> None:
-    """Looks through all of DeepSpeed, since its modules copy these functions' names."""
+    """Wraps the compiled functions in every DeepSpeed module, since modules import them by name."""
     accelerator = supported_accelerator()
     if not accelerator or not (_missing(on_gpu=False) or _missing(on_gpu=accelerator == "cuda")):
         return

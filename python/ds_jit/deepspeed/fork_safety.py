@@ -20,7 +20,10 @@ def run_without_starting_cuda(import_deepspeed: Callable[[], None]) -> None:
 
 @contextlib.contextmanager
 def without_asking_the_gpu_about_triton() -> Iterator[None]:
-    """DeepSpeed asks only to decide whether to import its Triton layers, which harms no GPU."""
+    """Skips DeepSpeed's check of the GPU's support for Triton, which would initialise CUDA.
+
+    The check only decides whether to import the Triton layers, and that is harmless on any GPU.
+    """
     import torch
     from deepspeed.accelerator import get_accelerator
 
@@ -34,7 +37,7 @@ def without_asking_the_gpu_about_triton() -> Iterator[None]:
 
 
 def _driver_suits_torch() -> bool:
-    """Otherwise NVML counts GPUs that CUDA cannot start, and DeepSpeed must find that out."""
+    """Whether the driver is new enough for torch. If not, NVML counts GPUs that CUDA cannot use."""
     try:
         driver = _core.driver_version()
         import torch

@@ -1,4 +1,4 @@
-"""Hands a module to its patches as it is imported, before its importer goes on."""
+"""Applies a module's patches as it is imported, before the importing code continues."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def watch_imports(patches: Sequence[Patch]) -> None:
-    """A module that has already run is patched now."""
+    """Installs the import hook. Modules that are already imported are patched at once."""
     watcher = _Watcher(patches)
     sys.meta_path.insert(0, watcher)
     for name in watcher.names:
@@ -44,7 +44,7 @@ class _Watcher:
         return None
 
     def patcher(self) -> Patcher | None:
-        """It is imported late, by when ds_jit may have been damaged or uninstalled."""
+        """Imports the patcher. Returns None if ds_jit has since been damaged or uninstalled."""
         try:
             from ds_jit.deepspeed.patcher import Patcher
         except Exception as error:

@@ -46,7 +46,7 @@ def build_wheel(requirement: str, scratch: Path) -> Path:
 
 
 def install_wheel(wheel: Path, torch_version: str | None) -> None:
-    """With all that it needs but torch, of which only the user knows the right build."""
+    """Installs the wheel and its dependencies, except torch, whose build the user must choose."""
     with zipfile.ZipFile(wheel) as archive:
         (name,) = (name for name in archive.namelist() if name.endswith(".dist-info/METADATA"))
         declared = email.message_from_bytes(archive.read(name)).get_all("Requires-Dist", [])
@@ -71,4 +71,4 @@ def _install_command() -> list[str]:
         return [sys.executable, "-m", "pip", "install"]
     if uv := os.environ.get("UV") or shutil.which("uv"):  # `uv run` sets the variable.
         return [uv, "pip", "install", "--python", sys.executable]
-    raise UnavailableError("this environment has no pip, and uv is not on the PATH; add either")
+    raise UnavailableError("this environment has no pip, and uv is not on the PATH; install one")

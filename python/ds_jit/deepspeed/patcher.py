@@ -17,7 +17,10 @@ class Patcher:
         self._patches = patches
 
     def run(self, name: str, run_module: Callable[[], None]) -> None:
-        """Whatever its patch does, the module runs, and its own error reaches the importer."""
+        """Runs a module inside its `around` patches.
+
+        The module runs even if a patch fails, and its own error reaches the importer.
+        """
         execution = _Execution(run_module)
         for patch in self._patches:
             if patch.module == name and patch.around:
@@ -38,7 +41,7 @@ class Patcher:
             self._notice_missing_modules(module.__path__)
 
     def _notice_missing_modules(self, roots: Sequence[str]) -> None:
-        """The patch for a module that has moved would otherwise wait for it in silence."""
+        """Reports the patches whose modules do not exist, which would otherwise never be tried."""
         for patch in self._patches:
             with patching.attempt(patch):
                 if _is_missing(patch.module, roots) and _is_expected(patch):
@@ -85,7 +88,7 @@ def _function_of(patch: Patch) -> Callable[[object], None]:
 
 
 def _defines(owner: object, dotted_name: str) -> bool:
-    """An inherited name does not count, since every class has `__init__`."""
+    """Whether `owner` itself defines the name. Inherited ones, like `__init__`, do not count."""
     for name in dotted_name.split("."):
         if name not in getattr(owner, "__dict__", ()):
             return False

@@ -42,7 +42,7 @@ _NEEDS_COMPILER = "DeepSpeed's Muon and MoE functions may need a compiler"
 ONLY_ON_WINDOWS = (
     Patch(
         "deepspeed.comm",
-        "communication.suit_windows",
+        "communication.adapt_to_windows",
         loss="the process group may ask for NCCL or libuv, which torch lacks on Windows",
     ),
     Patch(
@@ -78,7 +78,7 @@ PATCHES = (
         "deepspeed.comm.ccl",
         "communication.skip_oneccl",
         needs=("build_ccl_op",),
-        loss="starting the process group may fail for want of oneCCL",
+        loss="starting the process group may fail because oneCCL is missing",
         accelerators=("cpu",),
     ),
     Patch(

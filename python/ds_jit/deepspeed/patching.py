@@ -100,7 +100,10 @@ def amend(owner: object, name: str, revise: Callable[..., Any]) -> None:
 
 
 def _function_to_wrap(owner: object, name: str, leading: list[str]) -> Any:
-    """The wrapper's named parameters must lead DeepSpeed's, or it could mistake one for another."""
+    """Returns DeepSpeed's function, after checking that its parameters start with `leading`.
+
+    Otherwise the wrapper could mistake one argument for another.
+    """
     function = inspect.getattr_static(owner, name)
     # A static method or a property would be bound differently once it was wrapped.
     if not (inspect.isfunction(function) if isinstance(owner, type) else callable(function)):
@@ -111,6 +114,6 @@ def _function_to_wrap(owner: object, name: str, leading: list[str]) -> Any:
 
 
 def _named_parameters(function: Callable[..., Any]) -> list[str]:
-    """Those that can be passed both by position and by name."""
+    """The names of the parameters that can be passed both by position and by name."""
     parameters = inspect.signature(function).parameters.values()
     return [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]

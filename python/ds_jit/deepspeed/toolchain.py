@@ -19,7 +19,7 @@ from ds_jit.deepspeed import release
 
 _NEVER_BUILT = {
     "deepspeed_ccl_comm": "oneCCL is never built, since torch.distributed does its work",
-    "sparse_attn": "DeepSpeed's own needs torch 1",
+    "sparse_attn": "DeepSpeed's own version needs torch 1",
 }
 
 
@@ -59,7 +59,7 @@ def missing_for_triton() -> list[str]:
 
 
 def missing_for_inductor() -> list[str]:
-    """For torch.compile on the CPU."""
+    """The missing tools that torch.compile needs on the CPU."""
     compiler = _find_compiler("CXX", "cl" if os.name == "nt" else "g++")
     return _absent({"a C++ compiler": compiler, "Python's headers": _has_python_headers()})
 
@@ -69,7 +69,7 @@ def _absent(needs: dict[str, object]) -> list[str]:
 
 
 def _installed(fact: str) -> Any:
-    """What DeepSpeed recorded when it was built. A guess could refuse an op that it can load."""
+    """Reads what DeepSpeed recorded at build time. Guessing could refuse an op that would load."""
     return getattr(importlib.import_module("deepspeed.git_version_info"), fact)
 
 
@@ -113,7 +113,7 @@ def _builds_with_nvcc(builder: Any) -> bool:
 
 
 def _toolkit() -> Path:
-    """The one that torch would pick."""
+    """The CUDA toolkit that torch would pick."""
     nvcc = shutil.which("nvcc")
     named = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
     return Path(nvcc).parent.parent if nvcc and not named else _installation.toolkit_folders()[0]

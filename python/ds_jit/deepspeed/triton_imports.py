@@ -13,7 +13,10 @@ from ds_jit.deepspeed.environment import temporary_variable
 
 
 def run_or_skip(import_layers: Callable[[], None]) -> None:
-    """Importing DeepSpeed's Triton layers writes under HOME, runs `df`, and may start a driver."""
+    """Imports DeepSpeed's layers, and imports them again without Triton if that fails.
+
+    Importing the Triton layers writes under HOME, runs `df`, and may start a driver.
+    """
     deepspeed = sys.modules["deepspeed"]
     if not (vars(deepspeed).get("HAS_TRITON") and supported_accelerator()):
         import_layers()
@@ -29,7 +32,11 @@ def run_or_skip(import_layers: Callable[[], None]) -> None:
 
 
 def check_driver(probe: ModuleType) -> None:
-    """Newer releases have torch code for when Triton is absent, but miss that it cannot build."""
+    """Marks Triton as absent if it cannot compile.
+
+    Newer releases fall back to torch when Triton is absent, but do not notice that it lacks a
+    compiler.
+    """
     import torch
 
     if not probe._TRITON_AVAILABLE or torch.version.hip or not toolchain.missing_for_triton():
@@ -43,11 +50,11 @@ def check_driver(probe: ModuleType) -> None:
 
 
 def _failing_quietly() -> contextlib.AbstractContextManager[None]:
-    """A compiler without Python's headers would print a page of errors."""
+    """Hides the C compiler if Triton's build would fail, since it would print a page of errors."""
     if toolchain.missing_for_triton():
         return temporary_variable("CC", os.devnull)
     return contextlib.nullcontext()
 
 
 def _note(error: Exception) -> None:
-    _core.log_info(f"DeepSpeed does without Triton, which fails here: {error!r}")
+    _core.log_info(f"DeepSpeed runs without Triton, which fails here: {error!r}")

@@ -45,8 +45,9 @@ Qkv gathered(Host& host, const Qkv& heads, bool padded) {
 Array as_heads(const Array& array, std::string_view name, std::int64_t heads) {
   require_rank(array, name, 3, "[batch, tokens, hidden]");
   if (heads < 1 || array.columns() % heads != 0) {
-    fail<ValueError>("{} has {} channels, which is not {} heads of one size; correct the heads",
-                     name, array.columns(), heads);
+    fail<ValueError>(
+        "{} has {} channels, which do not divide into {} heads; correct the head count", name,
+        array.columns(), heads);
   }
   return array.split(2, heads, array.columns() / heads).transposed(1, 2);
 }

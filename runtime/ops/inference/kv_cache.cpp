@@ -25,8 +25,8 @@ void check_continuation(const KvCache::Layer& layer, const Array& keys) {
       keys.columns() != layer.head_size || keys.dtype != memory.dtype ||
       keys.device != memory.device) {
     fail<ValueError>(
-        "one token with keys of {} {} does not continue the cached {} {}; call reset_cache() "
-        "before a prompt of one token",
+        "a single token with keys of {} {} does not continue the cached keys of {} {}; call "
+        "reset_cache() before a one-token prompt",
         traits_of(keys.dtype).name, keys.shape.text(), traits_of(memory.dtype).name,
         layer.keys_and_values()[0].shape.text());
   }

@@ -45,8 +45,8 @@ Array scales_of(const Operands& operands, const Array& scales, std::int64_t grou
   const Array all = operands.contiguous(scales, "q_scale", {DType::kFloat32});
   if (groups < 1 || groups > all.size() || rows % groups != 0) {
     fail<ValueError>(
-        "an int8 weight of {} rows has {} groups and {} scales; give each group equally many rows, "
-        "and a scale",
+        "an int8 weight of {} rows has {} groups and {} scales; the groups must divide the "
+        "rows evenly, and each needs a scale",
         rows, groups, all.size());
   }
   return all.reshaped({all.size()}).narrowed(0, 0, groups);

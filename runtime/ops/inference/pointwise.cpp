@@ -41,7 +41,7 @@ Array channels_last(const Array& images) { return images.transposed(1, 2).transp
 
 std::int64_t gated_size(std::int64_t channels, std::string_view name) {
   if (channels % 2 != 0) {
-    fail<ValueError>("{} has {} channels; give values and gates in equal numbers", name, channels);
+    fail<ValueError>("{} has {} channels; a gated activation needs an even number", name, channels);
   }
   return channels / 2;
 }

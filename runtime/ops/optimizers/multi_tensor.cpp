@@ -44,7 +44,7 @@ void Rows::check_tensor(size_t column, size_t row) const {
                      name_of(column, row), tensor.length, name_of(0, row), model.length);
   }
   if (!tensor.layout.dense) {
-    fail<ValueError>("{} has gaps or repeats in memory; keep a contiguous tensor instead",
+    fail<ValueError>("{} has gaps or overlaps in memory; use a contiguous tensor instead",
                      name_of(column, row));
   }
   if (tensor.layout.order != model.layout.order) {

@@ -21,8 +21,9 @@ bool await(const Condition& holds, std::chrono::duration<double> patience) {
 
 void* checked(std::uintptr_t address) {
   if (address == 0 || address % alignof(ZenFlowQueue) != 0) {
-    fail<ValueError>("{:#x} is no control block; pass the data_ptr() of a shared CPU tensor",
-                     address);
+    fail<ValueError>(
+        "{:#x} is not the address of a control block; pass the data_ptr() of a shared CPU tensor",
+        address);
   }
   return reinterpret_cast<void*>(address);
 }
@@ -39,7 +40,7 @@ void ZenFlowQueue::create_at(std::uintptr_t address, size_t groups) {
 ZenFlowQueue& ZenFlowQueue::at(std::uintptr_t address) {
   auto* queue = static_cast<ZenFlowQueue*>(checked(address));
   if (queue->mark_ != kMark)
-    fail<ValueError>("the control block is blank; call zenflow_adam_ctrl_init");
+    fail<ValueError>("the control block is not initialised; call zenflow_adam_ctrl_init");
   return *queue;
 }
 

@@ -58,8 +58,8 @@ FloatFormat float_format(int bits, int mantissa_bits) {
     if (format.bits == bits && format.mantissa_bits == mantissa_bits) return format;
   }
   fail<ValueError>(
-      "there is no format of {} bits with {} of mantissa; give 8 with 3 or 2, 12 with 7, 6 with 2, "
-      "or 4 with 1",
+      "there is no format of {} bits with {} mantissa bits; the choices of (bits, mantissa bits) "
+      "are (8, 3), (8, 2), (12, 7), (6, 2) and (4, 1)",
       bits, mantissa_bits);
 }
 

@@ -50,7 +50,7 @@ Extents parameter_shape(std::int64_t groups, const IntegerFormat& format) {
 
 Extents divided(const Extents& shape, std::int64_t divisor) {
   if (shape[-1] % divisor != 0) {
-    fail<ValueError>("the last dimension of {} is no multiple of {}; flatten or pad the tensor",
+    fail<ValueError>("the last dimension of {} is not a multiple of {}; flatten or pad the tensor",
                      shape.text(), divisor);
   }
   return shape.with(-1, shape[-1] / divisor);
@@ -96,7 +96,7 @@ CodesAndParameters encode(const Operands& operands, Quantization args, const Ext
                      : Array();
   args.matrix = matrix_of(groups, group_size(values, groups, kLooseLanes), kValueType,
                           {args.input, args.addends.codes, error.data});
-  if (values == 0 && groups > 0) fail<ValueError>("there are no values; give 0 groups, too");
+  if (values == 0 && groups > 0) fail<ValueError>("the tensor is empty; give 0 groups");
   args.matrix.packed = args.matrix.packed && args.part_group % lanes_of(kValueType) == 0;
   args.error = error.data;
   args.error_decay = feedback.decay;

@@ -75,7 +75,8 @@ OpenTransfer::OpenTransfer(const Transfer& transfer, bool still_being_written)
     direct_.emplace(transfer.path, transfer.direction, platform::Caching::kDirect);
   } catch (const std::system_error& error) {
     if (!platform::is_refusal_of_direct_io(error.code())) throw;
-    log::debug(format_text("{} takes no direct I/O, and is buffered", to_utf8(transfer.path)));
+    log::debug(format_text("{} does not support direct I/O, so buffered I/O is used",
+                           to_utf8(transfer.path)));
   }
   if (transfer.cufile != nullptr) {
     in_cufile_ = transfer.cufile->attach(transfer.device.index, direct_ ? *direct_ : buffered_,

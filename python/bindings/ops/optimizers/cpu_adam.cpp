@@ -41,8 +41,8 @@ int roll_back(const runtime::Hyperparameters& settings, py::handle params, py::h
       settings.decoupled_decay && settings.learning_rate * settings.weight_decay == 1;
   if (settings.beta1 == 0 || settings.beta2 == 0 || erased) {
     fail<ValueError>(
-        "a step with a beta of 0, or with lr * weight_decay of 1, keeps nothing of the state "
-        "before it; restore a checkpoint instead");
+        "a step with a beta of 0, or with lr * weight_decay of 1, cannot be undone, since it "
+        "erases the earlier state; restore a checkpoint instead");
   }
   return cpu_step(runtime::undo_adam, settings, params, grads, moments);
 }

@@ -11,9 +11,10 @@ py::object lamb(py::handle params, py::handle params_copy, py::handle exp_avg,
                 double max_coeff, double min_coeff, double eps, double grad_scale,
                 std::int64_t step, int mode, bool bias_correction, double weight_decay) {
   if (mode != 0 && mode != 1) {
-    fail<ValueError>("mode is {}; give 0 for eps under the root, or 1 for eps beside it", mode);
+    fail<ValueError>("mode is {}; give 0 for eps inside the square root, or 1 for eps outside it",
+                     mode);
   }
-  if (grad_scale == 0) fail<ValueError>("grad_scale is 0; give what to divide the gradients by");
+  if (grad_scale == 0) fail<ValueError>("grad_scale is 0; give the divisor of the gradients");
   const runtime::Hyperparameters settings{.learning_rate = lr,
                                           .beta1 = beta1,
                                           .beta2 = beta2,

@@ -33,7 +33,7 @@ void require_supported(const Tensor& weight, const Tensor& gradient, const Argum
     fail<ValueError>("{} and its grad differ in size or device; zero the grad", name.text());
   }
   if (!weight.layout.dense) {
-    fail<ValueError>("{} has gaps or repeats in memory; make it contiguous", name.text());
+    fail<ValueError>("{} has gaps or overlaps in memory; make it contiguous", name.text());
   }
   if (gradient.overlaps(weight)) {
     fail<ValueError>("{} and its grad share memory; clone the grad", name.text());

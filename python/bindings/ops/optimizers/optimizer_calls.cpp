@@ -68,7 +68,7 @@ int cpu_step_and_send(const runtime::Optimizer& optimizer, const runtime::Hyperp
   }
   if (to.length != from.length || !to.layout.dense) {
     fail<ValueError>(
-        "device_params has {} elements and params has {}; pass a dense tensor of as many",
+        "device_params has {} elements and params has {}; pass a dense tensor of the same size",
         to.length, from.length);
   }
   cpu_step(optimizer, settings, params, grads, moments);

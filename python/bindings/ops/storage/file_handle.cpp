@@ -29,8 +29,9 @@ std::filesystem::path path_of(py::handle file) {
     const py::object native = py::module_::import("ds_jit._installation").attr("native_handle");
     return platform::path_of_open_file(native(file).cast<std::intptr_t>());
   } catch (const std::system_error& error) {
-    fail<ValueError>("{} is no open file ({}); pass a path, or a descriptor from os.open",
-                     file.cast<std::int64_t>(), error.what());
+    fail<ValueError>(
+        "{} is not an open file descriptor ({}); pass a path, or a descriptor from os.open",
+        file.cast<std::int64_t>(), error.what());
   }
 }
 
@@ -221,7 +222,7 @@ void FileHandle::validate(const Pending& pending, const TransferQueue::CheckInte
     if (const std::string error = queue_->take_error(ticket); !error.empty()) throw Error(error);
   });
   if (!again.attr("equal")(tensor.bytes()).cast<bool>()) {
-    fail<Error>("the file and the tensor differ afterwards; check the disk");
+    fail<Error>("validation found that the file and the tensor differ; check the disk");
   }
 }
 

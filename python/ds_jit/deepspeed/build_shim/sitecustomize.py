@@ -18,7 +18,7 @@ class CommandNotFound(subprocess.Popen):  # type: ignore[type-arg]
 
 
 def keep_the_wheel(destination: str) -> None:
-    """uv can install from an index, but has no command that hands over the wheel."""
+    """Copies the built wheel to `destination`, since uv has no command that would keep it."""
     from setuptools import build_meta
 
     build_wheel = build_meta.__legacy__.build_wheel
@@ -32,7 +32,7 @@ def keep_the_wheel(destination: str) -> None:
 
 
 def add_windows_scripts() -> None:
-    """setup.py lists them on Windows, and the sdist lacks them."""
+    """Creates the .bat scripts that setup.py lists on Windows and that the sdist lacks."""
     for name, script in (("deepspeed", "ds"), ("ds_report", "ds_report")):
         with open(f"bin/{name}.bat", "w") as batch:
             print(f'@python "%~dp0{script}" %*', file=batch)
