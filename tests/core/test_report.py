@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from ds_jit import _cli, _installation, _machine
+from ds_jit._cli import report
 from ds_jit.deepspeed import fit_probe
 from support import own_mounts, python, run
 
@@ -42,6 +43,27 @@ def test_a_shared_cause_is_given_once(printed, monkeypatch, command):
     data = json.loads(printed(command, "--json"))
     reasons = {each["reason"] for each in data["ops" if command == "report" else "checks"]}
     assert reasons == {"the driver is absent", "nothing compiles", "its own cause"}
+
+
+@pytest.mark.parametrize(
+    ("deepspeed", "transformers", "models"),
+    [
+        ("0.20.3", "5.1.0", "bloom, gpt_neox, llama, opt, other models"),
+        ("0.20.3", "4.48.3", "bloom, gpt_neox"),
+        ("0.17.2", "4.43.4", "llama"),
+        ("0.20.3", None, None),
+        (None, "5.1.0", None),
+    ],
+)
+def test_injection_s_conflicts_take_one_line_and_are_no_error(
+    printed, monkeypatch, deepspeed, transformers, models
+):
+    versions = {"deepspeed": deepspeed, "transformers": transformers}
+    monkeypatch.setattr(report, "_version_of", versions.get)
+    lines = [line for line in printed("report").splitlines() if "injection" in line]
+    assert [line.rpartition(" for ")[2] for line in lines] == ([models] if models else [])
+    assert json.loads(printed("report", "--json"))["conflicts"] == []
+    assert _cli.main(["report"]) == 0
 
 
 def test_a_new_cache_directory_is_no_error_but_a_missing_layer_is(printed, cache, monkeypatch):

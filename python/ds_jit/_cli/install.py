@@ -7,7 +7,7 @@ from pathlib import Path
 from ds_jit._cli import report
 from ds_jit._cli.command import Commands, Outcome, add_command, user_path
 from ds_jit.deepspeed import installer
-from ds_jit.deepspeed.conflicts import conflicts
+from ds_jit.deepspeed.conflicts import conflicts, describe_conflict
 
 
 def add_commands(commands: Commands) -> None:
@@ -35,6 +35,6 @@ def install_deepspeed(options: argparse.Namespace) -> Outcome:
     lines = [f"Installed DeepSpeed {versions['deepspeed']}."]
     lines += [f"Kept {kept}."] if kept else []
     lines += [] if versions["torch"] else ["It needs torch; run `pip install torch`."]
-    lines += [f"{report.describe_conflict(problem)}." for problem in problems]
+    lines += [f"{describe_conflict(problem)}." for problem in problems]
     lines += ["Next, run `ds-jit enable`, or put `import ds_jit` before `import deepspeed`."]
     return Outcome({**versions, "wheel": kept, "conflicts": problems}, "\n".join(lines))

@@ -15,7 +15,7 @@ from ds_jit import _core, _machine
 from ds_jit._cli import enable
 from ds_jit._cli.command import Commands, Outcome, add_command, readable_size, table
 from ds_jit.deepspeed import fit_probe, is_disabled
-from ds_jit.deepspeed.conflicts import conflicts
+from ds_jit.deepspeed.conflicts import conflicts, describe_conflict, injection_conflicts
 
 _HOOK_STATES = {
     "enabled": "on in every process of this environment",
@@ -68,6 +68,7 @@ def survey() -> dict[str, Any]:
         "system": platform.platform(),
         **versions,
         "conflicts": conflicts(versions),
+        "injection_conflicts": injection_conflicts(versions),
         "hook": _hook_state(),
         "cpu": {"target": _core.cpu_target(), "compiler": _core.clang_name()},
         "gpu": {"reason": why_no_gpu} if why_no_gpu else _gpus(),
@@ -86,6 +87,7 @@ def describe_machine(found: dict[str, Any], causes: SharedCauses) -> str:
         ("Python", f"{found['python']} on {found['system']}"),
         ("torch", found["torch"] or "not installed"),
         ("DeepSpeed", found["deepspeed"] or "not installed"),
+        *_injection_rows(found),
         *(("conflict", describe_conflict(conflict)) for conflict in found["conflicts"]),
         ("hook", _HOOK_STATES[found["hook"]]),
         *(_patch_rows(found["patches"], causes) if "patches" in found else ()),
@@ -112,15 +114,18 @@ def describe_machine(found: dict[str, Any], causes: SharedCauses) -> str:
 
 
 def installed_versions() -> dict[str, str | None]:
-    return {name: _version_of(name) for name in ("torch", "deepspeed", "numpy")}
+    return {name: _version_of(name) for name in ("torch", "deepspeed", "numpy", "transformers")}
 
 
 def nvrtcs() -> list[dict[str, Any]]:
     return [_nvrtc(path) for path in _core.nvrtc_libraries()]
 
 
-def describe_conflict(conflict: dict[str, str]) -> str:
-    return "{problem}; {remedy}".format_map(conflict)
+def _injection_rows(found: dict[str, Any]) -> list[tuple[str, str]]:
+    """Most users never inject kernels, so this is brief, and init_inference gives the remedy."""
+    models = ", ".join(dict.fromkeys(each["model"] for each in found["injection_conflicts"]))
+    line = f"{found['transformers']}; DeepSpeed's kernel injection may not work for {models}"
+    return [("transformers", line)] if models else []
 
 
 def _hook_state() -> str:

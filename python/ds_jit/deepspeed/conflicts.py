@@ -3,7 +3,13 @@
 import re
 from dataclasses import dataclass
 
+# By package: its version, or None if it is not installed.
+Versions = dict[str, str | None]
+
 _ANY, _FUTURE = "0", "1000"
+
+# Stands for every model type that the table does not name.
+_OTHER_MODELS = "other models"
 
 
 @dataclass(frozen=True)
@@ -15,6 +21,18 @@ class _Conflict:
     releases: tuple[str, str]
     effect: str = "cannot be imported"
     workaround: str = ""
+    injected_model: str | None = None  # Set if only kernel injection into this model type suffers.
+
+    def applies_to(self, versions: Versions) -> bool:
+        return is_within(versions["deepspeed"], *self.deepspeed) and is_within(
+            versions[self.package], *self.releases
+        )
+
+
+def _in_injection(model: str, transformers: tuple[str, str], working: str) -> _Conflict:
+    effect = "may fail, do nothing, or silently drop the padding mask"
+    remedy = f"run `pip install transformers=={working}`"
+    return _Conflict((_ANY, _FUTURE), "transformers", transformers, effect, remedy, model)
 
 
 _CONFLICTS = (
@@ -30,19 +48,63 @@ _CONFLICTS = (
     _Conflict((_ANY, "0.18.6"), "torch", ("2.16", _FUTURE)),
     _Conflict(("0.18.7", "0.19.8"), "torch", (_ANY, "2.4")),
     _Conflict(("0.18.3", _FUTURE), "torch", (_ANY, "2.3"), "cannot train with ZeRO-2"),
+    _in_injection("bloom", ("4.44", _FUTURE), working="4.43.4"),
+    _in_injection("gpt_neox", ("4.45", _FUTURE), working="4.44.2"),
+    _in_injection("llama", (_ANY, "4.48"), working="4.51.3"),
+    _in_injection("llama", ("4.53", _FUTURE), working="4.51.3"),
+    # These releases of DeepSpeed read an attribute that transformers 4.48 dropped.
+    _Conflict(
+        (_ANY, "0.17.3"),
+        "transformers",
+        (_ANY, _FUTURE),
+        "needs DeepSpeed 0.17.3 or later",
+        "run `ds-jit install-deepspeed`",
+        injected_model="llama",
+    ),
+    _in_injection("opt", ("4.49", _FUTURE), working="4.48.3"),
+    _in_injection(_OTHER_MODELS, ("4.52", _FUTURE), working="4.51.3"),
 )
 
 
-def conflicts(versions: dict[str, str | None]) -> list[dict[str, str]]:
-    """`versions` has those of deepspeed, torch and numpy; None for one that is not installed."""
-    deepspeed = versions["deepspeed"]
-    found = []
-    for conflict in _CONFLICTS:
-        other = versions[conflict.package]
-        if is_within(deepspeed, *conflict.deepspeed) and is_within(other, *conflict.releases):
-            problem = f"DeepSpeed {deepspeed} with {conflict.package} {other} {conflict.effect}"
-            found.append({"problem": problem, "remedy": ", or ".join(_remedies(conflict))})
-    return found
+def conflicts(versions: Versions) -> list[dict[str, str]]:
+    """Those that affect every user. `versions` has those of deepspeed, torch and numpy."""
+    return [
+        {
+            "problem": f"{_pair(conflict, versions)} {conflict.effect}",
+            "remedy": ", or ".join(_remedies(conflict)),
+        }
+        for conflict in _CONFLICTS
+        if conflict.injected_model is None and conflict.applies_to(versions)
+    ]
+
+
+def injection_conflicts(versions: Versions, model_type: str | None = None) -> list[dict[str, str]]:
+    """Those that affect only kernel injection, into one model type or into any.
+
+    `versions` has those of deepspeed and transformers.
+    """
+    is_named = any(conflict.injected_model == model_type for conflict in _CONFLICTS)
+    wanted = model_type if is_named else _OTHER_MODELS
+    return [
+        {
+            "model": model,
+            "problem": f"in {_pair(conflict, versions)}, kernel injection for "
+            f"{model_type or model} {conflict.effect}",
+            "remedy": conflict.workaround,
+        }
+        for conflict in _CONFLICTS
+        if (model := conflict.injected_model)
+        and (model_type is None or model == wanted)
+        and conflict.applies_to(versions)
+    ]
+
+
+def describe_conflict(conflict: dict[str, str]) -> str:
+    return "{problem}; {remedy}".format_map(conflict)
+
+
+def _pair(conflict: _Conflict, versions: Versions) -> str:
+    return f"DeepSpeed {versions['deepspeed']} with {conflict.package} {versions[conflict.package]}"
 
 
 def _remedies(conflict: _Conflict) -> list[str]:
