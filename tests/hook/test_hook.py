@@ -48,6 +48,23 @@ def test_builders_without_a_toolchain(imports):
     python(script, under=without_toolchain(), env=ON_CPU)
 
 
+def test_stale_answers_are_corrected_without_probing_twice():
+    script = """
+        import ds_jit, deepspeed
+        from deepspeed.ops.op_builder.all_ops import ALL_OPS
+        from ds_jit.deepspeed import builders
+
+        asked, why_not_provided = [], builders.why_not_provided
+        builders.why_not_provided = lambda *call: asked.append(call[0]) or why_not_provided(*call)
+        assert ALL_OPS["cpu_adam"].is_compatible()
+        answers = deepspeed.ops.__compatible_ops__ = {"cpu_adam": False, "fused_adam": False}
+        builders.refresh_probes(deepspeed.ops)
+        assert answers["cpu_adam"] is answers["fused_adam"] is True
+        assert asked.count("cpu_adam") == asked.count("fused_adam") == 1
+    """
+    python(script, env=ON_CPU)
+
+
 def test_the_hook_leaves_the_rest_to_deepspeed(tmp_path):
     for tool in ("c++", "ninja"):
         (tmp_path / tool).touch(0o755)

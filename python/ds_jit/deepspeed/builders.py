@@ -20,6 +20,9 @@ Loader = Callable[[], ModuleType]
 # The builder that DeepSpeed itself is loading: its own checks then run unchanged.
 _building: set[int] = set()
 
+# The hook's latest answer to `is_compatible`, by the builder's class.
+_answers: dict[type, bool] = {}
+
 
 def patch(module: ModuleType) -> None:
     base = module.OpBuilder
@@ -44,7 +47,12 @@ def refresh_probes(ops: ModuleType) -> None:
         from deepspeed.ops.op_builder.all_ops import ALL_OPS
 
         ours = {name: builder for name, builder in ALL_OPS.items() if is_ours_to_answer(builder)}
-        answers.update({name: builder.is_compatible() for name, builder in ours.items()})
+        answers.update({name: _answer_of(builder) for name, builder in ours.items()})
+
+
+def _answer_of(builder: Builder) -> bool:
+    """Many releases have just asked every builder through the hook, and asking reads files."""
+    return _answers[type(builder)] if type(builder) in _answers else bool(builder.is_compatible())
 
 
 def why_not_provided(name: str, accelerator: str) -> str | None:
@@ -104,6 +112,7 @@ def _choose_answer(builder: Builder, accelerator: str, _: object) -> Callable[[]
     ours = why_not_provided(builder.name, accelerator)
     theirs = ours and toolchain.why_deepspeed_cannot_load(builder, accelerator)
     builder.error_log = theirs and f"{ours}, and {theirs}"
+    _answers[type(builder)] = not theirs
     return lambda: not theirs
 
 

@@ -5,6 +5,7 @@ own, which makes placeholder tensors on the way. These shortcuts make the same c
 case, and leave every other to DeepSpeed.
 """
 
+import functools
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -13,8 +14,6 @@ from typing import Any
 from ds_jit import _ops
 from ds_jit.deepspeed import patching
 from ds_jit.deepspeed.conflicts import is_within
-
-_OP = "transformer_inference"
 
 # The releases whose layers are known to do nothing more.
 _RELEASES = ("0.14", "0.21")
@@ -31,12 +30,18 @@ def shorten_mlp(module: ModuleType) -> None:
     _shorten(module.DeepSpeedMLP, _feed_forward)
 
 
+@functools.cache
+def _op() -> ModuleType:
+    """Layers cannot hold it themselves, because a module cannot be copied or pickled."""
+    return _ops.load("transformer_inference")
+
+
 def _shorten(layer_class: Any, shortcut: Shortcut) -> None:
     def note_if_plain(_: None, layer: Any, /, *args: Any, **kwargs: Any) -> None:
         config = layer.config
         layer._ds_jit_direct = (
             type(layer) is layer_class
-            and layer.vector_matmul_func.inference_module is _ops.load(_OP)
+            and layer.vector_matmul_func.inference_module is _op()
             and is_within(sys.modules["deepspeed"].__version__, *_RELEASES)
             and config.mp_size == 1
             and config.dtype.is_floating_point
@@ -44,7 +49,7 @@ def _shorten(layer_class: Any, shortcut: Shortcut) -> None:
         )
 
     def choose(layer: Any, /, *args: Any, **kwargs: Any) -> patching.Substitute:
-        return shortcut(_ops.load(_OP), layer, args) if vars(layer).get("_ds_jit_direct") else None
+        return shortcut(_op(), layer, args) if vars(layer).get("_ds_jit_direct") else None
 
     patching.amend(layer_class, "__init__", note_if_plain)
     patching.intercept(layer_class, "forward", choose)
