@@ -50,6 +50,7 @@ lint: install mingw
 	ruff format --check
 	ruff check
 	mypy
+	PYTHONPATH=python lint-imports
 	$(TIDY) -p build/native
 	$(TIDY) -p build/mingw "platform/.*windows.cpp" -extra-arg=--no-default-config \
 	  -extra-arg=-Wno-unknown-warning-option \

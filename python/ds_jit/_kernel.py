@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 from ds_jit import _core
 from ds_jit._lexer import SPLICE, code_of
@@ -9,10 +9,17 @@ from ds_jit._lexer import SPLICE, code_of
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ds_jit._program import Program
-
 _KERNEL_MARK = re.compile(r"\b(?:__global__|DS_JIT_KERNEL)\b")
 _TYPE_TEMPLATE = re.compile(r"\btemplate\s*<\s*(?:class|typename)\b")
+
+
+class _Program(Protocol):
+    """What a kernel needs of the ds_jit.Program that made it."""
+
+    _source: _core.Source
+
+    def _texts(self) -> list[str]: ...
+    def kernel(self, name: str) -> Kernel: ...
 
 
 class Kernel(_core.Kernel):
@@ -24,7 +31,7 @@ class Kernel(_core.Kernel):
 
     __iter__ = None  # Or Python would iterate by indexing, for ever.
 
-    def __init__(self, program: Program, name: str) -> None:
+    def __init__(self, program: _Program, name: str) -> None:
         self._program, self._name = program, name
         head = _head_of_declaration(program._texts(), name)
         self._generic = "<" not in name and _TYPE_TEMPLATE.search(head) is not None

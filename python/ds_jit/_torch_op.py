@@ -4,18 +4,28 @@ import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 
 from ds_jit._errors import CompileError, Error
-from ds_jit._kernel import Kernel
+
+
+class _Kernel(Protocol):
+    """What an op needs of the kernel that it launches."""
+
+    _name: str
+    _portable: bool
+    _generic: bool
+
+    def __getitem__(self, shape: Any, /) -> Callable[..., None]: ...
+    def _parameters(self, portable: bool, on_gpu: bool, /) -> list[tuple[str, bool]]: ...
 
 
 @dataclass
 class _Registration:
     schema: str
-    kernel: Kernel
+    kernel: _Kernel
     library: torch.library.Library  # The op lasts as long as this does.
 
     def launch(self, count: int, *arguments: Any) -> None:
@@ -31,7 +41,7 @@ _registrations: dict[str, _Registration] = {}
 _lock = threading.Lock()
 
 
-def register(kernel: Kernel, name: str) -> Callable[..., None]:
+def register(kernel: _Kernel, name: str) -> Callable[..., None]:
     if not isinstance(name, str):
         raise TypeError(f"name is a {type(name).__name__}; pass a str such as 'mylib::saxpy'")
     parts = re.fullmatch(r"(?:([A-Za-z_]\w*)::)?([A-Za-z_]\w*)", name, re.ASCII)
@@ -52,7 +62,7 @@ def register(kernel: Kernel, name: str) -> Callable[..., None]:
     return overload
 
 
-def _define(namespace: str, op: str, schema: str, kernel: Kernel) -> _Registration:
+def _define(namespace: str, op: str, schema: str, kernel: _Kernel) -> _Registration:
     library: Any = torch.library.Library(namespace, "FRAGMENT")  # type: ignore[no-untyped-call]
     registration = _Registration(schema, kernel, library)
     launch = registration.launch if kernel._portable else registration.launch_grid
@@ -62,7 +72,7 @@ def _define(namespace: str, op: str, schema: str, kernel: Kernel) -> _Registrati
     return registration
 
 
-def _schema_of(kernel: Kernel) -> str:
+def _schema_of(kernel: _Kernel) -> str:
     fields = []
     for number, (kind, written) in enumerate(_parameters_of(kernel), 1):
         if kind == "struct":
@@ -78,7 +88,7 @@ def _schema_of(kernel: Kernel) -> str:
     return f"({', '.join(fields)}) -> ()"
 
 
-def _parameters_of(kernel: Kernel) -> list[tuple[str, bool]]:
+def _parameters_of(kernel: _Kernel) -> list[tuple[str, bool]]:
     """Without starting CUDA: ops are registered at import, before a rank has chosen its GPU."""
     if not kernel._portable:
         return kernel._parameters(False, True)

@@ -11,10 +11,10 @@ from ds_jit._cli.command import (
     add_command,
     counted,
     readable_size,
-    table,
     user_path,
 )
 from ds_jit._cli.layers import describe_pack, entries_of, files_in, writable_directory
+from ds_jit._table import table
 
 
 def add_commands(commands: Commands) -> None:

@@ -8,7 +8,8 @@ from typing import Any
 
 from ds_jit import _core, _machine
 from ds_jit._cli import report
-from ds_jit._cli.command import Commands, Outcome, add_command, table
+from ds_jit._cli.command import Commands, Outcome, add_command
+from ds_jit._table import table
 from ds_jit.deepspeed import communication
 
 Result = dict[str, Any]

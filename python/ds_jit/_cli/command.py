@@ -1,7 +1,7 @@
 """What every command has in common."""
 
 import argparse
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -29,15 +29,6 @@ def add_command(
 def user_path(text: str) -> Path:
     """No shell expands the tilde in `--output=~/kernels.db`."""
     return Path(text).expanduser()
-
-
-def table(rows: Sequence[Sequence[object]]) -> str:
-    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    lines = (
-        "  ".join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True))
-        for row in rows
-    )
-    return "\n".join(line.rstrip() for line in lines)
 
 
 def counted(number: int, noun: str) -> str:

@@ -13,7 +13,8 @@ from typing import Any
 import ds_jit
 from ds_jit import _core, _machine
 from ds_jit._cli import enable
-from ds_jit._cli.command import Commands, Outcome, add_command, readable_size, table
+from ds_jit._cli.command import Commands, Outcome, add_command, readable_size
+from ds_jit._table import table
 from ds_jit.deepspeed import fit_probe, is_disabled
 from ds_jit.deepspeed.conflicts import conflicts, describe_conflict, injection_conflicts
 

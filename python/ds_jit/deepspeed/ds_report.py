@@ -4,7 +4,7 @@ from types import ModuleType
 from typing import Any
 
 import ds_jit
-from ds_jit._cli.command import table
+from ds_jit._table import table
 from ds_jit.deepspeed import builders, patching, toolchain
 from ds_jit.deepspeed.accelerator import supported_accelerator
 
