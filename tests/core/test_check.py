@@ -7,14 +7,8 @@ from pathlib import Path
 
 import pytest
 
-import ds_jit
-from ds_jit._references import CHECKS
 from ds_jit.deepspeed.conflicts import conflicts
 from support import CHECKOUT, cli, python, without_toolchain
-
-
-def test_every_op_has_a_check():
-    assert sorted(CHECKS) == ds_jit._core.op_names()
 
 
 @pytest.mark.linux
@@ -47,14 +41,20 @@ def test_it_runs_every_variant_and_deepspeed():
     assert passed == [*variants, "DeepSpeed"]
 
 
-def test_a_wrong_result_fails_it():
+def test_an_idle_op_and_a_wrong_result_fail_it_even_without_assert_statements():
     script = """
         import ds_jit, ds_jit._cli
         ds_jit.load("fused_adam").multi_tensor_adam = lambda *arguments: None
+        lion = ds_jit.load("fused_lion")
+        step = lion.multi_tensor_lion
+        lion.multi_tensor_lion = lambda *arguments: [step(*arguments) for _ in range(2)]
+        ds_jit.load("utils").cast_to_byte_tensor = lambda tensor: tensor
         raise SystemExit(ds_jit._cli.main(["check"]))
     """
-    lines = python(script, status=1).stdout.splitlines()
-    assert {line.split()[0] for line in lines if " failed: " in line} == {"fused_adam"}
+    lines = python(script, env={"PYTHONOPTIMIZE": 1}, status=1).stdout.splitlines()
+    failed = {line.split()[0] for line in lines if " failed: " in line}
+    assert failed == {"fused_adam", "fused_lion", "utils"}
+    assert not failed & {line.split()[0] for line in lines if line.endswith(" passed")}
 
 
 def test_an_op_that_cannot_be_had_fails_it(cache):

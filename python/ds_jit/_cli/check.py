@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any
 
-from ds_jit import _core, _machine
+from ds_jit import _machine
 from ds_jit._cli import report
 from ds_jit._cli.command import Commands, Outcome, add_command
 from ds_jit._table import table
@@ -45,16 +45,10 @@ def _check_op(op: dict[str, Any]) -> Iterator[Result]:
         absent = op["reason"] == _machine.why_no_gpu()
         yield _result(name, device, "", "skipped" if absent else "failed", op["reason"])
         return
-    from ds_jit._references import CHECKS
+    from ds_jit._references import CASES, runner  # They import torch, which may be absent.
 
-    for function, dtypes, _ in _core.op_kernels(name, device) or [("", [], 0)]:
-        variant = f"{function} {'/'.join(dtypes)}".strip()
-        try:
-            CHECKS[name](name, device, function, dtypes)
-        except Exception as error:
-            yield _result(name, device, variant, "failed", str(error))
-        else:
-            yield _result(name, device, variant, "passed")
+    for verdict in runner.judge(name, device, CASES[name](device)):
+        yield _result(name, device, *verdict)
 
 
 def _check_deepspeed(version: str | None) -> Result:

@@ -1,16 +1,21 @@
-"""Checks the optimizers' kernels."""
+"""The cases of the optimizer ops."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
+from torch import Tensor
 
-import ds_jit
+from ds_jit._references.case import FLOAT_TYPES, Case, Cases, Op, case_of
+from ds_jit._references.comparison import assert_equal, assert_updated, assert_within
+from ds_jit._references.formulas import optimizers as formulas
 
-_SIZE = 70_001  # Several tiles, and a ragged end.
-_STEP, _LR, _BETA1, _BETA2, _EPS, _DECAY = 3, 0.01, 0.9, 0.999, 1e-8, 0.1
-_ID = -1
+_SIZE = 70_001  # This is several tiles, and a ragged end.
+_ID = -1  # DeepSpeed numbers its own optimizers from zero.
 
-Tensors = list[torch.Tensor]
+# One step with these settings changes every tensor by far more than bfloat16's rounding.
+_STEP, _LR, _BETAS, _EPS, _DECAY = 3, 0.1, (0.8, 0.7), 1e-8, 0.1
+_MIN_TRUST, _MAX_TRUST = 0.01, 10
 
 _MOMENTS = {
     "adam": ["exp_avg", "exp_avg_sq"],
@@ -20,84 +25,137 @@ _MOMENTS = {
     "lamb": ["exp_avg", "exp_avg_sq"],
 }
 
+_SAME_TYPES = [(dtype, dtype) for dtype in FLOAT_TYPES]
+_ALL_TYPES = [*_SAME_TYPES, (torch.float16, torch.float32), (torch.bfloat16, torch.float32)]
 
-def _formula(rule: str, g: torch.Tensor, p: torch.Tensor, *moments: torch.Tensor) -> Tensors:
-    """The new weights and moments."""
+# It takes the op, and then the gradient, the weights and the moments.
+Step = Callable[[Op, list[Tensor]], None]
+
+
+def _random_tensors(rule: str, device: str, narrow: torch.dtype, wide: torch.dtype) -> list[Tensor]:
+    """They are all positive, so that no sum that decides a sign is near zero."""
+    types = [narrow, wide if rule == "lamb" else narrow, *[wide] * len(_MOMENTS[rule])]
+    return [(torch.rand(_SIZE, device=device) + 0.1).to(dtype) for dtype in types]
+
+
+def _expected(rule: str, before: Sequence[Tensor], after: Sequence[Tensor]) -> list[Tensor]:
     if rule == "lion":
-        direction = torch.lerp(g, moments[0], _BETA1).sign()
-        return [p - _LR * (direction + _DECAY * p), torch.lerp(g, moments[0], _BETA2)]
+        return formulas.lion(before, _LR, _BETAS, _DECAY)
     if rule == "adagrad":
-        g = g + _DECAY * p
-        total = moments[0] + g * g
-        return [p - _LR * g / (total.sqrt() + _EPS), total]
-
-    new = [torch.lerp(g, moments[0], _BETA1), torch.lerp(g * g, moments[1], _BETA2)]
-    new += [torch.maximum(largest, new[1]) for largest in moments[2:]]
-    first, root = 1 - _BETA1**_STEP, (1 - _BETA2**_STEP) ** 0.5
+        return formulas.adagrad(before, _LR, _EPS, _DECAY)
     if rule == "lamb":
-        update = new[0] / (new[1].sqrt() + _EPS) + _DECAY * p
-        trust = (p.square().sum() / update.square().sum()).sqrt().clamp(0.01, 10)
-        return [p - _LR * root / first * trust * update, *new]
-    return [p - _LR * (new[0] / first / (new[-1].sqrt() / root + _EPS) + _DECAY * p), *new]
+        return formulas.lamb(before, _STEP, _LR, _BETAS, _EPS, _DECAY, stored=after[2:])[0]
+    return formulas.adam(before, _STEP, _LR, _BETAS, _EPS, _DECAY)
 
 
-def _through_op(op: Any, rule: str, g: torch.Tensor, p: torch.Tensor, *rest: torch.Tensor) -> None:
-    adam, lion = (_LR, _BETA1, _BETA2, _EPS, _DECAY), (_LR, _BETA1, _BETA2, _DECAY)
-    lists = [[tensor] for tensor in (g, p, *rest)]
-    if op.__name__ == "fused_adam":
-        op.multi_tensor_adam(0, None, lists, *adam[:4], _STEP, 1, True, _DECAY)
-    elif op.__name__ == "fused_lion":
-        op.multi_tensor_lion(0, None, lists, *lion[:3], _STEP, _DECAY)
-    elif rule == "lamb":
-        op.lamb(p, None, *rest, g, *adam[:3], 10, 0.01, _EPS, 1, _STEP, 1, True, _DECAY)
-    elif rule == "lion":
-        op.create_lion(_ID, *lion)
-        op.lion_update(_ID, _STEP, *lion, p, g, *rest)
-    elif rule == "adagrad":
-        op.create_adagrad(_ID, _LR, _EPS, _DECAY)
-        op.adagrad_update(_ID, _STEP, _LR, _EPS, _DECAY, p, g, *rest)
-    else:
-        op.create_adam(_ID, *adam, True)
-        if rule == "adam":
-            op.adam_update(_ID, _STEP, *adam, True, p, g, *rest[:2], 1.0, *rest[2:])
-        else:
-            op.adam_rollback(_ID, _STEP, *adam, True, p, g, *rest)
+def _assert_rounded(actual: Tensor, exact: Tensor) -> None:
+    assert_within(actual, exact, rtol=torch.finfo(actual.dtype).eps / 2 + 1e-6, atol=1e-6)
 
 
-def _through_optim(rule: str, g: torch.Tensor, p: torch.Tensor, *moments: torch.Tensor) -> None:
-    from ds_jit import optim
+def _assert_stepped(after: list[Tensor], before: list[Tensor], expected: list[Tensor]) -> None:
+    for actual, old, exact in zip(after[1:], before[1:], expected, strict=True):
+        assert_updated(actual, old, exact, _assert_rounded)
 
-    kinds: dict[str, Any] = {"lion": optim.Lion, "adagrad": optim.Adagrad, "lamb": optim.Lamb}
-    optimizer = kinds.get(rule, optim.AdamW)([p], lr=_LR, weight_decay=_DECAY)
-    settings = {"betas": (_BETA1, _BETA2), "eps": _EPS, "amsgrad": rule == "amsgrad"}
-    optimizer.param_groups[0] |= settings
-    optimizer.state[p] = {"step": _STEP - 1, **dict(zip(_MOMENTS[rule], moments, strict=True))}
-    p.grad = g
-    optimizer.step()
-    if optimizer.state[p]["step"] != _STEP:
+
+def _one_step(
+    op: Op, step: Step, device: str, rule: str, types: tuple[torch.dtype, torch.dtype]
+) -> None:
+    before = _random_tensors(rule, device, *types)
+    after = [tensor.clone() for tensor in before]
+    step(op, after)
+    _assert_stepped(after, before, _expected(rule, before, after))
+
+
+def _fused_adam(op: Op, tensors: list[Tensor]) -> None:
+    lists = [[tensor] for tensor in tensors]
+    op.multi_tensor_adam(0, None, lists, _LR, *_BETAS, _EPS, _STEP, 1, True, _DECAY)
+
+
+def _fused_lion(op: Op, tensors: list[Tensor]) -> None:
+    op.multi_tensor_lion(0, None, [[tensor] for tensor in tensors], _LR, *_BETAS, _STEP, _DECAY)
+
+
+def _fused_lamb(op: Op, tensors: list[Tensor]) -> None:
+    g, p, m, v = tensors
+    op.lamb(p, None, m, v, g, _LR, *_BETAS, _MAX_TRUST, _MIN_TRUST, _EPS, 1, _STEP, 1, True, _DECAY)
+
+
+def _cpu_adam(op: Op, tensors: list[Tensor], *more: object, function: str = "adam_update") -> None:
+    g, p, m, v = tensors
+    op.create_adam(_ID, _LR, *_BETAS, _EPS, _DECAY, True)
+    getattr(op, function)(_ID, _STEP, _LR, *_BETAS, _EPS, _DECAY, True, p, g, m, v, *more)
+
+
+def _cpu_lion(op: Op, tensors: list[Tensor]) -> None:
+    g, p, m = tensors
+    op.create_lion(_ID, _LR, *_BETAS, _DECAY)
+    op.lion_update(_ID, _STEP, _LR, *_BETAS, _DECAY, p, g, m)
+
+
+def _cpu_adagrad(op: Op, tensors: list[Tensor]) -> None:
+    g, p, total = tensors
+    op.create_adagrad(_ID, _LR, _EPS, _DECAY)
+    op.adagrad_update(_ID, _STEP, _LR, _EPS, _DECAY, p, g, total)
+
+
+def _optim(op: Op, tensors: list[Tensor], rule: str) -> None:
+    """These are the calls that ds_jit.optim makes."""
+    g, p, *moments = tensors
+    p.grad, count = g, torch.tensor(_STEP - 1, dtype=torch.float32, device=p.device)
+    group = op._group(
+        *(rule, [p], _LR, None, _BETAS, _EPS, _DECAY),
+        decoupled=rule != "adagrad",
+        min_coeff=_MIN_TRUST,
+        max_coeff=_MAX_TRUST,
+    )
+    state = {"step": count, **dict(zip(_MOMENTS[rule], moments, strict=True))}
+    op._step([group], {p: state}, None, None, 0)
+    if count.item() != _STEP:
         raise AssertionError("the step was not counted")
 
 
-def check(op: str, device: str, function: str, names: list[str]) -> None:
-    rule = {"undo_adam": "adam", "count_step": "adam"}.get(function, function)
-    types = [getattr(torch, name) for name in names]
-    # As runtime/ops/optimizers.h says: the gradients' type comes first, and the moments' second.
-    narrow, wide, *copy = (types * 2)[: max(len(types), 2)]
-    # All positive, so that no sum that decides a sign is near zero.
-    g, p, *moments = torch.rand(2 + len(_MOMENTS[rule]), _SIZE, device=device) + 0.1
-    tensors = [g.to(narrow), p.to(wide if rule == "lamb" else narrow)]
-    tensors += [moment.to(wide) for moment in moments]
-    before = [tensor.double() for tensor in tensors]
-    expected = _formula(rule, *before)
-    if function == "undo_adam":
-        tensors[1:], expected, rule = [each.float() for each in expected], before[1:], function
-    tensors += [torch.empty_like(p, dtype=dtype) for dtype in copy]
+def _step_and_copy(op: Op, device: str) -> None:
+    before = _random_tensors("adam", device, torch.float32, torch.float32)
+    after = [tensor.clone() for tensor in before]
+    copy = torch.full_like(before[1], torch.nan, dtype=torch.bfloat16)
+    _cpu_adam(op, after, 1.0, copy)
+    _assert_stepped(after, before, _expected("adam", before, after))
+    assert_equal(copy, after[1].bfloat16())
 
-    if op == "optim":
-        _through_optim(rule, *tensors)
-    else:
-        _through_op(ds_jit.load(op), rule, *tensors)
-    for actual, wanted in zip(tensors[1:], [*expected, expected[0]], strict=False):
-        # Lamb's update is that of the rounded moments.
-        tolerance = torch.finfo(actual.dtype).eps * (0.6 if rule == "lamb" else 0.5) + 1e-6
-        torch.testing.assert_close(actual.double(), wanted, rtol=tolerance, atol=1e-6)
+
+def _rollback(op: Op, device: str) -> None:
+    original = _random_tensors("adam", device, torch.float32, torch.float32)
+    stepped = [original[0], *(each.float() for each in _expected("adam", original, original))]
+    restored = [tensor.clone() for tensor in stepped]
+    _cpu_adam(op, restored, function="adam_rollback")
+    _assert_stepped(restored, stepped, original[1:])
+
+
+def _steps(step: Step, rule: str, device: str) -> list[Case]:
+    """On a GPU, only Lamb mixes dtypes."""
+    all_types = _ALL_TYPES if device == "cpu" or rule == "lamb" else _SAME_TYPES
+    return [case_of(_one_step, step, device, rule=rule, types=types) for types in all_types]
+
+
+def _cpu_adam_cases(device: str) -> list[Case]:
+    others = [case_of(_step_and_copy, device), case_of(_rollback, device)]
+    return _steps(_cpu_adam, "adam", device) + others
+
+
+def _optim_cases(device: str) -> list[Case]:
+    return [
+        case_of(_one_step, partial(_optim, rule=rule), device, rule=rule, types=types)
+        for rule in _MOMENTS
+        for types in _SAME_TYPES
+    ]
+
+
+CASES: dict[str, Cases] = {
+    "cpu_adagrad": partial(_steps, _cpu_adagrad, "adagrad"),
+    "cpu_adam": _cpu_adam_cases,
+    "cpu_lion": partial(_steps, _cpu_lion, "lion"),
+    "fused_adam": partial(_steps, _fused_adam, "adam"),
+    "fused_lamb": partial(_steps, _fused_lamb, "lamb"),
+    "fused_lion": partial(_steps, _fused_lion, "lion"),
+    "optim": _optim_cases,
+}

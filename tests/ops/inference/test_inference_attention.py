@@ -7,7 +7,8 @@ import pytest
 import torch
 
 import ds_jit
-from ds_jit._references.formulas import assert_near, rotate, softmax
+from ds_jit._references.comparison import assert_near
+from ds_jit._references.formulas.inference import rotate, softmax
 from gpu_data import DTYPES, UNUSED, WIDTHS, ForDtype, Random
 
 pytestmark = pytest.mark.gpu
@@ -90,13 +91,13 @@ def test_a_row_that_sees_nothing_is_zeros(op, random):
     assert not op.softmax(x, mask, UNUSED, False, False, False, 1, False, 1.0, 0, 1).any()
 
 
-@pytest.mark.parametrize(("size", "turned"), [(64, 64), (80, 20), (7, 2), (256, 0)])
+@pytest.mark.parametrize(("size", "rotated"), [(64, 64), (80, 20), (7, 2), (256, 0)])
 @pytest.mark.parametrize("in_halves", [True, False])
-def test_rotary_embedding(op, random, size, turned, in_halves):
+def test_rotary_embedding(op, random, size, rotated, in_halves):
     both = random(2, 3, 21, 5 * size)
     heads = both.unflatten(-1, (5, size)).transpose(2, 3)
-    expected = rotate(heads, turned, in_halves, 500.0, 7).transpose(2, 3).flatten(-2)
-    op.apply_rotary_pos_emb(*both, turned, 7, 5, in_halves, 500.0)
+    expected = rotate(heads, rotated, in_halves, 500.0, 7).transpose(2, 3).flatten(-2)
+    op.apply_rotary_pos_emb(*both, rotated, 7, 5, in_halves, 500.0)
     assert_near(both, expected, 8 if random.dtype == torch.float32 else 1)
 
 

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import ds_jit
+from ds_jit._references.formulas.optimizers import adam
 from support import CHECKOUT, run
 
 F32, F16, BF16 = torch.float32, torch.float16, torch.bfloat16
@@ -34,16 +35,10 @@ def state(size, weight=F32, moment=F32, device="cpu", offsets=(0, 0, 0, 0)):
 
 def reference(tensors, step, adamw=True, correct=True, scale=1.0, **changes):
     lr, beta1, beta2, eps, decay = (HYPER | changes).values()
-    g, p, m, v = (tensor.double() for tensor in tensors)
-    g = g * scale
-    if decay and adamw:
-        p = p * (1 - lr * decay)
-    elif decay:
-        g = g + decay * p
-    m = beta1 * m + (1 - beta1) * g
-    v = beta2 * v + (1 - beta2) * g * g
-    m_hat, v_hat = (m / (1 - beta1**step), v / (1 - beta2**step)) if correct else (m, v)
-    return p - lr * m_hat / (v_hat.sqrt() + eps), m, v
+    scaled = [tensors[0].double() * scale, *tensors[1:]]
+    return adam(
+        scaled, step, lr, (beta1, beta2), eps, decay, decoupled=adamw, bias_correction=correct
+    )
 
 
 def assert_rounded_from(actual, exact):

@@ -9,8 +9,8 @@ import pickle
 import pytest
 import torch
 
-import formulas
 from ds_jit import optim
+from plain_optimizers import Lamb, Lion
 from test_adam import BF16, F16, F32, SIZES, assert_rounded_from
 
 DECAY = {"lr": 0.01, "weight_decay": 0.1}
@@ -24,8 +24,8 @@ CASES = {
         torch.optim.Adagrad,
         DECAY | {"lr_decay": 0.1, "initial_accumulator_value": 0.5, "maximize": True},
     ),
-    "Lion": (optim.Lion, formulas.Lion, DECAY | {"maximize": True}),
-    "Lamb": (optim.Lamb, formulas.Lamb, DECAY),
+    "Lion": (optim.Lion, Lion, DECAY | {"maximize": True}),
+    "Lamb": (optim.Lamb, Lamb, DECAY),
 }
 FIVE = ["Adam", "AdamW", "Adagrad", "Lion", "Lamb"]
 
@@ -70,7 +70,7 @@ class Twin:
         self.ours.step()
         for p, exact in self.pairs:
             if isinstance(self.ours, optim.Lamb) and p.grad is not None:
-                stored = [self.ours.state[p][name].double() for name in formulas.Lamb.MOMENTS]
+                stored = [self.ours.state[p][name].double() for name in Lamb.MOMENTS]
                 self.theirs.state[exact]["stored"] = stored
         self.theirs.step()
         for p, exact in self.pairs:

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import ds_jit
-import formulas
 import test_adam
+from plain_optimizers import Lamb, Lion
 from test_adam import BF16, F16, F32, PAIRS, SIZES, assert_rounded_from, state
 from test_adam_errors import BAD, assert_refused
 
@@ -65,10 +65,10 @@ def check(apply, kind, settings, rows):
     for number, (row, original) in enumerate(zip(rows, originals, strict=True)):
         stored = {"stored": [moment.double() for moment in row[2:]]}
         exact, reference = exact_step(kind, original, settings, stored)
-        if kind is formulas.Lion:  # Where the blend is all but zero, either sign is right.
+        if kind is Lion:  # Where the blend is all but zero, either sign is right.
             blend = 0.9 * original[2].double() + 0.1 * original[0].double()
             exact[1] = torch.where(blend.abs() < 1e-7, row[1].double(), exact[1])
-        if kind is formulas.Lamb:
+        if kind is Lamb:
             assert returned[number].device == row[1].device
             assert returned[number].item() == pytest.approx(reference["trust"], 2e-6, nan_ok=True)
         for actual, wanted, old in zip(row[1:], exact[1:], original[1:], strict=True):
@@ -93,12 +93,12 @@ def awkward_rows(weight, moment, device="cpu"):
 
 @pytest.mark.parametrize("dtype", [F32, F16, BF16], ids=str)
 def test_fused_lion(device, dtype):
-    check(fused_lion, formulas.Lion, LION, awkward_rows(dtype, dtype, device))
+    check(fused_lion, Lion, LION, awkward_rows(dtype, dtype, device))
 
 
 @pytest.mark.parametrize(("weight", "moment"), PAIRS, ids=str)
 def test_cpu_lion(weight, moment):
-    check(cpu_lion, formulas.Lion, LION, awkward_rows(weight, moment))
+    check(cpu_lion, Lion, LION, awkward_rows(weight, moment))
 
 
 @pytest.mark.parametrize(("weight", "moment"), PAIRS, ids=str)
@@ -109,7 +109,7 @@ def test_cpu_adagrad(weight, moment):
 @pytest.mark.parametrize(("gradient", "rest"), PAIRS, ids=str)
 def test_fused_lamb(device, gradient, rest):
     rows = [[row[0].to(gradient), *row[1:]] for row in awkward_rows(rest, rest, device)]
-    check(lamb, formulas.Lamb, LAMB, rows)
+    check(lamb, Lamb, LAMB, rows)
 
 
 def test_lion_s_steps_are_exactly_lr_or_nothing(device):
@@ -123,7 +123,7 @@ def test_lion_s_steps_are_exactly_lr_or_nothing(device):
 def test_lion_on_thousands_of_tensors_with_empty_ones_anywhere(device):
     sizes = torch.randint(0, 300, (2000,)).tolist()
     sizes[0] = sizes[88] = sizes[89] = sizes[-1] = 0
-    check(fused_lion, formulas.Lion, LION, [state(size, device=device) for size in sizes])
+    check(fused_lion, Lion, LION, [state(size, device=device) for size in sizes])
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_lion_on_thousands_of_tensors_with_empty_ones_anywhere(device):
 def test_lamb_s_other_settings(device, options, settings):
     rows = [state(3000, device=device), state(50, device=device)]
     rows[1][1].zero_()  # Without a norm, the trust is 1 whatever the limits.
-    check(lambda rows: lamb(rows, **options), formulas.Lamb, LAMB | settings, rows)
+    check(lambda rows: lamb(rows, **options), Lamb, LAMB | settings, rows)
 
 
 @pytest.mark.parametrize("narrow", [F16, BF16], ids=str)
@@ -147,7 +147,7 @@ def test_lamb_unscales_and_writes_its_copy(device, narrow):
     for size in SIZES:
         g, p, m, v = state(size, device=device)
         g, copy = g.to(narrow), torch.full((size + 1,), math.nan, dtype=narrow, device=device)[1:]
-        exact, _ = exact_step(formulas.Lamb, [g.double() / 8, p, m, v], LAMB)
+        exact, _ = exact_step(Lamb, [g.double() / 8, p, m, v], LAMB)
         lamb([(g, p, m, v)], copy=copy, scale=8)
         assert_rounded_from(p, exact[1])
         assert torch.equal(copy, p.to(narrow))
@@ -156,7 +156,7 @@ def test_lamb_unscales_and_writes_its_copy(device, narrow):
 def test_lamb_on_a_long_tensor_is_right_and_repeatable(device):
     row = state(2 * 4096 * 2048 + 77, device=device)  # A share is then several tiles.
     twin = [tensor.clone() for tensor in row]
-    exact, _ = exact_step(formulas.Lamb, row, LAMB)
+    exact, _ = exact_step(Lamb, row, LAMB)
     lamb([row, twin])
     assert_rounded_from(row[1], exact[1])
     assert torch.equal(row[1], twin[1])
@@ -165,8 +165,8 @@ def test_lamb_on_a_long_tensor_is_right_and_repeatable(device):
 @pytest.mark.parametrize(
     ("apply", "kind", "settings", "only_cpu"),
     [
-        (fused_lion, formulas.Lion, LION, False),
-        (cpu_lion, formulas.Lion, LION, True),
+        (fused_lion, Lion, LION, False),
+        (cpu_lion, Lion, LION, True),
         (cpu_adagrad, torch.optim.Adagrad, ADAGRAD, True),
     ],
     ids=["fused_lion", "cpu_lion", "cpu_adagrad"],
@@ -180,7 +180,7 @@ def test_many_steps_follow_float64(device, apply, kind, settings, only_cpu):
         optimizer.step()
         apply([row])
     # A sign that hung on the last bit may have gone the other way.
-    assert ((p - exact).abs() > 2e-5).sum() <= (kind is formulas.Lion)
+    assert ((p - exact).abs() > 2e-5).sum() <= (kind is Lion)
 
 
 @pytest.mark.parametrize("options", [{}, {"adamw": False}, {"correct": False}], ids=str)
@@ -243,7 +243,7 @@ def test_more_than_2_to_the_31_elements(rule):
     row = [tensor.repeat(repeats) for tensor in pattern]
     fused_lion([row], lr=0.25) if rule == "lion" else lamb([row], lr=0.25)
     stored = {"stored": [moment[:period].double() for moment in row[2:]]}
-    kind, settings = (formulas.Lion, LION) if rule == "lion" else (formulas.Lamb, LAMB)
+    kind, settings = (Lion, LION) if rule == "lion" else (Lamb, LAMB)
     exact, _ = exact_step(kind, pattern, settings | {"lr": 0.25}, stored)
     for actual, wanted in zip(row[1:], exact[1:], strict=True):
         assert_rounded_from(actual[:period], wanted)

@@ -6,7 +6,8 @@ import pytest
 import torch
 
 import ds_jit
-from ds_jit._references.formulas import FLOAT_FORMATS, assert_near, decode_floats
+from ds_jit._references.comparison import assert_near
+from ds_jit._references.formulas.quantization import FLOAT_FORMATS, decode_floats
 from gpu_data import Random, peer
 
 pytestmark = pytest.mark.gpu

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import ds_jit
-from ds_jit._references import formulas
-from ds_jit._references.formulas import assert_near, unpack
+from ds_jit._references.comparison import assert_near
+from ds_jit._references.formulas.quantization import dequantize, quantize, unpack
 from gpu_data import Random, peer
 
 pytestmark = pytest.mark.gpu
@@ -24,13 +24,8 @@ def op():
     return ds_jit.load("quantizer")
 
 
-def values_of(data, parameters, bits):
-    codes = unpack(data, bits).view(len(parameters), -1).double()
-    return codes * parameters[:, :1] + parameters[:, 1:].sum(1, keepdim=True)
-
-
 def assert_quantizes(x, data, parameters, bits, kind):
-    exact, steps, centres = formulas.quantize(x, bits, kind == "Asymmetric")
+    exact, steps, centres = quantize(x, bits, kind == "Asymmetric")
     exact = exact.clamp(max=2 ** (bits - 1) - 1)
     torch.testing.assert_close(unpack(data, bits).view_as(x).double(), exact, rtol=0, atol=0.5001)
     assert_near(parameters, torch.cat([steps, centres], 1)[:, : 1 + (kind == "Asymmetric")])
@@ -51,8 +46,8 @@ def test_quantize_and_dequantize(op, bits, kind, offset):
             bits,
             getattr(op, kind),
         )
-        assert_near(op.dequantize(*arguments), values_of(data, parameters, bits))
-        assert_near(op.dequantize_fp32(*arguments), values_of(data, parameters, bits))
+        assert_near(op.dequantize(*arguments), dequantize(data, parameters, bits))
+        assert_near(op.dequantize_fp32(*arguments), dequantize(data, parameters, bits))
 
 
 def test_nothing_gives_nothing(op):
@@ -71,7 +66,7 @@ def test_the_unsigned_dequantizers(op, bits):
 
 
 def assert_feedback(error, before, total, data, parameters, bits):
-    lost = total.double() - values_of(data, parameters, bits).half()
+    lost = total.double() - dequantize(data, parameters, bits).half()
     torch.testing.assert_close(
         error.double(), 0.8 * before.double() + 0.2 * lost, rtol=1e-3, atol=2e-3
     )

@@ -14,7 +14,7 @@ import ds_jit  # noqa: E402, I001
 import deepspeed  # noqa: E402
 import torch  # noqa: E402
 
-import formulas  # noqa: E402
+from plain_optimizers import Lamb, Lion  # noqa: E402
 
 STEPS, BATCH = 8, 32
 SETTINGS = {
@@ -25,10 +25,10 @@ SETTINGS = {
 }
 CONFIGURATIONS = [
     ("AdamW", False, torch.optim.AdamW),
-    ("Lion", False, formulas.Lion),
-    ("Lamb", False, formulas.Lamb),
+    ("Lion", False, Lion),
+    ("Lamb", False, Lamb),
     ("AdamW", True, torch.optim.AdamW),
-    ("Lion", True, formulas.Lion),
+    ("Lion", True, Lion),
     ("Adagrad", True, torch.optim.Adagrad),
 ]
 
