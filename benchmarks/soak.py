@@ -22,7 +22,7 @@ PROCESSES, KILLS, KERNELS = 64, 1000, 200
 HANG_SECONDS = 60
 SOURCE = """
 #include <ds_jit/kernel.h>
-DS_JIT_KERNEL add(int64_t i, float* x) { x[i] += N; }"""
+DS_JIT_KERNEL add(int64_t i, float* x) { x[i] += N + 1; }"""
 
 context = multiprocessing.get_context("fork")
 # One slot for each process and no lock, which a killed process would keep.
@@ -38,7 +38,7 @@ def work(slot: int, errors: int) -> None:
     for number in random.SystemRandom().sample(range(KERNELS), KERNELS):
         x = torch.ones(100)
         ds_jit.Program(SOURCE, defines={"N": number}).kernel("add")[100](x)
-        assert x.eq(1 + number).all(), f"wrong result from kernel {number}"
+        assert x.eq(2 + number).all(), f"wrong result from kernel {number}"
         counts[ds_jit.stats()["kernels"][-1]["compiled"]][slot] += 1
         last_progress[slot] = time.monotonic()
 
@@ -82,6 +82,8 @@ if __name__ == "__main__":
             messages.seek(0)
             print(printed := messages.read(), end="", file=sys.stderr)
         assert not printed
+        assert sum(counts[True]) > 0, "no process lived to compile a kernel"
+        assert sum(counts[False]) > 0, "no process found a kernel in the cache"
         subprocess.run([sys.executable, "-m", "ds_jit", "cache", "verify"], check=True)
     print(
         f"{PROCESSES} processes, {KILLS} kills, {time.monotonic() - began:.0f} s: "

@@ -10,8 +10,8 @@ import torch
 
 from ds_jit import optim
 from environments import ON_CPU
+from optim_cases import CASES, FIVE, give_gradients, parameters
 from support import PROGRAMS, printed_json, run, without_toolchain
-from test_optim import CASES, FIVE, give_gradients, parameters
 
 
 @contextlib.contextmanager
@@ -91,6 +91,7 @@ def test_two_ddp_ranks_stay_identical_and_follow_one_process(device):
     assert result.keys() == set(optim.__all__)
     for outcome in result.values():
         assert outcome["identical"]
+        assert outcome["moved"]  # Both runs use ds_jit, so they would also agree on doing nothing.
         assert outcome["losses"] == pytest.approx(outcome["expected"], rel=1e-3)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from ds_jit.deepspeed.communication import LOOPBACK
 from ds_jit.deepspeed.conflicts import conflicts
 from support import CHECKOUT, cli, python, without_toolchain
 
@@ -55,6 +56,18 @@ def test_an_idle_op_and_a_wrong_result_fail_it_even_without_assert_statements():
     failed = {line.split()[0] for line in lines if " failed: " in line}
     assert failed == {"fused_adam", "fused_lion", "utils"}
     assert not failed & {line.split()[0] for line in lines if line.endswith(" passed")}
+
+
+def test_the_trial_fails_if_deepspeed_trains_without_ds_jit(tmp_path):
+    script = f"""
+        import runpy, sys, ds_jit, deepspeed, torch
+        deepspeed.ops.adam.FusedAdam = (
+            lambda parameters, adam_w_mode, **settings: torch.optim.AdamW(parameters, **settings)
+        )
+        sys.argv[1:] = [{str(tmp_path)!r}]
+        runpy.run_module("ds_jit.deepspeed.trial", run_name="__main__")
+    """
+    assert "without ds_jit's fused_adam" in python(script, env=LOOPBACK, status=1).stderr
 
 
 def test_an_op_that_cannot_be_had_fails_it(cache):

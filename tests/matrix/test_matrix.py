@@ -71,6 +71,11 @@ def test_it_compiles_trains_and_resumes(row, tmp_path):
     assert "/nvidia/" in report["nvrtc"][0]["path"]
     remedy = {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"} if report["conflicts"] else {}
     row.cli("check", "--deepspeed", env={"DS_JIT_CACHE_DIR": tmp_path, **remedy})
+    if remedy:  # test_older_deepspeed.py skips this half under the tests' own torch.
+        failed = row.cli(
+            "check", "--deepspeed", "--json", env={"DS_JIT_CACHE_DIR": tmp_path}, status=1
+        )
+        assert "weights_only" in json.loads(failed.stdout)["checks"][-1]["reason"]
 
 
 @pytest.mark.parametrize("home", ["writable", "unwritable"])
@@ -84,7 +89,8 @@ def test_ds_report(row):
 
 
 def test_the_kernels_own_tests(row):
-    tests = [PROGRAMS.with_name(f"test_{name}.py") for name in ("adam", "adam_errors", "program")]
+    tests = [CHECKOUT / f"tests/ops/optimizers/test_{name}.py" for name in ("adam", "adam_errors")]
+    tests.append(CHECKOUT / "tests/core/test_program.py")
     row.run("-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "not older_machine", *tests)
 
 

@@ -14,7 +14,7 @@ import ds_jit
 
 SOURCE = """
 #include <ds_jit/kernel.h>
-DS_JIT_KERNEL add(int64_t i, float* x) { x[i] += N; }"""
+DS_JIT_KERNEL add(int64_t i, float* x) { x[i] += N + 1; }"""
 
 _context = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
 _context.set_forkserver_preload(
@@ -32,7 +32,7 @@ class Result:
 def use_kernel(number):
     x = numpy.ones(100, "f4")
     ds_jit.Program(SOURCE, defines={"N": number}).kernel("add")[100](x)
-    assert (x == 1 + number).all()
+    assert (x == 2 + number).all()  # Even kernel 0 changes x.
 
 
 def become(user):

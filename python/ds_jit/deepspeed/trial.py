@@ -7,6 +7,8 @@ from typing import Any
 import deepspeed
 import torch
 
+from ds_jit import _core
+
 _ADAMW: dict[str, Any] = {"lr": 1e-2, "betas": (0.9, 0.99), "eps": 1e-8, "weight_decay": 0.1}
 _STEPS, _BATCH = 8, 8
 
@@ -30,8 +32,13 @@ def _loss(model: torch.nn.Module, batch: torch.Tensor) -> torch.Tensor:
     return torch.nn.functional.mse_loss(model(batch), batch.flip(-1))
 
 
+def _launches_of(op: str) -> int:
+    return sum(sum(_core.op_launch_counts(op, backend)) for backend in ("cpu", "cuda"))
+
+
 def _train_and_resume(offload: bool, folder: str) -> None:
-    reference = _new_model()
+    op = "cpu_adam" if offload else "fused_adam"
+    launches, reference = _launches_of(op), _new_model()
     engine = _engine_for(copy.deepcopy(reference), offload)
     optimizer = torch.optim.AdamW(reference.parameters(), **_ADAMW)
     for step, batch in enumerate(torch.randn(_STEPS, _BATCH, 16)):
@@ -49,6 +56,8 @@ def _train_and_resume(offload: bool, folder: str) -> None:
         optimizer.step()
         if not torch.isclose(loss.cpu(), expected, rtol=1e-3):
             sys.exit(f"at step {step} the loss is {loss:.6f}, and torch's is {expected:.6f}")
+    if _launches_of(op) - launches < _STEPS:
+        sys.exit(f"DeepSpeed trained without ds_jit's {op} op; run `ds-jit report` to see why")
 
 
 if __name__ == "__main__":

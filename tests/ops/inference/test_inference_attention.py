@@ -13,6 +13,8 @@ from gpu_data import DTYPES, UNUSED, WIDTHS, ForDtype, Random
 
 pytestmark = pytest.mark.gpu
 
+only_float16 = pytest.mark.parametrize("random", [torch.float16], indirect=True, ids=str)
+
 
 @pytest.fixture(params=DTYPES, ids=str)
 def random(request):
@@ -144,9 +146,10 @@ def test_an_encoder_and_the_signature_before_0_15_2(op, random):
 
 
 @pytest.mark.parametrize("heads", [1, 6])
-def test_a_long_prompt_s_scores_take_bounded_memory(op, heads):
+@only_float16
+def test_a_long_prompt_s_scores_take_bounded_memory(op, random, heads):
     layer, tokens = Layer(heads, heads, size=8), 12000 if heads == 1 else 5000
-    qkv = Random(torch.float16)(1, tokens, layer.width)
+    qkv = random(1, tokens, layer.width)
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
     context = layer.run(op, qkv)[0]
@@ -199,8 +202,8 @@ def test_a_captured_prompt_and_token_replay_after_the_cache_has_moved_on(op, ran
     assert_attention(token, layer.expect(qkv)[0][:, 9:])
 
 
-def test_attention_over_given_keys(op):
-    random = Random(torch.float16)
+@only_float16
+def test_attention_over_given_keys(op, random):
     query, key, value = random(2, 3, 9, 16), random(2, 3, 16, 9), random(2, 3, 9, 16)
     flat = [each.view(2, 9, 48) for each in (query, key, value)]
     rules = (3, 0.25, False, True, False, 1, True)

@@ -159,6 +159,7 @@ def test_a_tensor_may_be_cut_at_any_block():
     whole = state(5000)
     pieces = [tensor.clone().split(37 * block) for tensor in whole]
     cpu([whole])
+    assert not torch.equal(whole[1], torch.cat(pieces[1]))
     cpu(list(zip(*pieces, strict=True)))
     for tensor, parts in zip(whole, pieces, strict=True):
         assert torch.equal(tensor, torch.cat(parts))

@@ -10,38 +10,14 @@ import pytest
 import torch
 
 from ds_jit import optim
-from plain_optimizers import Lamb, Lion
+from optim_cases import CASES, FIVE, give_gradients, parameters
+from plain_optimizers import Lamb
 from test_adam import BF16, F16, F32, SIZES, assert_rounded_from
-
-DECAY = {"lr": 0.01, "weight_decay": 0.1}
-CASES = {
-    "Adam": (optim.Adam, torch.optim.Adam, DECAY),
-    "AdamW": (optim.AdamW, torch.optim.AdamW, DECAY),
-    "amsgrad": (optim.AdamW, torch.optim.AdamW, DECAY | {"amsgrad": True, "betas": (0.8, 0.5)}),
-    "maximize": (optim.Adam, torch.optim.Adam, DECAY | {"maximize": True}),
-    "Adagrad": (
-        optim.Adagrad,
-        torch.optim.Adagrad,
-        DECAY | {"lr_decay": 0.1, "initial_accumulator_value": 0.5, "maximize": True},
-    ),
-    "Lion": (optim.Lion, Lion, DECAY | {"maximize": True}),
-    "Lamb": (optim.Lamb, Lamb, DECAY),
-}
-FIVE = ["Adam", "AdamW", "Adagrad", "Lion", "Lamb"]
 
 
 @pytest.fixture(params=CASES)
 def case(request):
     return CASES[request.param]
-
-
-def parameters(sizes, device, dtype=F32):
-    return [torch.randn(size).to(device, dtype).requires_grad_() for size in sizes]
-
-
-def give_gradients(params):
-    for p in params:
-        p.grad = torch.randn_like(p).abs_().add_(0.5)  # One sign, which rounding cannot turn.
 
 
 class Twin:
@@ -183,13 +159,13 @@ def test_a_pickled_or_reloaded_optimizer_goes_on_identically(name, device):
     first.step()
     reloaded = kind(copy.deepcopy(params))
     reloaded.load_state_dict(copy.deepcopy(first.state_dict()))
-    results = []
+    results, before = [], params[0].tolist()
     for optimizer in (pickle.loads(pickle.dumps(first)), reloaded, first):
         (p,) = optimizer.param_groups[0]["params"]
         p.grad = params[0].grad
         optimizer.step()
         results.append(p.tolist())
-    assert results[0] == results[1] == results[2]
+    assert results[0] == results[1] == results[2] != before
 
 
 def test_closures_hooks_added_groups_and_version_counters(device):

@@ -163,16 +163,17 @@ def test_lamb_on_a_long_tensor_is_right_and_repeatable(device):
 
 
 @pytest.mark.parametrize(
-    ("apply", "kind", "settings", "only_cpu"),
+    ("apply", "kind", "settings", "device"),
     [
-        (fused_lion, Lion, LION, False),
-        (cpu_lion, Lion, LION, True),
-        (cpu_adagrad, torch.optim.Adagrad, ADAGRAD, True),
+        (fused_lion, Lion, LION, "cpu"),
+        pytest.param(fused_lion, Lion, LION, "cuda", marks=pytest.mark.gpu),
+        (cpu_lion, Lion, LION, "cpu"),
+        (cpu_adagrad, torch.optim.Adagrad, ADAGRAD, "cpu"),
     ],
-    ids=["fused_lion", "cpu_lion", "cpu_adagrad"],
+    ids=["fused_lion on cpu", "fused_lion on cuda", "cpu_lion", "cpu_adagrad"],
 )
-def test_many_steps_follow_float64(device, apply, kind, settings, only_cpu):
-    g, p, *_ = row = torch.zeros(4, 3000, device="cpu" if only_cpu else device)
+def test_many_steps_follow_float64(device, apply, kind, settings):
+    g, p, *_ = row = torch.zeros(4, 3000, device=device)
     exact = p.normal_().double()
     optimizer = kind([exact], **settings)
     for _ in range(200):

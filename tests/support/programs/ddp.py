@@ -20,7 +20,7 @@ for name in ds_jit.optim.__all__:
         copy.deepcopy(alone.to(device)), gradient_as_bucket_view=True
     )
     batches = torch.randn(6, 16, 8).to(device)
-    losses = {}
+    losses, initial = {}, [p.tolist() for p in shared.parameters()]
     for key, model in (("expected", alone), ("losses", shared)):
         optimizer = getattr(ds_jit.optim, name)(model.parameters(), lr=0.01)
         losses[key] = []
@@ -33,7 +33,11 @@ for name in ds_jit.optim.__all__:
                 losses[key].append((model(batch) - batch).square().mean().item())
     weights = [None, None]
     dist.all_gather_object(weights, [p.tolist() for p in shared.parameters()])
-    results[name] = {**losses, "identical": weights[0] == weights[1]}
+    results[name] = {
+        **losses,
+        "identical": weights[0] == weights[1],
+        "moved": weights[0] != initial,
+    }
 if dist.get_rank() == 0:
     print(json.dumps(results), flush=True)
 dist.barrier()

@@ -64,6 +64,8 @@ def inject(model, dtype, manner):
     )
     assert any("DeepSpeed" in type(module).__name__ for module in engine.module.modules())
     if manner == "indirect":
+        # Without this, the other manners could be just as indirect, and nothing would show it.
+        assert any(getattr(module, "_ds_jit_direct", False) for module in engine.module.modules())
         for module in engine.module.modules():
             module._ds_jit_direct = False
     return engine.module if manner == "xtts" else engine
