@@ -7,10 +7,13 @@ import pytest
 import torch
 
 import ds_jit
-from ds_jit._references.formulas import assert_near, rotate, softmax
+from ds_jit._references.comparison import assert_near
+from ds_jit._references.formulas.inference import rotate, softmax
 from gpu_data import DTYPES, UNUSED, WIDTHS, ForDtype, Random
 
 pytestmark = pytest.mark.gpu
+
+only_float16 = pytest.mark.parametrize("random", [torch.float16], indirect=True, ids=str)
 
 
 @pytest.fixture(params=DTYPES, ids=str)
@@ -90,13 +93,13 @@ def test_a_row_that_sees_nothing_is_zeros(op, random):
     assert not op.softmax(x, mask, UNUSED, False, False, False, 1, False, 1.0, 0, 1).any()
 
 
-@pytest.mark.parametrize(("size", "turned"), [(64, 64), (80, 20), (7, 2), (256, 0)])
+@pytest.mark.parametrize(("size", "rotated"), [(64, 64), (80, 20), (7, 2), (256, 0)])
 @pytest.mark.parametrize("in_halves", [True, False])
-def test_rotary_embedding(op, random, size, turned, in_halves):
+def test_rotary_embedding(op, random, size, rotated, in_halves):
     both = random(2, 3, 21, 5 * size)
     heads = both.unflatten(-1, (5, size)).transpose(2, 3)
-    expected = rotate(heads, turned, in_halves, 500.0, 7).transpose(2, 3).flatten(-2)
-    op.apply_rotary_pos_emb(*both, turned, 7, 5, in_halves, 500.0)
+    expected = rotate(heads, rotated, in_halves, 500.0, 7).transpose(2, 3).flatten(-2)
+    op.apply_rotary_pos_emb(*both, rotated, 7, 5, in_halves, 500.0)
     assert_near(both, expected, 8 if random.dtype == torch.float32 else 1)
 
 
@@ -143,9 +146,10 @@ def test_an_encoder_and_the_signature_before_0_15_2(op, random):
 
 
 @pytest.mark.parametrize("heads", [1, 6])
-def test_a_long_prompt_s_scores_take_bounded_memory(op, heads):
+@only_float16
+def test_a_long_prompt_s_scores_take_bounded_memory(op, random, heads):
     layer, tokens = Layer(heads, heads, size=8), 12000 if heads == 1 else 5000
-    qkv = Random(torch.float16)(1, tokens, layer.width)
+    qkv = random(1, tokens, layer.width)
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
     context = layer.run(op, qkv)[0]
@@ -198,8 +202,8 @@ def test_a_captured_prompt_and_token_replay_after_the_cache_has_moved_on(op, ran
     assert_attention(token, layer.expect(qkv)[0][:, 9:])
 
 
-def test_attention_over_given_keys(op):
-    random = Random(torch.float16)
+@only_float16
+def test_attention_over_given_keys(op, random):
     query, key, value = random(2, 3, 9, 16), random(2, 3, 16, 9), random(2, 3, 9, 16)
     flat = [each.view(2, 9, 48) for each in (query, key, value)]
     rules = (3, 0.25, False, True, False, 1, True)
