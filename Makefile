@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV := $(CURDIR)/.venv
 export PATH := $(VENV)/bin:$(PATH)
 export VIRTUAL_ENV := $(VENV)
+# Without cached bytecode, each of the many processes that import torch takes seconds longer.
+unexport PYTHONDONTWRITEBYTECODE
 
 SOURCE_FOLDERS := base platform cache jit runtime kernels_src python tests benchmarks examples tools
 CXX_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.cpp' -o -name '*.h' -o -name '*.cu')
@@ -56,8 +58,8 @@ lint: install mingw
 	  -extra-arg=-Wno-unknown-warning-option \
 	  -extra-arg=--sysroot=$(MINGW)/x86_64-w64-mingw32/sysroot/usr \
 	  $(addprefix -extra-arg=-isystem,$(MINGW_HEADERS) $(MINGW_HEADERS)/x86_64-w64-mingw32)
-	$(TOOLCHAIN)/bin/clang-tidy --quiet $(wildcard kernels_src/*/*.cpp kernels_src/*/*.cu) -- \
-	  -x c++ -std=c++17 -march=x86-64-v3 -I kernels_src -I kernels_src/include -isystem tools \
+	$(TOOLCHAIN)/bin/clang-tidy --quiet $(filter kernels_src/%.cpp kernels_src/%.cu,$(CXX_FILES)) -- \
+	  -x c++ -std=c++17 -march=x86-64-v3 -I . -I kernels_src/include -isystem tools \
 	  -include cuda_builtins.h -include ds_jit/detail/entry.h
 
 format: $(VENV)/.ready

@@ -52,8 +52,8 @@ def main(steps: int) -> None:
         progress.set_postfix(loss=f"{losses[-1]:.2f}")
     torch.distributed.destroy_process_group()
 
-    tens = [statistics.mean(losses[start : start + 10]) for start in range(0, len(losses), 10)]
-    print("loss, ten steps at a time:", " -> ".join(f"{mean:.2f}" for mean in tens))
+    means = [statistics.mean(losses[start : start + 5]) for start in range(0, len(losses), 5)]
+    print("loss, five steps at a time:", " -> ".join(f"{mean:.2f}" for mean in means))
     stats = ds_jit.stats()
     print(f"kernels compiled: {stats['compiled']}, found in the cache: {stats['cache_hits']}")
     for kernel in stats["kernels"]:
@@ -65,5 +65,5 @@ def main(steps: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=40)
+    parser.add_argument("--steps", type=int, default=10)
     main(parser.parse_args().steps)

@@ -93,7 +93,8 @@ class ShippedKernel {
 
 // What DeepSpeed loads under one name. Its kernels are those whose declarations name it.
 struct Op {
-  // A kernel of a lower layer, whose declaration cannot know this op.
+  // A kernel of a lower layer, whose declaration cannot know this op, or a kernel of which the op
+  // launches only some variants.
   struct Borrowed {
     const ShippedKernel* kernel;
     TemplateArguments only;  // Empty for all of its variants.

@@ -95,10 +95,12 @@ def test_packing_beside_readers_never_hides_an_entry(cache):
     Worker(range(12)).expect(compiled=12)
     singles = {path: path.read_bytes() for path in cache.rglob("*.db")}
     for _ in range(5):
-        readers = [Worker(range(12), env={"DS_JIT_COMPILE": "never"}) for _ in range(3)]
-        time.sleep(0.02)
+        rounds = [Rounds(range(12)) for _ in range(3)]
+        readers = [Worker(each, env={"DS_JIT_COMPILE": "never"}) for each in rounds]
+        assert all(each.began.wait(60) for each in rounds)
         pack = _core.pack(cache, None)["path"]
-        for reader in readers:
+        for each, reader in zip(rounds, readers, strict=True):
+            each.stop.set()
             reader.expect(compiled=0)
         pack.unlink()
         for path, data in singles.items():

@@ -135,7 +135,8 @@ def test_quotes_and_blanks_work_in_every_variable(quote, tmp_path):
         import json
         from ds_jit import _core, _installation, deepspeed
         _core.log_info("heard")
-        more = [_core.nvrtc_libraries(), _installation.toolkit_folders()[0], deepspeed.is_disabled()]
+        toolkit = _installation.toolkit_folders()[0]
+        more = [_core.nvrtc_libraries(), toolkit, deepspeed.is_disabled()]
         print(json.dumps([_core.settings(), *more], default=str))
     """
     result = python(script, env=env)

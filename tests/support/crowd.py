@@ -29,6 +29,18 @@ class Result:
     seconds: float
 
 
+class Rounds:
+    """Gives a Worker the same kernels again and again, until `stop` is set."""
+
+    def __init__(self, numbers):
+        self.numbers, self.began, self.stop = numbers, _context.Event(), _context.Event()
+
+    def __iter__(self):
+        while not self.stop.is_set():
+            yield from self.numbers
+            self.began.set()
+
+
 def use_kernel(number):
     x = numpy.ones(100, "f4")
     ds_jit.Program(SOURCE, defines={"N": number}).kernel("add")[100](x)

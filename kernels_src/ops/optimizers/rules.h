@@ -7,6 +7,26 @@
 
 namespace ds_jit::optimizers {
 
+// On the GPU these two may be off by two units in the last place. The correctly rounded forms are
+// subroutines there, which would add a quarter to the time that an optimizer takes to compile.
+DS_JIT_DETAIL_INLINE float quotient(float dividend, float divisor) {
+#ifdef __CUDACC__
+  asm("div.full.f32 %0, %0, %1;" : "+f"(dividend) : "f"(divisor));
+  return dividend;
+#else
+  return dividend / divisor;
+#endif
+}
+
+DS_JIT_DETAIL_INLINE float square_root(float value) {
+#ifdef __CUDACC__
+  asm("sqrt.approx.f32 %0, %0;" : "+f"(value));
+  return value;
+#else
+  return sqrtf(value);
+#endif
+}
+
 DS_JIT_DETAIL_INLINE bool is_skipped(const Step& step) {
   return step.overflow != nullptr && *step.overflow != 0;
 }
@@ -15,17 +35,19 @@ DS_JIT_DETAIL_INLINE bool is_skipped(const Step& step) {
 struct Rule : Step {
   DS_JIT_DETAIL_INLINE Rule(const Step& step, const float* counter) : Step(step) {
     if (current_learning_rate != nullptr) learning_rate = *current_learning_rate;
-    if (loss_scale != nullptr) unscaling = 1 / *loss_scale;
+    if (loss_scale != nullptr) unscaling = quotient(1, *loss_scale);
     if (counter != nullptr) steps_before = *counter;
     weight_retained = 1 - (learning_rate * decoupled_decay);
   }
 
   DS_JIT_DETAIL_INLINE float effective(float gradient, float weight) const {
-    gradient *= gradient_scale;
-    // Not unconditional: zero times an infinite weight would turn the moments into NaN.
-    return l2_penalty != 0 ? gradient + (l2_penalty * weight) : gradient;
+    // Without a penalty the weight is masked out, since zero times an infinite weight would turn
+    // the moments into NaN. A branch would make the compiler duplicate the whole loop.
+    const float penalized = detail::float_from(detail::bits_of(weight) & penalty_mask);
+    return (gradient * gradient_scale) + (l2_penalty * penalized);
   }
 
+  unsigned penalty_mask = l2_penalty != 0 ? ~0U : 0U;
   float unscaling = 1;
   float steps_before = 0;
   float weight_retained;
@@ -37,7 +59,7 @@ struct TwoAverages : Rule {
 
   DS_JIT_DETAIL_INLINE TwoAverages(const Step& step, const float* counter) : Rule(step, counter) {
     if (counter == nullptr) return;
-    first_correction = -1 / expm1f((steps_before + 1) * beta1.logarithm);
+    first_correction = quotient(-1, expm1f((steps_before + 1) * beta1.logarithm));
     second_correction = rsqrtf(-expm1f((steps_before + 1) * beta2.logarithm));
   }
 
@@ -47,7 +69,7 @@ struct TwoAverages : Rule {
   }
 
   DS_JIT_DETAIL_INLINE float descent(float first, float second) const {
-    const float direction = first / ((sqrtf(second) * second_correction) + epsilon);
+    const float direction = quotient(first, (square_root(second) * second_correction) + epsilon);
     return learning_rate * first_correction * direction;
   }
 };

@@ -1,4 +1,4 @@
-"""Mends and warns about kernel injection, where the fault is in DeepSpeed's Python."""
+"""Fixes, or warns about, the faults of kernel injection that are in DeepSpeed's Python."""
 
 import functools
 import sys

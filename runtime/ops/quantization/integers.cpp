@@ -123,8 +123,7 @@ void decode(Host& host, Dequantization args, std::int64_t groups, const Array& o
 
 const ShippedKernel dequantize_kernel({.file = "ops/quantization/dequantize.cu",
                                        .function = "quantization::dequantize",
-                                       .variants = each_of(kFloatTypes),
-                                       .ops = {&quantizer}});
+                                       .variants = each_of(kFloatTypes)});
 
 const ShippedKernel dequantize_packed_kernel({.file = "ops/quantization/dequantize.cu",
                                               .function = "quantization::dequantize_packed",

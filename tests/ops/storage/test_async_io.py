@@ -54,7 +54,7 @@ def test_random_sizes_offsets_and_threads_round_trip(kind, path, monkeypatch):
         model[offset : offset + size] = bytes_of(data)
         assert handle.sync_pwrite(data, str(path), offset) == 1
         assert path.read_bytes() == model
-        assert handle.async_pread(data, path, file_offset=skew) == 0
+        assert handle.async_pread(data.zero_(), path, file_offset=skew) == 0
         assert handle.wait() == 1
         assert bytes_of(data) == model[skew : skew + size]
         assert handle.free_cpu_locked_tensor(whole) == (kind == "locked")
@@ -128,7 +128,7 @@ def test_any_dtype_and_strides(path, device):
         into = torch.zeros(90, 70, device=device).to(dtype)
         handle.sync_pwrite(data.T, path)
         handle.sync_pread(into, path)
-        handle.sync_pread((strided := torch.empty_like(data)).T, path)
+        handle.sync_pread((strided := torch.zeros(70, 90, device=device).to(dtype)).T, path)
         assert torch.equal(into.cfloat(), data.T.cfloat())
         assert torch.equal(strided.cfloat(), data.cfloat())
 
