@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import faults
-from crowd import Worker, all_at_once, use_kernel
+from crowd import Rounds, Worker, all_at_once, use_kernel
 from ds_jit import _core
 from support import cli
 

@@ -13,7 +13,8 @@ def test_a_result_s_storage_can_be_freed_and_regrown(device, old_torch):
         import ds_jit, torch
         p, m, v, g = torch.rand(4, 9, device="{device}")
         torch.empty = None  # DeepSpeed's zero.Init replaces it with one that changes the dtype.
-        ratio = ds_jit.load("fused_lamb").lamb(p, None, m, v, g, 1, 0.9, 0.9, 9, 0, 1, 1, 1, 1, 1, 0)
+        op = ds_jit.load("fused_lamb")
+        ratio = op.lamb(p, None, m, v, g, 1, 0.9, 0.9, 9, 0, 1, 1, 1, 1, 1, 0)
         assert ratio.dtype == torch.float32 and ratio > 0
         ratio.untyped_storage().resize_(0)
         ratio.untyped_storage().resize_(4)
