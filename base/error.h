@@ -3,6 +3,7 @@
 
 #include <stdexcept>
 #include <utility>
+
 #include "base/format.h"
 
 namespace ds_jit {

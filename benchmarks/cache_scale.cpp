@@ -9,8 +9,8 @@
 #include <functional>
 #include <iostream>
 #include <utility>
-#include "base/format.h"
 
+#include "base/format.h"
 #include "cache/pack.h"
 #include "jit/clang.h"
 #include "runtime/loader/loader.h"

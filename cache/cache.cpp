@@ -5,8 +5,8 @@
 #include <map>
 #include <system_error>
 #include <thread>
-#include "base/format.h"
 
+#include "base/format.h"
 #include "base/text.h"
 #include "cache/database.h"
 #include "cache/pack_index.h"

@@ -2,8 +2,8 @@
 
 #include <array>
 #include <fstream>
-#include "base/format.h"
 
+#include "base/format.h"
 #include "base/text.h"
 #include "platform/files.h"
 

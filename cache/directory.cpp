@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <chrono>
 #include <system_error>
-#include "base/format.h"
 
+#include "base/format.h"
 #include "base/text.h"
 #include "cache/database.h"
 

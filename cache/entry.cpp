@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <cstdint>
+
 #include "base/format.h"
 
 namespace ds_jit::cache {

@@ -3,7 +3,6 @@
 #include <sqlite3.h>
 
 #include "base/format.h"
-
 #include "platform/files.h"
 
 namespace ds_jit::cache {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <exception>
 #include <system_error>
-
 #include <utility>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "platform/fork_guard.h"

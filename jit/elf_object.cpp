@@ -1,8 +1,10 @@
 #include "jit/elf_object.h"
 
 #include <llvm/Support/LEB128.h>
+
 #include <set>
 #include <utility>
+
 #include "base/error.h"
 
 namespace ds_jit::jit {

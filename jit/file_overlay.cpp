@@ -2,8 +2,8 @@
 
 #include <system_error>
 #include <vector>
-#include "base/format.h"
 
+#include "base/format.h"
 #include "base/text.h"
 #include "platform/files.h"
 

@@ -1,12 +1,12 @@
 #include "jit/job.h"
 
-#include <utility>
-#include <vector>
-#include "base/format.h"
-
 #include <algorithm>
 #include <optional>
+#include <utility>
+#include <vector>
+
 #include "base/error.h"
+#include "base/format.h"
 #include "base/text.h"
 #include "jit/kernel_files.h"
 

@@ -1,7 +1,10 @@
 #include "jit/kernel_files.h"
 
+#include <algorithm>
 #include <initializer_list>
+#include <optional>
 #include <utility>
+
 #include "base/format.h"
 
 namespace ds_jit::jit {
@@ -11,8 +14,6 @@ constexpr const char* kIncludeFolder = "kernels_src/include/";
 
 using EmbeddedFile = std::pair<std::string_view, std::string_view>;  // Its path and its text.
 constexpr std::initializer_list<EmbeddedFile> kFiles = {
-#include <algorithm>
-#include <optional>
 #include "kernel_files.inc"
 };
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 #include <optional>
-
 #include <set>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "jit/nvrtc_executable/protocol.h"
@@ -58,6 +58,10 @@ Binary Nvrtc::compile(const Job& job, const Target& target) const {
   std::vector<std::string> options = job.source.options;
   // NVRTC's own cache starts the driver, and hides the diagnostics of a repeated compile.
   if (version() >= CudaVersion{.major = 12, .minor = 9}) options.emplace_back("--no-cache");
+  // Shipped kernels use neither textures nor the device runtime, whose declarations take time.
+  if (job.source.has_all_headers && version() >= CudaVersion{.major = 12, .minor = 4}) {
+    options.emplace_back("--minimal");
+  }
   const bool may_need_headers = setup_.header_folders && !job.source.has_all_headers;
   const auto folders =
       may_need_headers ? setup_.header_folders(version().major) : std::vector<fs::path>();

@@ -1,8 +1,7 @@
 #include "jit/signature.h"
 
-#include "base/format.h"
-
 #include "base/error.h"
+#include "base/format.h"
 #include "base/text.h"
 
 namespace ds_jit::jit {

@@ -1,8 +1,8 @@
 #include "jit/target.h"
 
 #include <algorithm>
-#include "base/format.h"
 
+#include "base/format.h"
 #include "base/text.h"
 #include "platform/environment.h"
 

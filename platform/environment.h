@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+
 #include "base/text.h"
 
 namespace ds_jit::platform {

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <system_error>
 #include <vector>
+
 #include "base/format.h"
 
 namespace ds_jit::platform {

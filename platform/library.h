@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <optional>
 #include <string>
-
 #include <type_traits>
+
 #include "base/error.h"
 
 // Compiled kernels are System V objects everywhere, so that one cache serves Linux and Windows.

@@ -5,11 +5,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <string>
 #include <utility>
 
-#include <algorithm>
 #include "platform/raw_io.h"
 
 namespace ds_jit::platform {

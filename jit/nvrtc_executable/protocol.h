@@ -4,8 +4,8 @@
 #pragma once
 
 #include <string>
-#include "base/format.h"
 
+#include "base/format.h"
 #include "jit/job.h"
 
 namespace ds_jit::jit::nvrtc_protocol {

@@ -7,8 +7,8 @@
 #include <map>
 #include <utility>
 #include <vector>
-#include "base/format.h"
 
+#include "base/format.h"
 #include "jit/elf_object.h"
 #include "platform/memory.h"
 #include "runtime/cpu/imports.h"

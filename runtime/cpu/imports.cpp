@@ -3,10 +3,10 @@
 #include <ds_jit/detail/math_functions.h>
 
 #include <cmath>
-#include <cstring>
-
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
+
 #include "platform/library.h"
 #include "platform/log.h"
 

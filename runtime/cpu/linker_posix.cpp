@@ -1,5 +1,3 @@
-#include "runtime/cpu/linker.h"
-
 #include <llvm/ExecutionEngine/Orc/AbsoluteSymbols.h>
 #include <llvm/ExecutionEngine/Orc/Core.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
@@ -11,6 +9,7 @@
 
 #include "jit/elf_object.h"
 #include "runtime/cpu/imports.h"
+#include "runtime/cpu/linker.h"
 
 namespace ds_jit::runtime::cpu {
 namespace {

@@ -7,11 +7,11 @@
 #include <atomic>
 #include <cstddef>
 #include <functional>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
-#include <mutex>
 #include "jit/target.h"
 
 namespace ds_jit::runtime::cuda {

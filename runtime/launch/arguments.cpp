@@ -5,9 +5,9 @@
 #include <cstring>
 #include <string>
 #include <utility>
-#include "base/format.h"
 
 #include "base/error.h"
+#include "base/format.h"
 #include "base/text.h"
 
 namespace ds_jit::runtime {

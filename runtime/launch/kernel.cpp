@@ -3,10 +3,10 @@
 #include <ds_jit/detail/index_space.h>
 
 #include <algorithm>
+#include <exception>
 #include <limits>
 #include <utility>
 
-#include <exception>
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "platform/fork_guard.h"

@@ -5,8 +5,8 @@
 #include <limits>
 #include <map>
 #include <set>
-#include "base/format.h"
 
+#include "base/format.h"
 #include "base/text.h"
 #include "cache/inventory.h"
 #include "runtime/loader/request.h"

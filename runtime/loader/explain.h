@@ -2,12 +2,12 @@
 // commands.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include <map>
-#include <utility>
 #include "cache/cache.h"
 #include "jit/target.h"
 

@@ -3,6 +3,7 @@
 #include <span>
 #include <system_error>
 #include <utility>
+
 #include "platform/process.h"
 
 namespace ds_jit::runtime {

@@ -4,9 +4,9 @@
 #include <chrono>
 #include <memory>
 #include <optional>
-#include "base/format.h"
 
 #include "base/error.h"
+#include "base/format.h"
 #include "base/text.h"
 #include "cache/cache.h"
 #include "cache/inventory.h"

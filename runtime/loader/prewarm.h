@@ -1,6 +1,7 @@
 // Compiles kernels ahead of time, for this machine or others, and gathers them in a pack.
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -8,7 +9,6 @@
 #include <string>
 #include <vector>
 
-#include <atomic>
 #include "cache/pack.h"
 #include "jit/job.h"
 #include "runtime/loader/loader.h"

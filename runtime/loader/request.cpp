@@ -2,9 +2,9 @@
 
 #include <string_view>
 #include <utility>
-#include "base/format.h"
 
 #include "base/error.h"
+#include "base/format.h"
 #include "base/text.h"
 
 namespace ds_jit::runtime {

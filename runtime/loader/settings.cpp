@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include "base/format.h"
 
 #include "base/error.h"
+#include "base/format.h"
 #include "base/text.h"
 #include "platform/environment.h"
 #include "platform/files.h"

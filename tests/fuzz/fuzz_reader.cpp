@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <set>
 #include <string>
-#include "base/format.h"
 
+#include "base/format.h"
 #include "cache/database.h"
 #include "cache/inventory.h"
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+
 #include "base/format.h"
 
 namespace ds_jit::python {

@@ -5,9 +5,9 @@
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
 
+#include <array>
 #include <set>
 
-#include <array>
 #include "cache/inventory.h"
 #include "jit/target_list.h"
 #include "python/bindings/core/module_parts.h"

@@ -1,9 +1,9 @@
 // runtime::Host on torch's streams and threads.
 
+#include <algorithm>
 #include <optional>
 #include <thread>
 
-#include <algorithm>
 #include "base/error.h"
 #include "platform/library.h"
 #include "platform/process.h"

@@ -2,13 +2,13 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <utility>
-#include "base/format.h"
 
-#include <map>
+#include "base/format.h"
 #include "runtime/launch/kernel.h"
 
 namespace ds_jit::python {

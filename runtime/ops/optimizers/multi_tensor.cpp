@@ -1,9 +1,9 @@
 #include "runtime/ops/optimizers/multi_tensor.h"
 
 #include <utility>
-#include "base/format.h"
 
 #include "base/error.h"
+#include "base/format.h"
 
 namespace ds_jit::runtime {
 

@@ -1,9 +1,9 @@
 #include "runtime/ops/storage/transfer_queue.h"
 
+#include <atomic>
 #include <numeric>
 #include <utility>
 
-#include <atomic>
 #include "base/error.h"
 #include "platform/files.h"
 #include "platform/memory.h"

@@ -1,4 +1,5 @@
 #include "runtime/ops/inference/attention.h"
+
 #include "python/bindings/ops/inference/inference.h"
 
 namespace ds_jit::python::inference {

@@ -1,6 +1,7 @@
 // The functions of transformer_inference that are built of norms and matrix products.
 
 #include "runtime/ops/inference/layers.h"
+
 #include "python/bindings/ops/inference/inference.h"
 #include "runtime/ops/inference/heads.h"
 #include "runtime/ops/inference/pointwise.h"

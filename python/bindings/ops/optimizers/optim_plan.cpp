@@ -3,8 +3,8 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
-
 #include <map>
+
 #include "base/error.h"
 #include "python/bindings/torch/api.h"
 #include "python/bindings/torch/bridge.h"

@@ -1,7 +1,6 @@
-#include "runtime/ops/random_ltd/tokens.h"
-
 #include "python/bindings/core/op_binding.h"
 #include "python/bindings/torch/arrays.h"
+#include "runtime/ops/random_ltd/tokens.h"
 
 namespace ds_jit::python::random_ltd {
 namespace {

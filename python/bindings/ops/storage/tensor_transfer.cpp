@@ -1,6 +1,7 @@
 #include "python/bindings/ops/storage/tensor_transfer.h"
 
 #include <pybind11/stl.h>
+
 #include "python/bindings/ops/storage/host_memory.h"
 #include "python/bindings/torch/api.h"
 #include "python/bindings/torch/bridge.h"
