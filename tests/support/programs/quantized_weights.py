@@ -28,9 +28,8 @@ def train(quantized):
         layers = [torch.nn.Linear(512, 512, bias=False) for _ in range(4)]
         ends = torch.nn.Embedding(128, 512), torch.nn.Linear(512, 128, bias=False)
         model = torch.nn.Sequential(ends[0], *layers, ends[1])
-    engine = deepspeed.initialize(model=model, model_parameters=model.parameters(), config=config)[
-        0
-    ]
+    parameters = model.parameters()
+    engine, *_ = deepspeed.initialize(model=model, model_parameters=parameters, config=config)
     losses = []
     for step in range(STEPS):
         dice = torch.Generator().manual_seed(2 * step + torch.distributed.get_rank())
@@ -42,8 +41,17 @@ def train(quantized):
     return losses
 
 
+def gather_flat(
+    output_tensor, input_tensor, gather=torch.distributed.all_gather_into_tensor, **rest
+):
+    return gather(output_tensor, input_tensor.view(-1), **rest)
+
+
+# NCCL does not let two ranks share a GPU. Unlike NCCL, gloo compares the shapes in a gather, and
+# DeepSpeed gathers a column of scales into a flat buffer.
 os.environ["LOCAL_RANK"] = "0"
-deepspeed.init_distributed("gloo")  # NCCL does not let two ranks share a GPU.
+torch.distributed.all_gather_into_tensor = gather_flat
+deepspeed.init_distributed("gloo")
 result = {"expected": train(quantized=False), "losses": train(quantized=True)}
 if torch.distributed.get_rank() == 0:
     print(json.dumps(result | {"kernels": [each["name"] for each in ds_jit.stats()["kernels"]]}))
