@@ -169,10 +169,11 @@ TEST_CASE_FIXTURE(Attending, "repeating the cache copies each entry, and a batch
 
 TEST_CASE_FIXTURE(Attending, "a refused token leaves the cache as it was") {
   prompt(2, 5);
-  CHECK_REFUSED(ValueError, "does not continue the cached float32 [2, 2, 5, 6]", run(qkv(3, 1)));
+  CHECK_REFUSED(ValueError, "does not continue the cached keys of float32 [2, 2, 5, 6]",
+                run(qkv(3, 1)));
   CHECK_REFUSED(ValueError, "call reset_cache()", run(array({2, 1, 8 * kSize}, kFloat16)));
   CHECK_REFUSED(ValueError, "the head size is 257", run(array({1, 2, 8LL * 257})));
-  CHECK_REFUSED(ValueError, "is not 8 heads", run(array({1, 2, 12})));
+  CHECK_REFUSED(ValueError, "do not divide into 8 heads", run(array({1, 2, 12})));
   CHECK_REFUSED(ValueError, "num_kv is 3",
                 attend(host, cache, qkv(2, 1), {.heads = 4, .kv_heads = 3}));
   attention.rules.mask = array({2, 5});

@@ -47,7 +47,8 @@ TEST_CASE_FIXTURE(Transformer, "a rotation of nothing launches nothing, and a ba
   CHECK_REFUSED(ValueError, "rotary_dim is 3", apply_rotary(host, query, query, {3}, 0, 2));
   CHECK_REFUSED(ValueError, "up to the head size, 8", apply_rotary(host, query, query, {10}, 0, 2));
   CHECK_REFUSED(ValueError, "offset is -1", apply_rotary(host, query, query, {4}, -1, 2));
-  CHECK_REFUSED(ValueError, "is not 3 heads", apply_rotary(host, query, query, {4}, 0, 3));
+  CHECK_REFUSED(ValueError, "do not divide into 3 heads",
+                apply_rotary(host, query, query, {4}, 0, 3));
   CHECK_REFUSED(ValueError, "key has the shape [1, 2, 8]",
                 apply_rotary(host, query, array({1, 2, 8}), {4}, 0, 2));
 }

@@ -97,7 +97,7 @@ TEST_CASE_FIXTURE(Quantizer, "a reduction is packed only if the groups on both s
 
 TEST_CASE_FIXTURE(Quantizer,
                   "dequantizing sweeps every value, and has kernels for packed float16") {
-  for (const DType dtype : kFloatTypes) {
+  for (const DType dtype : {DType::kFloat32, kFloat16}) {
     for (const int bits : {8, 4}) {
       for (const int size : {2, 8, 1026, 4096, 4104}) {
         const Array codes = array({2, size * bits / 8}, kInt8);
@@ -169,8 +169,9 @@ TEST_CASE_FIXTURE(Quantizer, "groups and widths that do not fit are refused") {
   CHECK_REFUSED(ValueError, "24 values do not divide into 5 groups", quantize(host, input, 5, {8}));
   CHECK_REFUSED(ValueError, "into 0 groups", quantize(host, input, 0, {8}));
   CHECK_REFUSED(ValueError, "a group has 3 values", quantize(host, input, 8, {8}));
-  CHECK_REFUSED(ValueError, "[2, 3] is no multiple of 2", quantize(host, halves({2, 3}), 1, {4}));
-  CHECK_REFUSED(ValueError, "there are no values", quantize(host, halves({0}), 2, {8}));
+  CHECK_REFUSED(ValueError, "[2, 3] is not a multiple of 2",
+                quantize(host, halves({2, 3}), 1, {4}));
+  CHECK_REFUSED(ValueError, "the tensor is empty", quantize(host, halves({0}), 2, {8}));
   CHECK_REFUSED(ValueError, "devices_per_node, 3",
                 quantize_swizzled(host, input, 4, {8}, {1, 1, 3}, {}));
   CHECK_REFUSED(ValueError, "nodes is 0", quantize_swizzled(host, input, 4, {8}, {1, 0, 1}, {}));
