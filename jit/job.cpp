@@ -49,6 +49,15 @@ std::vector<std::string> own_flags(Backend backend) {
   return split(backend == Backend::kCpu ? kClangFlags : kNvrtcFlags, " ");
 }
 
+// The author's options follow ds_jit's. Another release may have had other flags, so the last one
+// marks their end, and must stay last.
+void drop_own_flags(std::vector<std::string>& options, Backend backend) {
+  const auto flags = own_flags(backend);
+  const auto last = std::ranges::find(options, flags.back());
+  options.erase(options.begin(),
+                last != options.end() ? last + 1 : std::ranges::mismatch(options, flags).in1);
+}
+
 // The commonest mistake is a launch in the other style, of which the compilers say little of use.
 std::string_view style_hint(const Job& job) {
   if (contains(job.source.text, job.style() == Style::kPlain ? "__global__" : "DS_JIT_KERNEL")) {
@@ -118,8 +127,7 @@ Job Job::remade_for(Backend wanted) const {
     return header.first.starts_with("ds_jit/") ||
            (ours != provided.end() && (!same_release || ours->second == header.second));
   });
-  const auto flags = own_flags(backend);
-  authors.options.erase(authors.options.begin(), std::ranges::mismatch(authors.options, flags).in1);
+  drop_own_flags(authors.options, backend);
   return make(std::move(authors), kernel, style(), wanted);
 }
 

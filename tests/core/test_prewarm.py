@@ -189,7 +189,8 @@ def test_from_an_older_release_s_cache_gives_what_this_release_asks_for(tmp_path
     ) as pack:
         fields = dict(
             pack.execute(
-                "SELECT tag, value FROM fields WHERE request = (SELECT min(request) FROM fields)"
+                "SELECT tag, value FROM fields "
+                "WHERE request = (SELECT request FROM fields WHERE tag = 'define N')"
             )
         )
     program = {"name": fields["name"], "defines": {"N": fields["define N"]}}

@@ -93,7 +93,7 @@ def test_shared_memory_is_refused(device):
 def test_a_misaligned_buffer_is_refused():
     g, _, m, v = state(4)
     p = torch.frombuffer(bytearray(20), dtype=torch.float32, offset=1, count=4)
-    assert_refused(cpu, [(g, p, m, v)], [m, v], ValueError, "params starts at an address")
+    assert_refused(cpu, [(g, p, m, v)], [m, v], ValueError, "params is not aligned")
 
 
 @pytest.mark.parametrize(
