@@ -75,7 +75,7 @@ std::optional<std::string> complaint_about_the_name(const Job& job, std::string_
   const size_t line = log.rfind('\n', error) + 1;
   if (!log.substr(line).starts_with(kGlueFile)) return std::nullopt;
   const size_t start = error + kError.size();
-  const std::string complaint(trim(log.substr(start, log.find('\n', start) - start)));
+  std::string complaint(trim(log.substr(start, log.find('\n', start) - start)));
 
   if (contains(complaint, R"(name followed by "::")")) return complaint;
   const auto says = [&](std::string_view words) { return contains(complaint, words); };

@@ -152,7 +152,7 @@ void define_invoker(py::handle scope, std::string_view signature, size_t paramet
   const Form& first = function->forms.emplace_back(std::move(form));
   function->definition = {
       .ml_name = function->name.c_str(),
-      .ml_meth = reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call_op_function)),
+      .ml_meth = reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_op_function)),
       .ml_flags = METH_FASTCALL | METH_KEYWORDS,
       .ml_doc = first.signature().c_str()};
   const py::capsule self(function, OpFunction::kCapsuleName);

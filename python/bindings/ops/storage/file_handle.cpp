@@ -74,6 +74,7 @@ FileHandle::FileHandle(const Settings& settings, CuFile* cufile)
   flush_when_the_process_ends();
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only an interrupt check makes `complete` throw.
 FileHandle::~FileHandle() {
   const ActiveCall call;
   const py::error_scope unwinding;  // The handle may go while an exception is on its way.
