@@ -51,6 +51,7 @@ endmacro()
 add_family(optimizers)
 add_family(quantization)
 add_family(inference quantization)
+add_family(generation inference)
 add_family(random_ltd)
 add_family(storage)
 

@@ -151,6 +151,14 @@ jit::Machine machine_of(int gpu) {
           .driver = driver_version()};
 }
 
+int multiprocessors_of(int gpu) {
+  int count = 0;
+  check(api().cuDeviceGetAttribute(&count, kMultiprocessorCount, open_device(gpu)), "query", gpu);
+  return count;
+}
+
+void check_status(int status, std::string_view action, int gpu) { check(status, action, gpu); }
+
 std::vector<jit::Machine> distinct_machines() {
   std::vector<jit::Machine> machines;
   for (int gpu = 0; gpu < kMaxGpus; ++gpu) {
@@ -183,6 +191,11 @@ Module::~Module() {
   } catch (const std::exception& error) {
     log::debug(error.what());  // A forked child has no context to unload from.
   }
+}
+
+void* Module::function_for_graph() {
+  in_a_graph_ = true;
+  return function_;
 }
 
 void Module::take_variable(const char* name, std::span<std::byte> value, void* stream) const {

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "jit/target.h"
@@ -29,6 +30,11 @@ struct Geometry {
 jit::CudaVersion driver_version();
 
 jit::Machine machine_of(int gpu);
+
+int multiprocessors_of(int gpu);
+
+// Throws Error unless the driver's status is 0: "cannot <action> cuda:0 (<the driver's words>)".
+void check_status(int status, std::string_view action, int gpu);
 
 // Returns one Machine for each GPU architecture in this computer, or none if there is no working
 // driver.
@@ -59,6 +65,9 @@ class Module {
   // A module that a CUDA graph captured must stay loaded, since there is no way to learn when the
   // graph is destroyed.
   [[nodiscard]] bool is_in_a_graph() const { return in_a_graph_; }
+
+  // Returns the driver's handle of the kernel, and keeps the module loaded from now on.
+  void* function_for_graph();
 
   // Once the stream is done, reads a __device__ variable and zeroes it. Does nothing if the stream
   // is being captured, or the compiler dropped the variable.

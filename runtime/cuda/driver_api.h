@@ -2,6 +2,7 @@
 // toolkit.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -34,9 +35,52 @@
   apply(cuFuncSetAttribute, int(void*, int, int))                                           \
   apply(cuLaunchKernel, int(void*, unsigned, unsigned, unsigned, unsigned, unsigned,        \
                             unsigned, unsigned, void*, void**, void**))
+
+// These need the driver for CUDA 12.0. A `void*` may also be a graph or one of its nodes.
+#define DS_JIT_GRAPH_FUNCTIONS(apply)                                                       \
+  apply(cuFuncGetAttribute, int(int*, int, void*))                                          \
+  apply(cuGraphCreate, int(void**, unsigned))                                               \
+  apply(cuGraphAddKernelNode_v2, int(void**, void*, void* const*, size_t,                   \
+                                     const KernelNode*))                                    \
+  apply(cuGraphInstantiateWithFlags, int(void**, void*, unsigned long long))                \
+  apply(cuGraphLaunch, int(void*, void*))                                                   \
+  apply(cuGraphExecDestroy, int(void*))                                                     \
+  apply(cuGraphDestroy, int(void*))
+
+// This needs the driver for CUDA 12.3.
+#define DS_JIT_GRAPH_EDGE_FUNCTIONS(apply)                                                  \
+  apply(cuGraphAddDependencies_v2, int(void*, void* const*, void* const*, const GraphEdge*, \
+                                       size_t))
 // clang-format on
 
 namespace ds_jit::runtime::cuda {
+
+// CUDA_KERNEL_NODE_PARAMS_v2
+struct KernelNode {
+  void* function;
+  std::array<unsigned, 3> grid, block;
+  unsigned shared_bytes;
+  void** arguments;
+  void** extra;
+  void* kernel;
+  void* context;
+};
+
+// CUgraphEdgeData
+struct GraphEdge {
+  unsigned char from_port, to_port, type;
+  std::array<unsigned char, 5> reserved;
+};
+
+struct GraphApi {
+  explicit GraphApi(const platform::Library& library)
+      : cuGraphAddDependencies_v2(
+            library.find<std::remove_pointer_t<decltype(cuGraphAddDependencies_v2)>>(
+                "cuGraphAddDependencies_v2")){DS_JIT_GRAPH_FUNCTIONS(DS_JIT_REQUIRE_FUNCTION)}
+
+        DS_JIT_GRAPH_FUNCTIONS(DS_JIT_DECLARE_FUNCTION)
+            DS_JIT_GRAPH_EDGE_FUNCTIONS(DS_JIT_DECLARE_FUNCTION)
+};
 
 struct DriverApi {
   explicit DriverApi(const platform::Library& library){
@@ -58,10 +102,16 @@ inline constexpr int kNotFound = 500;
 inline constexpr int kOutOfResources = 701;
 
 // CUdevice_attribute
+inline constexpr int kMultiprocessorCount = 16;
 inline constexpr int kComputeCapabilityMajor = 75;
 inline constexpr int kComputeCapabilityMinor = 76;
 
-inline constexpr int kMaxDynamicSharedBytes = 8;       // CUfunction_attribute
+// CUfunction_attribute
+inline constexpr int kPtxVersion = 5;
+inline constexpr int kMaxDynamicSharedBytes = 8;
+
+inline constexpr int kProgrammaticPort = 1;            // CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC
+inline constexpr int kProgrammaticEdge = 1;            // CUgraphDependencyType
 inline constexpr int kRelaxedCapture = 2;              // CUstreamCaptureMode
 inline constexpr std::uintptr_t kPerThreadStream = 2;  // CU_STREAM_PER_THREAD
 

@@ -168,6 +168,14 @@ void Kernel::launch(Host& host, const Grid& grid, std::span<const Argument> argu
   if (checks_bounds_) report_fault(host, function, stream, arguments);
 }
 
+void Kernel::append_to(cuda::KernelChain& chain, Host& host, const cuda::Geometry& geometry,
+                       std::span<const Argument> arguments) const {
+  const Function& function = prepare(host, jit::Style::kPlain, Device{chain.gpu()});
+  BoundArguments bound(function.signature(), arguments, name_);
+  begin_launch(host, bound.written());
+  chain.append(function.on_gpu(), geometry, bound.addresses());
+}
+
 void Kernel::begin_launch(Host& host, std::span<void* const> written) const {
   if (!written.empty()) {
     if (!warnings_->about_gradients && host.is_recording_gradient_of(written)) {

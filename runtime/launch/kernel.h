@@ -13,6 +13,7 @@
 
 #include "jit/job.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/cuda/kernel_chain.h"
 #include "runtime/launch/arguments.h"
 #include "runtime/launch/host.h"
 #include "runtime/loader/loader.h"
@@ -57,6 +58,10 @@ class Kernel {
 
   void launch(Host& host, const Indices& indices, std::span<const Argument> arguments) const;
   void launch(Host& host, const Grid& grid, std::span<const Argument> arguments) const;
+
+  // Adds a launch of a plain CUDA kernel to the chain, instead of making it now.
+  void append_to(cuda::KernelChain& chain, Host& host, const cuda::Geometry& geometry,
+                 std::span<const Argument> arguments) const;
 
  private:
   using PerDevice = std::array<std::atomic<const Function*>, 1 + cuda::kMaxGpus>;

@@ -71,6 +71,7 @@ struct Product {
   const Array& right;
   float scale;
   const Array& output;
+  bool allows_tf32;
 
   // Gives cuBLAS's status.
   int run(Host& host, const Host::Cublas& given) const {
@@ -81,7 +82,8 @@ struct Product {
     const int type = output.dtype == DType::kFloat32   ? cublas::kFloat32
                      : output.dtype == DType::kFloat16 ? cublas::kFloat16
                                                        : cublas::kBFloat16;
-    const bool tf32 = type == cublas::kFloat32 && architecture >= kFirstTf32Architecture;
+    const bool tf32 =
+        allows_tf32 && type == cublas::kFloat32 && architecture >= kFirstTf32Architecture;
     const Operand a(right);
     const Operand b(left);
     const Operand c(output);
@@ -102,9 +104,10 @@ struct Product {
 
 }  // namespace
 
-void multiply(Host& host, const Array& left, const Array& right, float scale, const Array& output) {
+void multiply(Host& host, const Array& left, const Array& right, float scale, const Array& output,
+              Tf32 tf32) {
   if (output.size() == 0) return;
-  const Product product{left, right, scale, output};
+  const Product product{left, right, scale, output, tf32 == Tf32::kAllowed};
   host.with_cublas(output.device.index, [&host, &product](const Host::Cublas& cublas) {
     const int status = product.run(host, cublas);
     if (status == 0) return;

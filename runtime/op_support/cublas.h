@@ -7,8 +7,12 @@
 
 namespace ds_jit::runtime {
 
+// Whether float32 operands may be rounded to TF32, on GPUs whose tensor cores take it.
+enum class Tf32 : bool { kForbidden, kAllowed };
+
 // output = scale * left * right, for matrices or stacks of them whose rows or columns are
 // contiguous.
-void multiply(Host& host, const Array& left, const Array& right, float scale, const Array& output);
+void multiply(Host& host, const Array& left, const Array& right, float scale, const Array& output,
+              Tf32 tf32 = Tf32::kAllowed);
 
 }  // namespace ds_jit::runtime

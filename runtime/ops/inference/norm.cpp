@@ -4,14 +4,11 @@
 #include "runtime/ops/inference/ops.h"
 
 namespace ds_jit::runtime::inference {
-namespace {
 
 const ShippedKernel normalize_kernel({.file = "ops/inference/norm.cu",
                                       .function = "inference::normalize",
                                       .variants = each_of(kFloatTypes),
                                       .ops = {&transformer_inference}});
-
-}  // namespace
 
 Norm::Norm(const Operands& operands, const Array& input, const Weights& weights,
            const Array& residual, const Array& bias)

@@ -8,6 +8,8 @@ namespace ds_jit::runtime::inference {
 
 using namespace ds_jit::inference;
 
+extern const ShippedKernel normalize_kernel;
+
 // A norm of input + residual + bias along the last axis: a layer norm, or without beta an RMS norm.
 class Norm {
  public:

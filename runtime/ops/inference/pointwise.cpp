@@ -5,7 +5,6 @@
 #include "runtime/ops/inference/ops.h"
 
 namespace ds_jit::runtime::inference {
-namespace {
 
 const ShippedKernel sum_kernel({.file = "ops/inference/pointwise.cu",
                                 .function = "inference::sum",
@@ -16,6 +15,8 @@ const ShippedKernel gate_kernel({.file = "ops/inference/pointwise.cu",
                                  .function = "inference::gate",
                                  .variants = each_of(kFloatTypes),
                                  .ops = {&transformer_inference}});
+
+namespace {
 
 Sum::Term term(const Array& array, float weight = 1) { return {array.data, nullptr, weight}; }
 

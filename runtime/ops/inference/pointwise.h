@@ -10,6 +10,9 @@ namespace ds_jit::runtime::inference {
 
 using namespace ds_jit::inference;
 
+extern const ShippedKernel sum_kernel;
+extern const ShippedKernel gate_kernel;
+
 // Returns the output size of a gated activation, which is half of `channels`. Throws ValueError if
 // `channels` is odd.
 std::int64_t gated_size(std::int64_t channels, std::string_view name);

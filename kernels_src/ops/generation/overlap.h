@@ -1,0 +1,22 @@
+// Lets each kernel of a token start while the one before it still runs, from sm_90 on (NVIDIA's
+// "programmatic dependent launch"). Until it has waited, a kernel may read only what no kernel of
+// the token writes, such as weights, and it may write nothing.
+#pragma once
+
+#include <ds_jit/kernel.h>
+
+namespace ds_jit::generation {
+
+__forceinline__ void let_next_kernel_start() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+__forceinline__ void wait_for_previous_kernel() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+}  // namespace ds_jit::generation

@@ -1,0 +1,134 @@
+// A token's matrix products, each fused with the norm before it and with the bias, activation and
+// residual after it. Their time is that of reading the weights, so a block asks for its first
+// weights before the previous kernel has ended, and asks for more as soon as it has used any.
+#include "kernels_src/ops/generation/overlap.h"
+#include "kernels_src/ops/generation/staged_inputs.h"
+#include "kernels_src/ops/inference/activations.h"
+
+namespace ds_jit::generation {
+
+// The matrix that this block reads, and the first of its outputs there.
+struct TilePlace {
+  __forceinline__ explicit TilePlace(const Projection& projection)
+      : matrix(projection.matrices[0]),
+        outputs(projection.gated ? kTileOutputs / 2 : kTileOutputs),
+        first(static_cast<int>(blockIdx.x) * outputs) {
+    unrolled<kMaxMatrices - 1>([&](int passed) {
+      if (first < matrix.outputs) return;
+      first -= matrix.outputs;
+      matrix = projection.matrices[passed + 1];
+    });
+  }
+
+  Projection::Matrix matrix;
+  int outputs, first;
+};
+
+// A gated tile has 8 outputs in its first half, and their gates in its second.
+template <class T, bool InputMajor>
+__forceinline__ auto tile_at(const TilePlace& place, const Projection& projection) {
+  const T* weight = static_cast<const T*>(place.matrix.weight);
+  if constexpr (InputMajor) {
+    return InputMajorTile<T>(weight + place.first, place.matrix.outputs);
+  } else {
+    const int64_t start = int64_t{place.first} * projection.inputs;
+    const T* second = projection.gated ? static_cast<const T*>(projection.matrices[1].weight)
+                                       : weight + (int64_t{kTileOutputs / 2} * projection.inputs);
+    return OutputMajorTile<T>(weight + start, second + start, projection.inputs);
+  }
+}
+
+template <class T>
+__forceinline__ float activated(const Projection& projection, float value, float gate) {
+  if (projection.gated) {
+    using Single = gpu::Packet<float, 1>;
+    return inference::gated<float, 1>(projection.activation, Single{{value}}, Single{{gate}})[0];
+  }
+  inference::with_activation(projection.activation,
+                             [&](const auto& activate) { value = activate(value); });
+  return value;
+}
+
+template <class T, int InputMajor, int Rows>
+__global__ void __launch_bounds__(kThreads, 2) project(const Projection projection) {
+  using Inputs = StagedInputs<T, Rows>;
+  constexpr int kSteps = kStepsInChunk<Rows>;
+  // Each warp's inputs, and at the end its totals.
+  __shared__ uint4 staging[kWarps][Rows * Inputs::kPitch / gpu::kLanesOf<T>];
+  const int warp = static_cast<int>(threadIdx.x / kWarp);
+  const int warps = static_cast<int>(blockDim.x / kWarp);
+  const int steps = projection.inputs / kStepInputs<T>;
+  T* staged = reinterpret_cast<T*>(staging[warp]);
+
+  if (!(projection.knob & 4)) let_next_kernel_start();
+  const TilePlace place(projection);
+  auto tile = tile_at<T, InputMajor != 0>(place, projection);
+  Fragment weights[kSteps];
+  const auto fetch_weights = [&](int chunk, int i) {
+    if ((chunk * kSteps) + i < steps) tile.load(weights[i], (chunk * kSteps) + i);
+  };
+#if __CUDA_ARCH__ >= 900
+  if ((projection.knob & 1) && threadIdx.x < 8 &&
+      projection.inputs * sizeof(T) * projection.outputs * (projection.gated ? 2 : 1) <=
+          (projection.knob >> 8) << 20) {
+    const int bytes = projection.inputs * sizeof(T) * 2;
+    const char* from = static_cast<const char*>(place.matrix.weight) +
+                       int64_t{place.first} * projection.inputs * sizeof(T) + threadIdx.x * bytes;
+    if (projection.gated && threadIdx.x >= 4)
+      from = static_cast<const char*>(projection.matrices[1].weight) +
+             int64_t{place.first} * projection.inputs * sizeof(T) + (threadIdx.x - 4) * bytes;
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes));
+  }
+#endif
+  Inputs inputs(projection);
+  inputs.fetch_norm(warp);
+  // At the end, each of the first threads finishes one output of one row.
+  const int row = static_cast<int>(threadIdx.x / kTileOutputs);
+  const int column = static_cast<int>(threadIdx.x % kTileOutputs);
+  const bool finishes = row < projection.rows && column < place.outputs;
+  const int index =
+      (row * projection.outputs) + (static_cast<int>(blockIdx.x) * place.outputs) + column;
+  const auto or_zero = [&](const void* data, int at) {
+    return finishes && data != nullptr ? static_cast<const T*>(data)[at] : T{};
+  };
+  const T bias = or_zero(place.matrix.bias, place.first + column);
+  if (projection.knob & 2) wait_for_previous_kernel();
+  unrolled<kSteps>([&](int i) { fetch_weights(warp, i); });
+
+  wait_for_previous_kernel();
+  inputs.fetch(warp);
+  const T residual = or_zero(projection.residual, index);
+  const Moments moments =
+      projection.norm.gamma == nullptr ? Moments{} : moments_of_rows<T, Rows>(projection);
+  auto sums = empty_sums<T, decltype(tile), Rows>();
+#pragma unroll 1
+  for (int chunk = warp; chunk * kSteps < steps; chunk += warps) {
+    inputs.stage(staged, moments);
+    if ((projection.knob & 4) && (chunk + warps) * kSteps >= steps) let_next_kernel_start();
+    __syncwarp();
+    inputs.fetch_norm(chunk + warps);
+    inputs.fetch(chunk + warps);
+    unrolled<kSteps>([&](int i) {
+      if ((chunk * kSteps) + i >= steps) return;
+      sums.add(weights[i], staged + (i * kStepInputs<T>), Inputs::kPitch);
+      fetch_weights(chunk + warps, i);
+    });
+    __syncwarp();
+  }
+  if (projection.knob & 4) let_next_kernel_start();
+  sums.write(reinterpret_cast<float*>(staged));
+  __syncthreads();
+
+  if (!finishes) return;
+  float value = bias;
+  float gate = 0;
+  unrolled<kWarps>([&](int each) {
+    if (each >= warps) return;
+    const float* totals = reinterpret_cast<const float*>(staging[each]);
+    value += totals[threadIdx.x];
+    gate += totals[threadIdx.x | (kTileOutputs / 2)];
+  });
+  static_cast<T*>(projection.output)[index] = activated<T>(projection, value, gate) + residual;
+}
+
+}  // namespace ds_jit::generation

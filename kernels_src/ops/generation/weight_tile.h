@@ -1,0 +1,248 @@
+// Multiplies a few rows of inputs by a tile of weights, one step at a time.
+//
+// A warp's lanes form 8 groups of 4, as they do for the tensor cores. A step is 64 bytes of each
+// row of inputs, and the weights that join those to the tile's 16 outputs. Weights stay as the
+// model stores them, which is [outputs, inputs] for Linear and [inputs, outputs] for GPT-2's
+// Conv1D.
+#pragma once
+
+#include "kernels_src/common/rows.h"
+#include "kernels_src/ops/generation/arguments.h"
+
+namespace ds_jit::generation {
+
+using gpu::kWarp;
+using gpu::unrolled;
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+template <class T>
+constexpr bool kHasTensorCores = sizeof(T) == 2;
+#elif defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 750
+template <class T>
+constexpr bool kHasTensorCores = detail::same<T, half>;
+#else
+template <class T>
+constexpr bool kHasTensorCores = false;
+#endif
+
+template <class T>
+constexpr int kStepInputs = kStepBytes / sizeof(T);
+
+__forceinline__ int this_lane() { return static_cast<int>(threadIdx.x % kWarp); }
+__forceinline__ int this_group() { return this_lane() / 4; }
+__forceinline__ int place_in_group() { return this_lane() % 4; }
+
+// One lane's share of a step's weights.
+struct Fragment {
+  template <class T>
+  [[nodiscard]] __forceinline__ float element(int index) const {
+    if constexpr (sizeof(T) == 4) {
+      return __uint_as_float(words[index]);
+    } else {
+      gpu::Pairs<T> pair{};
+      pair.words.lanes[0] = words[index / 2];
+      return pair[index % 2];
+    }
+  }
+
+  unsigned words[8];
+};
+
+// A weight is read once, so it stays out of the L1 cache. Other warps want the rest of its line.
+template <int Words>
+__forceinline__ void load_weights(unsigned* words, const void* address) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 750
+  if constexpr (Words == 4) {
+    asm volatile("ld.global.nc.L1::no_allocate.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                 : "l"(address));
+  } else {
+    asm volatile("ld.global.nc.L1::no_allocate.L2::128B.v2.u32 {%0, %1}, [%2];"
+                 : "=r"(words[0]), "=r"(words[1])
+                 : "l"(address));
+  }
+#else
+  const auto loaded = gpu::Elements<unsigned, Words>::at(address, 0);
+  unrolled<Words>([&](int i) { words[i] = loaded[i]; });
+#endif
+}
+
+// For weights of [outputs, inputs]. A lane reads one packet from each half of the tile.
+template <class T>
+class OutputMajorTile {
+ public:
+  static constexpr int kOutputsOfLane = 2;
+  static constexpr int kInputsOfLane = gpu::kLanesOf<T>;
+  static constexpr int kNearestSharer = 1, kSharerLimit = 4;  // The lanes with the same outputs.
+
+  __forceinline__ OutputMajorTile(const T* first_half, const T* second_half, int pitch) {
+    const int64_t offset = (int64_t{pitch} * this_group()) + first_input();
+    halves_[0] = first_half + offset;
+    halves_[1] = second_half + offset;
+  }
+
+  __forceinline__ void load(Fragment& fragment, int step) const {
+    unrolled<2>([&](int half) {
+      load_weights<4>(fragment.words + (4 * half), halves_[half] + (step * kStepInputs<T>));
+    });
+  }
+
+  static __forceinline__ int first_input() { return place_in_group() * kInputsOfLane; }
+  static __forceinline__ int output(int index) { return this_group() + (8 * index); }
+  static __forceinline__ int element(int output, int input) {
+    return (output * kInputsOfLane) + input;
+  }
+
+  static __forceinline__ unsigned operand(const Fragment& fragment, int half, int pair) {
+    return fragment.words[(4 * half) + pair];
+  }
+  static __forceinline__ int output_of_operand(int half) { return output(half); }
+
+ private:
+  const T* halves_[2];
+};
+
+// For weights of [inputs, outputs]. A lane reads four outputs for each of a few inputs.
+template <class T>
+class InputMajorTile {
+ public:
+  static constexpr int kOutputsOfLane = 4;
+  static constexpr int kInputsOfLane = kStepInputs<T> / 8;
+  static constexpr int kNearestSharer = 4, kSharerLimit = kWarp;
+
+  // For the tensor cores, the inputs are dealt out so that transposing leaves each lane with those
+  // of one packet.
+  __forceinline__ InputMajorTile(const T* tile, int pitch)
+      : first_(tile + output(0) +
+               (int64_t{pitch} * (kHasTensorCores<T> ? (this_group() / 2 * 8) + (this_group() % 2)
+                                                     : first_input()))),
+        pitch_(pitch) {}
+
+  __forceinline__ void load(Fragment& fragment, int step) const {
+    constexpr int kWords = 8 / kInputsOfLane;
+    unrolled<kInputsOfLane>([&](int i) {
+      const int input = (step * kStepInputs<T>)+(kHasTensorCores<T> ? 2 * i : i);
+      load_weights<kWords>(fragment.words + (kWords * i), first_ + (int64_t{pitch_} * input));
+    });
+  }
+
+  static __forceinline__ int first_input() { return this_group() * kInputsOfLane; }
+  static __forceinline__ int output(int index) { return (4 * place_in_group()) + index; }
+  static __forceinline__ int element(int output, int input) {
+    return (input * kOutputsOfLane) + output;
+  }
+
+  static __forceinline__ unsigned operand(const Fragment& fragment, int half, int pair) {
+    unsigned word = fragment.words[(2 * pair) + half];
+#ifdef __CUDA_ARCH__
+    asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(word));
+#endif
+    return word;
+  }
+  static __forceinline__ int output_of_operand(int half) {
+    return (this_group() / 2 * 4) + (2 * half) + (this_group() % 2);
+  }
+
+ private:
+  const T* first_;
+  int pitch_;
+};
+
+// Both kinds of sums take a step's inputs with `pitch` elements between rows, and finally write
+// the warp's totals as [Rows][kTileOutputs].
+template <class T, class Tile, int Rows>
+class PlainSums {
+ public:
+  __forceinline__ void add(const Fragment& fragment, const T* inputs, int pitch) {
+    unrolled<Rows>([&](int row) {
+      const auto packet =
+          gpu::Packet<T, Tile::kInputsOfLane>::at(inputs, (row * pitch) + Tile::first_input());
+      unrolled<Tile::kInputsOfLane>([&](int input) {
+        unrolled<Tile::kOutputsOfLane>([&](int output) {
+          sums_[row][output] += packet[input] * fragment.element<T>(Tile::element(output, input));
+        });
+      });
+    });
+  }
+
+  __forceinline__ void write(float* totals) const {
+    const bool is_first_sharer = this_lane() % Tile::kSharerLimit < Tile::kNearestSharer;
+    unrolled<Rows>([&](int row) {
+      unrolled<Tile::kOutputsOfLane>([&](int output) {
+        const float total = gpu::across_lanes(sums_[row][output], Tile::kNearestSharer,
+                                              Tile::kSharerLimit, gpu::Sum());
+        if (is_first_sharer) totals[(row * kTileOutputs) + Tile::output(output)] = total;
+      });
+    });
+  }
+
+ private:
+  float sums_[Rows][Tile::kOutputsOfLane] = {};
+};
+
+// The weights are the tensor cores' first operand, so one product covers 8 rows of inputs.
+template <class T, class Tile, int Rows>
+class TensorCoreSums {
+ public:
+  __forceinline__ void add(const Fragment& fragment, const T* inputs, int pitch) {
+    gpu::Pairs<T> packets[kOctets];
+    unrolled<kOctets>([&](int octet) {
+      const int row = ((8 * octet) + this_group()) % Rows;
+      packets[octet] = gpu::Pairs<T>::at(inputs, (row * pitch) + (8 * place_in_group()));
+    });
+    unrolled<4>([&](int pair) {
+      const unsigned first = Tile::operand(fragment, 0, pair);
+      const unsigned second = Tile::operand(fragment, 1, pair);
+      unrolled<kOctets>([&](int octet) {
+        multiply_add(sums_[octet][pair % kChains], first, second, packets[octet].words[pair]);
+      });
+    });
+  }
+
+  __forceinline__ void write(float* totals) const {
+    unrolled<kOctets>([&](int octet) {
+      unrolled<4>([&](int i) {
+        const int row = (8 * octet) + (2 * place_in_group()) + (i % 2);
+        float total = 0;
+        unrolled<kChains>([&](int chain) { total += sums_[octet][chain][i]; });
+        if (row < Rows) totals[(row * kTileOutputs) + Tile::output_of_operand(i / 2)] = total;
+      });
+    });
+  }
+
+ private:
+  static constexpr int kOctets = (Rows + 7) / 8;
+  static constexpr int kChains = 2 / kOctets;  // So that a product need not wait for the last.
+
+  static __forceinline__ void multiply_add([[maybe_unused]] float (&sums)[4],
+                                           [[maybe_unused]] unsigned first,
+                                           [[maybe_unused]] unsigned second,
+                                           [[maybe_unused]] unsigned inputs) {
+#ifdef __CUDA_ARCH__
+#define DS_JIT_MMA(type)                                                    \
+  asm volatile("mma.sync.aligned.m16n8k8.row.col.f32." type "." type        \
+               ".f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"   \
+               : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) \
+               : "r"(first), "r"(second), "r"(inputs))
+    if constexpr (detail::same<T, half>) {
+      DS_JIT_MMA("f16");
+    } else {
+      DS_JIT_MMA("bf16");
+    }
+#undef DS_JIT_MMA
+#endif
+  }
+
+  float sums_[kOctets][kChains][4] = {};
+};
+
+template <class T, class Tile, int Rows>
+__forceinline__ auto empty_sums() {
+  if constexpr (kHasTensorCores<T>) {
+    return TensorCoreSums<T, Tile, Rows>();
+  } else {
+    return PlainSums<T, Tile, Rows>();
+  }
+}
+
+}  // namespace ds_jit::generation

@@ -1,0 +1,1 @@
+"""Runs the decoder stacks of transformers models on ds_jit's own kernels."""

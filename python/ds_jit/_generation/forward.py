@@ -1,0 +1,103 @@
+"""Gives a model's stacks a forward that uses the kernels where it can, and its own otherwise."""
+
+import inspect
+import weakref
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import torch
+from torch import nn
+from torch.autograd import forward_ad
+
+from ds_jit import _core, _ops
+from ds_jit._generation.families import NAMES, Family, family_of
+from ds_jit._generation.fast_stack import FastStack
+from ds_jit._generation.inspection import Inspection
+from ds_jit._generation.unsupported import UnsupportedError
+
+_is_compiling = getattr(torch.compiler, "is_compiling", None) or torch._utils.is_compiling
+
+
+def stacks_in(model: nn.Module) -> list[nn.Module]:
+    return [module for module in model.modules() if family_of(module)]
+
+
+def inject_stacks(model: object) -> None:
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"model is a {type(model).__name__}; pass a torch.nn.Module")
+    if not (stacks := stacks_in(model)):
+        raise ValueError(
+            f"{type(model).__name__} has no decoder stack that ds_jit knows; "
+            f"pass a model that contains one of transformers' {NAMES}"
+        )
+    for stack in stacks:
+        if "forward" not in vars(stack):
+            stack.forward = FastForward(stack)
+        elif not isinstance(stack.forward, FastForward):
+            _core.log_warning(
+                f"{type(stack).__name__} is not injected, because another library has replaced "
+                "its forward; load the model onto one GPU, without a device_map"
+            )
+
+
+class _Prepared(NamedTuple):
+    inspection: Inspection
+    stack: FastStack | str  # A str says why the model cannot use the kernels.
+
+
+class FastForward:
+    """Stands in for a stack's bound forward method."""
+
+    def __init__(self, stack: nn.Module) -> None:
+        # With a cycle, `del model` would not free the GPU's memory.
+        self._stack: Any = weakref.ref(stack)
+        self._prepared: _Prepared | None = None
+        self._logged: set[str] = set()
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        stack = self._stack()
+        if not _is_compiling():
+            try:
+                return self._fast_stack(stack)(stack, args, kwargs)
+            except UnsupportedError as reason:
+                self._log(f"{type(stack).__name__} runs its own forward: {reason}")
+        return type(stack).forward(stack, *args, **kwargs)
+
+    def _fast_stack(self, stack: nn.Module) -> FastStack:
+        if torch.jit.is_tracing() or forward_ad._current_level >= 0:
+            raise UnsupportedError("torch is tracing the call")
+        prepared = self._prepared
+        if prepared is None or not prepared.inspection.is_current():
+            prepared = self._prepared = _prepare(stack, family_of(stack))
+        if isinstance(prepared.stack, str):
+            raise UnsupportedError(prepared.stack)
+        return prepared.stack
+
+    def _log(self, message: str) -> None:
+        if message not in self._logged:
+            self._logged.add(message)
+            _core.log_info(message)
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        stack = self._stack()
+        return inspect.signature(type(stack).forward.__get__(stack))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "FastForward":
+        return FastForward(deepcopy(self._stack(), memo))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle gets the model's own forward, so that it opens without ds_jit."""
+        return getattr, (self._stack(), "forward")
+
+
+def _prepare(stack: nn.Module, family: Family | None) -> _Prepared:
+    if family is None:
+        raise UnsupportedError("its class has changed")
+    op = _ops.load("generation")
+    inspection = Inspection(op, stack, family)
+    try:
+        inspection.require_plain()
+        return _Prepared(inspection, FastStack(op, stack, family))
+    except UnsupportedError as reason:
+        return _Prepared(inspection, str(reason))

@@ -1,0 +1,5 @@
+"""The signal that a call must be left to the model's own code."""
+
+
+class UnsupportedError(Exception):
+    """Its message gives the reason. Nothing that the caller holds has changed."""

@@ -1,0 +1,24 @@
+"""Defines ds_jit.inject, without importing torch until it is called."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TypeVar
+
+    from torch import nn
+
+    Model = TypeVar("Model", bound=nn.Module)
+
+
+def inject(model: Model) -> Model:
+    """Speeds up generation with a transformers model on an NVIDIA GPU, and returns that model.
+
+    The model may be a GPT-2, Llama, Mistral, Qwen2 or Qwen3, or any module that contains one. It
+    keeps its own parameters. A call that the kernels cannot take runs the model's own code, and
+    DS_JIT_LOG=info says why.
+    """
+    from ds_jit._generation.forward import inject_stacks
+
+    inject_stacks(model)
+    return model

@@ -1,0 +1,115 @@
+"""The cases of the op behind ds_jit.inject, on small random stacks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ds_jit._generation.runner import Decoded, Runner
+from ds_jit._generation.weights import Activation, Layer, Linear, Norm, Stack
+from ds_jit._references.case import FLOAT_TYPES, Case, Cases, Op, Random, random_case
+from ds_jit._references.comparison import assert_near, assert_within
+from ds_jit._references.formulas import generation as formulas
+
+# Each layer rounds its results about ten times.
+_ROUNDINGS = 12
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A stack with an MLP that has a gate is built like Qwen3, and any other like GPT-2."""
+
+    activation: Activation
+    width: int = 96
+    mlp_width: int = 160
+    heads: int = 6
+    kv_heads: int = 6
+    head_size: int = 16
+    windows: tuple[int, ...] = (0, 0)
+
+    @property
+    def is_gated(self) -> bool:
+        return self.activation in ("silu", "gelu")
+
+
+def random_stack(shape: Shape, random: Random) -> Stack:
+    gated, width = shape.is_gated, shape.width
+
+    def linear(outputs: int, inputs: int, *, has_bias: bool = True) -> Linear:
+        weight = random(outputs, inputs) if gated else random(inputs, outputs).T
+        return Linear(weight.div_(inputs**0.5), random(outputs) / 4 if has_bias else None)
+
+    def norm(size: int) -> Norm:
+        return Norm(1 + random(size) / 4, None if gated else random(size) / 4, 1e-2)
+
+    sizes = [heads * shape.head_size for heads in (shape.heads, shape.kv_heads, shape.kv_heads)]
+    layers = [
+        Layer(
+            attention_norm=norm(width),
+            qkv=tuple(linear(size, width) for size in (sizes if gated else [sum(sizes)])),
+            query_norm=norm(shape.head_size) if gated else None,
+            key_norm=norm(shape.head_size) if gated else None,
+            scale=shape.head_size**-0.5,
+            window=window,
+            attention_output=linear(width, sizes[0]),
+            mlp_norm=norm(width),
+            up=tuple(linear(shape.mlp_width, width, has_bias=not gated) for _ in range(1 + gated)),
+            activation=shape.activation,
+            down=linear(width, shape.mlp_width),
+        )
+        for window in shape.windows
+    ]
+    return Stack(tuple(layers), norm(width), shape.heads, shape.kv_heads, shape.head_size)
+
+
+def decode_and_compare(
+    run: Runner,
+    stack: Stack,
+    embeddings: Tensor,
+    rotary: Tensor | None,
+    mask: Tensor | None,
+    past: Sequence[Tensor],
+) -> Decoded:
+    expected = formulas.decode(stack, embeddings, rotary, mask, past)
+    actual = run(embeddings, rotary, mask, past, keep_layer_inputs=True)
+    for ours, exact in zip(_tensors_of(actual), _tensors_of(expected), strict=True):
+        assert_near(ours, exact, _ROUNDINGS)
+    return actual
+
+
+def _tensors_of(decoded: Decoded) -> list[Tensor]:
+    return [*decoded.cache, *decoded.layer_inputs, decoded.last_hidden_state]
+
+
+def _prompt_and_tokens(op: Op, random: Random, *, like: str, batch: int) -> None:
+    shape = Shape("tanh_gelu") if like == "GPT-2" else Shape("silu", kv_heads=2, windows=(0, 5))
+    stack = random_stack(shape, random)
+    run, past = Runner(op, stack), list[Tensor]()
+    for tokens, is_copied in ((7, False), (1, False), (1, True)):
+        angles = random(batch, tokens, shape.head_size // 2).float()
+        rotary = torch.cat([angles.cos(), angles.sin()], -1) if shape.is_gated else None
+        past = [part.clone() for part in past] if is_copied else past
+        embeddings = random(batch, tokens, shape.width)
+        past = decode_and_compare(run, stack, embeddings, rotary, None, past).cache
+
+
+def _rotary_table(op: Op, random: Random) -> None:
+    positions, frequencies = (random(3, 50) * 9000).long().abs(), random(24).abs()
+    actual = op._rotary_table(positions, frequencies, 1.25)
+    assert_within(actual, formulas.rotary_table(positions, frequencies, 1.25), atol=1e-6)
+
+
+def _cases(device: str) -> list[Case]:
+    return [
+        random_case(_rotary_table, device, torch.float32),
+        *(
+            random_case(_prompt_and_tokens, device, dtype, like=like, batch=batch)
+            for dtype in FLOAT_TYPES
+            for like in ("GPT-2", "Qwen3")
+            for batch in (1, 3, 11)
+        ),
+    ]
+
+
+CASES: dict[str, Cases] = {"generation": _cases}

@@ -1,0 +1,38 @@
+// Runs a decoder stack on the GPU, for ds_jit.inject.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <utility>
+
+#include "runtime/ops/generation/token_graph.h"
+
+namespace ds_jit::runtime::generation {
+
+// It holds nothing of any sequence. Threads may share it if the host runs only one of them at a
+// time, as Python does.
+class Decoder {
+ public:
+  struct Result {
+    HiddenStates states;
+    KvBuffer cache;  // Its count of used slots is still that from before the call.
+  };
+
+  // Both throw TypeError or ValueError for what the kernels cannot take, and then nothing that the
+  // caller holds has changed.
+  Decoder(Host& host, Stack stack);
+  Result run(Host& host, Request request);
+
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+  ~Decoder() = default;
+
+ private:
+  HiddenStates run_token(Host& host, const Request& request, const KvBuffer& cache);
+
+  Stack stack_;
+  // By stream and batch size. A call takes its graph out, since another thread may run meanwhile.
+  std::multimap<std::pair<void*, std::int64_t>, std::unique_ptr<TokenGraph>> idle_graphs_;
+};
+
+}  // namespace ds_jit::runtime::generation

@@ -1,0 +1,187 @@
+#include "runtime/ops/generation/token_graph.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+
+#include "runtime/op_support/geometry.h"
+#include "runtime/ops/generation/ops.h"
+#include "runtime/ops/generation/rotary.h"
+
+namespace ds_jit::runtime::generation {
+namespace {
+
+constexpr int kFewRows = 4;
+constexpr int kSharedQueries = 4;
+constexpr int kMaxSplits = 32;
+
+// The second argument is 1 for weights of [inputs, outputs], and the third the most rows.
+std::vector<TemplateArguments> projection_variants() {
+  std::vector<TemplateArguments> variants;
+  for (const TemplateArguments& layout : each_of(kFloatTypes, {0, 1})) {
+    for (const int rows : {1, kFewRows, kMaxRows}) variants.push_back({layout[0], layout[1], rows});
+  }
+  return variants;
+}
+
+const ShippedKernel project_kernel({.file = "ops/generation/projection.cu",
+                                    .function = "generation::project",
+                                    .variants = projection_variants(),
+                                    .ops = {&op}});
+
+const ShippedKernel attend_kernel({.file = "ops/generation/attention.cu",
+                                   .function = "generation::attend",
+                                   .variants = each_of(kFloatTypes, {1, kSharedQueries}),
+                                   .ops = {&op}});
+
+const ShippedKernel start_token_kernel({.file = "ops/generation/inputs.cu",
+                                        .function = "generation::start_token",
+                                        .ops = {&op}});
+
+int knob(const char* name, int otherwise) {
+  const char* v = std::getenv(name);
+  return v ? std::atoi(v) : otherwise;
+}
+
+// There are enough splits of a long sequence to fill the GPU.
+cuda::Geometry attention_geometry(const Stack& stack, std::int64_t batch, int queries_in_block) {
+  constexpr std::int64_t kBlocksInMultiprocessor = 2;
+  const std::int64_t blocks =
+      stack.kv_heads * ceil_divide(stack.heads / stack.kv_heads, queries_in_block);
+  const std::int64_t room =
+      kBlocksInMultiprocessor * cuda::multiprocessors_of(stack.like().device.index);
+  const auto splits =
+      std::clamp<std::int64_t>(room / (blocks * batch), 1, knob("KNOB_SPLITS", kMaxSplits));
+  return {.grid = {static_cast<unsigned>(splits), static_cast<unsigned>(blocks),
+                   static_cast<unsigned>(batch)},
+          .block = {kThreads, 1, 1}};
+}
+
+std::int64_t widest_mlp(const Stack& stack) {
+  return std::ranges::max(stack.layers, {}, [](const Layer& each) { return each.down.inputs(); })
+      .down.inputs();
+}
+
+template <class Arguments>
+void append(cuda::KernelChain& chain, Host& host, const Kernel& kernel,
+            const cuda::Geometry& geometry, const Arguments& arguments) {
+  const Argument argument = bytes_of(arguments);
+  kernel.append_to(chain, host, geometry, {&argument, 1});
+}
+
+}  // namespace
+
+TokenGraph::TokenGraph(Host& host, const Stack& stack, std::int64_t batch)
+    : stack_(stack),
+      batch_(batch),
+      queries_in_block_(stack.heads == stack.kv_heads ? 1 : knob("KNOB_QUERIES", kSharedQueries)),
+      attention_geometry_(attention_geometry(stack, batch, queries_in_block_)),
+      state_(host.empty({sizeof(TokenState)}, DType::kUInt8, stack.like().device)),
+      arrivals_(host.empty({batch, attention_geometry_.grid[1]}, DType::kInt32, state_.device)),
+      partials_(host.empty({batch, stack.heads, attention_geometry_.grid[0], kPartialFloats},
+                           DType::kFloat32, state_.device)),
+      layer_inputs_(host.empty({stack.depth() + 1, batch, 1, stack.width()}, stack.like())),
+      qkv_(host.empty({batch, stack.qkv_width()}, stack.like())),
+      context_(host.empty({batch, stack.context_width()}, stack.like())),
+      attended_(host.empty({batch, stack.width()}, stack.like())),
+      activated_(host.empty({batch, widest_mlp(stack)}, stack.like())),
+      chain_(state_.device.index) {
+  for (int index = 0; index < stack.depth(); ++index) {
+    const Layer& layer = stack.layers[index];
+    const Array input = layer_inputs_.at(index);
+    append_projection(host, input, layer.qkv, qkv_, {.norm = &layer.attention_norm});
+    append_attention(host, index);
+    append_projection(host, context_, {&layer.attention_output, 1}, attended_, {.residual = input});
+    append_projection(host, attended_, layer.up, activated_,
+                      {.norm = &layer.mlp_norm, .activation = layer.activation});
+    append_projection(host, activated_, {&layer.down, 1}, layer_inputs_.at(index + 1),
+                      {.residual = attended_});
+  }
+}
+
+void TokenGraph::append_projection(Host& host, const Array& input, std::span<const Linear> linears,
+                                   const Array& output, const Extras& extras) {
+  Projection projection{.input = input.data,
+                        .rows = static_cast<int>(batch_),
+                        .inputs = static_cast<int>(linears[0].inputs()),
+                        .norm = extras.norm != nullptr ? weights_of(*extras.norm) : NormWeights{},
+                        .gated = linears.size() == 2,
+                        .activation = extras.activation,
+                        .residual = extras.residual.data,
+                        .output = output.data,
+                        .knob = knob("KNOB", 0)};
+  int products = 0;
+  for (size_t i = 0; i < linears.size(); ++i) {
+    const int outputs = static_cast<int>(linears[i].outputs());
+    projection.matrices[i] = {linears[i].weight.data, linears[i].bias.data, outputs};
+    products += outputs;
+  }
+  projection.outputs = projection.gated ? products / 2 : products;
+
+  int rows = batch_ <= kFewRows ? kFewRows : kMaxRows;
+  if (batch_ == 1) rows = 1;
+  const int steps_in_chunk = rows == kMaxRows ? kStepsInChunk<kMaxRows> : kStepsInChunk<1>;
+  const std::int64_t chunks =
+      ceil_divide(linears[0].inputs() * input.element_bytes(), steps_in_chunk * kStepBytes);
+  const std::int64_t finishing_warps = ceil_divide(batch_ * kTileOutputs, gpu::kWarp);
+  const auto warps = std::clamp<std::int64_t>(
+      chunks, finishing_warps,
+      products / kTileOutputs > 132 && rows < 16 ? knob("KNOB_WARPS", kWarps) : kWarps);
+  const int layout = linears[0].is_input_major() ? 1 : 0;
+  append(chain_, host, project_kernel.on(input.device, {input.dtype, layout, rows}),
+         in_blocks(products / kTileOutputs, static_cast<unsigned>(warps * gpu::kWarp)), projection);
+}
+
+void TokenGraph::append_attention(Host& host, int layer) {
+  const Layer& settings = stack_.layers[layer];
+  const auto packets = static_cast<unsigned>(stack_.head_size / kKeyLanes);
+  append(chain_, host, attend_kernel.on(qkv_.device, {qkv_.dtype, queries_in_block_}),
+         attention_geometry_,
+         TokenAttention{
+             .state = reinterpret_cast<const TokenState*>(state_.data),
+             .qkv = qkv_.data,
+             .heads = stack_.heads_of(settings),
+             .layer = layer,
+             .window = settings.window,
+             .scale = settings.scale,
+             .blocks_in_group = static_cast<int>(attention_geometry_.grid[1]) / stack_.kv_heads,
+             .threads_per_key = static_cast<int>(std::bit_ceil(packets)),
+             .partials = reinterpret_cast<float*>(partials_.data),
+             .arrivals = reinterpret_cast<unsigned*>(arrivals_.data),
+             .output = context_.data});
+}
+
+HiddenStates TokenGraph::run(Host& host, const Request& request, const KvBuffer& cache) {
+  const Array& embeddings = request.embeddings;
+  TokenStart start{
+      .state = {.cache = cache.arguments(), .rotary = rotary_arguments(request.rotary)},
+      .state_of_graph = reinterpret_cast<TokenState*>(state_.data),
+      .embeddings = embeddings.data,
+      .embeddings_of_graph = layer_inputs_.data,
+      .packets = static_cast<int>(embeddings.size() / lanes_of(embeddings.dtype)),
+      .arrivals = reinterpret_cast<unsigned*>(arrivals_.data),
+      .arrival_count = static_cast<int>(arrivals_.size())};
+  if (const Array& mask = request.mask) {
+    const std::int64_t slots = cache.used() + 1;
+    start.state.mask = mask.narrowed(1, mask.columns() - slots, slots).data;
+    start.state.mask_stride = mask.strides[0];
+    start.state.mask_is_int64 = mask.dtype == DType::kInt64;
+  }
+  const Device device = embeddings.device;
+  launch(host, start_token_kernel.on(device, {}), device,
+         by_words(std::max(start.packets, start.arrival_count)), start);
+  chain_.launch(host.current_stream(device.index));
+
+  const Operands operands(host, embeddings, "inputs_embeds");
+  HiddenStates states{
+      inference::Norm(operands, layer_inputs_.at(stack_.depth()), stack_.final_norm).run()};
+  if (request.keeps_layer_inputs) {
+    const Array copies = host.clone(layer_inputs_);
+    for (int layer = 0; layer < stack_.depth(); ++layer) {
+      states.layer_inputs.push_back(copies.at(layer));
+    }
+  }
+  return states;
+}
+
+}  // namespace ds_jit::runtime::generation

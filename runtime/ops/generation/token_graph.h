@@ -1,0 +1,41 @@
+// Runs a stack on one token of each sequence, as one CUDA graph of five kernels for each layer.
+#pragma once
+
+#include <span>
+
+#include "runtime/cuda/kernel_chain.h"
+#include "runtime/ops/generation/request.h"
+
+namespace ds_jit::runtime::generation {
+
+// It serves every position and every cache, for one batch size of up to kMaxRows. Its launches
+// share its working memory, so they must all go to one stream.
+class TokenGraph {
+ public:
+  TokenGraph(Host& host, const Stack& stack, std::int64_t batch);
+
+  // The request must have been checked.
+  HiddenStates run(Host& host, const Request& request, const KvBuffer& cache);
+
+ private:
+  struct Extras {
+    const Norm* norm = nullptr;
+    Activation activation = Activation::kNone;
+    Array residual;
+  };
+
+  void append_projection(Host& host, const Array& input, std::span<const Linear> linears,
+                         const Array& output, const Extras& extras);
+  void append_attention(Host& host, int layer);
+
+  const Stack& stack_;
+  std::int64_t batch_;
+  int queries_in_block_;
+  cuda::Geometry attention_geometry_;
+  Array state_, arrivals_, partials_;
+  Array layer_inputs_;  // One more than there are layers.
+  Array qkv_, context_, attended_, activated_;
+  cuda::KernelChain chain_;
+};
+
+}  // namespace ds_jit::runtime::generation
