@@ -1,11 +1,17 @@
-"""GPT-2 of XTTS's size with DeepSpeed's kernel injection, on ds_jit's op and on DeepSpeed's own."""
+"""ds_jit.inject on a GPT-2 of XTTS's size and on a Llama of Llama 3.2 1B's, with random weights.
 
+Each part runs in a process of its own, since DeepSpeed's layers need an older transformers.
+"""
+
+import argparse
 import copy
-import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -16,82 +22,176 @@ import packages
 import peers
 from timing import median_times
 
-PROMPT, NEW, LONG_PROMPT = 128, 64, 1024
-OP = "transformer_inference"
+PROMPT, NEW, LONG_PROMPT, LONG_CONTEXT = 128, 64, 1024, 8192
+VOCABULARY = 1026
+GPT2 = {"n_layer": 30, "n_embd": 1024, "n_head": 16, "n_positions": 2 * LONG_CONTEXT}
+LLAMA = {
+    "num_hidden_layers": 16,
+    "hidden_size": 2048,
+    "intermediate_size": 8192,
+    "num_attention_heads": 32,
+    "num_key_value_heads": 8,
+    "max_position_embeddings": 2 * LONG_CONTEXT,
+    "vocab_size": 128256,
+    "tie_word_embeddings": True,
+}
+MODELS = [("gpt2", torch.float32), ("gpt2", torch.float16), ("llama", torch.bfloat16)]
 
-sys.path.insert(0, str(packages.installed("transformers==4.51.3")))
 
-
-def make_model() -> Any:
+def make_model(name: str, dtype: torch.dtype) -> Any:
     import transformers
 
-    config = transformers.GPT2Config(
-        n_layer=30, n_embd=1024, n_head=16, n_positions=2048, vocab_size=1026, eos_token_id=None
-    )
+    kind = transformers.GPT2LMHeadModel if name == "gpt2" else transformers.LlamaForCausalLM
+    settings = {**GPT2, "vocab_size": VOCABULARY} if name == "gpt2" else LLAMA
     with torch.device("cuda"):
-        return transformers.GPT2LMHeadModel(config).eval()
+        return kind(kind.config_class(**settings, eos_token_id=None)).eval().to(dtype)
 
 
-def inject(model: Any, op: Any, dtype: Any) -> Any:
+def tokens_of(batch: int, length: int) -> torch.Tensor:
+    return torch.randint(1, VOCABULARY, (batch, length), device="cuda")
+
+
+def gpu_time(work: Callable[[], object], calls: int) -> float:
+    """The GPU is kept busy until all of the calls are queued, so the host's time does not count."""
+    start, end = (torch.Event("cuda", enable_timing=True) for _ in range(2))
+    torch.cuda._sleep(calls * 3_000_000)  # type: ignore[no-untyped-call]
+    start.record()
+    for _ in range(calls):
+        work()
+    end.record()
+    end.synchronize()
+    return start.elapsed_time(end) / 1e3 / calls
+
+
+def gpu_time_of_token(model: Any, batch: int, context: int) -> float:
+    """It includes the embeddings and the output layer."""
+    past, token = model.base_model(tokens_of(batch, context))[1], tokens_of(batch, 1)
+    step = partial(model, token, past_key_values=past)
+    step()
+    return statistics.median(gpu_time(step, 12) for _ in range(5))
+
+
+def on_the_gpu() -> None:
+    source, copied = torch.empty(2, 1 << 30, dtype=torch.uint8, device="cuda")
+    bandwidth = 2 * len(source) / min(gpu_time(lambda: copied.copy_(source), 10) for _ in range(3))
+    print(f"a device-to-device copy: {bandwidth / 1e12:.2f} TB/s")
+    for name, dtype in MODELS:
+        model = ds_jit.inject(make_model(name, dtype))
+        one, three, sixteen = (gpu_time_of_token(model, batch, PROMPT) for batch in (1, 3, 16))
+        long = gpu_time_of_token(model, 1, LONG_CONTEXT)
+        row = 30 * 2 * 1024 if name == "gpt2" else 16 * 2 * 512
+        cache_rate = (LONG_CONTEXT - PROMPT) * row * dtype.itemsize / (long - one)
+        print(
+            f"{name}, {dtype}, the GPU's time for a token: {1e3 * one:.3f} ms; "
+            f"batch 3 {three / one:.2f}x, batch 16 {sixteen / one:.2f}x; "
+            f"after {LONG_CONTEXT} tokens {1e3 * long:.3f} ms, "
+            f"with the cache read at {cache_rate / bandwidth:.0%} of a copy's bandwidth"
+        )
+        print(f"  {memory_use(model)}", flush=True)
+
+
+def memory_use(model: Any) -> str:
+    def generate() -> int:
+        model.generate(tokens_of(1, PROMPT), max_new_tokens=100, pad_token_id=0)
+        free, total = torch.cuda.mem_get_info()
+        return total - free
+
+    weights = sum(each.nbytes for each in model.parameters())
+    fresh = copy.deepcopy(model)
+    before = torch.cuda.memory_allocated()
+    past = fresh.base_model(tokens_of(1, PROMPT))[1]
+    fresh(tokens_of(1, 1), past_key_values=past)
+    cache = sum(part.nbytes for layer in past for part in layer[:2])
+    extra = torch.cuda.memory_allocated() - before - cache
+    first, *_, last = (generate() for _ in range(11))
+    return (
+        f"memory beyond the weights and the cache: {extra / weights:.2%} of the weights, "
+        f"and {(last - first) / 1e6:.1f} MB more after 1,000 calls"
+    )
+
+
+def compare(title: str, models: dict[str, Callable[..., object]], rounds: int = 3) -> None:
+    """Each callable takes the arguments of `generate`."""
+
+    def times(prompt: int, count: int, rounds: int) -> dict[str, float]:
+        options = {"max_new_tokens": count, "pad_token_id": 0}
+        tokens = tokens_of(1, prompt)
+        return median_times(
+            {name: partial(each, tokens, **options) for name, each in models.items()}, rounds
+        )
+
+    many, few = times(PROMPT, NEW + 2, rounds), times(PROMPT, 2, rounds)
+    results = {"a token": {name: (many[name] - few[name]) / NEW for name in models}}
+    if "DeepSpeed" in models:
+        results[f"a prompt of {LONG_PROMPT}"] = times(LONG_PROMPT, 1, 15)
+    for label, seconds in results.items():
+        figures = (
+            f"{name} {1e3 * each:.2f} ms ({each / seconds['ds_jit']:.2f}x)"
+            for name, each in seconds.items()
+        )
+        print(f"{title}, {label} through generate: {', '.join(figures)}", flush=True)
+
+
+def against_deepspeed() -> None:
+    sys.path.insert(0, str(packages.installed("transformers==4.51.3")))
+    os.environ["DS_JIT_DISABLE"] = "1"
     import deepspeed
     from deepspeed.ops.transformer.inference.op_binding.base import BaseOp
 
-    BaseOp.inference_module = op
-    settings = {"dtype": dtype, "replace_with_kernel_inject": True, "max_out_tokens": 2048}
-    return deepspeed.init_inference(copy.deepcopy(model), **settings).module
+    BaseOp.inference_module = peers.built_elsewhere("transformer_inference")
+    for name, dtype in MODELS[:2]:
+        model = make_model(name, dtype)
+        settings = {"dtype": dtype, "replace_with_kernel_inject": True, "max_out_tokens": 2048}
+        engine = deepspeed.init_inference(copy.deepcopy(model), **settings)
+        assert "DeepSpeed" in type(engine.module.transformer.h[0]).__name__
+        contestants = {"ds_jit": ds_jit.inject(copy.deepcopy(model)), "DeepSpeed": engine.module}
+        contestants["transformers"] = model
+        compare(f"{name}, {dtype}", {label: each.generate for label, each in contestants.items()})
+
+
+def against_torch_compile() -> None:
+    model = make_model("llama", torch.bfloat16)
+    compiled = partial(copy.deepcopy(model).generate, cache_implementation="static")
+    start = time.perf_counter()
+    compiled(tokens_of(1, PROMPT), max_new_tokens=NEW + 2, pad_token_id=0)
+    print(f"torch.compile's first result: {time.perf_counter() - start:.1f} s")
+    injected = ds_jit.inject(copy.deepcopy(model))
+    compare(
+        "llama", {"ds_jit": injected.generate, "compiled": compiled, "transformers": model.generate}
+    )
 
 
 def first_token() -> None:
-    model = inject(make_model(), ds_jit.load(OP), torch.float32)
-    tokens = torch.ones(1, PROMPT, dtype=torch.long, device="cuda")
-    seconds = []
-    for count in (1, 2):
-        model.generate(tokens, max_new_tokens=count, pad_token_id=0)
-        seconds.append(ds_jit.stats()["compile_seconds"])
-    print(json.dumps(seconds))
+    """The model has already generated without ds_jit, so that torch's libraries have started."""
+    model = make_model("gpt2", torch.float32)
 
+    def seconds_for(count: int) -> float:
+        start = time.perf_counter()
+        model.generate(tokens_of(1, PROMPT), max_new_tokens=count, pad_token_id=0).cpu()
+        return time.perf_counter() - start
 
-def compare(dtype_name: str) -> None:
-    model, dtype = make_model(), getattr(torch, dtype_name)
-    # DeepSpeed's op goes last, since making an engine frees the workspace of the one before.
-    models = {"ds_jit": inject(model, ds_jit.load(OP), dtype)}
-    models["ds_jit's op alone"] = inject(model, ds_jit.load(OP), dtype)
-    for module in models["ds_jit's op alone"].modules():
-        module._ds_jit_direct = False
-    models["DeepSpeed"] = inject(model, peers.built_elsewhere(OP), dtype)
-    models["transformers"] = model.to(dtype)
-    tokens = torch.randint(1, 1026, (1, LONG_PROMPT), device="cuda")
-
-    def generate(model: Any, prompt: int, count: int) -> None:
-        model.generate(tokens[:, :prompt], max_new_tokens=count, pad_token_id=0)
-
-    def times(prompt: int, count: int, rounds: int) -> dict[str, float]:
-        steps = {name: partial(generate, each, prompt, count) for name, each in models.items()}
-        return median_times(dict(steps), rounds)
-
-    long, one, many = times(LONG_PROMPT, 1, 15), times(PROMPT, 1, 3), times(PROMPT, NEW + 1, 3)
-    per_token = {name: (many[name] - one[name]) / NEW for name in models}
-    for title, seconds in [("per token", per_token), (f"prompt of {LONG_PROMPT}", long)]:
-        figures = ", ".join(f"{name} {1e3 * each:.2f} ms" for name, each in seconds.items())
-        print(f"{dtype_name} {title}: {figures}; {seconds['DeepSpeed'] / seconds['ds_jit']:.2f}x")
-
-
-def main() -> None:
-    with tempfile.TemporaryDirectory() as empty:
-        printed = subprocess.check_output(
-            [sys.executable, __file__, "first"], env={**os.environ, "DS_JIT_CACHE_DIR": empty}
-        )
-    first, second = json.loads(printed.splitlines()[-1])
+    seconds_for(2)
+    ds_jit.inject(model)
+    first, second, later = seconds_for(1), seconds_for(2), seconds_for(1)
     print(
-        f"compiling, from an empty cache: {first:.2f} s by the first token, {second:.2f} s in all;"
-        f" DeepSpeed {peers.rebuild(OP):.1f} s"
+        f"with {ds_jit.stats()['compiled']} kernels to compile, the first token: {first:.3f} s; "
+        f"the second: {second - later:.3f} s; a later prompt: {later:.3f} s"
     )
-    for dtype in ("float32", "float16"):
-        subprocess.run([sys.executable, __file__, dtype], check=True)
 
+
+PARTS = {
+    part.__name__: part
+    for part in (on_the_gpu, against_deepspeed, against_torch_compile, first_token)
+}
 
 if __name__ == "__main__":
-    if len(sys.argv) == 1:
-        main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=PARTS)
+    if part := parser.parse_args().part:
+        with torch.no_grad():
+            PARTS[part]()
     else:
-        first_token() if sys.argv[1] == "first" else compare(sys.argv[1])
+        with tempfile.TemporaryDirectory() as empty:
+            for name in ("first_token", *PARTS):
+                environment = {**os.environ, "DS_JIT_CACHE_DIR": empty}
+                subprocess.run([sys.executable, __file__, name], env=environment, check=True)

@@ -1,4 +1,4 @@
-"""Older releases of packages, each in a folder of its own to put on PYTHONPATH."""
+"""Other releases of packages, each in a folder of its own to put on PYTHONPATH."""
 
 import os
 import subprocess
@@ -9,33 +9,45 @@ from filelock import FileLock
 
 FOLDER = Path(__file__).parents[1] / "build/packages"
 
+# Each release of transformers refuses a newer tokenizers than this one. The tests' models have no
+# tokenizer, and the old ones have no wheels for a new Python, so only the version is put there.
+_TOKENIZERS = {
+    "4.31.0": "0.13.3",
+    "4.36.2": "0.15.2",
+    "4.43.4": "0.19.1",
+    "4.44.2": "0.19.1",
+    "4.48.3": "0.21.4",
+    "4.51.3": "0.21.4",
+    "4.52.1": "0.21.4",
+    "4.54.1": "0.21.4",
+    "4.57.6": "0.22.2",
+}
+
 # What each needs besides, where the test environment's version will not do.
-REQUIREMENTS = {
+REQUIREMENTS: dict[str, list[str]] = {
     "deepspeed==0.18.9": [],
-    "transformers==4.43.4": ["tokenizers==0.19.1", "huggingface-hub==0.36.0"],
-    "transformers==4.44.2": ["tokenizers==0.19.1", "huggingface-hub==0.36.0"],
-    "transformers==4.48.3": ["tokenizers==0.21.4", "huggingface-hub==0.36.0"],
-    "transformers==4.51.3": ["tokenizers==0.21.4", "huggingface-hub==0.36.0"],
+    **{f"transformers=={version}": ["huggingface-hub==0.36.0"] for version in _TOKENIZERS},
 }
 
 
 def installed(release: str) -> Path:
-    target = FOLDER / release.replace("==", "-")
+    name, version = release.split("==")
+    target = FOLDER / f"{name}-{version}"
     FOLDER.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{target}.lock"):
         if not target.exists():
-            pip = [
-                sys.executable,
-                "-m",
-                "pip",
-                "install",
-                "-q",
-                "--no-deps",
-                "--no-build-isolation",
-            ]
+            pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-compile"]
             subprocess.run(
-                [*pip, "--target", str(target), release, *REQUIREMENTS[release]],
+                [*pip, "--no-build-isolation", "--target", target, release, *REQUIREMENTS[release]],
                 env={**os.environ, "DS_ACCELERATOR": "cpu"},
                 check=True,
             )
+            if name == "transformers":
+                _declare(target, "tokenizers", _TOKENIZERS[version])
     return target
+
+
+def _declare(target: Path, name: str, version: str) -> None:
+    folder = target / f"{name}-{version}.dist-info"
+    folder.mkdir()
+    (folder / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")

@@ -1,16 +1,15 @@
-"""Generates with GPT-2 through DeepSpeed's kernel injection, as XTTS does, with no CUDA toolkit.
+"""Generates with a Llama before and after ds_jit.inject. It needs an NVIDIA GPU and transformers.
 
-It needs an NVIDIA GPU and transformers 4.51.3. The weights are random, so nothing is downloaded.
+The weights are random, so nothing is downloaded.
 """
 
 import time
 from typing import Any
 
-import ds_jit  # isort: skip  # Before DeepSpeed.
-
-import deepspeed
 import torch
 import transformers
+
+import ds_jit
 
 TOKENS = 100
 
@@ -25,12 +24,18 @@ def generate(model: Any, title: str) -> torch.Tensor:
 
 
 torch.manual_seed(0)
-config = transformers.GPT2Config(n_layer=12, vocab_size=1026, eos_token_id=None)
-gpt2 = transformers.GPT2LMHeadModel(config).cuda().eval()
-plain = generate(gpt2, "transformers")
-
-engine = deepspeed.init_inference(gpt2, dtype=torch.float32, replace_with_kernel_inject=True)
-injected = generate(engine.module, "injected")
+config = transformers.LlamaConfig(
+    num_hidden_layers=12,
+    hidden_size=1024,
+    intermediate_size=2816,
+    num_attention_heads=16,
+    num_key_value_heads=4,
+    vocab_size=1024,
+    eos_token_id=None,
+)
+llama = transformers.LlamaForCausalLM(config).cuda().eval()
+plain = generate(llama, "transformers")
+injected = generate(ds_jit.inject(llama), "injected")
 print(f"the same {TOKENS} tokens" if torch.equal(plain, injected) else "the tokens differ")
 print(
     "{compiled} kernels compiled, and {cache_hits} came from the cache".format_map(ds_jit.stats())

@@ -63,7 +63,7 @@ def test_a_name_that_builders_read_later_is_reported_too(findings, module, name)
 
 def test_wrappers_leave_calls_that_they_cannot_handle_to_deepspeed():
     script = """
-        import deepspeed, pytest, torch
+        import deepspeed
         from types import SimpleNamespace
         from deepspeed import env_report, git_version_info
         from deepspeed.comm.torch import TorchBackend
@@ -73,7 +73,8 @@ def test_wrappers_leave_calls_that_they_cannot_handle_to_deepspeed():
         def recorded(label):
             return lambda *args, **kwargs: calls.append(label) or label
         OpBuilder.load, env_report.op_report = recorded("load"), recorded("report")
-        deepspeed.InferenceEngine.__init__ = lambda self, model, config=None: calls.append("engine")
+        engine = deepspeed.InferenceEngine
+        engine._apply_injection_policy = lambda self, config=None: calls.append("engine")
         TorchBackend.init_process_group = (
             lambda self, backend, timeout=None, init_method=None: calls.append("group")
         )
@@ -93,8 +94,8 @@ def test_wrappers_leave_calls_that_they_cannot_handle_to_deepspeed():
         assert ReflowCPUAdamBuilder().load() == "load"
         del env_report.ALL_OPS
         assert env_report.op_report() == "report"
-        deepspeed.InferenceEngine(torch.nn.Identity())
-        deepspeed.InferenceEngine(torch.nn.Identity(), SimpleNamespace())
+        engine._apply_injection_policy(None)
+        engine._apply_injection_policy(None, SimpleNamespace())
         TorchBackend.init_process_group(None, "gloo")
 
         assert calls == ["load", "load", "report", "engine", "engine", "group"]
@@ -102,7 +103,7 @@ def test_wrappers_leave_calls_that_they_cannot_handle_to_deepspeed():
             "communication.allow_lone_rank",
             "builders.patch",
             "ds_report.patch",
-            "injection.warn_about_versions",
+            "injection.inject_known_models",
             "communication.skip_store_server",
         ]
     """

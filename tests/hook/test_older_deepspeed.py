@@ -59,8 +59,7 @@ def test_the_transformers_trainer(older):
 
 @pytest.mark.gpu
 def test_kernel_injection(older):
-    cases = [*cases_for("gpt2", "bert"), "gpt2:float32:xtts"]
-    cases += [] if older.version == "0.15.0" else cases_for("llama")
+    cases = [*cases_for("gpt2", "llama", "bert"), "gpt2:float32:xtts"]
     finished = older.run(PROGRAMS / "inject.py", *cases, env=with_transformers("4.51.3"))
     assert_logits_match(finished, cases)
 

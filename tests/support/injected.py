@@ -5,12 +5,12 @@ import pytest
 import packages
 from support import printed_json
 
-# Of the logits' spread. A prompt in float32 goes through TF32.
+# Of the logits' spread. In DeepSpeed's layers, a prompt in float32 goes through TF32.
 TOLERANCES = {"float32": 0.01, "float16": 0.02, "bfloat16": 0.15}
 
 
 def cases_for(*models):
-    manners = ["float32:single", "float32:indirect", "float16:padded", "bfloat16:padded"]
+    manners = ["float32:single", "float16:padded", "bfloat16:padded"]
     return [f"{model}:{manner}" for model in models for manner in manners]
 
 
@@ -24,5 +24,5 @@ def assert_logits_match(finished, cases):
     assert result["errors"] == {
         case: pytest.approx(0, abs=TOLERANCES[case.split(":")[1]]) for case in cases
     }, finished.stderr[-3000:]
-    assert any("matvec" in kernel for kernel in result["kernels"])
+    assert any("::matvec" in kernel or "::project" in kernel for kernel in result["kernels"])
     assert not result["warnings"]

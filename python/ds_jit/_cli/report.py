@@ -125,7 +125,10 @@ def nvrtcs() -> list[dict[str, Any]]:
 def _injection_rows(found: dict[str, Any]) -> list[tuple[str, str]]:
     """Most users never inject kernels, so this is brief, and init_inference gives the remedy."""
     models = ", ".join(dict.fromkeys(each["model"] for each in found["injection_conflicts"]))
-    line = f"{found['transformers']}; DeepSpeed's kernel injection may not work for {models}"
+    line = (
+        f"{found['transformers']}; kernel injection that ds_jit.inject cannot take over "
+        f"may not work for {models}"
+    )
     return [("transformers", line)] if models else []
 
 

@@ -1,7 +1,9 @@
 """Releases that fail together for reasons that have nothing to do with a toolchain."""
 
+import contextlib
 import re
 from dataclasses import dataclass
+from importlib import metadata
 
 # By package: its version, or None if it is not installed.
 Versions = dict[str, str | None]
@@ -22,6 +24,7 @@ class _Conflict:
     effect: str = "cannot be imported"
     workaround: str = ""
     injected_model: str | None = None  # Set if only kernel injection into this model type suffers.
+    working_release: str = ""  # Of the package, for that model type.
 
     def applies_to(self, versions: Versions) -> bool:
         return is_within(versions["deepspeed"], *self.deepspeed) and is_within(
@@ -31,8 +34,7 @@ class _Conflict:
 
 def _in_injection(model: str, transformers: tuple[str, str], working: str) -> _Conflict:
     effect = "may fail, do nothing, or silently drop the padding mask"
-    remedy = f"run `pip install transformers=={working}`"
-    return _Conflict((_ANY, _FUTURE), "transformers", transformers, effect, remedy, model)
+    return _Conflict((_ANY, _FUTURE), "transformers", transformers, effect, "", model, working)
 
 
 _CONFLICTS = (
@@ -79,7 +81,7 @@ def conflicts(versions: Versions) -> list[dict[str, str]]:
 
 
 def injection_conflicts(versions: Versions, model_type: str | None = None) -> list[dict[str, str]]:
-    """Those that affect only kernel injection, into one model type or into any.
+    """Those that affect only DeepSpeed's injected layers, in one model type or in any.
 
     `versions` has those of deepspeed and transformers.
     """
@@ -88,15 +90,33 @@ def injection_conflicts(versions: Versions, model_type: str | None = None) -> li
     return [
         {
             "model": model,
-            "problem": f"in {_pair(conflict, versions)}, kernel injection for "
+            "problem": f"in {_pair(conflict, versions)}, DeepSpeed's own kernel injection for "
             f"{model_type or model} {conflict.effect}",
-            "remedy": conflict.workaround,
+            "remedy": conflict.workaround or _advice_on(conflict.package, conflict.working_release),
         }
         for conflict in _CONFLICTS
         if (model := conflict.injected_model)
         and (model_type is None or model == wanted)
         and conflict.applies_to(versions)
     ]
+
+
+def _advice_on(package: str, release: str) -> str:
+    """Never advises a release that another installed package forbids."""
+    from packaging.requirements import InvalidRequirement, Requirement  # transformers needs it too.
+
+    for distribution in metadata.distributions():
+        for line in distribution.requires or ():
+            with contextlib.suppress(InvalidRequirement):
+                if not line.startswith(package) or (needed := Requirement(line)).name != package:
+                    continue
+                applies = needed.marker is None or needed.marker.evaluate({"extra": ""})
+                if applies and release not in needed.specifier:
+                    return (
+                        f"set replace_with_kernel_inject=False, since {distribution.name} needs "
+                        f"{package}{needed.specifier}"
+                    )
+    return f"run `pip install {package}=={release}`"
 
 
 def describe_conflict(conflict: dict[str, str]) -> str:

@@ -96,18 +96,17 @@ PATCHES = (
     *(ONLY_ON_WINDOWS if os.name == "nt" else ()),
     Patch(
         "deepspeed.inference.engine",
-        "injection.warn_about_versions",
-        needs=("InferenceEngine.__init__",),
+        "injection.inject_known_models",
+        needs=("InferenceEngine._apply_injection_policy", "InferenceEngine._generate"),
+        loss="kernel injection is slower, and fails with current releases of transformers",
+        accelerators=("cuda",),
     ),
     Patch(
-        "deepspeed.ops.transformer.inference.ds_attention",
-        "direct_layers.shorten_attention",
-        needs=("DeepSpeedSelfAttention.__init__", "DeepSpeedSelfAttention.forward"),
-    ),
-    Patch(
-        "deepspeed.ops.transformer.inference.ds_mlp",
-        "direct_layers.shorten_mlp",
-        needs=("DeepSpeedMLP.__init__", "DeepSpeedMLP.forward"),
+        "deepspeed.model_implementations.transformers.ds_transformer",
+        "sequence_guard.guard_layers",
+        needs=("DeepSpeedTransformerInference.forward",),
+        loss="DeepSpeed's injected layers may give wrong results with beams or threads",
+        accelerators=("cuda",),
     ),
     Patch(
         "deepspeed.ops.transformer.inference.op_binding.residual_add",

@@ -51,23 +51,40 @@ std::int64_t KvCache::tokens_after(int id, const Array& keys) const {
   return keys.shape[2] + (before == nullptr ? 0 : before->tokens);
 }
 
+Array KvCache::keys_of(int id) const {
+  const auto found = layers_.find(id);
+  return found == layers_.end() ? Array() : found->second.keys_and_values()[0];
+}
+
+Array KvCache::memory_for_prompt(Host& host, int id, const Array& keys) {
+  const Extents shape{2, keys.shape[0], keys.shape[1], capacity_for(keys.shape[2], false),
+                      round_up(keys.columns(), ds_jit::inference::kDecodeLanes)};
+  layers_.erase(id);  // Its memory may serve again.
+  for (auto [kept, end] = prompts_in_graphs_.equal_range(id); kept != end; ++kept) {
+    const Array& memory = kept->second;
+    if (memory.shape == shape && memory.dtype == keys.dtype && memory.device == keys.device) {
+      return memory;
+    }
+  }
+  return host.empty(shape, keys);
+}
+
+// A graph replays with these addresses, long after the cache has moved on.
+void KvCache::keep_for_graphs(int id, const Layer& layer) {
+  const bool is_new = in_graphs_.insert(layer.memory.owner).second;
+  if (is_new && !layer.has_grown) prompts_in_graphs_.emplace(id, layer.memory);
+}
+
 KvCache::Layer KvCache::extended(Host& host, int id, const Array& keys) {
   const Layer* before = continued_by(id, keys);
-  if (before == nullptr) {
-    const Extents shape{2, keys.shape[0], keys.shape[1], capacity_for(keys.shape[2], false),
-                        round_up(keys.columns(), ds_jit::inference::kDecodeLanes)};
-    layers_.erase(id);  // Its memory may serve again.
-    return {host.empty(shape, keys), keys.shape[2], keys.columns()};
-  }
+  if (before == nullptr) return {memory_for_prompt(host, id, keys), keys.shape[2], keys.columns()};
 
   Layer layer = *before;
-  // A graph replays with these addresses, long after the cache has moved on.
-  if (cuda::is_being_captured(host.current_stream(keys.device.index))) {
-    in_graphs_.insert(layer.memory.owner);
-  }
+  if (cuda::is_being_captured(host.current_stream(keys.device.index))) keep_for_graphs(id, layer);
   layer.memory = layer.memory.narrowed(kBatchAxis, 0, keys.shape[0]);
   if (layer.tokens == layer.memory.shape[kTokenAxis]) {
     const Array full = layer.memory;
+    layer.has_grown = true;
     layer.memory = host.empty(full.shape.with(kTokenAxis, capacity_for(layer.tokens, true)), keys);
     copy(host, full, layer.memory.narrowed(kTokenAxis, 0, layer.tokens));
   }
@@ -96,6 +113,7 @@ std::vector<Array> KvCache::repeat(Host& host, std::int64_t batch, std::int64_t 
 void KvCache::release() {
   reset();
   in_graphs_.clear();
+  prompts_in_graphs_.clear();
 }
 
 }  // namespace ds_jit::runtime::inference

@@ -20,6 +20,7 @@ class KvCache {
     Array memory;  // [2, batch, kv_heads, capacity, padded size]; the padding is zeros.
     std::int64_t tokens = 0;
     std::int64_t head_size = 0;
+    bool has_grown = false;  // Whether it has left the memory that its prompt was given.
 
     [[nodiscard]] std::array<Array, 2> keys_and_values() const;
   };
@@ -38,14 +39,22 @@ class KvCache {
   // layer's keys and values.
   std::vector<Array> repeat(Host& host, std::int64_t batch, std::int64_t count);
 
+  [[nodiscard]] Array keys_of(int id) const;  // Absent if the layer holds nothing.
+
+  void forget(int id) { layers_.erase(id); }
   void reset() { layers_.clear(); }
   void release();  // Like reset, but also frees the memory that CUDA graphs may refer to.
 
  private:
   [[nodiscard]] const Layer* continued_by(int id, const Array& keys) const;  // Null for a prompt.
+  Array memory_for_prompt(Host& host, int id, const Array& keys);
+  void keep_for_graphs(int id, const Layer& layer);
 
   std::map<int, Layer> layers_;
   std::set<std::shared_ptr<void>> in_graphs_;
+  // By layer. A graph that decodes the first token reads the prompt from here, so every later
+  // prompt of that size must go here too.
+  std::multimap<int, Array> prompts_in_graphs_;
 };
 
 }  // namespace ds_jit::runtime::inference

@@ -149,6 +149,20 @@ TEST_CASE_FIXTURE(Attending,
   }
 }
 
+TEST_CASE_FIXTURE(Attending, "a prompt goes where the graphs of its first tokens will read it") {
+  const Array first = prompt(1, 2)[1];
+  CHECK(address(prompt(1, 2)[1]) != address(first));
+  const Array captured = prompt(1, 2)[1];
+  driver.capturing = true;
+  run(qkv(1, 1));
+  driver.capturing = false;
+  calls.clear();
+  CHECK(address(prompt(2, 2)[1]) != address(captured));
+  CHECK(address(prompt(1, 2)[1]) == address(captured));
+  cache.release();
+  CHECK(address(prompt(1, 2)[1]) != address(captured));
+}
+
 TEST_CASE_FIXTURE(Attending, "repeating the cache copies each entry, and a batch may then shrink") {
   CHECK_REFUSED(ValueError, "the KV cache is empty", cache.repeat(host, 1, 2));
   const Qkv first = prompt(3, 5);

@@ -14,6 +14,7 @@ sys.modules["mpi4py"] = None  # With it DeepSpeed would use its one fixed port.
 import ds_jit  # noqa: E402  # isort: skip
 
 import deepspeed  # noqa: E402
+import pytest  # noqa: E402
 import torch  # noqa: E402
 import transformers  # noqa: E402
 
@@ -46,6 +47,7 @@ def logits(model, name, tokens, mask):
     generated = model.generate(
         input_ids=tokens[:, :PROMPT],
         attention_mask=mask,
+        min_new_tokens=NEW,
         max_new_tokens=NEW,
         prefix_allowed_tokens_fn=lambda row, before: [int(tokens[row, len(before)])],
         output_logits=True,
@@ -62,36 +64,56 @@ def inject(model, dtype, manner):
         enable_cuda_graph=manner == "graph",
         tensor_parallel={"tp_size": RANKS},
     )
-    assert any("DeepSpeed" in type(module).__name__ for module in engine.module.modules())
-    if manner == "indirect":
-        # Without this, the other manners could be just as indirect, and nothing would show it.
-        assert any(getattr(module, "_ds_jit_direct", False) for module in engine.module.modules())
-        for module in engine.module.modules():
-            module._ds_jit_direct = False
+    has_own_layers = any("DeepSpeed" in type(each).__name__ for each in engine.module.modules())
+    assert has_own_layers == (RANKS > 1 or model.config.model_type not in ("gpt2", "llama"))
     return engine.module if manner == "xtts" else engine
 
 
-def for_rlhf(model):
-    config = {"train_batch_size": 1, "fp16": {"enabled": True}, "hybrid_engine": {"enabled": True}}
-    config["optimizer"] = {"type": "AdamW"}
+def for_rlhf(model, **settings):
+    config = {"train_batch_size": 1, "fp16": {"enabled": True}, "optimizer": {"type": "AdamW"}}
+    config["hybrid_engine"] = {"enabled": True, **settings}
     engine = deepspeed.initialize(model=model, config=config)[0]
     engine.eval()
     return engine.module
 
 
+def misuse(model, tokens):
+    """Each of these would continue the wrong sequence."""
+    first, second = (model(tokens[:, start:PROMPT])[1] for start in (0, 1))
+    cropped = [[part[:, :, :-1] for part in pair] for pair in second]
+    token = tokens[:, :1]
+    for call in (
+        lambda: model(token, past_key_values=first),
+        lambda: model(token, past_key_values=cropped),
+        lambda: model(tokens[:, :2], past_key_values=second),
+        lambda: model.generate(tokens[:, :PROMPT], num_beams=3, max_new_tokens=4),
+    ):
+        with pytest.raises(RuntimeError, match="only one sequence at a time"):
+            call()
+
+
 def error_of(name, dtype, manner):
     # The default attention's mask waits for the GPU, which a graph cannot.
-    model = make(name, **({"attn_implementation": "eager"} if manner == "graph" else {}))
+    model = make(name, **({"attn_implementation": "eager"} if "graph" in manner else {}))
     batch = 1 if manner == "single" else 3
     tokens = torch.randint(1, VOCABULARY, (batch, PROMPT + NEW), device="cuda")
     mask = (torch.arange(PROMPT) >= 3 * torch.arange(batch)[:, None]).long().cuda()
     expected = logits(model, name, tokens, mask)
+    of_one_token = model(tokens[:, :1]).logits
 
-    driven = for_rlhf(model) if manner == "hybrid" else inject(model, dtype, manner)
-    if manner == "graph":
+    if manner.startswith("hybrid"):
+        driven = for_rlhf(model, **({"enable_graph_capture": True} if "graph" in manner else {}))
+    else:
+        driven = inject(model, dtype, manner)
+    if "graph" in manner:  # The graphs are captured with other tokens.
         logits(driven, name, tokens.flip(1), mask)
     else:  # What a smaller batch leaves behind must not matter.
         logits(driven, name, tokens[:1].flip(1), mask[:1])
+    if manner == "hybrid graph":
+        assert driven.forward.captured_positions == NEW - 1
+    if manner == "misused":
+        misuse(driven.module, tokens)
+        assert (driven(tokens[:, :1]).logits - of_one_token).abs().max() < 0.02 * expected.std()
     return ((logits(driven, name, tokens, mask) - expected).abs().max() / expected.std()).item()
 
 

@@ -61,6 +61,8 @@ void define_workspace(py::module_& op) {
   define(op, "retake_workspace()", [] { return true; });
   define(op, "release_workspace()", [] { kv_cache().release(); });
   define(op, "reset_cache()", [] { kv_cache().reset(); });
+  define(op, "_forget_layer(layer_id)", [](int layer) { kv_cache().forget(layer); });
+  define(op, "_keys_of_layer(layer_id)", [](int layer) { return kv_cache().keys_of(layer); });
   define_for_each_dtype(op, "repeat_kv_cache(source_batch_size, repeats, /)",
                         [](std::int64_t batch, std::int64_t count) {
                           return kv_cache().repeat(torch_host(), batch, count);
