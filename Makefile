@@ -15,7 +15,7 @@ TIDY = python $(TOOLCHAIN)/bin/run-clang-tidy -quiet -hide-progress -clang-tidy-
 PYTEST = OMP_WAIT_POLICY=passive pytest -n 2 --dist loadgroup
 NVRTC = $(wildcard $(VENV)/lib/*/site-packages/nvidia/*/lib/libnvrtc.so.*)
 
-.PHONY: install demo test wheels test-matrix lint format mingw wheel-windows test-windows fuzz benchmark clean
+.PHONY: install demo test wheels test-apps test-matrix lint format mingw wheel-windows test-windows fuzz benchmark clean
 
 $(VENV)/.ready: pyproject.toml
 	test -x $(VENV)/bin/uv || { $(PYTHON) -m venv $(VENV) && $(VENV)/bin/pip install -q uv; }
@@ -43,6 +43,13 @@ test: install build/nvrtc11 build/nvrtc12
 # The sdist, and a manylinux wheel for each Python, in dist/.
 wheels: $(VENV)/.ready
 	python tools/wheels.py
+
+build/packages/speech: tests/speech/requirements.txt | $(VENV)/.ready
+	rm -rf $@
+	uv pip install -q --no-deps --target $@ -r $<
+
+test-apps: install build/packages/speech
+	$(PYTEST) tests/speech
 
 test-matrix: install wheels
 	$(PYTEST) tests/matrix

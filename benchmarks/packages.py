@@ -26,7 +26,10 @@ _TOKENIZERS = {
 # What each needs besides, where the test environment's version will not do.
 REQUIREMENTS: dict[str, list[str]] = {
     "deepspeed==0.18.9": [],
-    **{f"transformers=={version}": ["huggingface-hub==0.36.0"] for version in _TOKENIZERS},
+    **{
+        f"transformers=={version}": ["huggingface-hub==0.36.0", "kernels==0.6.2"]
+        for version in _TOKENIZERS
+    },
 }
 
 

@@ -8,7 +8,12 @@ from torch.nn.modules import module as torch_module
 from ds_jit._generation.families import Family, modeling_module_of
 from ds_jit._generation.unsupported import UnsupportedError
 
-_PLAIN_HOMES = ("torch.nn.modules.", "transformers.activations", "transformers.pytorch_utils")
+_PLAIN_HOMES = (
+    "torch.nn.modules.",
+    "transformers.activations",
+    "transformers.pytorch_utils",
+    "transformers.integrations.hub_kernels",  # Some releases wrap every norm's forward there.
+)
 _PLAIN_ATTENTION = (None, "eager", "sdpa", "flash_attention_2")
 
 

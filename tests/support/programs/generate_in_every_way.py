@@ -161,9 +161,11 @@ def error_of(use, plain, injected):
 
 def models_of(name, dtype):
     # What a full window hides differs among the older releases, so ds_jit leaves that to them.
-    is_wide = RELEASE < (4, 53) and name in ("mistral", "qwen2")
+    settings = {"sliding_window": 64} if RELEASE < (4, 53) and name in ("mistral", "qwen2") else {}
+    if RELEASE == (4, 36):  # Its own SDPA is wrong for a padded chunk.
+        settings["attn_implementation"] = "eager"
     torch.manual_seed(2)
-    plain = tiny_model(name, DEVICE, dtype, **({"sliding_window": 64} if is_wide else {}))
+    plain = tiny_model(name, DEVICE, dtype, **settings)
     return plain, ds_jit.inject(copy.deepcopy(plain))
 
 
