@@ -9,6 +9,7 @@ function(add_stand_in name library version)
                                            CXX_VISIBILITY_PRESET default)
 endfunction()
 add_stand_in(stand_in_driver cuda 1)
+target_link_libraries(stand_in_driver PRIVATE third_party_headers)
 add_stand_in(stand_in_cublas cublas 13)
 
 add_library(doctest_main OBJECT support/main.cpp)

@@ -24,6 +24,12 @@ def idle_dequantize(data, parameters, groups, bits, kind):
     return zeros(groups, data.shape[1] * 8 // bits)
 
 
+def idle_decode(stack, embeddings, *_):
+    (batch, tokens, _), layers = embeddings.shape, len(stack.layers)
+    memory = embeddings.new_zeros(2 * layers, batch, stack.kv_heads, tokens, stack.head_size)
+    return torch.zeros_like(embeddings), [embeddings] * layers, memory, tokens, []
+
+
 # What the functions that make new tensors would return if their kernels did nothing.
 IDLE_RESULTS = {
     "transformer_inference": {
@@ -39,6 +45,10 @@ IDLE_RESULTS = {
             f"dequantize_{suffix}": lambda codes, *_: zeros(*codes.shape)
             for suffix in ("fp32", "fp16", "bf16")
         },
+    },
+    "generation": {
+        "_rotary_table": lambda positions, rates, _: zeros(*positions.shape, 2 * len(rates)),
+        "_decode": idle_decode,
     },
     "spatial_inference": {"nhwc_bias_add_bias_add": lambda x, *_: torch.zeros_like(x)},
     "quantizer": {

@@ -74,6 +74,19 @@ struct Constants {
 TEST_CASE_FIXTURE(Constants, "the driver's declarations are NVIDIA's") {
   using namespace runtime::cuda;
   DS_JIT_DRIVER_FUNCTIONS(CHECK_FUNCTION)
+  DS_JIT_GRAPH_FUNCTIONS(CHECK_FUNCTION)
+  DS_JIT_GRAPH_EDGE_FUNCTIONS(CHECK_FUNCTION)
+  CHECK(offsetof(KernelNode, function) == offsetof(CUDA_KERNEL_NODE_PARAMS, func));
+  CHECK(offsetof(KernelNode, grid) == offsetof(CUDA_KERNEL_NODE_PARAMS, gridDimX));
+  CHECK(offsetof(KernelNode, block) == offsetof(CUDA_KERNEL_NODE_PARAMS, blockDimX));
+  CHECK_MEMBER(KernelNode, shared_bytes, CUDA_KERNEL_NODE_PARAMS, sharedMemBytes);
+  CHECK(offsetof(KernelNode, arguments) == offsetof(CUDA_KERNEL_NODE_PARAMS, kernelParams));
+  CHECK_MEMBER(GraphEdge, from_port, CUgraphEdgeData, from_port);
+  CHECK_MEMBER(GraphEdge, type, CUgraphEdgeData, type);
+  CHECK_CONSTANT(kProgrammaticPort, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC);
+  CHECK_CONSTANT(kProgrammaticEdge, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC);
+  CHECK_CONSTANT(kPtxVersion, CU_FUNC_ATTRIBUTE_PTX_VERSION);
+  CHECK_CONSTANT(kMultiprocessorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   CHECK_CONSTANT(kInvalidValue, CUDA_ERROR_INVALID_VALUE);
   CHECK_CONSTANT(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY);
   CHECK_CONSTANT(kNotInitialized, CUDA_ERROR_NOT_INITIALIZED);

@@ -66,7 +66,7 @@ std::set<std::pair<const runtime::Op*, const runtime::KernelVariant*>>& OpTest::
 
 void OpTest::record(const stand_in::Launch& launch) {
   CHECK(launch.gpu == kGpu.index);
-  CHECK(launch.stream == host.current_stream(kGpu.index));
+  CHECK(launch.stream == (launch.is_graph_node ? nullptr : host.current_stream(kGpu.index)));
   const std::string name = kernel_name_in(launch.kernel);
   const auto declared = op_.kernels(jit::Backend::kCuda);
   const auto found = std::ranges::find(declared, name, &runtime::KernelVariant::name);

@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/cuda/driver_api.h"
+
 namespace {
 
 constexpr int kInvalidValue = 1;
@@ -23,6 +25,7 @@ constexpr int kCaptureUnsupported = 900;
 
 struct Module {
   int gpu;
+  int architecture;
   unsigned shared_limit = 48 << 10;
   std::string kernel;
 };
@@ -56,6 +59,29 @@ void stand_in::make_current(int gpu) {
 
 using stand_in::state;
 
+namespace {
+
+int report(const Module& function, stand_in::Launch launch) {
+  const std::scoped_lock lock(mutex);
+  launch.gpu = stand_in::current_gpu();
+  launch.kernel = function.kernel.c_str();
+  if (launch.gpu < 0) return kInvalidContext;
+  if (launch.gpu != function.gpu) return kInvalidHandle;
+  const auto [grid_x, grid_y, grid_z] = launch.grid;
+  const auto [block_x, block_y, block_z] = launch.block;
+  if (block_x * block_y * block_z > 1024 || launch.shared_bytes > function.shared_limit) {
+    return kInvalidValue;
+  }
+  if (grid_x > 0x7fffffff || grid_y > 65535 || grid_z > 65535 || block_z > 64) return kInvalidValue;
+  if (std::min({grid_x, grid_y, grid_z, block_x, block_y, block_z}) == 0) return kInvalidValue;
+  if (state().launch_status != 0) return state().launch_status;
+  ++state().launches;
+  if (state().on_launch != nullptr) state().on_launch(launch, state().user);
+  return 0;
+}
+
+}  // namespace
+
 // NOLINTBEGIN(readability-identifier-naming): these are the driver's names.
 extern "C" {
 
@@ -86,6 +112,10 @@ int cuDeviceGet(int* device, int ordinal) {
 }
 
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  if (attribute == 16) {
+    *value = stand_in::kMultiprocessors;
+    return 0;
+  }
   const int capability = state().capability[device];
   *value = attribute == 75 ? capability / 10 : capability % 10;
   return attribute == 75 || attribute == 76 ? 0 : kInvalidValue;
@@ -127,15 +157,16 @@ int cuModuleLoadData(void** module, const char* image) {
     --state().loads_to_refuse;
     return state().load_status;
   }
+  int built_for = 0;
   if (std::string_view(image, 4) == "\177ELF") {
-    const int built_for = capability_of_cubin(image);
+    built_for = capability_of_cubin(image);
     const int has = state().capability[gpu];
     if (built_for / 10 != has / 10 || built_for > has) return kNoBinaryForGpu;
   } else if (std::strstr(image, ".entry") == nullptr) {
     return kInvalidImage;
   }
   static auto& modules = *new std::deque<Module>;
-  *module = &modules.emplace_back(gpu);
+  *module = &modules.emplace_back(gpu, built_for);
   return 0;
 }
 
@@ -178,28 +209,66 @@ int cuFuncSetAttribute(Module* function, int attribute, int value) {
 int cuLaunchKernel(Module* function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                    void* stream, void** arguments, void** /*extra*/) {
-  const std::scoped_lock lock(mutex);
-  const int gpu = stand_in::current_gpu();
-  if (gpu < 0) return kInvalidContext;
-  if (gpu != function->gpu) return kInvalidHandle;
-  if (block_x * block_y * block_z > 1024 || shared_bytes > function->shared_limit) {
-    return kInvalidValue;
-  }
-  if (grid_x > 0x7fffffff || grid_y > 65535 || grid_z > 65535 || block_z > 64) return kInvalidValue;
-  if (std::min({grid_x, grid_y, grid_z, block_x, block_y, block_z}) == 0) return kInvalidValue;
-  if (state().launch_status != 0) return state().launch_status;
-  ++state().launches;
-  if (state().on_launch != nullptr) {
-    state().on_launch({gpu,
-                       {grid_x, grid_y, grid_z},
-                       {block_x, block_y, block_z},
-                       shared_bytes,
-                       stream,
-                       arguments,
-                       function->kernel.c_str()},
-                      state().user);
-  }
+  return report(*function, {.grid = {grid_x, grid_y, grid_z},
+                            .block = {block_x, block_y, block_z},
+                            .shared_bytes = shared_bytes,
+                            .stream = stream,
+                            .arguments = arguments});
+}
+
+int cuFuncGetAttribute(int* value, int attribute, Module* function) {
+  *value = function->architecture;
+  return attribute == 5 ? 0 : kInvalidValue;
+}
+
+// A graph holds its last node, and nodes are consecutive addresses.
+int cuGraphCreate(void** graph, unsigned /*flags*/) {
+  ++state().graphs;
+  *graph = new char* {};
   return 0;
 }
+
+int cuGraphAddKernelNode_v2(char** node, char** graph, char* const* before, size_t count,
+                            const ds_jit::runtime::cuda::KernelNode* kernel) {
+  if (count > 0 && *before != *graph) return kInvalidValue;
+  static char positions[1 << 16];
+  *node = *graph = *graph == nullptr ? positions : *graph + 1;
+  state().plain_edges += static_cast<int>(count);
+  const auto& [x, y, z] = kernel->grid;
+  return report(*static_cast<Module*>(kernel->function),
+                {.grid = {x, y, z},
+                 .block = {kernel->block[0], kernel->block[1], kernel->block[2]},
+                 .shared_bytes = kernel->shared_bytes,
+                 .arguments = kernel->arguments,
+                 .is_graph_node = true});
+}
+
+int cuGraphAddDependencies_v2(void* /*graph*/, char* const* from, char* const* to,
+                              const ds_jit::runtime::cuda::GraphEdge* edge, size_t count) {
+  if (count != 1 || *from + 1 != *to || edge->from_port != 1 || edge->type != 1) {
+    return kInvalidValue;
+  }
+  ++state().programmatic_edges;
+  return 0;
+}
+
+int cuGraphInstantiateWithFlags(void** executable, void* /*graph*/, unsigned long long flags) {
+  return cuGraphCreate(executable, flags);
+}
+
+int cuGraphLaunch(void* /*executable*/, void* stream) {
+  if (stand_in::current_gpu() < 0) return kInvalidContext;
+  ++state().graph_launches;
+  state().graph_stream = stream;
+  return 0;
+}
+
+int cuGraphDestroy(char** graph) {
+  --state().graphs;
+  delete graph;
+  return 0;
+}
+
+int cuGraphExecDestroy(char** executable) { return cuGraphDestroy(executable); }
 }
 // NOLINTEND(readability-identifier-naming)

@@ -5,6 +5,7 @@
 namespace stand_in {
 
 inline constexpr int kGpus = 2;
+inline constexpr int kMultiprocessors = 40;
 
 struct Launch {
   int gpu;
@@ -14,6 +15,7 @@ struct Launch {
   void* stream;
   void** arguments;
   const char* kernel;  // Its mangled name.
+  bool is_graph_node;  // It is reported as it is added, and has no stream.
 };
 
 struct State {
@@ -30,6 +32,11 @@ struct State {
   int inits = 0;
   int launches = 0;
   int unloads = 0;
+  int graphs = 0;  // Those that exist, and their executable forms.
+  int graph_launches = 0;
+  void* graph_stream = nullptr;
+  int plain_edges = 0;
+  int programmatic_edges = 0;
   int lowered_shared_limits = 0;
   void (*on_launch)(const Launch&, void* user) = nullptr;
   void* user = nullptr;

@@ -85,7 +85,7 @@ class TestHost final : public runtime::Host, public runtime::Installation {
 
   runtime::Loader& loader() override { return *loader_; }
   int current_gpu() override { return 1; }
-  void* current_stream(int gpu) override { return &streams[gpu]; }
+  void* current_stream(int gpu) override { return &streams[gpu + (on_side_stream ? 2 : 0)]; }
   void parallel_for(std::int64_t count, std::int64_t grain, RangeFunction function,
                     void* context) override {
     for (std::int64_t begin = 0; begin < count; begin += grain, ++pieces) {
@@ -131,6 +131,7 @@ class TestHost final : public runtime::Host, public runtime::Installation {
   TemporaryDirectory folder;
   bool has_nvrtc = true;
   char streams[4] = {};
+  bool on_side_stream = false;
   int pieces = 0;
   std::uint64_t draws = 0;
   bool records_gradients = false;

@@ -104,7 +104,11 @@ struct TokenStart {
 constexpr int kLeastKeysInSplit = 256;
 constexpr int kKeyLanes = 8;
 
-// A head's weighted values, followed by the largest score and the sum of the weights.
+// With 16-bit types, a block serves this many query heads that share their keys. With float32 it
+// serves one.
+constexpr int kSharedQueries = 8;
+
+// Room for what one split finds for one query: its weighted values, their peak and their total.
 constexpr int kPartialFloats = kMaxHeadSize + 2;
 
 // The grid is [splits, key heads * blocks_in_group, batch].
@@ -115,8 +119,8 @@ struct TokenAttention {
   int layer;
   int window;  // How many keys a query sees, up to its own; 0 for all.
   float scale;
-  int blocks_in_group, threads_per_key;
-  float* partials;
+  int blocks_in_group;
+  void* partials;
   unsigned* arrivals;
   void* output;
 };

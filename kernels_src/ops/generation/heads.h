@@ -1,13 +1,10 @@
 // Applies the bias, the QK norm and the rotary embedding to one head, for prompts and tokens alike.
 #pragma once
 
-#include "kernels_src/common/rows.h"
 #include "kernels_src/ops/generation/arguments.h"
+#include "kernels_src/ops/generation/tensor_cores.h"
 
 namespace ds_jit::generation {
-
-using gpu::kWarp;
-using gpu::unrolled;
 
 // A whole warp calls this. It reads all of the head before it calls `emit` with each element's
 // index and value. The rotary embedding pairs each element of the first half with its like in the
@@ -19,7 +16,7 @@ __forceinline__ void prepare_head(const T* head, int size, const T* bias, const 
   const int half = size / 2;
   const auto each_pair = [&](const auto& body) {
     unrolled<kPairs>([&](int i) {
-      const int low = (i * kWarp) + static_cast<int>(threadIdx.x % kWarp);
+      const int low = (i * kWarp) + this_lane();
       if (low < half) body(i, low, low + half);
     });
   };

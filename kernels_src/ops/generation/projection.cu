@@ -38,6 +38,25 @@ __forceinline__ auto tile_at(const TilePlace& place, const Projection& projectio
   }
 }
 
+// A matrix of [inputs, outputs] may have too few tiles to hold all of it in registers. The blocks
+// then share out the rest, and bring it into the L2 cache.
+template <class T>
+__forceinline__ void prefetch_later_weights([[maybe_unused]] const Projection::Matrix& matrix,
+                                            [[maybe_unused]] int inputs,
+                                            [[maybe_unused]] int held) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  constexpr int kLine = 128 / sizeof(T);
+  constexpr int64_t kMost = (12 << 20) / sizeof(T);
+  const T* later = static_cast<const T*>(matrix.weight) + (int64_t{held} * matrix.outputs);
+  const int64_t count = min(int64_t{inputs - held} * matrix.outputs, kMost);
+#pragma unroll 1
+  for (int i = ((blockIdx.x * blockDim.x) + threadIdx.x) * kLine; i < count;
+       i += gridDim.x * blockDim.x * kLine) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(later + i));
+  }
+#endif
+}
+
 template <class T>
 __forceinline__ float activated(const Projection& projection, float value, float gate) {
   if (projection.gated) {
@@ -49,37 +68,27 @@ __forceinline__ float activated(const Projection& projection, float value, float
   return value;
 }
 
+// Two blocks fit in a multiprocessor, so that one can be the next kernel's. Without tensor cores,
+// the sums of many rows leave no room for that.
 template <class T, int InputMajor, int Rows>
-__global__ void __launch_bounds__(kThreads, 2) project(const Projection projection) {
+__global__ void __launch_bounds__(kThreads, Rows < kMaxRows || kHasTensorCores<T> ? 2 : 1)
+    project(const Projection projection) {
   using Inputs = StagedInputs<T, Rows>;
   constexpr int kSteps = kStepsInChunk<Rows>;
   // Each warp's inputs, and at the end its totals.
   __shared__ uint4 staging[kWarps][Rows * Inputs::kPitch / gpu::kLanesOf<T>];
-  const int warp = static_cast<int>(threadIdx.x / kWarp);
+  const int warp = this_warp();
   const int warps = static_cast<int>(blockDim.x / kWarp);
   const int steps = projection.inputs / kStepInputs<T>;
   T* staged = reinterpret_cast<T*>(staging[warp]);
 
-  if (!(projection.knob & 4)) let_next_kernel_start();
+  let_next_kernel_start();
   const TilePlace place(projection);
   auto tile = tile_at<T, InputMajor != 0>(place, projection);
   Fragment weights[kSteps];
   const auto fetch_weights = [&](int chunk, int i) {
     if ((chunk * kSteps) + i < steps) tile.load(weights[i], (chunk * kSteps) + i);
   };
-#if __CUDA_ARCH__ >= 900
-  if ((projection.knob & 1) && threadIdx.x < 8 &&
-      projection.inputs * sizeof(T) * projection.outputs * (projection.gated ? 2 : 1) <=
-          (projection.knob >> 8) << 20) {
-    const int bytes = projection.inputs * sizeof(T) * 2;
-    const char* from = static_cast<const char*>(place.matrix.weight) +
-                       int64_t{place.first} * projection.inputs * sizeof(T) + threadIdx.x * bytes;
-    if (projection.gated && threadIdx.x >= 4)
-      from = static_cast<const char*>(projection.matrices[1].weight) +
-             int64_t{place.first} * projection.inputs * sizeof(T) + (threadIdx.x - 4) * bytes;
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes));
-  }
-#endif
   Inputs inputs(projection);
   inputs.fetch_norm(warp);
   // At the end, each of the first threads finishes one output of one row.
@@ -92,19 +101,22 @@ __global__ void __launch_bounds__(kThreads, 2) project(const Projection projecti
     return finishes && data != nullptr ? static_cast<const T*>(data)[at] : T{};
   };
   const T bias = or_zero(place.matrix.bias, place.first + column);
-  if (projection.knob & 2) wait_for_previous_kernel();
   unrolled<kSteps>([&](int i) { fetch_weights(warp, i); });
+  if (InputMajor != 0 && (projection.knob & 1))
+    prefetch_later_weights<T>(place.matrix, projection.inputs, warps * Inputs::kChunk);
+  const auto arrange = [&] { unrolled<kSteps>([&](int i) { tile.arrange(weights[i]); }); };
+  if (projection.knob & 2) arrange();
 
   wait_for_previous_kernel();
   inputs.fetch(warp);
   const T residual = or_zero(projection.residual, index);
-  const Moments moments =
-      projection.norm.gamma == nullptr ? Moments{} : moments_of_rows<T, Rows>(projection);
+  if (!(projection.knob & 2)) arrange();  // While the inputs are on their way.
+  if (projection.norm.gamma != nullptr) inputs.measure_rows();
   auto sums = empty_sums<T, decltype(tile), Rows>();
 #pragma unroll 1
   for (int chunk = warp; chunk * kSteps < steps; chunk += warps) {
-    inputs.stage(staged, moments);
-    if ((projection.knob & 4) && (chunk + warps) * kSteps >= steps) let_next_kernel_start();
+    if (chunk > warp) arrange();
+    inputs.stage(staged);
     __syncwarp();
     inputs.fetch_norm(chunk + warps);
     inputs.fetch(chunk + warps);
@@ -115,7 +127,6 @@ __global__ void __launch_bounds__(kThreads, 2) project(const Projection projecti
     });
     __syncwarp();
   }
-  if (projection.knob & 4) let_next_kernel_start();
   sums.write(reinterpret_cast<float*>(staged));
   __syncthreads();
 

@@ -6,65 +6,6 @@
 
 namespace ds_jit::generation {
 
-struct Moments {
-  float mean, scale;
-};
-
-// Lane i gets the moments of row i. All threads of the block must call this.
-template <class T, int Rows>
-__forceinline__ Moments moments_of_rows(const Projection& projection) {
-  constexpr int kLanes = gpu::kLanesOf<T>;
-  using Packet = gpu::Packet<T, kLanes>;
-  __shared__ float sums[2][Rows][kWarps];
-  __shared__ float shifts[Rows];
-  const int warps = static_cast<int>(blockDim.x / kWarp);
-  const int parts = max(warps / Rows, 1);
-  const bool centres = projection.norm.beta != nullptr;
-
-  for (int task = static_cast<int>(threadIdx.x / kWarp); task < projection.rows * parts;
-       task += warps) {
-    const int row = task / parts;
-    const int part = task % parts;
-    const T* values = static_cast<const T*>(projection.input) + (row * projection.inputs);
-    // One pass is accurate if it measures from a value near the mean.
-    const Packet sample = Packet::at(values, 0);
-    float shift = 0;
-    unrolled<kLanes>([&](int i) { shift += sample[i]; });
-    shift = centres ? shift / kLanes : 0;
-    float sum = 0;
-    float squares = 0;
-#pragma unroll 2
-    for (int column = ((part * kWarp) + this_lane()) * kLanes; column < projection.inputs;
-         column += parts * kWarp * kLanes) {
-      const Packet packet = Packet::at(values, column);
-      unrolled<kLanes>([&](int i) {
-        sum += packet[i] - shift;
-        squares += (packet[i] - shift) * (packet[i] - shift);
-      });
-    }
-    sum = gpu::across_lanes(sum, 1, kWarp, gpu::Sum());
-    squares = gpu::across_lanes(squares, 1, kWarp, gpu::Sum());
-    if (this_lane() != 0) continue;
-    sums[0][row][part] = sum;
-    sums[1][row][part] = squares;
-    if (part == 0) shifts[row] = shift;
-  }
-  __syncthreads();
-
-  const int row = min(this_lane(), projection.rows - 1);
-  float sum = 0;
-  float squares = 0;
-  unrolled<(kWarps + Rows - 1) / Rows>([&](int part) {
-    if (part >= parts) return;
-    sum += sums[0][row][part];
-    squares += sums[1][row][part];
-  });
-  const float share = __fdividef(1, static_cast<float>(projection.inputs));
-  const float offset = centres ? sum * share : 0;
-  const float variance = fmaxf((squares * share) - (offset * offset), 0);
-  return {shifts[row] + offset, rsqrtf(variance + projection.norm.epsilon)};
-}
-
 template <class T, int Rows>
 class StagedInputs {
   static constexpr int kLanes = gpu::kLanesOf<T>;
@@ -90,13 +31,66 @@ class StagedInputs {
     });
   }
 
+  // Finds each row's mean and scale for the norm. All threads of the block must call this, and
+  // each warp must have fetched its first chunk, which it still holds afterwards.
+  __forceinline__ void measure_rows() {
+    __shared__ float of_warp[2][kWarps][Rows];
+    const int warp = this_warp();
+    const int warps = static_cast<int>(blockDim.x / kWarp);
+    const int own_row = min(this_lane(), projection_.rows - 1);
+    const bool centres = projection_.norm.beta != nullptr;
+    // One pass is accurate if it measures from a value near the mean.
+    float shift = 0;
+    if (centres) {
+      const Packet sample = Packet::at(projection_.input, own_row * projection_.inputs);
+      unrolled<kLanes>([&](int i) { shift += sample[i] * (1.0F / kLanes); });
+    }
+
+    float sums[kHeld] = {};
+    float squares[kHeld] = {};
+    const auto add = [&](int i, const Packet& packet, int chunk) {
+      const float from = __shfl_sync(~0U, shift, row(i));
+      if (column(chunk) >= projection_.inputs) return;
+      unrolled<kLanes>([&](int lane) {
+        sums[i] += packet[lane] - from;
+        squares[i] += (packet[lane] - from) * (packet[lane] - from);
+      });
+    };
+    unrolled<kHeld>([&](int i) { add(i, held_[i], warp); });
+    if ((warp + warps) * kChunk < projection_.inputs) {
+#pragma unroll 1
+      for (int chunk = warp + warps; chunk * kChunk < projection_.inputs; chunk += warps) {
+        fetch(chunk);
+        unrolled<kHeld>([&](int i) { add(i, held_[i], chunk); });
+      }
+      fetch(warp);
+    }
+    unrolled<kHeld>([&](int i) {
+      const float sum = gpu::across_lanes(sums[i], 1, kPacketsInRow, gpu::Sum());
+      const float square = gpu::across_lanes(squares[i], 1, kPacketsInRow, gpu::Sum());
+      if (this_lane() % kPacketsInRow != 0) return;
+      of_warp[0][warp][row(i)] = sum;
+      of_warp[1][warp][row(i)] = square;
+    });
+    const float share = __fdividef(1, static_cast<float>(projection_.inputs));
+    __syncthreads();
+
+    float totals[2] = {};
+    unrolled<kWarps>([&](int each) {
+      unrolled<2>([&](int i) { totals[i] += each < warps ? of_warp[i][each][own_row] : 0; });
+    });
+    const float offset = centres ? totals[0] * share : 0;
+    mean_ = shift + offset;
+    scale_ = rsqrtf(fmaxf((totals[1] * share) - (offset * offset), 0) + projection_.norm.epsilon);
+  }
+
   // Writes what was fetched last.
-  __forceinline__ void stage(T* rows, const Moments& of_lane) const {
+  __forceinline__ void stage(T* rows) const {
     unrolled<kHeld>([&](int i) {
       Packet packet = held_[i];
       if (projection_.norm.gamma != nullptr) {
-        const float mean = __shfl_sync(~0U, of_lane.mean, row(i));
-        const float scale = __shfl_sync(~0U, of_lane.scale, row(i));
+        const float mean = __shfl_sync(~0U, mean_, row(i));
+        const float scale = __shfl_sync(~0U, scale_, row(i));
         packet = gpu::packet_of<T, kLanes>([&](int lane) {
           return ((held_[i][lane] - mean) * scale * gamma_[lane]) + beta_[lane];
         });
@@ -123,6 +117,7 @@ class StagedInputs {
   Packet held_[kHeld] = {};
   Packet gamma_ = {};
   Packet beta_ = {};
+  float mean_ = 0, scale_ = 0;  // Lane i has those of row i.
 };
 
 }  // namespace ds_jit::generation

@@ -1,36 +1,17 @@
 // Multiplies a few rows of inputs by a tile of weights, one step at a time.
 //
-// A warp's lanes form 8 groups of 4, as they do for the tensor cores. A step is 64 bytes of each
-// row of inputs, and the weights that join those to the tile's 16 outputs. Weights stay as the
-// model stores them, which is [outputs, inputs] for Linear and [inputs, outputs] for GPT-2's
-// Conv1D.
+// A step is 64 bytes of each row of inputs, and the weights that join those to the tile's 16
+// outputs. Weights stay as the model stores them, which is [outputs, inputs] for Linear and
+// [inputs, outputs] for GPT-2's Conv1D.
 #pragma once
 
-#include "kernels_src/common/rows.h"
 #include "kernels_src/ops/generation/arguments.h"
+#include "kernels_src/ops/generation/tensor_cores.h"
 
 namespace ds_jit::generation {
 
-using gpu::kWarp;
-using gpu::unrolled;
-
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-template <class T>
-constexpr bool kHasTensorCores = sizeof(T) == 2;
-#elif defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 750
-template <class T>
-constexpr bool kHasTensorCores = detail::same<T, half>;
-#else
-template <class T>
-constexpr bool kHasTensorCores = false;
-#endif
-
 template <class T>
 constexpr int kStepInputs = kStepBytes / sizeof(T);
-
-__forceinline__ int this_lane() { return static_cast<int>(threadIdx.x % kWarp); }
-__forceinline__ int this_group() { return this_lane() / 4; }
-__forceinline__ int place_in_group() { return this_lane() % 4; }
 
 // One lane's share of a step's weights.
 struct Fragment {
@@ -93,6 +74,8 @@ class OutputMajorTile {
     return (output * kInputsOfLane) + input;
   }
 
+  // For the tensor cores, a fragment is arranged once, and then gives their operands.
+  static __forceinline__ void arrange(Fragment& /*fragment*/) {}
   static __forceinline__ unsigned operand(const Fragment& fragment, int half, int pair) {
     return fragment.words[(4 * half) + pair];
   }
@@ -132,12 +115,13 @@ class InputMajorTile {
     return (input * kOutputsOfLane) + output;
   }
 
+  static __forceinline__ void arrange(Fragment& fragment) {
+    if constexpr (kHasTensorCores<T>) {
+      for (unsigned& word : fragment.words) word = transposed(word);
+    }
+  }
   static __forceinline__ unsigned operand(const Fragment& fragment, int half, int pair) {
-    unsigned word = fragment.words[(2 * pair) + half];
-#ifdef __CUDA_ARCH__
-    asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(word));
-#endif
-    return word;
+    return fragment.words[(2 * pair) + half];
   }
   static __forceinline__ int output_of_operand(int half) {
     return (this_group() / 2 * 4) + (2 * half) + (this_group() % 2);
@@ -194,7 +178,7 @@ class TensorCoreSums {
       const unsigned first = Tile::operand(fragment, 0, pair);
       const unsigned second = Tile::operand(fragment, 1, pair);
       unrolled<kOctets>([&](int octet) {
-        multiply_add(sums_[octet][pair % kChains], first, second, packets[octet].words[pair]);
+        multiply_add<T>(sums_[octet][pair % kChains], first, second, packets[octet].words[pair]);
       });
     });
   }
@@ -213,25 +197,6 @@ class TensorCoreSums {
  private:
   static constexpr int kOctets = (Rows + 7) / 8;
   static constexpr int kChains = 2 / kOctets;  // So that a product need not wait for the last.
-
-  static __forceinline__ void multiply_add([[maybe_unused]] float (&sums)[4],
-                                           [[maybe_unused]] unsigned first,
-                                           [[maybe_unused]] unsigned second,
-                                           [[maybe_unused]] unsigned inputs) {
-#ifdef __CUDA_ARCH__
-#define DS_JIT_MMA(type)                                                    \
-  asm volatile("mma.sync.aligned.m16n8k8.row.col.f32." type "." type        \
-               ".f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"   \
-               : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) \
-               : "r"(first), "r"(second), "r"(inputs))
-    if constexpr (detail::same<T, half>) {
-      DS_JIT_MMA("f16");
-    } else {
-      DS_JIT_MMA("bf16");
-    }
-#undef DS_JIT_MMA
-#endif
-  }
 
   float sums_[kOctets][kChains][4] = {};
 };

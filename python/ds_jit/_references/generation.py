@@ -83,15 +83,22 @@ def _tensors_of(decoded: Decoded) -> list[Tensor]:
 
 
 def _prompt_and_tokens(op: Op, random: Random, *, like: str, batch: int) -> None:
-    shape = Shape("tanh_gelu") if like == "GPT-2" else Shape("silu", kv_heads=2, windows=(0, 5))
+    shape = Shape("tanh_gelu")
+    if like == "Qwen3":
+        shape = Shape("silu", kv_heads=2, head_size=128, windows=(0, 5))
     stack = random_stack(shape, random)
     run, past = Runner(op, stack), list[Tensor]()
-    for tokens, is_copied in ((7, False), (1, False), (1, True)):
+    # The second call copies the cache in and the third appends to it. Blocks share so many keys.
+    for tokens, is_copied in ((300, False), (1, True), (1, False)):
         angles = random(batch, tokens, shape.head_size // 2).float()
         rotary = torch.cat([angles.cos(), angles.sin()], -1) if shape.is_gated else None
         past = [part.clone() for part in past] if is_copied else past
+        mask = None
+        if past:
+            mask = random(batch, past[0].shape[2] + 1) > -1
+            mask[:, -1] = True
         embeddings = random(batch, tokens, shape.width)
-        past = decode_and_compare(run, stack, embeddings, rotary, None, past).cache
+        past = decode_and_compare(run, stack, embeddings, rotary, mask, past).cache
 
 
 def _rotary_table(op: Op, random: Random) -> None:

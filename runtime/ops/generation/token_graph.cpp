@@ -1,7 +1,6 @@
 #include "runtime/ops/generation/token_graph.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstdlib>
 
 #include "runtime/op_support/geometry.h"
@@ -12,7 +11,7 @@ namespace ds_jit::runtime::generation {
 namespace {
 
 constexpr int kFewRows = 4;
-constexpr int kSharedQueries = 4;
+constexpr int kSmallHeadSize = 64;
 constexpr int kMaxSplits = 32;
 
 // The second argument is 1 for weights of [inputs, outputs], and the third the most rows.
@@ -31,7 +30,7 @@ const ShippedKernel project_kernel({.file = "ops/generation/projection.cu",
 
 const ShippedKernel attend_kernel({.file = "ops/generation/attention.cu",
                                    .function = "generation::attend",
-                                   .variants = each_of(kFloatTypes, {1, kSharedQueries}),
+                                   .variants = each_of(kFloatTypes, {kSmallHeadSize, kMaxHeadSize}),
                                    .ops = {&op}});
 
 const ShippedKernel start_token_kernel({.file = "ops/generation/inputs.cu",
@@ -44,7 +43,8 @@ int knob(const char* name, int otherwise) {
 }
 
 // There are enough splits of a long sequence to fill the GPU.
-cuda::Geometry attention_geometry(const Stack& stack, std::int64_t batch, int queries_in_block) {
+cuda::Geometry attention_geometry(const Stack& stack, std::int64_t batch) {
+  const int queries_in_block = stack.like().dtype == DType::kFloat32 ? 1 : kSharedQueries;
   constexpr std::int64_t kBlocksInMultiprocessor = 2;
   const std::int64_t blocks =
       stack.kv_heads * ceil_divide(stack.heads / stack.kv_heads, queries_in_block);
@@ -74,8 +74,7 @@ void append(cuda::KernelChain& chain, Host& host, const Kernel& kernel,
 TokenGraph::TokenGraph(Host& host, const Stack& stack, std::int64_t batch)
     : stack_(stack),
       batch_(batch),
-      queries_in_block_(stack.heads == stack.kv_heads ? 1 : knob("KNOB_QUERIES", kSharedQueries)),
-      attention_geometry_(attention_geometry(stack, batch, queries_in_block_)),
+      attention_geometry_(attention_geometry(stack, batch)),
       state_(host.empty({sizeof(TokenState)}, DType::kUInt8, stack.like().device)),
       arrivals_(host.empty({batch, attention_geometry_.grid[1]}, DType::kInt32, state_.device)),
       partials_(host.empty({batch, stack.heads, attention_geometry_.grid[0], kPartialFloats},
@@ -134,9 +133,8 @@ void TokenGraph::append_projection(Host& host, const Array& input, std::span<con
 
 void TokenGraph::append_attention(Host& host, int layer) {
   const Layer& settings = stack_.layers[layer];
-  const auto packets = static_cast<unsigned>(stack_.head_size / kKeyLanes);
-  append(chain_, host, attend_kernel.on(qkv_.device, {qkv_.dtype, queries_in_block_}),
-         attention_geometry_,
+  const int size = stack_.head_size <= kSmallHeadSize ? kSmallHeadSize : kMaxHeadSize;
+  append(chain_, host, attend_kernel.on(qkv_.device, {qkv_.dtype, size}), attention_geometry_,
          TokenAttention{
              .state = reinterpret_cast<const TokenState*>(state_.data),
              .qkv = qkv_.data,
@@ -145,8 +143,7 @@ void TokenGraph::append_attention(Host& host, int layer) {
              .window = settings.window,
              .scale = settings.scale,
              .blocks_in_group = static_cast<int>(attention_geometry_.grid[1]) / stack_.kv_heads,
-             .threads_per_key = static_cast<int>(std::bit_ceil(packets)),
-             .partials = reinterpret_cast<float*>(partials_.data),
+             .partials = partials_.data,
              .arrivals = reinterpret_cast<unsigned*>(arrivals_.data),
              .output = context_.data});
 }

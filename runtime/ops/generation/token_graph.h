@@ -30,7 +30,6 @@ class TokenGraph {
 
   const Stack& stack_;
   std::int64_t batch_;
-  int queries_in_block_;
   cuda::Geometry attention_geometry_;
   Array state_, arrivals_, partials_;
   Array layer_inputs_;  // One more than there are layers.

@@ -66,7 +66,7 @@ def test_widths_around_a_warp_s_chunk_and_a_block_s(activation, batch, random):
 
 @pytest.mark.parametrize(
     ("heads", "kv_heads", "size"),
-    [(4, 4, 8), (4, 2, 24), (1, 1, 64), (8, 2, 64), (14, 2, 80), (5, 1, 128), (2, 2, 128)],
+    [(4, 4, 8), (4, 2, 24), (1, 1, 64), (8, 2, 64), (18, 2, 80), (5, 1, 128), (2, 2, 128)],
 )
 def test_heads_and_lengths_around_a_split(heads, kv_heads, size, random):
     shape = Shape("silu", heads=heads, kv_heads=kv_heads, head_size=size, windows=(0, 300))

@@ -62,6 +62,7 @@ Layer read_layer(py::handle layer) {
 }
 
 std::unique_ptr<Decoder> make_decoder(py::handle stack) {
+  if (!py::hasattr(stack, "layers")) refuse_argument(stack, {"stack"}, "one of the op's Stack");
   return std::make_unique<Decoder>(torch_host(),
                                    Stack{.layers = read_each(stack.attr("layers"), read_layer),
                                          .final_norm = read_norm(stack.attr("final_norm")),
