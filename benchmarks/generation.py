@@ -15,6 +15,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+os.environ["DS_JIT_DISABLE"] = "1"  # The peer must be DeepSpeed's own. ds_jit.inject still works.
+
 import torch
 
 import ds_jit
@@ -134,7 +136,6 @@ def compare(title: str, models: dict[str, Callable[..., object]], rounds: int = 
 
 def against_deepspeed() -> None:
     sys.path.insert(0, str(packages.installed("transformers==4.51.3")))
-    os.environ["DS_JIT_DISABLE"] = "1"
     import deepspeed
     from deepspeed.ops.transformer.inference.op_binding.base import BaseOp
 

@@ -58,7 +58,7 @@ def test_the_example():
 @pytest.mark.gpu
 def test_deepspeed_s_own_layers_get_a_warning_with_the_newest_transformers():
     result = printed_json(run(sys.executable, PROGRAMS / "inject.py", "opt:float16:padded"))
-    assert ["transformers==4.48.3" in warning for warning in result["warnings"]] == [True]
+    assert ["injection for opt may fail" in warning for warning in result["warnings"]] == [True]
 
 
 @pytest.mark.parametrize(

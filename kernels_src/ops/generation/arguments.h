@@ -44,7 +44,6 @@ struct Projection {
   const void* residual;
   void* output;
   int outputs;
-  int knob;
 };
 
 constexpr int kMaxHeadSize = 128;
@@ -120,6 +119,7 @@ struct TokenAttention {
   int window;  // How many keys a query sees, up to its own; 0 for all.
   float scale;
   int blocks_in_group;
+  int knob, least;
   void* partials;
   unsigned* arrivals;
   void* output;

@@ -37,7 +37,7 @@ class PlainScan {
 #pragma unroll 1
     for (int index = 0; index < min(split_.queries, kQueriesInBlock<T>); ++index) {
       if (index > 0) fetch(split_.begin);
-      run_query(token, split_.query(token, index, column()), partials[index][this_warp()]);
+      run_query(token, split_.query(token, index, column()), partials[index][split_.warp]);
     }
   }
 
@@ -55,6 +55,7 @@ class PlainScan {
   __forceinline__ void fetch(int first) {
     unrolled<kKeys>([&](int i) { split_.fetch(slot(first, i), column(), keys_[i], values_[i]); });
     unrolled<kKeys>([&](int i) { hidden_[i] = split_.hides(slot(first, i)); });
+    split_.prefetch(first + (kKeys * kTeams), kKeys * kTeams);
   }
 
   __forceinline__ void run_query(const NewToken<T>& token, const Packet& query,
@@ -116,7 +117,7 @@ class TensorCoreScan {
   __forceinline__ void run(const NewToken<T>& token, Partial<Size> (*partials)[kWarps]) {
 #pragma unroll 1
     for (int first = split_.begin; first < split_.end; first += kKeysInRound) {
-      if (first + (this_warp() * 8 * kKeys) >= split_.end) break;
+      if (first + (split_.warp * 8 * kKeys) >= split_.end) break;
       each_packet([&](int i, int slab) {
         split_.fetch_if_new(token, slot(first, i), column(slab), keys_[i][slab], values_[i][slab]);
       });
@@ -129,7 +130,7 @@ class TensorCoreScan {
       const int query = (2 * place_in_group()) + own;
       const float total = gpu::across_lanes(totals_[own], 4, kWarp, gpu::Sum());
       if (query >= split_.queries) return;
-      Partial<Size>& partial = partials[query][this_warp()];
+      Partial<Size>& partial = partials[query][split_.warp];
       unrolled<Size / 8>([&](int word) {
         const int element = (word / 4 * 32) + (this_group() / 2 * 8) + (word % 4 * 2);
         partial.weighted[element + (this_group() % 2)] = weighted_[word / 2][(word % 2 * 2) + own];
@@ -147,8 +148,8 @@ class TensorCoreScan {
   static constexpr int kKeysInRound = kWarps * 8 * kKeys;
 
   static __forceinline__ int column(int slab) { return (32 * slab) + (8 * place_in_group()); }
-  static __forceinline__ int slot(int first, int i) {
-    return first + (((this_warp() * kKeys) + i) * 8) + this_group();
+  [[nodiscard]] __forceinline__ int slot(int first, int i) const {
+    return first + (((split_.warp * kKeys) + i) * 8) + this_group();
   }
 
   template <class Body>
@@ -161,6 +162,7 @@ class TensorCoreScan {
       split_.fetch(slot(first, i), column(slab), keys_[i][slab], values_[i][slab]);
     });
     unrolled<kKeys>([&](int i) { hidden_[i] = split_.hides(slot(first, i)); });
+    split_.prefetch(first + kKeysInRound, kKeysInRound);
   }
 
   __forceinline__ void score(const NewToken<T>& token, float (&scores)[kKeys][2]) const {

@@ -38,25 +38,6 @@ __forceinline__ auto tile_at(const TilePlace& place, const Projection& projectio
   }
 }
 
-// A matrix of [inputs, outputs] may have too few tiles to hold all of it in registers. The blocks
-// then share out the rest, and bring it into the L2 cache.
-template <class T>
-__forceinline__ void prefetch_later_weights([[maybe_unused]] const Projection::Matrix& matrix,
-                                            [[maybe_unused]] int inputs,
-                                            [[maybe_unused]] int held) {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  constexpr int kLine = 128 / sizeof(T);
-  constexpr int64_t kMost = (12 << 20) / sizeof(T);
-  const T* later = static_cast<const T*>(matrix.weight) + (int64_t{held} * matrix.outputs);
-  const int64_t count = min(int64_t{inputs - held} * matrix.outputs, kMost);
-#pragma unroll 1
-  for (int i = ((blockIdx.x * blockDim.x) + threadIdx.x) * kLine; i < count;
-       i += gridDim.x * blockDim.x * kLine) {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(later + i));
-  }
-#endif
-}
-
 template <class T>
 __forceinline__ float activated(const Projection& projection, float value, float gate) {
   if (projection.gated) {
@@ -85,7 +66,7 @@ __global__ void __launch_bounds__(kThreads, Rows < kMaxRows || kHasTensorCores<T
   let_next_kernel_start();
   const TilePlace place(projection);
   auto tile = tile_at<T, InputMajor != 0>(place, projection);
-  Fragment weights[kSteps];
+  Fragment weights[kSteps] = {};
   const auto fetch_weights = [&](int chunk, int i) {
     if ((chunk * kSteps) + i < steps) tile.load(weights[i], (chunk * kSteps) + i);
   };
@@ -102,30 +83,29 @@ __global__ void __launch_bounds__(kThreads, Rows < kMaxRows || kHasTensorCores<T
   };
   const T bias = or_zero(place.matrix.bias, place.first + column);
   unrolled<kSteps>([&](int i) { fetch_weights(warp, i); });
-  if (InputMajor != 0 && (projection.knob & 1))
-    prefetch_later_weights<T>(place.matrix, projection.inputs, warps * Inputs::kChunk);
   const auto arrange = [&] { unrolled<kSteps>([&](int i) { tile.arrange(weights[i]); }); };
-  if (projection.knob & 2) arrange();
+  if (warp * kSteps < steps) arrange();
 
   wait_for_previous_kernel();
   inputs.fetch(warp);
   const T residual = or_zero(projection.residual, index);
-  if (!(projection.knob & 2)) arrange();  // While the inputs are on their way.
-  if (projection.norm.gamma != nullptr) inputs.measure_rows();
+  if (projection.norm.gamma != nullptr) inputs.measure_rows(warp);
   auto sums = empty_sums<T, decltype(tile), Rows>();
 #pragma unroll 1
   for (int chunk = warp; chunk * kSteps < steps; chunk += warps) {
-    if (chunk > warp) arrange();
-    inputs.stage(staged);
+    inputs.stage(staged, chunk);
     __syncwarp();
-    inputs.fetch_norm(chunk + warps);
-    inputs.fetch(chunk + warps);
+    const bool has_more = (chunk + warps) * kSteps < steps;
+    if (has_more) {
+      inputs.fetch_norm(chunk + warps);
+      inputs.fetch(chunk + warps);
+    }
     unrolled<kSteps>([&](int i) {
-      if ((chunk * kSteps) + i >= steps) return;
       sums.add(weights[i], staged + (i * kStepInputs<T>), Inputs::kPitch);
       fetch_weights(chunk + warps, i);
     });
     __syncwarp();
+    if (has_more) arrange();
   }
   sums.write(reinterpret_cast<float*>(staged));
   __syncthreads();

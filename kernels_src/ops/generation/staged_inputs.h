@@ -19,23 +19,22 @@ class StagedInputs {
 
   __forceinline__ void fetch_norm(int chunk) {
     const NormWeights& norm = projection_.norm;
-    if (norm.gamma == nullptr || column(chunk) >= projection_.inputs) return;
-    gamma_ = Packet::at(norm.gamma, column(chunk));
-    if (norm.beta != nullptr) beta_ = Packet::at(norm.beta, column(chunk));
+    if (norm.gamma != nullptr) gamma_ = Packet::at(norm.gamma, existing_column(chunk));
+    if (norm.beta != nullptr) beta_ = Packet::at(norm.beta, existing_column(chunk));
   }
 
+  // Rows that do not exist repeat the last one, which is quicker than leaving them out.
   __forceinline__ void fetch(int chunk) {
     unrolled<kHeld>([&](int i) {
-      if (row(i) >= projection_.rows || column(chunk) >= projection_.inputs) return;
-      held_[i] = Packet::at(projection_.input, (row(i) * projection_.inputs) + column(chunk));
+      const int start = min(row(i), projection_.rows - 1) * projection_.inputs;
+      held_[i] = Packet::at(projection_.input, start + existing_column(chunk));
     });
   }
 
   // Finds each row's mean and scale for the norm. All threads of the block must call this, and
   // each warp must have fetched its first chunk, which it still holds afterwards.
-  __forceinline__ void measure_rows() {
+  __forceinline__ void measure_rows(int warp) {
     __shared__ float of_warp[2][kWarps][Rows];
-    const int warp = this_warp();
     const int warps = static_cast<int>(blockDim.x / kWarp);
     const int own_row = min(this_lane(), projection_.rows - 1);
     const bool centres = projection_.norm.beta != nullptr;
@@ -50,11 +49,14 @@ class StagedInputs {
     float squares[kHeld] = {};
     const auto add = [&](int i, const Packet& packet, int chunk) {
       const float from = __shfl_sync(~0U, shift, row(i));
-      if (column(chunk) >= projection_.inputs) return;
+      float sum = sums[i];
+      float square = squares[i];
       unrolled<kLanes>([&](int lane) {
-        sums[i] += packet[lane] - from;
-        squares[i] += (packet[lane] - from) * (packet[lane] - from);
+        sum += packet[lane] - from;
+        square += (packet[lane] - from) * (packet[lane] - from);
       });
+      sums[i] = exists(chunk) ? sum : sums[i];
+      squares[i] = exists(chunk) ? square : squares[i];
     };
     unrolled<kHeld>([&](int i) { add(i, held_[i], warp); });
     if ((warp + warps) * kChunk < projection_.inputs) {
@@ -84,20 +86,22 @@ class StagedInputs {
     scale_ = rsqrtf(fmaxf((totals[1] * share) - (offset * offset), 0) + projection_.norm.epsilon);
   }
 
-  // Writes what was fetched last.
-  __forceinline__ void stage(T* rows) const {
-    unrolled<kHeld>([&](int i) {
-      Packet packet = held_[i];
-      if (projection_.norm.gamma != nullptr) {
+  // Writes the chunk that was fetched last, with zeros past the end of the rows.
+  __forceinline__ void stage(T* rows, int chunk) {
+    if (projection_.norm.gamma != nullptr) {
+      unrolled<kHeld>([&](int i) {
         const float mean = __shfl_sync(~0U, mean_, row(i));
         const float scale = __shfl_sync(~0U, scale_, row(i));
-        packet = gpu::packet_of<T, kLanes>([&](int lane) {
+        held_[i] = gpu::packet_of<T, kLanes>([&](int lane) {
           return ((held_[i][lane] - mean) * scale * gamma_[lane]) + beta_[lane];
         });
-      }
+      });
+    }
+    unrolled<kHeld>([&](int i) {
       uint4 bits;
-      memcpy(&bits, &packet, sizeof(bits));
-      *reinterpret_cast<uint4*>(rows + (row(i) * kPitch) + column(0)) = bits;
+      memcpy(&bits, &held_[i], sizeof(bits));
+      *reinterpret_cast<uint4*>(rows + (row(i) * kPitch) + column(0)) =
+          exists(chunk) ? bits : uint4{};
     });
   }
 
@@ -113,8 +117,15 @@ class StagedInputs {
     return (chunk * kChunk) + (this_lane() % kPacketsInRow * kLanes);
   }
 
+  [[nodiscard]] __forceinline__ bool exists(int chunk) const {
+    return column(chunk) < projection_.inputs;
+  }
+  [[nodiscard]] __forceinline__ int existing_column(int chunk) const {
+    return min(column(chunk), projection_.inputs - kLanes);
+  }
+
   const Projection& projection_;
-  Packet held_[kHeld] = {};
+  Packet held_[kHeld];
   Packet gamma_ = {};
   Packet beta_ = {};
   float mean_ = 0, scale_ = 0;  // Lane i has those of row i.

@@ -22,7 +22,11 @@ template <class T>
 constexpr bool kHasTensorCores = false;
 #endif
 
-__forceinline__ int this_warp() { return static_cast<int>(threadIdx.x / kWarp); }
+// The shuffle tells the compiler that all lanes agree, so that it need not expect them to diverge.
+__forceinline__ int this_warp() {
+  return __shfl_sync(~0U, static_cast<int>(threadIdx.x / kWarp), 0);
+}
+
 __forceinline__ int this_lane() { return static_cast<int>(threadIdx.x % kWarp); }
 __forceinline__ int this_group() { return this_lane() / 4; }
 __forceinline__ int place_in_group() { return this_lane() % 4; }

@@ -30,15 +30,16 @@ struct Fragment {
 };
 
 // A weight is read once, so it stays out of the L1 cache. Other warps want the rest of its line.
+// A read-only load (.nc) would not do, since the assembler may move that to after the wait.
 template <int Words>
 __forceinline__ void load_weights(unsigned* words, const void* address) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 750
   if constexpr (Words == 4) {
-    asm volatile("ld.global.nc.L1::no_allocate.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
+    asm volatile("ld.global.L1::no_allocate.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
                  : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
                  : "l"(address));
   } else {
-    asm volatile("ld.global.nc.L1::no_allocate.L2::128B.v2.u32 {%0, %1}, [%2];"
+    asm volatile("ld.global.L1::no_allocate.L2::128B.v2.u32 {%0, %1}, [%2];"
                  : "=r"(words[0]), "=r"(words[1])
                  : "l"(address));
   }

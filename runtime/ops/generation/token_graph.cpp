@@ -107,8 +107,7 @@ void TokenGraph::append_projection(Host& host, const Array& input, std::span<con
                         .gated = linears.size() == 2,
                         .activation = extras.activation,
                         .residual = extras.residual.data,
-                        .output = output.data,
-                        .knob = knob("KNOB", 0)};
+                        .output = output.data};
   int products = 0;
   for (size_t i = 0; i < linears.size(); ++i) {
     const int outputs = static_cast<int>(linears[i].outputs());
@@ -123,9 +122,7 @@ void TokenGraph::append_projection(Host& host, const Array& input, std::span<con
   const std::int64_t chunks =
       ceil_divide(linears[0].inputs() * input.element_bytes(), steps_in_chunk * kStepBytes);
   const std::int64_t finishing_warps = ceil_divide(batch_ * kTileOutputs, gpu::kWarp);
-  const auto warps = std::clamp<std::int64_t>(
-      chunks, finishing_warps,
-      products / kTileOutputs > 132 && rows < 16 ? knob("KNOB_WARPS", kWarps) : kWarps);
+  const auto warps = std::clamp<std::int64_t>(chunks, finishing_warps, kWarps);
   const int layout = linears[0].is_input_major() ? 1 : 0;
   append(chain_, host, project_kernel.on(input.device, {input.dtype, layout, rows}),
          in_blocks(products / kTileOutputs, static_cast<unsigned>(warps * gpu::kWarp)), projection);
@@ -143,6 +140,8 @@ void TokenGraph::append_attention(Host& host, int layer) {
              .window = settings.window,
              .scale = settings.scale,
              .blocks_in_group = static_cast<int>(attention_geometry_.grid[1]) / stack_.kv_heads,
+             .knob = knob("KNOB", 0),
+             .least = knob("KNOB_LEAST", kLeastKeysInSplit),
              .partials = partials_.data,
              .arrivals = reinterpret_cast<unsigned*>(arrivals_.data),
              .output = context_.data});
