@@ -21,6 +21,13 @@ extern const uint3 threadIdx, blockIdx, blockDim, gridDim;
 template <class Words>
 void __stwb(Words* address, Words value);
 void __syncthreads();
+int __syncthreads_or(int predicate);
+void __syncwarp();
+void __threadfence();
+unsigned atomicInc(unsigned* address, unsigned last);
+float __ldcg(const float* address);
+template <class Value>
+Value __shfl_sync(unsigned mask, Value value, int lane);
 float __shfl_xor_sync(unsigned mask, float value, int distance);
 
 float __expf(float value);

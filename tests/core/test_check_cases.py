@@ -24,8 +24,8 @@ def idle_dequantize(data, parameters, groups, bits, kind):
     return zeros(groups, data.shape[1] * 8 // bits)
 
 
-def idle_decode(stack, embeddings, *_):
-    (batch, tokens, _), layers = embeddings.shape, len(stack.layers)
+def idle_decode(stack, embeddings, rotary, mask, *_):
+    (batch, tokens), layers = mask.shape, len(stack.layers)
     memory = embeddings.new_zeros(2 * layers, batch, stack.kv_heads, tokens, stack.head_size)
     return torch.zeros_like(embeddings), [embeddings] * layers, memory, tokens, []
 

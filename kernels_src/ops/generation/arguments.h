@@ -78,8 +78,8 @@ struct PromptHeads {
   int layer, tokens;
 };
 
-// What differs from one token to the next. It lies in the GPU's memory, so that one graph serves
-// every position of every sequence.
+// What differs from one token to the next. It lies in the GPU's memory, so that a graph is tied
+// to no position and to no sequence.
 struct TokenState {
   KvMemory cache;
   RotaryTable rotary;
@@ -119,7 +119,6 @@ struct TokenAttention {
   int window;  // How many keys a query sees, up to its own; 0 for all.
   float scale;
   int blocks_in_group;
-  int knob, least;
   void* partials;
   unsigned* arrivals;
   void* output;

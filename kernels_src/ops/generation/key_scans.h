@@ -55,7 +55,6 @@ class PlainScan {
   __forceinline__ void fetch(int first) {
     unrolled<kKeys>([&](int i) { split_.fetch(slot(first, i), column(), keys_[i], values_[i]); });
     unrolled<kKeys>([&](int i) { hidden_[i] = split_.hides(slot(first, i)); });
-    split_.prefetch(first + (kKeys * kTeams), kKeys * kTeams);
   }
 
   __forceinline__ void run_query(const NewToken<T>& token, const Packet& query,
@@ -162,7 +161,6 @@ class TensorCoreScan {
       split_.fetch(slot(first, i), column(slab), keys_[i][slab], values_[i][slab]);
     });
     unrolled<kKeys>([&](int i) { hidden_[i] = split_.hides(slot(first, i)); });
-    split_.prefetch(first + kKeysInRound, kKeysInRound);
   }
 
   __forceinline__ void score(const NewToken<T>& token, float (&scores)[kKeys][2]) const {

@@ -38,7 +38,7 @@ struct KeySplit {
     const int slots = state.cache.used + 1;
     const int visible = attention.window > 0 ? min(slots, attention.window) : slots;
     const int most_splits = static_cast<int>(gridDim.x);
-    const int share = max((visible + most_splits - 1) / most_splits, attention.least);
+    const int share = max((visible + most_splits - 1) / most_splits, kLeastKeysInSplit);
     count = (visible + share - 1) / share;
     begin = slots - visible + (static_cast<int>(blockIdx.x) * share);
     end = min(begin + share, slots);
@@ -56,19 +56,6 @@ struct KeySplit {
     if (slot >= min(end, state.cache.used) || column >= attention.heads.size) return;
     key = Packet::at(keys, (int64_t{slot} * attention.heads.size) + column);
     value = Packet::at(values, (int64_t{slot} * attention.heads.size) + column);
-  }
-
-  // Brings slots into the L2 cache.
-  __forceinline__ void prefetch([[maybe_unused]] int first, [[maybe_unused]] int slots) const {
-#ifdef __CUDA_ARCH__
-    if (!(attention.knob & 1)) return;
-    constexpr int kLine = 128 / sizeof(T);
-    const int size = attention.heads.size;
-    const int offset = static_cast<int>(threadIdx.x) * kLine;
-    if (offset >= min(slots, min(end, state.cache.used) - first) * size) return;
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(keys + (int64_t{first} * size) + offset));
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(values + (int64_t{first} * size) + offset));
-#endif
   }
 
   __forceinline__ void fetch_if_new(const NewToken<T>& token, int slot, int column, Packet& key,

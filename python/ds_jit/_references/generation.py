@@ -82,21 +82,19 @@ def _tensors_of(decoded: Decoded) -> list[Tensor]:
     return [*decoded.cache, *decoded.layer_inputs, decoded.last_hidden_state]
 
 
-def _prompt_and_tokens(op: Op, random: Random, *, like: str, batch: int) -> None:
+def _continue(op: Op, random: Random, *, like: str, batch: int, tokens: int) -> None:
+    """The first call copies the past in, and the second appends to it. Blocks share so many keys."""
     shape = Shape("tanh_gelu")
     if like == "Qwen3":
         shape = Shape("silu", kv_heads=2, head_size=128, windows=(0, 5))
     stack = random_stack(shape, random)
-    run, past = Runner(op, stack), list[Tensor]()
-    # The second call copies the cache in and the third appends to it. Blocks share so many keys.
-    for tokens, is_copied in ((300, False), (1, True), (1, False)):
+    run = Runner(op, stack)
+    past = list(random(2 * len(stack.layers), batch, shape.kv_heads, 300, shape.head_size))
+    for _ in range(2):
         angles = random(batch, tokens, shape.head_size // 2).float()
         rotary = torch.cat([angles.cos(), angles.sin()], -1) if shape.is_gated else None
-        past = [part.clone() for part in past] if is_copied else past
-        mask = None
-        if past:
-            mask = random(batch, past[0].shape[2] + 1) > -1
-            mask[:, -1] = True
+        mask = random(batch, past[0].shape[2] + tokens) > -1
+        mask[:, -tokens:] = True
         embeddings = random(batch, tokens, shape.width)
         past = decode_and_compare(run, stack, embeddings, rotary, mask, past).cache
 
@@ -111,10 +109,10 @@ def _cases(device: str) -> list[Case]:
     return [
         random_case(_rotary_table, device, torch.float32),
         *(
-            random_case(_prompt_and_tokens, device, dtype, like=like, batch=batch)
+            random_case(_continue, device, dtype, like=like, batch=batch, tokens=tokens)
             for dtype in FLOAT_TYPES
             for like in ("GPT-2", "Qwen3")
-            for batch in (1, 3, 11)
+            for batch, tokens in ((1, 1), (3, 1), (11, 1), (2, 7))
         ),
     ]
 

@@ -1,5 +1,7 @@
 #include "runtime/ops/generation/decoder.h"
 
+#include <utility>
+
 #include "base/error.h"
 #include "runtime/op_support/geometry.h"
 #include "runtime/ops/generation/prompt.h"
@@ -61,10 +63,12 @@ Decoder::Result Decoder::run(Host& host, Request request) {
 }
 
 HiddenStates Decoder::run_token(Host& host, const Request& request, const KvBuffer& cache) {
-  const std::pair key(host.current_stream(stack_.like().device.index), request.batch());
+  const std::int64_t batch = request.batch();
+  const int splits = TokenGraph::splits_for(stack_, batch, cache.used() + 1);
+  const std::tuple key(host.current_stream(stack_.like().device.index), batch, splits);
   auto idle = idle_graphs_.extract(key);
   std::unique_ptr<TokenGraph> graph =
-      idle ? std::move(idle.mapped()) : std::make_unique<TokenGraph>(host, stack_, request.batch());
+      idle ? std::move(idle.mapped()) : std::make_unique<TokenGraph>(host, stack_, batch, splits);
   HiddenStates states = graph->run(host, request, cache);
   idle_graphs_.emplace(key, std::move(graph));
   return states;

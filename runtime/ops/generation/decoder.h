@@ -3,7 +3,7 @@
 
 #include <map>
 #include <memory>
-#include <utility>
+#include <tuple>
 
 #include "runtime/ops/generation/token_graph.h"
 
@@ -31,8 +31,9 @@ class Decoder {
   HiddenStates run_token(Host& host, const Request& request, const KvBuffer& cache);
 
   Stack stack_;
-  // By stream and batch size. A call takes its graph out, since another thread may run meanwhile.
-  std::multimap<std::pair<void*, std::int64_t>, std::unique_ptr<TokenGraph>> idle_graphs_;
+  // By stream, batch size and splits. A call takes its graph out, since another thread may run
+  // meanwhile.
+  std::multimap<std::tuple<void*, std::int64_t, int>, std::unique_ptr<TokenGraph>> idle_graphs_;
 };
 
 }  // namespace ds_jit::runtime::generation

@@ -1,7 +1,6 @@
 #include "runtime/ops/generation/token_graph.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "runtime/op_support/geometry.h"
 #include "runtime/ops/generation/ops.h"
@@ -12,7 +11,6 @@ namespace {
 
 constexpr int kFewRows = 4;
 constexpr int kSmallHeadSize = 64;
-constexpr int kMaxSplits = 32;
 
 // The second argument is 1 for weights of [inputs, outputs], and the third the most rows.
 std::vector<TemplateArguments> projection_variants() {
@@ -37,24 +35,10 @@ const ShippedKernel start_token_kernel({.file = "ops/generation/inputs.cu",
                                         .function = "generation::start_token",
                                         .ops = {&op}});
 
-int knob(const char* name, int otherwise) {
-  const char* v = std::getenv(name);
-  return v ? std::atoi(v) : otherwise;
-}
-
-// There are enough splits of a long sequence to fill the GPU.
-cuda::Geometry attention_geometry(const Stack& stack, std::int64_t batch) {
+// How many blocks attend for one sequence, in each split of its keys.
+unsigned attention_blocks(const Stack& stack) {
   const int queries_in_block = stack.like().dtype == DType::kFloat32 ? 1 : kSharedQueries;
-  constexpr std::int64_t kBlocksInMultiprocessor = 2;
-  const std::int64_t blocks =
-      stack.kv_heads * ceil_divide(stack.heads / stack.kv_heads, queries_in_block);
-  const std::int64_t room =
-      kBlocksInMultiprocessor * cuda::multiprocessors_of(stack.like().device.index);
-  const auto splits =
-      std::clamp<std::int64_t>(room / (blocks * batch), 1, knob("KNOB_SPLITS", kMaxSplits));
-  return {.grid = {static_cast<unsigned>(splits), static_cast<unsigned>(blocks),
-                   static_cast<unsigned>(batch)},
-          .block = {kThreads, 1, 1}};
+  return stack.kv_heads * ceil_divide(stack.heads / stack.kv_heads, queries_in_block);
 }
 
 std::int64_t widest_mlp(const Stack& stack) {
@@ -71,10 +55,25 @@ void append(cuda::KernelChain& chain, Host& host, const Kernel& kernel,
 
 }  // namespace
 
-TokenGraph::TokenGraph(Host& host, const Stack& stack, std::int64_t batch)
+// Idle blocks take the room in which later kernels would fetch their weights, so a short sequence
+// gets few splits. The count rises in large steps, since each needs a graph of its own.
+int TokenGraph::splits_for(const Stack& stack, std::int64_t batch, std::int64_t slots) {
+  constexpr std::int64_t kBlocksInMultiprocessor = 2;
+  constexpr std::int64_t kStep = 4, kMost = 16;
+  std::int64_t splits = 1;
+  while (splits < kMost && splits * kLeastKeysInSplit < slots) splits *= kStep;
+  const std::int64_t room =
+      kBlocksInMultiprocessor * cuda::multiprocessors_of(stack.like().device.index);
+  return static_cast<int>(
+      std::clamp<std::int64_t>(room / (attention_blocks(stack) * batch), 1, splits));
+}
+
+TokenGraph::TokenGraph(Host& host, const Stack& stack, std::int64_t batch, int splits)
     : stack_(stack),
       batch_(batch),
-      attention_geometry_(attention_geometry(stack, batch)),
+      attention_geometry_{.grid = {static_cast<unsigned>(splits), attention_blocks(stack),
+                                   static_cast<unsigned>(batch)},
+                          .block = {kThreads, 1, 1}},
       state_(host.empty({sizeof(TokenState)}, DType::kUInt8, stack.like().device)),
       arrivals_(host.empty({batch, attention_geometry_.grid[1]}, DType::kInt32, state_.device)),
       partials_(host.empty({batch, stack.heads, attention_geometry_.grid[0], kPartialFloats},
@@ -140,8 +139,6 @@ void TokenGraph::append_attention(Host& host, int layer) {
              .window = settings.window,
              .scale = settings.scale,
              .blocks_in_group = static_cast<int>(attention_geometry_.grid[1]) / stack_.kv_heads,
-             .knob = knob("KNOB", 0),
-             .least = knob("KNOB_LEAST", kLeastKeysInSplit),
              .partials = partials_.data,
              .arrivals = reinterpret_cast<unsigned*>(arrivals_.data),
              .output = context_.data});

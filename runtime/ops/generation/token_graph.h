@@ -12,7 +12,10 @@ namespace ds_jit::runtime::generation {
 // share its working memory, so they must all go to one stream.
 class TokenGraph {
  public:
-  TokenGraph(Host& host, const Stack& stack, std::int64_t batch);
+  // Among how many blocks a head's keys are best split. Any count gives the right result.
+  static int splits_for(const Stack& stack, std::int64_t batch, std::int64_t slots);
+
+  TokenGraph(Host& host, const Stack& stack, std::int64_t batch, int splits);
 
   // The request must have been checked.
   HiddenStates run(Host& host, const Request& request, const KvBuffer& cache);

@@ -126,7 +126,7 @@ TEST_CASE_FIXTURE(Generating, "each kernel of a token reads what the one before 
   CHECK(made[6].argument<inference::Normalization>().input == down.output);
 }
 
-TEST_CASE_FIXTURE(Generating, "one graph serves every position, and each stream has its own") {
+TEST_CASE_FIXTURE(Generating, "a graph serves many positions, and each stream has its own") {
   {
     Decoder decoder(host, stack(false));
     Past past = past_of(decoder.run(host, request(2, 1)), 1);
@@ -149,6 +149,18 @@ TEST_CASE_FIXTURE(Generating, "one graph serves every position, and each stream 
     CHECK(driver.graphs == 4);
   }
   CHECK(driver.graphs == 0);
+}
+
+TEST_CASE_FIXTURE(Generating, "a long sequence is split, as far as the GPU has room") {
+  const Stack model = stack(false);
+  CHECK(TokenGraph::splits_for(model, 1, 256) == 1);
+  CHECK(TokenGraph::splits_for(model, 1, 257) == 4);
+  CHECK(TokenGraph::splits_for(model, 1, 1 << 20) == 16);
+  CHECK(TokenGraph::splits_for(model, 2, 1 << 20) == 2 * stand_in::kMultiprocessors / 8);
+
+  const Array keys = array({1, 4, 256, 16});
+  Decoder(host, model).run(host, request(1, 1, {{keys, keys}}));
+  CHECK(take_first_token("copy copy ")[3].blocks() == 4);
 }
 
 TEST_CASE_FIXTURE(Generating, "kernels overlap only if they were compiled for sm_90 or later") {

@@ -70,7 +70,7 @@ def test_widths_around_a_warp_s_chunk_and_a_block_s(activation, batch, random):
 )
 def test_heads_and_lengths_around_a_split(heads, kv_heads, size, random):
     shape = Shape("silu", heads=heads, kv_heads=kv_heads, head_size=size, windows=(0, 300))
-    for length in (1, 63, 127, 254, 511, 8191):
+    for length in (1, 63, 127, 254, 511, 1022, 8191):
         sequences = Sequences(shape, random, 2, length)
         for _ in range(3):
             sequences.add()
