@@ -26,7 +26,7 @@ from timing import median_times
 
 PROMPT, NEW, LONG_PROMPT, LONG_CONTEXT = 128, 64, 1024, 8192
 VOCABULARY = 1026
-GPT2 = {"n_layer": 30, "n_embd": 1024, "n_head": 16, "n_positions": 2 * LONG_CONTEXT}
+GPT2 = {"n_layer": 30, "n_embd": 1024, "n_head": 16, "n_positions": LONG_CONTEXT + PROMPT}
 LLAMA = {
     "num_hidden_layers": 16,
     "hidden_size": 2048,

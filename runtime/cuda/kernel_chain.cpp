@@ -22,15 +22,14 @@ bool can_start_early(void* function) {
 
 }  // namespace
 
-KernelChain::KernelChain(int gpu) : gpu_(gpu) {
-  in_context(gpu_, [this] {
-    check_status(graph_api().cuGraphCreate(&graph_, 0), "create a graph for", gpu_);
-  });
+KernelChain::KernelChain(int gpu) : api_(graph_api()), gpu_(gpu) {
+  in_context(gpu_,
+             [this] { check_status(api_.cuGraphCreate(&graph_, 0), "create a graph for", gpu_); });
 }
 
 KernelChain::~KernelChain() {
-  if (executable_ != nullptr) graph_api().cuGraphExecDestroy(executable_);
-  graph_api().cuGraphDestroy(graph_);
+  if (executable_ != nullptr) api_.cuGraphExecDestroy(executable_);
+  api_.cuGraphDestroy(graph_);
 }
 
 void KernelChain::append(Module& module, const Geometry& geometry, void** arguments) {
@@ -43,11 +42,11 @@ void KernelChain::append(Module& module, const Geometry& geometry, void** argume
     const bool follows = last_node_ != nullptr;
     const bool overlaps = follows && can_start_early(kernel.function);
     void* node = nullptr;
-    int status = graph_api().cuGraphAddKernelNode_v2(&node, graph_, &last_node_,
-                                                     follows && !overlaps ? 1 : 0, &kernel);
+    int status = api_.cuGraphAddKernelNode_v2(&node, graph_, &last_node_,
+                                              follows && !overlaps ? 1 : 0, &kernel);
     if (status == 0 && overlaps) {
       const GraphEdge edge{.from_port = kProgrammaticPort, .type = kProgrammaticEdge};
-      status = graph_api().cuGraphAddDependencies_v2(graph_, &last_node_, &node, &edge, 1);
+      status = api_.cuGraphAddDependencies_v2(graph_, &last_node_, &node, &edge, 1);
     }
     check_status(status, "add a kernel to a graph for", gpu_);
     last_node_ = node;
@@ -57,10 +56,10 @@ void KernelChain::append(Module& module, const Geometry& geometry, void** argume
 void KernelChain::launch(void* stream) {
   in_context(gpu_, [this, stream] {
     if (executable_ == nullptr) {
-      check_status(graph_api().cuGraphInstantiateWithFlags(&executable_, graph_, 0),
-                   "prepare a graph for", gpu_);
+      check_status(api_.cuGraphInstantiateWithFlags(&executable_, graph_, 0), "prepare a graph for",
+                   gpu_);
     }
-    check_status(graph_api().cuGraphLaunch(executable_, stream), "launch a graph on", gpu_);
+    check_status(api_.cuGraphLaunch(executable_, stream), "launch a graph on", gpu_);
   });
 }
 

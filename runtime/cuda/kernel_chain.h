@@ -6,6 +6,8 @@
 
 namespace ds_jit::runtime::cuda {
 
+struct GraphApi;
+
 // A kernel that was compiled for sm_90 or later may start before the one before it has ended, so it
 // must execute `griddepcontrol.wait` before it touches what earlier kernels use. Not thread-safe.
 class KernelChain {
@@ -25,6 +27,7 @@ class KernelChain {
   void launch(void* stream);
 
  private:
+  const GraphApi& api_;
   int gpu_;
   void* graph_ = nullptr;
   void* last_node_ = nullptr;

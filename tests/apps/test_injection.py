@@ -131,7 +131,7 @@ def test_init_inference_keeps_a_known_model_s_layers_and_allows_beams():
         model, prompt = tiny_model("qwen3", "cpu"), torch.tensor([[5, 6, 7]])
         names, options = list(model.state_dict()), {"num_beams": 3, "max_new_tokens": 5}
         expected = model.generate(prompt, **options)
-        engine = deepspeed.init_inference(model, dtype=torch.float32, replace_with_kernel_inject=True)
+        engine = deepspeed.init_inference(model, dtype="fp32", replace_with_kernel_inject=True)
         with kernels_for("cpu"), fallbacks() as reasons:
             assert torch.equal(engine.generate(prompt, **options), expected)
         assert "forward" in vars(model.model) and not reasons

@@ -202,6 +202,11 @@ def test_from_an_older_release_s_cache_gives_what_this_release_asks_for(tmp_path
     python(script, env={"DS_JIT_CACHE_PATH": tmp_path / "fleet.db", "DS_JIT_COMPILE": "never"})
 
 
+def test_prewarming_kernel_injection_covers_the_models_that_inject_takes_over(cache):
+    check = ["prewarm", "--check", "--json", "--arch=8.0", "--ops=transformer_inference"]
+    assert "generation::project" in cli(*check, status=1).stdout
+
+
 def test_check_fails_on_a_node_without_the_gpu_that_the_pack_is_for(cache, tmp_path):
     no_gpu = {"TORCH_CUDA_ARCH_LIST": None, "CUDA_VISIBLE_DEVICES": ""}
     check = ["prewarm", "--check", "--ops=fused_lion"]

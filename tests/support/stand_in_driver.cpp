@@ -224,7 +224,7 @@ int cuFuncGetAttribute(int* value, int attribute, Module* function) {
 // A graph holds its last node, and nodes are consecutive addresses.
 int cuGraphCreate(void** graph, unsigned /*flags*/) {
   ++state().graphs;
-  *graph = new char* {};
+  *graph = static_cast<void*>(new char* {});
   return 0;
 }
 

@@ -61,6 +61,8 @@ def prewarm(options: argparse.Namespace) -> Outcome:
     gpus = _gpus(architectures, options)
     cpus = _core.cpus(" ".join(options.cpu or ["native" if options.check else "all"]))
     tasks, unread = _core.plan(ops, options.caches or [], gpus + cpus)
+    if _is_for_kernel_injection(ops, tasks, options):
+        tasks, unread = _core.plan([*ops, "generation"], options.caches or [], gpus + cpus)
     for problem in unread:
         _core.log_warning(problem)
 
@@ -79,6 +81,15 @@ def prewarm(options: argparse.Namespace) -> Outcome:
     if not gpus and not options.arch:
         outcome.text += f"\n{_NO_GPU_TARGET}"
     return outcome
+
+
+def _is_for_kernel_injection(
+    ops: list[str], tasks: list[_core.Task], options: argparse.Namespace
+) -> bool:
+    """Injection uses the generation op for some models, where older releases used DeepSpeed's."""
+    migrates = any(task.is_migration and "inference::decode" in task.name for task in tasks)
+    is_meant = "transformer_inference" in ops or (migrates and not options.check)
+    return is_meant and "generation" not in ops
 
 
 def _means_the_gpus_here(architectures: str) -> bool:

@@ -55,7 +55,8 @@ class FastForward:
         self._logged: set[str] = set()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        stack = self._stack()
+        if (stack := self._stack()) is None:
+            raise ReferenceError("this forward's model has been deleted; keep a reference to it")
         if not _is_compiling():
             try:
                 return self._fast_stack(stack)(stack, args, kwargs)
@@ -64,7 +65,7 @@ class FastForward:
         return type(stack).forward(stack, *args, **kwargs)
 
     def _fast_stack(self, stack: nn.Module) -> FastStack:
-        if torch.jit.is_tracing() or forward_ad._current_level >= 0:
+        if torch._C._get_tracing_state() or forward_ad._current_level >= 0:
             raise UnsupportedError("torch is tracing the call")
         prepared = self._prepared
         if prepared is None or not prepared.inspection.is_current():

@@ -83,7 +83,7 @@ def _tensors_of(decoded: Decoded) -> list[Tensor]:
 
 
 def _continue(op: Op, random: Random, *, like: str, batch: int, tokens: int) -> None:
-    """The first call copies the past in, and the second appends to it. Blocks share so many keys."""
+    """The first call copies the past in, and the second appends to it. Two blocks share it."""
     shape = Shape("tanh_gelu")
     if like == "Qwen3":
         shape = Shape("silu", kv_heads=2, head_size=128, windows=(0, 5))

@@ -117,7 +117,7 @@ void TokenGraph::append_projection(Host& host, const Array& input, std::span<con
 
   int rows = batch_ <= kFewRows ? kFewRows : kMaxRows;
   if (batch_ == 1) rows = 1;
-  const int steps_in_chunk = rows == kMaxRows ? kStepsInChunk<kMaxRows> : kStepsInChunk<1>;
+  const std::int64_t steps_in_chunk = rows == kMaxRows ? kStepsInChunk<kMaxRows> : kStepsInChunk<1>;
   const std::int64_t chunks =
       ceil_divide(linears[0].inputs() * input.element_bytes(), steps_in_chunk * kStepBytes);
   const std::int64_t finishing_warps = ceil_divide(batch_ * kTileOutputs, gpu::kWarp);
