@@ -43,6 +43,8 @@ def test_every_gpu_kernel_compiles_and_adam_for_every_architecture(nvrtc, cache)
     assert f"CUDA {major} " in result["drivers"]["sm_80"]
     result = prewarm("--arch", ARCHITECTURE_FOR_ALL[major])
     assert result["kernels"] == len(shipped_kernels("cuda"))
+    if major == 11:  # Only there do float16 and bfloat16 take different paths.
+        assert prewarm("--ops=generation", "--arch=7.5")["compiled"] > 0
 
 
 def test_all_of_the_kernel_header_compiles(nvrtc, cache, monkeypatch):

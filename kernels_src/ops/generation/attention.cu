@@ -53,7 +53,7 @@ __forceinline__ bool is_last_of(int splits, unsigned* arrivals) {
   bool is_last = false;
   if (threadIdx.x == 0) {
     const auto last = static_cast<unsigned>(splits - 1);
-    is_last = arrive(arrivals + (blockIdx.z * gridDim.y) + blockIdx.y, last) == last;
+    is_last = arrive(&arrivals[(blockIdx.z * gridDim.y) + blockIdx.y], last) == last;
   }
   return __syncthreads_or(is_last ? 1 : 0) != 0;
 }

@@ -115,7 +115,7 @@ __global__ void __launch_bounds__(kThreads, Rows < kMaxRows || kHasTensorCores<T
   float gate = 0;
   unrolled<kWarps>([&](int each) {
     if (each >= warps) return;
-    const float* totals = reinterpret_cast<const float*>(staging[each]);
+    const auto* totals = reinterpret_cast<const float*>(staging[each]);
     value += totals[threadIdx.x];
     gate += totals[threadIdx.x | (kTileOutputs / 2)];
   });

@@ -32,7 +32,8 @@ struct Fragment {
 // A weight is read once, so it stays out of the L1 cache. Other warps want the rest of its line.
 // A read-only load (.nc) would not do, since the assembler may move that to after the wait.
 template <int Words>
-__forceinline__ void load_weights(unsigned* words, const void* address) {
+__forceinline__ void load_weights(Fragment& fragment, int part, const void* address) {
+  unsigned* words = &fragment.words[int64_t{Words} * part];
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 750
   if constexpr (Words == 4) {
     asm volatile("ld.global.L1::no_allocate.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
@@ -65,7 +66,7 @@ class OutputMajorTile {
 
   __forceinline__ void load(Fragment& fragment, int step) const {
     unrolled<2>([&](int half) {
-      load_weights<4>(fragment.words + (4 * half), halves_[half] + (step * kStepInputs<T>));
+      load_weights<4>(fragment, half, halves_[half] + (step * kStepInputs<T>));
     });
   }
 
@@ -106,7 +107,7 @@ class InputMajorTile {
     constexpr int kWords = 8 / kInputsOfLane;
     unrolled<kInputsOfLane>([&](int i) {
       const int input = (step * kStepInputs<T>)+(kHasTensorCores<T> ? 2 * i : i);
-      load_weights<kWords>(fragment.words + (kWords * i), first_ + (int64_t{pitch_} * input));
+      load_weights<kWords>(fragment, i, first_ + (int64_t{pitch_} * input));
     });
   }
 
