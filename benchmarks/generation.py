@@ -95,8 +95,7 @@ def on_the_gpu() -> None:
 def memory_use(model: Any) -> str:
     def generate() -> int:
         model.generate(tokens_of(1, PROMPT), max_new_tokens=100, pad_token_id=0)
-        free, total = torch.cuda.mem_get_info()
-        return total - free
+        return torch.cuda.memory_allocated()
 
     weights = sum(each.nbytes for each in model.parameters())
     fresh = copy.deepcopy(model)

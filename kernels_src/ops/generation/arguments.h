@@ -23,6 +23,7 @@ constexpr int kMaxRows = 16;
 constexpr int kTileOutputs = 16;
 constexpr int kStepBytes = 64;
 constexpr int kMaxMatrices = 3;
+constexpr int kMaxInputSplits = 4;
 
 template <int Rows>
 constexpr int kStepsInChunk = Rows == kMaxRows ? 4 : 8;
@@ -44,6 +45,9 @@ struct Projection {
   const void* residual;
   void* output;
   int outputs;
+  // Without a norm or a gate, the grid's second axis may split the inputs among blocks.
+  float* partials;     // kThreads for each block.
+  unsigned* arrivals;  // One for each tile.
 };
 
 constexpr int kMaxHeadSize = 128;

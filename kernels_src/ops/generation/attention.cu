@@ -1,5 +1,6 @@
 // Attention for one new token. A block reads its split of one head's keys and values, for the
 // query heads that share them. It merges its warps' results, and the last block merges the splits'.
+#include "kernels_src/ops/generation/arrivals.h"
 #include "kernels_src/ops/generation/key_scans.h"
 #include "kernels_src/ops/generation/overlap.h"
 
@@ -28,34 +29,6 @@ __forceinline__ Partial<1> merged(const Partial<Size>* partials, int count, int 
     });
   }
   return result;
-}
-
-// Publishes the block's writes, and sees those of the blocks that came before. Returns their count,
-// which goes back to zero after `last`.
-__forceinline__ unsigned arrive(unsigned* count, unsigned last) {
-  unsigned before = 0;
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 700
-  asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
-               : "=r"(before)
-               : "l"(count), "r"(last)
-               : "memory");
-#else
-  __threadfence();
-  before = atomicInc(count, last);
-  __threadfence();
-#endif
-  return before;
-}
-
-// All threads of the block must call this.
-__forceinline__ bool is_last_of(int splits, unsigned* arrivals) {
-  __syncthreads();
-  bool is_last = false;
-  if (threadIdx.x == 0) {
-    const auto last = static_cast<unsigned>(splits - 1);
-    is_last = arrive(&arrivals[(blockIdx.z * gridDim.y) + blockIdx.y], last) == last;
-  }
-  return __syncthreads_or(is_last ? 1 : 0) != 0;
 }
 
 template <class T, int Size>
@@ -100,7 +73,8 @@ __global__ void __launch_bounds__(kThreads, 2) attend(const TokenAttention atten
     own.peak = result.peak;
     own.total = result.total;
   });
-  if (split.count == 1 || !is_last_of(split.count, attention.arrivals)) return;
+  unsigned* arrivals = &attention.arrivals[(blockIdx.z * gridDim.y) + blockIdx.y];
+  if (split.count == 1 || !is_last_of(split.count, arrivals)) return;
   each_query([&](int query, const Partial<Size>* of_splits) {
     const auto past_l1_cache = [](const float& value) { return __ldcg(&value); };
     store(query, merged<16>(of_splits, split.count, element, past_l1_cache));

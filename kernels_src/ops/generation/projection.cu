@@ -1,6 +1,7 @@
 // A token's matrix products, each fused with the norm before it and with the bias, activation and
 // residual after it. Their time is that of reading the weights, so a block asks for its first
 // weights before the previous kernel has ended, and asks for more as soon as it has used any.
+#include "kernels_src/ops/generation/arrivals.h"
 #include "kernels_src/ops/generation/overlap.h"
 #include "kernels_src/ops/generation/staged_inputs.h"
 #include "kernels_src/ops/inference/activations.h"
@@ -38,6 +39,20 @@ __forceinline__ auto tile_at(const TilePlace& place, const Projection& projectio
   }
 }
 
+// Returns true in the tile's last block, where `value` becomes the sum over all of its blocks.
+__forceinline__ bool merge_splits(const Projection& projection, bool has_value, float& value) {
+  const auto partial = [&](unsigned split) {
+    return &projection.partials[(((blockIdx.x * gridDim.y) + split) * kThreads) + threadIdx.x];
+  };
+  if (has_value) *partial(blockIdx.y) = value;
+  if (!is_last_of(static_cast<int>(gridDim.y), &projection.arrivals[blockIdx.x])) return false;
+  value = 0;
+  unrolled<kMaxInputSplits>([&](unsigned split) {
+    if (has_value && split < gridDim.y) value += __ldcg(partial(split));
+  });
+  return true;
+}
+
 template <class T>
 __forceinline__ float activated(const Projection& projection, float value, float gate) {
   if (projection.gated) {
@@ -60,6 +75,8 @@ __global__ void __launch_bounds__(kThreads, Rows < kMaxRows || kHasTensorCores<T
   __shared__ uint4 staging[kWarps][Rows * Inputs::kPitch / gpu::kLanesOf<T>];
   const int warp = this_warp();
   const int warps = static_cast<int>(blockDim.x / kWarp);
+  const int first_chunk = (static_cast<int>(blockIdx.y) * warps) + warp;
+  const int stride = warps * static_cast<int>(gridDim.y);
   const int steps = projection.inputs / kStepInputs<T>;
   T* staged = reinterpret_cast<T*>(staging[warp]);
 
@@ -71,7 +88,7 @@ __global__ void __launch_bounds__(kThreads, Rows < kMaxRows || kHasTensorCores<T
     if ((chunk * kSteps) + i < steps) tile.load(weights[i], (chunk * kSteps) + i);
   };
   Inputs inputs(projection);
-  inputs.fetch_norm(warp);
+  inputs.fetch_norm(first_chunk);
   // At the end, each of the first threads finishes one output of one row.
   const int row = static_cast<int>(threadIdx.x / kTileOutputs);
   const int column = static_cast<int>(threadIdx.x % kTileOutputs);
@@ -82,27 +99,27 @@ __global__ void __launch_bounds__(kThreads, Rows < kMaxRows || kHasTensorCores<T
     return finishes && data != nullptr ? static_cast<const T*>(data)[at] : T{};
   };
   const T bias = or_zero(place.matrix.bias, place.first + column);
-  unrolled<kSteps>([&](int i) { fetch_weights(warp, i); });
+  unrolled<kSteps>([&](int i) { fetch_weights(first_chunk, i); });
   const auto arrange = [&] { unrolled<kSteps>([&](int i) { tile.arrange(weights[i]); }); };
-  if (warp * kSteps < steps) arrange();
+  if (first_chunk * kSteps < steps) arrange();
 
   wait_for_previous_kernel();
-  inputs.fetch(warp);
+  inputs.fetch(first_chunk);
   const T residual = or_zero(projection.residual, index);
   if (projection.norm.gamma != nullptr) inputs.measure_rows(warp);
   auto sums = empty_sums<T, decltype(tile), Rows>();
 #pragma unroll 1
-  for (int chunk = warp; chunk * kSteps < steps; chunk += warps) {
+  for (int chunk = first_chunk; chunk * kSteps < steps; chunk += stride) {
     inputs.stage(staged, chunk);
     __syncwarp();
-    const bool has_more = (chunk + warps) * kSteps < steps;
+    const bool has_more = (chunk + stride) * kSteps < steps;
     if (has_more) {
-      inputs.fetch_norm(chunk + warps);
-      inputs.fetch(chunk + warps);
+      inputs.fetch_norm(chunk + stride);
+      inputs.fetch(chunk + stride);
     }
     unrolled<kSteps>([&](int i) {
       sums.add(weights[i], staged + (i * kStepInputs<T>), Inputs::kPitch);
-      fetch_weights(chunk + warps, i);
+      fetch_weights(chunk + stride, i);
     });
     __syncwarp();
     if (has_more) arrange();
@@ -110,16 +127,18 @@ __global__ void __launch_bounds__(kThreads, Rows < kMaxRows || kHasTensorCores<T
   sums.write(reinterpret_cast<float*>(staged));
   __syncthreads();
 
-  if (!finishes) return;
-  float value = bias;
+  float value = 0;
   float gate = 0;
   unrolled<kWarps>([&](int each) {
-    if (each >= warps) return;
+    if (!finishes || each >= warps) return;
     const auto* totals = reinterpret_cast<const float*>(staging[each]);
     value += totals[threadIdx.x];
     gate += totals[threadIdx.x | (kTileOutputs / 2)];
   });
-  static_cast<T*>(projection.output)[index] = activated<T>(projection, value, gate) + residual;
+  if (gridDim.y > 1 && !merge_splits(projection, finishes, value)) return;
+  if (!finishes) return;
+  static_cast<T*>(projection.output)[index] =
+      activated<T>(projection, value + bias, gate) + residual;
 }
 
 }  // namespace ds_jit::generation

@@ -84,9 +84,9 @@ def _tensors_of(decoded: Decoded) -> list[Tensor]:
 
 def _continue(op: Op, random: Random, *, like: str, batch: int, tokens: int) -> None:
     """The first call copies the past in, and the second appends to it. Two blocks share it."""
-    shape = Shape("tanh_gelu")
+    shape = Shape("tanh_gelu", mlp_width=2080)
     if like == "Qwen3":
-        shape = Shape("silu", kv_heads=2, head_size=128, windows=(0, 5))
+        shape = Shape("silu", mlp_width=2080, kv_heads=2, head_size=128, windows=(0, 5))
     stack = random_stack(shape, random)
     run = Runner(op, stack)
     past = list(random(2 * len(stack.layers), batch, shape.kv_heads, 300, shape.head_size))

@@ -15,7 +15,8 @@ const ShippedKernel prepare_prompt_kernel({.file = "ops/generation/prompt.cu",
                                            .variants = each_of(kFloatTypes),
                                            .ops = {&op}});
 
-// A product's bias is left to the kernel that reads the product next.
+// A product's bias is left to the kernel that reads the product next. The host limits the speed,
+// so the layers share their working arrays instead of allocating them.
 class Prompt {
  public:
   Prompt(Host& host, const Stack& stack, const Request& request, const KvBuffer& cache)
@@ -24,30 +25,32 @@ class Prompt {
         request_(request),
         cache_(cache),
         operands_(host, request.embeddings, "inputs_embeds"),
-        residual_(request.embeddings) {}
+        residual_(request.embeddings),
+        normed_(inference::Norm(operands_, residual_, stack.layers[0].attention_norm).run()) {}
 
   HiddenStates run() {
     HiddenStates states;
-    Array normed = inference::Norm(operands_, residual_, stack_.layers[0].attention_norm).run();
     for (int index = 0; index < stack_.depth(); ++index) {
       const Layer& layer = stack_.layers[index];
       if (request_.keeps_layer_inputs) states.layer_inputs.push_back(residual_);
-      normed = add_and_normalize(attend(index, normed), layer.attention_output, layer.mlp_norm,
-                                 index == 0 || request_.keeps_layer_inputs);
+      add_and_normalize(attend(index), layer.attention_output, layer.mlp_norm,
+                        index == 0 || request_.keeps_layer_inputs);
       const bool is_last = index + 1 == stack_.depth();
-      normed = add_and_normalize(
-          activate(layer, normed), layer.down,
-          is_last ? stack_.final_norm : stack_.layers[index + 1].attention_norm, false);
+      add_and_normalize(activate(layer), layer.down,
+                        is_last ? stack_.final_norm : stack_.layers[index + 1].attention_norm,
+                        false);
     }
-    states.last = normed;
+    states.last = normed_;
     return states;
   }
 
  private:
-  [[nodiscard]] Array product(const Array& input, std::span<const Linear> linears) const {
+  const Array& product(const Array& input, std::span<const Linear> linears, Array& output) const {
     std::int64_t outputs = 0;
     for (const Linear& linear : linears) outputs += linear.outputs();
-    Array output = operands_.empty({request_.batch(), request_.tokens(), outputs});
+    if (!output || output.columns() != outputs) {
+      output = operands_.empty({request_.batch(), request_.tokens(), outputs});
+    }
     const std::int64_t rows = output.rows();
     std::int64_t first = 0;
     for (const Linear& linear : linears) {
@@ -60,16 +63,16 @@ class Prompt {
   }
 
   // The residual stream is updated in place, unless the caller has its present values.
-  Array add_and_normalize(const Array& input, const Linear& linear, const Norm& next,
-                          bool residual_is_shared) {
-    const inference::Norm norm(operands_, product(input, {&linear, 1}), next, residual_,
-                               linear.bias);
+  void add_and_normalize(const Array& input, const Linear& linear, const Norm& next,
+                         bool residual_is_shared) {
+    const inference::Norm norm(operands_, product(input, {&linear, 1}, update_), next, residual_,
+                               linear.bias, normed_);
     if (residual_is_shared) residual_ = operands_.empty(residual_.shape);
-    return norm.run(residual_);
+    norm.run(residual_);
   }
 
-  [[nodiscard]] Array activate(const Layer& layer, const Array& normed) const {
-    Array up = product(normed, layer.up);
+  [[nodiscard]] Array activate(const Layer& layer) {
+    const Array& up = product(normed_, layer.up, up_);
     if (layer.up.size() > 1) return inference::gate(host_, up, {}, layer.activation);
     inference::add_bias(host_, up, layer.up[0].bias, layer.activation);
     return up;
@@ -83,9 +86,9 @@ class Prompt {
     return fused.data + (heads_before * stack_.head_size * fused.element_bytes());
   }
 
-  [[nodiscard]] Array attend(int index, const Array& normed) const {
+  [[nodiscard]] Array attend(int index) {
     const Layer& layer = stack_.layers[index];
-    const Array qkv = product(normed, layer.qkv);
+    const Array& qkv = product(normed_, layer.qkv, qkv_);
     const std::int64_t heads = qkv.columns() / stack_.head_size;
     const std::int64_t tokens = request_.tokens();
     cuda::Geometry geometry = in_blocks(qkv.rows(), kThreads);
@@ -112,7 +115,8 @@ class Prompt {
   const Request& request_;
   const KvBuffer& cache_;
   Operands operands_;
-  Array residual_;
+  Array residual_, normed_;
+  Array qkv_, up_, update_;
 };
 
 }  // namespace

@@ -75,8 +75,12 @@ TokenGraph::TokenGraph(Host& host, const Stack& stack, std::int64_t batch, int s
                                    static_cast<unsigned>(batch)},
                           .block = {kThreads, 1, 1}},
       state_(host.empty({sizeof(TokenState)}, DType::kUInt8, stack.like().device)),
-      arrivals_(host.empty({batch, attention_geometry_.grid[1]}, DType::kInt32, state_.device)),
-      partials_(host.empty({batch, stack.heads, attention_geometry_.grid[0], kPartialFloats},
+      multiprocessors_(cuda::multiprocessors_of(state_.device.index)),
+      arrivals_(
+          host.empty({std::max<std::int64_t>(batch * attention_blocks(stack), multiprocessors_)},
+                     DType::kInt32, state_.device)),
+      partials_(host.empty({std::max(batch * stack.heads * splits * kPartialFloats,
+                                     2 * multiprocessors_ * kThreads)},
                            DType::kFloat32, state_.device)),
       layer_inputs_(host.empty({stack.depth() + 1, batch, 1, stack.width()}, stack.like())),
       qkv_(host.empty({batch, stack.qkv_width()}, stack.like())),
@@ -106,7 +110,9 @@ void TokenGraph::append_projection(Host& host, const Array& input, std::span<con
                         .gated = linears.size() == 2,
                         .activation = extras.activation,
                         .residual = extras.residual.data,
-                        .output = output.data};
+                        .output = output.data,
+                        .partials = reinterpret_cast<float*>(partials_.data),
+                        .arrivals = reinterpret_cast<unsigned*>(arrivals_.data)};
   int products = 0;
   for (size_t i = 0; i < linears.size(); ++i) {
     const int outputs = static_cast<int>(linears[i].outputs());
@@ -123,8 +129,15 @@ void TokenGraph::append_projection(Host& host, const Array& input, std::span<con
   const std::int64_t finishing_warps = ceil_divide(batch_ * kTileOutputs, gpu::kWarp);
   const auto warps = std::clamp<std::int64_t>(chunks, finishing_warps, kWarps);
   const int layout = linears[0].is_input_major() ? 1 : 0;
-  append(chain_, host, project_kernel.on(input.device, {input.dtype, layout, rows}),
-         in_blocks(products / kTileOutputs, static_cast<unsigned>(warps * gpu::kWarp)), projection);
+  const int tiles = products / kTileOutputs;
+  cuda::Geometry geometry = in_blocks(tiles, static_cast<unsigned>(warps * gpu::kWarp));
+  if (extras.norm == nullptr) {  // A narrow matrix would otherwise leave much of the GPU idle.
+    const std::int64_t room = (input.dtype == DType::kFloat32 ? 1 : 2) * multiprocessors_;
+    const std::int64_t wanted = std::min(ceil_divide(chunks, warps), room / tiles);
+    geometry.grid[1] = static_cast<unsigned>(std::clamp<std::int64_t>(wanted, 1, kMaxInputSplits));
+  }
+  append(chain_, host, project_kernel.on(input.device, {input.dtype, layout, rows}), geometry,
+         projection);
 }
 
 void TokenGraph::append_attention(Host& host, int layer) {

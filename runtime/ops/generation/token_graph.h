@@ -34,8 +34,10 @@ class TokenGraph {
   const Stack& stack_;
   std::int64_t batch_;
   cuda::Geometry attention_geometry_;
-  Array state_, arrivals_, partials_;
-  Array layer_inputs_;  // One more than there are layers.
+  Array state_;
+  std::int64_t multiprocessors_;
+  Array arrivals_, partials_;  // For each kernel in turn whose blocks share a result.
+  Array layer_inputs_;         // One more than there are layers.
   Array qkv_, context_, attended_, activated_;
   cuda::KernelChain chain_;
 };

@@ -11,14 +11,14 @@ const ShippedKernel normalize_kernel({.file = "ops/inference/norm.cu",
                                       .ops = {&transformer_inference}});
 
 Norm::Norm(const Operands& operands, const Array& input, const Weights& weights,
-           const Array& residual, const Array& bias)
+           const Array& residual, const Array& bias, const Array& output)
     : host_(operands.host()),
       input_(operands.contiguous(input, "input")),
       residual_(residual ? operands.with_shape(residual, "residual", input.shape) : Array()),
       bias_(operands.with_size_or_absent(bias, "bias", input.columns())),
       gamma_(operands.with_size(weights.gamma, "gamma", input.columns())),
       beta_(weights.beta ? operands.with_size(weights.beta, "beta", input.columns()) : Array()),
-      output_(operands.empty(input.shape)),
+      output_(output ? output : operands.empty(input.shape)),
       epsilon_(weights.epsilon) {}
 
 Normalization Norm::arguments() const {

@@ -19,9 +19,9 @@ class Norm {
     float epsilon;
   };
 
-  // Checks everything, and launches nothing.
+  // Checks everything but `output`, which is allocated if it is absent. Launches nothing.
   Norm(const Operands& operands, const Array& input, const Weights& weights,
-       const Array& residual = {}, const Array& bias = {});
+       const Array& residual = {}, const Array& bias = {}, const Array& output = {});
 
   [[nodiscard]] const Array& input() const { return input_; }
   [[nodiscard]] const Array& residual() const { return residual_; }

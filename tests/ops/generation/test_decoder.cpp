@@ -88,6 +88,9 @@ TEST_CASE_FIXTURE(Generating, "a token's graph covers every output, for each dty
           CHECK(made[i].threads() >= batch * kTileOutputs);
           CHECK(made[i].threads() <= kThreads);
         }
+        CHECK(made[3].geometry.grid[1] == 1);
+        CHECK(made[4].geometry.grid[1] >= 3);
+        CHECK(made[4].geometry.grid[1] <= kMaxInputSplits);
         const auto attention = made[1].argument<TokenAttention>();
         const int shared = dtype == DType::kFloat32 ? 1 : kSharedQueries;
         CHECK(made[1].variant == format_text("{}/{}", name_of(dtype), gated ? 128 : 64));
@@ -95,7 +98,8 @@ TEST_CASE_FIXTURE(Generating, "a token's graph covers every output, for each dty
         CHECK(made[1].geometry.grid[1] == model.kv_heads * attention.blocks_in_group);
         CHECK(made[1].geometry.grid[2] == batch);
         const auto start = made[5].argument<TokenStart>();
-        CHECK(start.arrival_count == batch * made[1].geometry.grid[1]);
+        CHECK(start.arrival_count >=
+              std::max<std::int64_t>(batch * made[1].geometry.grid[1], made[4].blocks()));
         CHECK(start.packets * 16 == batch * kWidth * traits_of(dtype).size);
         CHECK(made[5].blocks() * made[5].threads() >= std::max(start.packets, start.arrival_count));
       }

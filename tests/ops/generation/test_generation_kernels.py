@@ -58,6 +58,7 @@ def test_widths_around_a_warp_s_chunk_and_a_block_s(activation, batch, random):
         (992, 1056),
         (2048, 4128),
         (2080, 32),
+        (64, 8224),
     ]:
         sequences = Sequences(Shape(activation, width, mlp_width, windows=(0,)), random, batch)
         sequences.add(2)
