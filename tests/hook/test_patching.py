@@ -218,11 +218,7 @@ def test_a_module_is_missed_only_in_releases_that_should_have_it(
     inside = [patch for patch in PATCHES if patch.module.startswith("deepspeed.")]
     Patcher(inside).patch("deepspeed", package)
     unmissed = {patch.module for patch in inside} - {each["module"] for each in skipped.so_far()}
-    assert {name.rpartition(".")[2] for name in unmissed} == {
-        "env_report",
-        "ds_transformer",
-        *excused,
-    }
+    assert {name.rpartition(".")[2] for name in unmissed} == {"env_report", *excused}
 
 
 @pytest.mark.parametrize("imports", ["deepspeed, ds_jit", "ds_jit, deepspeed"])
