@@ -99,7 +99,7 @@ TEST_CASE_FIXTURE(Generating, "a token's graph covers every output, for each dty
         CHECK(made[1].geometry.grid[2] == batch);
         const auto start = made[5].argument<TokenStart>();
         CHECK(start.arrival_count >=
-              std::max<std::int64_t>(batch * made[1].geometry.grid[1], made[4].blocks()));
+              std::max(std::int64_t{batch} * made[1].geometry.grid[1], made[4].blocks()));
         CHECK(start.packets * 16 == batch * kWidth * traits_of(dtype).size);
         CHECK(made[5].blocks() * made[5].threads() >= std::max(start.packets, start.arrival_count));
       }
