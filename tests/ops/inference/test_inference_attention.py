@@ -184,7 +184,7 @@ def test_layers_are_apart_and_a_prompt_can_be_repeated(op, random):
         assert_attention(layer.run(op, token, number=number)[0], expected[:, -1:])
 
 
-def test_a_captured_prompt_and_token_replay_after_the_cache_has_moved_on(op, random):
+def test_a_captured_token_continues_the_latest_prompt_of_its_size(op, random):
     layer = Layer(rotary=32)
     qkv = random(2, 10, layer.width)
     prompt_graph, token_graph = torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()
@@ -193,11 +193,15 @@ def test_a_captured_prompt_and_token_replay_after_the_cache_has_moved_on(op, ran
         token = layer.run(op, qkv[:, 9:])[0]
     with torch.cuda.graph(prompt_graph):
         whole = layer.run(op, qkv)[0]
-    layer.run(op, random(2, 10, layer.width))
+
+    later = random(2, 9, layer.width)
+    layer.run(op, later)
+    token_graph.replay()
+    assert_attention(token, layer.expect(torch.cat([later, qkv[:, 9:]], 1))[0][:, 9:])
 
     qkv[:, 9:] = random(2, 1, layer.width)
-    token_graph.replay()
     prompt_graph.replay()
+    token_graph.replay()
     assert_attention(whole, layer.expect(qkv)[0])
     assert_attention(token, layer.expect(qkv)[0][:, 9:])
 
