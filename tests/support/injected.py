@@ -24,5 +24,8 @@ def assert_logits_match(finished, cases):
     assert result["errors"] == {
         case: pytest.approx(0, abs=TOLERANCES[case.split(":")[1]]) for case in cases
     }, finished.stderr[-3000:]
-    assert any("::matvec" in kernel or "::project" in kernel for kernel in result["kernels"])
+    # BERT generates nothing, and the products of a whole prompt go to cuBLAS.
+    generates = not all(case.startswith("bert:") for case in cases)
+    signs = ("::matvec", "::project") if generates else ("::normalize",)
+    assert any(sign in kernel for sign in signs for kernel in result["kernels"])
     assert not result["warnings"]

@@ -39,6 +39,11 @@ def tiny_model(name, device, dtype=torch.float32, **more):
     with torch.no_grad():
         for parameter in model.parameters():  # Biases of zero and norms of one would hide mistakes.
             parameter += 0.06 * torch.randn_like(parameter)
+    for (
+        module
+    ) in model.modules():  # Some releases leave it behind, and fail when they return to it.
+        if "original_inv_freq" in vars(module):
+            module.original_inv_freq = module.original_inv_freq.to(device)
     return model.to(device, dtype)
 
 
