@@ -33,7 +33,8 @@ demo: install
 	python examples/finetune.py
 
 build/nvrtc%: | $(VENV)/.ready
-	uv pip install -q --target $@ nvidia-cuda-nvrtc-cu$* nvidia-cuda-runtime-cu$*
+	uv pip install -q --target $@ nvidia-cuda-nvrtc-cu$* nvidia-cuda-runtime-cu$* \
+	  $(if $(filter 12,$*),nvidia-cuda-cccl-cu12 nvidia-cuda-nvcc-cu12 nvidia-curand-cu12)
 
 test: install build/nvrtc11 build/nvrtc12
 	cmake --build build/native --target cpp_tests
@@ -111,6 +112,7 @@ benchmark: install
 	  python benchmarks/optimizers.py $$device --json build/optimizers_$$device.json && \
 	  python benchmarks/launch.py $$device && \
 	  python benchmarks/portable.py $$device bandwidth && \
+	  python benchmarks/rows.py $$device && \
 	  python benchmarks/portable.py $$device memory || exit; \
 	done
 

@@ -10,6 +10,8 @@
 #include "base/text.h"
 #include "jit/elf_object.h"
 #include "jit/file_overlay.h"
+#include "jit/options.h"
+#include "jit/properties.h"
 #include "jit/signature.h"
 
 namespace ds_jit::jit {
@@ -24,7 +26,8 @@ std::vector<std::string> command_line(const Job& job, const Target& target) {
       "-discard-value-names -disable-llvm-verifier -disable-free -fstack-size-section",
       " ");
   arguments.insert(arguments.end(), {"-target-cpu", target.name()});
-  arguments.insert(arguments.end(), job.source.options.begin(), job.source.options.end());
+  const std::vector<std::string> options = with_one_standard(job.source.options);
+  arguments.insert(arguments.end(), options.begin(), options.end());
   return arguments;
 }
 
@@ -61,13 +64,15 @@ Binary Clang::compile(const Job& job, const Target& target) const {
   if (result.end != platform::ProcessResult::End::kSucceeded) {
     fail_to_compile(job, target, result.errors);
   }
+  Properties properties;
   try {
-    const ElfObject within_limits(result.output);
+    properties.local_bytes =
+        ElfObject(result.output).stack_use().bytes;  // It checks the limits too.
   } catch (const CompileError& error) {
     fail_to_compile(job, target, error.what());
   }
   return {.symbol = kEntryName,
-          .signature = extract_signature(result.output),
+          .signature = extract_signature(result.output) + properties.text(),
           .bytes = std::move(result.output)};
 }
 

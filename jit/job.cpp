@@ -1,6 +1,7 @@
 #include "jit/job.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -96,6 +97,18 @@ std::string_view include_hint(std::string_view log) {
          "C++ library; on a GPU, <cuda/std/...> stands in for it.";
 }
 
+// Whether the source is a torch extension, or launches its kernels itself.
+bool has_host_code(const Source& source) {
+  constexpr std::array kSigns{"torch/extension.h", "ATen/", "PYBIND11_MODULE", "<<<"};
+  return std::ranges::any_of(kSigns, [&](const char* sign) { return contains(source.text, sign); });
+}
+
+std::string_view host_code_hint(const Job& job) {
+  if (!has_host_code(job.source)) return "";
+  return "\nA Program holds only kernels, and this source also has host code. Leave out torch's "
+         "headers and the functions that launch with <<<>>>, and launch from Python instead.";
+}
+
 }  // namespace
 
 Job Job::make(Source source, std::string kernel, Style style, Backend backend) {
@@ -132,8 +145,11 @@ Job Job::remade_for(Backend wanted) const {
 }
 
 std::string Job::translation_unit() const {
-  std::string unit = format_text(
-      "#include <{}>\n", source.headers.contains(kEntryHeader) ? kEntryHeader : kSignatureHeader);
+  const char* prologue = kSignatureHeader;
+  for (const char* larger : {kEntryHeader, kProgramHeader}) {
+    if (source.headers.contains(larger)) prologue = larger;
+  }
+  std::string unit = format_text("#include <{}>\n", prologue);
   for (const auto& [name, value] : source.defines) {
     unit += format_text("#define {} {}\n", name, value);
   }
@@ -148,8 +164,9 @@ void fail_to_compile(const Job& job, const Target& target, std::string_view log)
         "leaves it out for {}",
         job.source.name, job.kernel, *complaint, target.name());
   }
-  fail<CompileError>("{} in {} does not compile for {}:\n{}{}{}", job.kernel, job.source.name,
-                     target.name(), trim(log), include_hint(log), style_hint(job));
+  fail<CompileError>("{} in {} does not compile for {}:\n{}{}{}{}", job.kernel, job.source.name,
+                     target.name(), trim(log), include_hint(log), host_code_hint(job),
+                     style_hint(job));
 }
 
 }  // namespace ds_jit::jit

@@ -28,13 +28,16 @@ Files files_in(std::string_view folder) {
 
 Files standard_headers(Backend backend) {
   Files files = files_in("kernels_src/include/standard/");
+  std::string numeric_limits = std::move(files.extract("numeric_limits.h").mapped());
+  files["stdio.h"] = "";  // Every program has printf.
   if (backend == Backend::kCuda) {
     // NVRTC has built in what kernels use of these.
-    for (const char* name : {"assert.h", "stdio.h", "stdlib.h", "string.h"}) files[name] = "";
+    for (const char* name : {"assert.h", "stdlib.h", "string.h"}) files[name] = "";
   }
   for (const auto& [name, text] : Files(files)) {
     files["c" + name.substr(0, name.size() - 2)] = format_text("#include <{}>\n", name);
   }
+  files["limits"] = std::move(numeric_limits);
   if (backend == Backend::kCuda) {
     // And of these, whose real text is for the host.
     for (const char* name : {"cuda.h", "cuda_runtime.h", "device_launch_parameters.h"}) {

@@ -1,6 +1,7 @@
 #include "jit/nvrtc.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <optional>
 #include <set>
@@ -8,6 +9,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "jit/nvrtc_executable/protocol.h"
+#include "jit/options.h"
+#include "platform/files.h"
 
 namespace ds_jit::jit {
 namespace {
@@ -52,19 +55,49 @@ NvrtcChoice choose(std::span<const fs::path> libraries, const Nvrtc::Setup& setu
       wanted, reasons);
 }
 
+bool lacks_a_cuda_header(std::string_view log) {
+  constexpr std::array kStarts{"cuda",    "cub/",
+                               "curand",  "cuComplex",
+                               "crt/",    "nv/",
+                               "thrust/", "cooperative_groups",
+                               "mma.h",   "math_constants",
+                               "vector_", "device_",
+                               "sm_"};
+  return std::ranges::any_of(kStarts, [&](const char* start) {
+    return contains(log, std::string("source file \"") + start);
+  });
+}
+
+// NVRTC prefers a header in memory even to a file beside the including one, and the parts of
+// cooperative groups include each other by names as common as "helpers.h".
+std::string hidden_header_hint(const Source& source, const std::vector<fs::path>& folders) {
+  if (folders.empty() || !contains(source.text, "cooperative_groups")) return "";
+  for (const auto& [name, text] : source.headers) {
+    if (platform::file_info(folders.front() / "cooperative_groups/details" /
+                            path_from_utf8(name))) {
+      return format_text("headers['{}'] hides a header of cooperative groups; rename it.", name);
+    }
+  }
+  return "";
+}
+
 }  // namespace
 
 Binary Nvrtc::compile(const Job& job, const Target& target) const {
-  std::vector<std::string> options = job.source.options;
+  std::vector<std::string> options = with_one_standard(job.source.options);
   // NVRTC's own cache starts the driver, and hides the diagnostics of a repeated compile.
   if (version() >= CudaVersion{.major = 12, .minor = 9}) options.emplace_back("--no-cache");
   // Shipped kernels use neither textures nor the device runtime, whose declarations take time.
   if (job.source.has_all_headers && version() >= CudaVersion{.major = 12, .minor = 4}) {
     options.emplace_back("--minimal");
   }
+  if (!job.source.has_all_headers) options.emplace_back("--ptxas-options=-v");  // For Properties.
   const bool may_need_headers = setup_.header_folders && !job.source.has_all_headers;
   const auto folders =
       may_need_headers ? setup_.header_folders(version().major) : std::vector<fs::path>();
+  // CUDA's headers include their siblings. The child works in the first of these folders, so this
+  // process's working directory still stays out of the compile.
+  if (!folders.empty()) std::erase(options, kNoSourceInclude);
 
   namespace key = nvrtc_protocol;
   Files request = job.source.headers;
@@ -76,10 +109,8 @@ Binary Nvrtc::compile(const Job& job, const Target& target) const {
 
   const auto result = setup_.process.run({}, pack_files(request));
   if (result.end != platform::ProcessResult::End::kSucceeded) {
-    const bool lacks_cuda_header = result.errors.find("source file \"cu") != std::string::npos ||
-                                   result.errors.find("source file \"crt/") != std::string::npos ||
-                                   result.errors.find("source file \"nv/") != std::string::npos;
-    fail_to_compile(job, target, result.errors + (lacks_cuda_header ? how_to_get_headers() : ""));
+    const std::string advice = lacks_a_cuda_header(result.errors) ? how_to_get_headers() : "";
+    fail_to_compile(job, target, result.errors + advice + hidden_header_hint(job.source, folders));
   }
   return key::decode(result.output);
 }
@@ -87,9 +118,10 @@ Binary Nvrtc::compile(const Job& job, const Target& target) const {
 std::string Nvrtc::how_to_get_headers() const {
   const int major = version().major;
   const std::string packages =
-      major >= 13
-          ? format_text("\"cuda-toolkit[cudart,cccl,crt]=={}.*\"", version().text())
-          : format_text("nvidia-cuda-runtime-cu{0} nvidia-cuda-cccl-cu{0} nvidia-cuda-nvcc-cu{0}",
+      major >= 13 ? format_text("\"cuda-toolkit[cudart,cccl,crt,curand]=={}.*\"", version().text())
+                  : format_text(
+                        "nvidia-cuda-runtime-cu{0} nvidia-cuda-cccl-cu{0} nvidia-cuda-nvcc-cu{0} "
+                        "nvidia-curand-cu{0}",
                         major);
   return format_text("For CUDA {}'s own headers, run `pip install {}`.", major, packages);
 }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "jit/properties.h"
 #include "jit/signature.h"
 #include "platform/files.h"
 #include "platform/library.h"
@@ -93,15 +94,18 @@ Binary NvrtcLibrary::compile(const std::string& source, const Files& headers,
   Program program(api_, source, headers);
   program.request_name(kEntryName);
   program.request_name(signature);
-  if (const int status = program.compile(options); status != 0) {
-    std::string log = program.read(api_.nvrtcGetProgramLogSize, api_.nvrtcGetProgramLog);
-    std::erase(log, '\0');
-    throw CompileError(trim(log).empty() ? api_.nvrtcGetErrorString(status) : log);
-  }
-  return {.symbol = program.mangled_name(kEntryName),
-          .signature = extract_signature(program.mangled_name(signature)),
+  const int status = program.compile(options);
+  std::string log = program.read(api_.nvrtcGetProgramLogSize, api_.nvrtcGetProgramLog);
+  std::erase(log, '\0');
+  if (status != 0) throw CompileError(trim(log).empty() ? api_.nvrtcGetErrorString(status) : log);
+
+  const std::string symbol = program.mangled_name(kEntryName);
+  const std::string ptx = program.read(api_.nvrtcGetPTXSize, api_.nvrtcGetPTX);
+  return {.symbol = symbol,
+          .signature = extract_signature(program.mangled_name(signature)) +
+                       Properties::of_gpu_kernel(symbol, ptx, log).text(),
           .bytes = kind == Target::Kind::kPtx
-                       ? program.read(api_.nvrtcGetPTXSize, api_.nvrtcGetPTX)
+                       ? ptx
                        : program.read(api_.nvrtcGetCUBINSize, api_.nvrtcGetCUBIN)};
 }
 

@@ -1,10 +1,24 @@
 #include "jit/signature.h"
 
+#include <cstdint>
+#include <utility>
+
 #include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
 
 namespace ds_jit::jit {
+namespace {
+
+bool is_sound(const detail::Parameter& code, const Signature& before) {
+  if (code.size == 0 || code.dtype > DType::kFloat64 || code.passing > Passing::kMember)
+    return false;
+  if (code.passing != Passing::kMember) return true;
+  return !before.empty() && code.size <= before.back().size &&
+         std::cmp_greater_equal(code.size, traits_of(code.dtype).size);
+}
+
+}  // namespace
 
 std::string extract_signature(std::string_view compiler_output) {
   // Each code is mangled as Lj<number>E.
@@ -22,22 +36,40 @@ std::string extract_signature(std::string_view compiler_output) {
 Signature parse_signature(std::string_view text) {
   Signature signature;
   for (const std::string& word : split(text, " ")) {
-    const Parameter parameter = Parameter::decode(parse_number<unsigned>(word).value_or(0));
-    if (parameter.size == 0 || parameter.dtype > DType::kFloat64 ||
-        parameter.passing > Passing::kSpan) {
-      fail<CompileError>("'{}' is not a kernel signature", text);
+    if (contains(word, "=")) continue;  // One of the Properties.
+    const auto code = Parameter::decode(parse_number<unsigned>(word).value_or(0));
+    if (!is_sound(code, signature)) fail<CompileError>("'{}' is not a kernel signature", text);
+    if (code.passing == Passing::kMember) {
+      signature.back().members.push_back(code);
+    } else {
+      signature.push_back({code});
     }
-    signature.push_back(parameter);
   }
   return signature;
 }
 
+int Parameter::rank() const {
+  const auto words = static_cast<int>(size / sizeof(std::int64_t));
+  return passing == Passing::kView ? (words - 1) / 2 : words;
+}
+
 std::string type_name(const Parameter& parameter) {
   const std::string_view element = traits_of(parameter.dtype).cpp_name;
-  if (parameter.passing == Passing::kValue) return std::string(element);
   const std::string_view qualifier = parameter.writable ? "" : "const ";
-  return parameter.passing == Passing::kSpan ? format_text("ds_jit::span<{}{}>", qualifier, element)
-                                             : format_text("{}{}*", qualifier, element);
+  switch (parameter.passing) {
+    case Passing::kPointer:
+      return format_text("{}{}*", qualifier, element);
+    case Passing::kSpan:
+      return format_text("ds_jit::span<{}{}>", qualifier, element);
+    case Passing::kView:
+      return format_text("ds_jit::view<{}{}, {}>", qualifier, element, parameter.rank());
+    case Passing::kIndex:
+      return format_text("ds_jit::index<{}>", parameter.rank());
+    case Passing::kTeam:
+      return "ds_jit::team";
+    default:
+      return std::string(element);
+  }
 }
 
 }  // namespace ds_jit::jit

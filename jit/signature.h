@@ -36,17 +36,32 @@ inline const DTypeTraits& traits_of(DType dtype) {
       {"bfloat16", "ds_jit::bfloat16", 2},
       {"float32", "float", 4},
       {"float64", "double", 8},
+      {"float8", "struct", 1},
+      {"complex32", "struct", 4},
+      {"complex64", "struct", 8},
+      {"complex128", "struct", 16},
   });
-  static_assert(kTraits.size() == static_cast<size_t>(DType::kFloat64) + 1);
+  static_assert(kTraits.size() == static_cast<size_t>(DType::kComplex128) + 1);
   return kTraits[static_cast<size_t>(dtype)];
 }
+
+// Whether a kernel has a number type for the dtype, and whether that is a floating-point one.
+constexpr bool is_number(DType dtype) { return DType::kBool <= dtype && dtype <= DType::kFloat64; }
+constexpr bool is_real(DType dtype) { return DType::kFloat16 <= dtype && dtype <= DType::kFloat64; }
+constexpr bool is_complex(DType dtype) { return dtype >= DType::kComplex32; }
 
 }  // namespace ds_jit
 
 namespace ds_jit::jit {
 
-using detail::Parameter;
 using detail::Passing;
+
+struct Parameter : detail::Parameter {
+  // The numbers that a struct consists of. Empty if the compiler could not describe them all.
+  std::vector<detail::Parameter> members;
+
+  [[nodiscard]] int rank() const;  // Of a view or an index.
+};
 
 // A kernel's parameters. A portable kernel's first one is its index.
 using Signature = std::vector<Parameter>;

@@ -20,8 +20,8 @@ struct Source {
   bool has_all_headers = false;  // If true, provided_headers() are not added to `headers`.
 };
 
-// One of these is included before a program's own text: kEntryHeader if the program's headers have
-// it, and otherwise kSignatureHeader.
+// The first of these that a program's headers have is included before its own text.
+inline constexpr const char* kProgramHeader = "ds_jit/detail/program.h";
 inline constexpr const char* kEntryHeader = "ds_jit/detail/entry.h";
 inline constexpr const char* kSignatureHeader = "ds_jit/detail/signature.h";
 

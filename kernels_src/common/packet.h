@@ -2,7 +2,7 @@
 // with vector instructions.
 #pragma once
 
-#include <ds_jit/kernel.h>
+#include <ds_jit/detail/basics.h>
 
 #include "kernels_src/common/shapes.h"
 

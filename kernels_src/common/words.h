@@ -1,7 +1,7 @@
 // Helps kernels that copy data of any dtype, with one word of 1 to 16 bytes for each thread.
 #pragma once
 
-#include <ds_jit/kernel.h>
+#include <ds_jit/detail/basics.h>
 
 #include "kernels_src/common/shapes.h"
 

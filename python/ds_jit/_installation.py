@@ -36,12 +36,18 @@ def cuda_header_folders(major: int) -> list[Path]:
     for prefix in [*_prefixes("cuda_runtime"), Path("/usr")]:
         for folder in (prefix / name for name in _HEADER_FOLDERS):
             if _cuda_major_of(folder) == major:
-                split_off = [
-                    prefix.parent / name / "include" for name in ("cuda_cccl", "cuda_nvcc")
-                ]
-                others = split_off if prefix.name == "cuda_runtime" else [folder / "cccl"]
-                return [folder, *filter(os.path.isdir, others)]
+                return [folder, *filter(os.path.isdir, _companions_of(prefix, folder))]
     return []
+
+
+def _companions_of(prefix: Path, folder: Path) -> list[Path]:
+    """Where the headers of CCCL, the compiler and cuRAND are, if the runtime's are in `folder`."""
+    if prefix.name == "cuda_runtime":
+        return [prefix.parent / name / "include" for name in ("cuda_cccl", "cuda_nvcc", "curand")]
+    # pip may have put some of the wheels in another site-packages than torch's.
+    others = [each / "include" for each in _prefixes("cuda_runtime") if each.name == prefix.name]
+    others = [each for each in others if each != folder and prefix.parent.name == "nvidia"]
+    return [folder / "cccl", *others, *(each / "cccl" for each in others)]
 
 
 def nvrtc_libraries() -> list[Path]:

@@ -90,14 +90,15 @@ class Program:
         )
         return program
 
-    def kernel(self, name: str) -> Kernel:
+    def kernel(self, name: str, dtypes: Iterable[object] | None = None) -> Kernel:
         """The kernel with this C++ name, such as "saxpy" or "ns::scale<float>".
 
         A template that is named without arguments takes its type from each launch's tensors.
+        `dtypes` are the types that `kernel.compile` and `ds-jit prewarm` compile it for.
         """
         from ds_jit._kernel import Kernel
 
-        return Kernel(self, _text("the kernel's name", name))
+        return Kernel(self, _text("the kernel's name", name), () if dtypes is None else dtypes)
 
     def __getstate__(self) -> dict[str, Any]:
         return self._fields

@@ -28,8 +28,8 @@ class _Registration:
     kernel: _Kernel
     library: torch.library.Library  # The op lasts as long as this does.
 
-    def launch(self, count: int, *arguments: Any) -> None:
-        self.kernel[count](*arguments)
+    def launch(self, size: int | list[int], *arguments: Any) -> None:
+        self.kernel[size](*arguments)
 
     def launch_grid(
         self, grid: list[int], block: list[int], *arguments: Any, shared_bytes: int = 0
@@ -74,7 +74,10 @@ def _define(namespace: str, op: str, schema: str, kernel: _Kernel) -> _Registrat
 
 def _schema_of(kernel: _Kernel) -> str:
     fields = []
-    for number, (kind, written) in enumerate(_parameters_of(kernel), 1):
+    parameters, size = _parameters_of(kernel), "SymInt count"
+    if parameters[:1] == [("shape", False)]:
+        parameters, size = parameters[1:], "SymInt[] shape"
+    for number, (kind, written) in enumerate(parameters, 1):
         if kind == "struct":
             raise TypeError(f"argument {number} of {kernel._name} is a struct; pass its members")
         if kind == "Tensor":
@@ -83,7 +86,7 @@ def _schema_of(kernel: _Kernel) -> str:
             kind = "Scalar"  # It may be a T, and T an integer.
         fields.append(f"{kind} arg{number}")
     if kernel._portable:
-        return f"({', '.join(['SymInt count', *fields])}) -> ()"
+        return f"({', '.join([size, *fields])}) -> ()"
     fields = ["SymInt[] grid", "SymInt[] block", *fields, "*", "SymInt shared_bytes=0"]
     return f"({', '.join(fields)}) -> ()"
 

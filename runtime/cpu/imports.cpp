@@ -9,6 +9,7 @@
 
 #include "platform/library.h"
 #include "platform/log.h"
+#include "runtime/cpu/print.h"
 
 namespace ds_jit::runtime::cpu {
 namespace {
@@ -95,6 +96,7 @@ std::vector<Import> imports() {
       DS_JIT_DETAIL_VECTOR_MATH(DS_JIT_UNARY)
       DS_JIT_DETAIL_UNARY_MATH(DS_JIT_UNARY)
       DS_JIT_DETAIL_BINARY_MATH(DS_JIT_BINARY)
+      DS_JIT_UNARY(lgamma)
       // The optimiser may put these in place of other roundings.
       DS_JIT_UNARY(nearbyint)
       // clang-format on
@@ -117,6 +119,7 @@ std::vector<Import> imports() {
       adapt<void*(void*, int, size_t), ::memset>("memset"),
       adapt<int(const void*, const void*, size_t), ::memcmp>("memcmp"),
       adapt<int(const void*, const void*, size_t), ::memcmp>("bcmp"),
+      adapt<int(const char*, const detail::Printed*, int), print>("ds_jit_print"),
       adapt<size_t(const char*), ::strlen>("strlen"),
       adapt<size_t(const std::uint32_t*), wide_length>("wcslen"),
       adapt<void(), report_smashed_stack>("__stack_chk_fail"),

@@ -174,7 +174,8 @@ std::vector<jit::Machine> distinct_machines() {
   return machines;
 }
 
-Module::Module(int gpu, const std::string& image, const std::string& symbol) : gpu_(gpu) {
+Module::Module(int gpu, const std::string& image, const std::string& symbol, bool cooperative)
+    : gpu_(gpu), cooperative_(cooperative) {
   const InContext context(gpu);
   const RelaxedCaptureMode relaxed;
   check_load(api().cuModuleLoadData(&module_, image.c_str()), gpu);
@@ -227,9 +228,18 @@ void Module::launch(const Geometry& geometry, void* stream, void** arguments) {
   const auto& [grid, block, shared_bytes] = geometry;
   // Also below 48 KiB, since the kernel's static shared memory counts towards that.
   int status = shared_bytes > shared_bytes_granted_ ? grant_shared_bytes(shared_bytes) : 0;
-  if (status == 0) {
+  if (status == 0 && cooperative_) {
+    status = api().cuLaunchCooperativeKernel(function_, grid[0], grid[1], grid[2], block[0],
+                                             block[1], block[2], shared_bytes, stream, arguments);
+  } else if (status == 0) {
     status = api().cuLaunchKernel(function_, grid[0], grid[1], grid[2], block[0], block[1],
                                   block[2], shared_bytes, stream, arguments, nullptr);
+  }
+  if (status == kCooperativeLaunchTooLarge) {
+    fail<ValueError>(
+        "a kernel that synchronises its grid needs all of its blocks on the GPU at once, and grid "
+        "({}, {}, {}) is too large for the {} multiprocessors of cuda:{}; launch fewer blocks",
+        grid[0], grid[1], grid[2], multiprocessors_of(gpu_), gpu_);
   }
   if (status == kInvalidValue || status == kOutOfResources) {
     fail<ValueError>(

@@ -55,7 +55,9 @@ void copy(int gpu, void* to, const void* from, size_t bytes);
 class Module {
  public:
   // Throws CompileError if the driver refuses the image, and Error if it fails for another reason.
-  Module(int gpu, const std::string& image, const std::string& symbol);
+  // A `cooperative` kernel has all of its blocks on the GPU at once, so they can wait for each
+  // other.
+  Module(int gpu, const std::string& image, const std::string& symbol, bool cooperative = false);
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
   ~Module();  // Unloads it, which waits for the GPU.
@@ -77,6 +79,7 @@ class Module {
   int grant_shared_bytes(unsigned bytes);  // Gives the driver's status.
 
   int gpu_;
+  bool cooperative_;
   void* module_ = nullptr;
   void* function_ = nullptr;
   std::mutex granting_;

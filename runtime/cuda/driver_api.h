@@ -33,6 +33,8 @@
   apply(cuStreamIsCapturing, int(void*, int*))                                              \
   apply(cuStreamSynchronize, int(void*))                                                    \
   apply(cuFuncSetAttribute, int(void*, int, int))                                           \
+  apply(cuLaunchCooperativeKernel, int(void*, unsigned, unsigned, unsigned, unsigned,       \
+                                       unsigned, unsigned, unsigned, void*, void**))        \
   apply(cuLaunchKernel, int(void*, unsigned, unsigned, unsigned, unsigned, unsigned,        \
                             unsigned, unsigned, void*, void**, void**))
 
@@ -100,6 +102,7 @@ inline constexpr int kUnsupportedPtxVersion = 222;
 inline constexpr int kInvalidSource = 300;
 inline constexpr int kNotFound = 500;
 inline constexpr int kOutOfResources = 701;
+inline constexpr int kCooperativeLaunchTooLarge = 720;
 
 // CUdevice_attribute
 inline constexpr int kMultiprocessorCount = 16;

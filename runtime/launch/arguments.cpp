@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "runtime/launch/array.h"
 
 namespace ds_jit::runtime {
 namespace {
@@ -19,11 +20,14 @@ using jit::Passing;
 struct Binder {
   const jit::Parameter& parameter;
   void* slot;
+  StructMemory& memory;
   std::string_view kernel;
   size_t position;
+  size_t member = 0;  // Counted from 1, if this is a member of a struct.
 
   const void* operator()(std::nullptr_t) const {
     if (parameter.passing == Passing::kValue) refuse_kind("None");
+    if (parameter.passing == Passing::kView) return memory.allocate(parameter.size);
     return store_pointer(nullptr, 0);
   }
 
@@ -53,14 +57,18 @@ struct Binder {
   const void* operator()(double value) const { return store_real(value, "a float"); }
 
   const void* operator()(const Tensor& tensor) const {
-    if (parameter.passing == Passing::kValue || is_span_of_structs()) refuse_kind("a tensor");
-    const bool takes_any = parameter.dtype == DType::kVoid || parameter.dtype == DType::kOther;
-    if (parameter.dtype != tensor.dtype && !takes_any) {
+    if (parameter.passing == Passing::kValue || counts_structs()) refuse_kind("a tensor");
+    if (!takes_elements_of(tensor.dtype)) {
       refuse<TypeError>(format_text("got a tensor of {}; pass one of {}",
                                     traits_of(tensor.dtype).name, traits_of(parameter.dtype).name));
     }
-    if (!tensor.layout.contiguous()) {
-      refuse<ValueError>("got a tensor that is not contiguous; pass a contiguous one");
+    const bool is_refused = parameter.passing == Passing::kSpan
+                                ? !tensor.layout.contiguous()
+                                : parameter.passing == Passing::kPointer && !tensor.layout.dense;
+    if (is_refused) {
+      refuse<ValueError>(
+          "got a tensor that is not contiguous; pass a contiguous one, or declare the parameter as "
+          "a ds_jit::view");
     }
     if ((reinterpret_cast<std::uintptr_t>(tensor.data) & (parameter.alignment - 1)) != 0) {
       refuse<ValueError>(format_text("got a tensor whose address is not a multiple of {}; clone it",
@@ -69,19 +77,61 @@ struct Binder {
     if (tensor.read_only && parameter.writable) {
       refuse<ValueError>("got a read-only array; pass a copy, or make the elements const");
     }
+    if (parameter.passing == Passing::kView) return store_view(tensor);
     return store_pointer(tensor.data, tensor.length);
   }
 
   const void* operator()(Bytes bytes) const {
-    if (parameter.passing != Passing::kValue || parameter.size != bytes.size()) {
+    if (!is_struct() || parameter.size != bytes.size()) {
       refuse_kind(format_text("a struct of {} bytes", bytes.size()));
     }
     return bytes.data();
   }
 
+  const void* operator()(Members numbers) const {
+    if (!is_struct() || parameter.members.empty() || parameter.members.size() != numbers.size()) {
+      refuse_kind(format_text("a tuple of {} numbers", numbers.size()));
+    }
+    std::byte* whole = memory.allocate(parameter.size);
+    for (size_t i = 0; i < numbers.size(); ++i) {
+      const detail::Parameter& described = parameter.members[i];
+      const jit::Parameter alone{{.passing = Passing::kValue, .dtype = described.dtype}};
+      std::byte* place = whole + described.size - traits_of(described.dtype).size;
+      std::visit(Binder{alone, place, memory, kernel, position, i + 1}, numbers[i]);
+    }
+    return whole;
+  }
+
  private:
-  [[nodiscard]] bool is_span_of_structs() const {
-    return parameter.passing == Passing::kSpan && parameter.dtype == DType::kOther;
+  [[nodiscard]] bool is_struct() const {
+    return parameter.passing == Passing::kValue && parameter.dtype == DType::kOther;
+  }
+
+  // The host counts numbers, so it cannot give the size of a span or a view of structs.
+  [[nodiscard]] bool counts_structs() const {
+    return parameter.passing != Passing::kPointer && parameter.dtype == DType::kOther;
+  }
+
+  [[nodiscard]] bool takes_elements_of(DType dtype) const {
+    if (parameter.dtype == dtype || !is_number(parameter.dtype)) return true;
+    if (dtype == DType::kFloat8) return parameter.dtype == DType::kUInt8;
+    // CUDA's complex numbers are the vectors float2 and double2.
+    const int size = traits_of(dtype).size;
+    return is_complex(dtype) && is_real(parameter.dtype) && parameter.dtype != DType::kBFloat16 &&
+           size == 2 * traits_of(parameter.dtype).size &&
+           std::cmp_less_equal(size, parameter.alignment);
+  }
+
+  const void* store_view(const Tensor& tensor) const {
+    const auto [shape, strides] = tensor.axes.read(tensor.axes.source);
+    if (shape.rank() != parameter.rank()) {
+      refuse<ValueError>(format_text("got a tensor of shape {}; pass one with {} dimensions",
+                                     shape.text(), parameter.rank()));
+    }
+    auto* words = reinterpret_cast<std::int64_t*>(memory.allocate(parameter.size));
+    words[0] = reinterpret_cast<std::int64_t>(tensor.data);
+    std::ranges::copy(strides.all(), std::ranges::copy(shape.all(), words + 1).out);
+    return words;
   }
 
   template <class Value>
@@ -112,14 +162,27 @@ struct Binder {
     refuse_kind(given);
   }
 
-  [[nodiscard]] std::string_view remedy() const {
+  [[nodiscard]] std::string struct_remedy() const {
+    const std::string record =
+        format_text("pass a NumPy record or a ctypes structure of {} bytes, with the same padding",
+                    parameter.size);
+    if (parameter.members.empty()) return record;
+    const auto type_of = [](const detail::Parameter& each) {
+      return traits_of(each.dtype).cpp_name;
+    };
+    return format_text("{}, or a tuple ({})", record, join(parameter.members, ", ", type_of));
+  }
+
+  [[nodiscard]] std::string remedy() const {
     if (parameter.passing != Passing::kValue) {
-      return is_span_of_structs() ? "declare it as a pointer, or as a span of numbers"
-                                  : "pass a tensor or None";
+      if (counts_structs()) return "declare it as a pointer, or as a span of numbers";
+      return is_number(parameter.dtype)
+                 ? "pass a tensor or None"
+                 : "pass a tensor or None, or records as array.view('uint8')";
     }
     switch (parameter.dtype) {
       case DType::kOther:
-        return "declare it as a number, bool, enum, pointer or span";
+        return struct_remedy();
       case DType::kFloat16:
       case DType::kBFloat16:
       case DType::kFloat32:
@@ -136,7 +199,8 @@ struct Binder {
 
   template <class Exception>
   [[noreturn]] void refuse(std::string_view problem) const {
-    fail<Exception>("argument {} of {} is {} and {}", position + 1, kernel,
+    fail<Exception>("{}argument {} of {} is {} and {}",
+                    member == 0 ? "" : format_text("member {} of ", member), position + 1, kernel,
                     jit::type_name(parameter), problem);
   }
 };
@@ -171,7 +235,8 @@ BoundArguments::BoundArguments(std::span<const jit::Parameter> parameters,
                      arguments.size(), kMaxArguments);
   }
   for (size_t i = 0; i < arguments.size(); ++i) {
-    const void* address = std::visit(Binder{parameters[i], &slots_[i], kernel, i}, arguments[i]);
+    const void* address =
+        std::visit(Binder{parameters[i], &slots_[i], larger_than_slots_, kernel, i}, arguments[i]);
     addresses_[i + 1] = const_cast<void*>(address);  // The driver's interface lacks the const.
     const auto* tensor = std::get_if<Tensor>(&arguments[i]);
     if (tensor != nullptr && parameters[i].writable && tensor->owner != nullptr) {

@@ -9,13 +9,14 @@
 #include <span>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "jit/signature.h"
 #include "runtime/launch/tensor.h"
 
 namespace ds_jit::runtime {
 
-// A struct passed by value; the shipped ops' kernels take these.
+// A struct passed by value, at an address that is aligned for it.
 using Bytes = std::span<const std::byte>;
 
 template <class Struct>
@@ -24,8 +25,28 @@ Bytes bytes_of(const Struct& value) {
 }
 
 // std::uint64_t is used only for integers that are too large for std::int64_t.
+using Number = std::variant<bool, std::int64_t, std::uint64_t, double>;
+
+// A struct passed by value, as one number for each of its members.
+using Members = std::span<const Number>;
+
 using Argument =
-    std::variant<std::nullptr_t, bool, std::int64_t, std::uint64_t, double, Tensor, Bytes>;
+    std::variant<std::nullptr_t, bool, std::int64_t, std::uint64_t, double, Tensor, Bytes, Members>;
+
+// Hands out zeroed memory that is aligned for any struct, and lasts as long as this does.
+class StructMemory {
+ public:
+  std::byte* allocate(size_t bytes) {
+    return allocations_.emplace_back((bytes / sizeof(Block)) + 1).front().bytes.data();
+  }
+
+ private:
+  struct alignas(64) Block {
+    std::array<std::byte, 64> bytes;
+  };
+
+  std::vector<std::vector<Block>> allocations_;
+};
 
 // The device of the tensors, if there are any. Throws ValueError if they disagree.
 std::optional<Device> device_of(std::span<const Argument> arguments, std::string_view kernel);
@@ -53,6 +74,12 @@ class BoundArguments {
     return addresses_.data();
   }
 
+  // Returns the addresses for a portable kernel on the CPU, where the index space comes last.
+  void** cpu_addresses(void* index_space) {
+    addresses()[count_] = index_space;
+    return addresses();
+  }
+
   // The owners of the tensors that the kernel may change.
   [[nodiscard]] std::span<void* const> written() const { return {written_.data(), written_count_}; }
 
@@ -65,6 +92,7 @@ class BoundArguments {
   std::array<Slot, kMaxArguments> slots_;
   std::array<void*, (2 * kMaxArguments) + 1> addresses_;
   std::array<void*, kMaxArguments> written_;
+  StructMemory larger_than_slots_;
   size_t count_;
   size_t written_count_ = 0;
 };

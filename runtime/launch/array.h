@@ -41,6 +41,11 @@ class Extents {
   int rank_ = 0;
 };
 
+struct Axes {
+  Extents shape;
+  Extents strides;
+};
+
 // A tensor with its shape and strides. It keeps the framework's tensor alive. Making a view does
 // not call the framework.
 struct Array {

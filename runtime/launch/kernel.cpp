@@ -1,13 +1,9 @@
 #include "runtime/launch/kernel.h"
 
-#include <ds_jit/detail/index_space.h>
-
 #include <algorithm>
 #include <exception>
-#include <limits>
 #include <utility>
 
-#include "base/arithmetic.h"
 #include "base/error.h"
 #include "platform/fork_guard.h"
 
@@ -15,7 +11,6 @@ namespace ds_jit::runtime {
 namespace {
 
 constexpr std::int64_t kElementsPerThread = 32768;  // Less is not worth waking a CPU thread for.
-constexpr std::int64_t kThreadsToFillAGpu = 1 << 18;
 
 void run_on_cpu(Host& host, const Function& function, const Indices& indices, void** arguments) {
   struct Call {
@@ -42,58 +37,6 @@ void run_on_cpu(Host& host, const Function& function, const Indices& indices, vo
     host.parallel_for(call.count, grain, run_range, &call);
   });
   if (call.failure) std::rethrow_exception(call.failure);
-}
-
-// NVRTC on Windows has a 32-bit `long`, as Visual C++ does.
-void check_index_range(const jit::Parameter& index, std::int64_t count, std::string_view kernel) {
-  if (index.size == sizeof(std::int64_t)) return;
-  const std::int64_t most = std::int64_t{1} << (index.dtype == DType::kUInt32 ? 32 : 31);
-  if (count <= most) return;
-  fail<ValueError>(
-      "{} cannot run {} times, since its index has only 32 bits here; declare it as int64_t",
-      kernel, count);
-}
-
-bool writes_to_an_alias(std::span<const jit::Parameter> parameters,
-                        std::span<const Argument> arguments) {
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    const auto* written = std::get_if<Tensor>(&arguments[i]);
-    if (written == nullptr || !parameters[i].writable) continue;
-    for (const Argument& argument : arguments) {
-      const auto* other = std::get_if<Tensor>(&argument);
-      if (other != nullptr && other != written && other->overlaps(*written)) return true;
-    }
-  }
-  return false;
-}
-
-void run_on_gpu(const Function& function, std::int64_t count, void* stream,
-                std::span<const Argument> arguments, BoundArguments& bound) {
-  constexpr std::int64_t kThreads = detail::kThreadsPerBlock;
-  constexpr std::int64_t kHalfOfTheBlocks = std::numeric_limits<std::int32_t>::max() / 2;
-  const auto parameters = std::span(function.signature()).subspan(1);
-  const std::int64_t batch = detail::batch_size(parameters.data(), parameters.size());
-  const bool in_batches =
-      count >= batch * kThreadsToFillAGpu && !writes_to_an_alias(parameters, arguments);
-  const std::int64_t batched =
-      in_batches ? std::min(count / (batch * kThreads), kHalfOfTheBlocks) : 0;
-  const std::int64_t left = count - (batched * batch * kThreads);
-  const std::int64_t single = std::min(ceil_divide(left, kThreads), kHalfOfTheBlocks);
-
-  detail::IndexSpace space{.count = count, .batched_blocks = static_cast<unsigned>(batched)};
-  function.on_gpu().launch(
-      {.grid = {static_cast<unsigned>(batched + single), 1, 1}, .block = {kThreads, 1, 1}}, stream,
-      bound.portable_addresses(&space));
-}
-
-std::int64_t largest_tensor(std::span<const Argument> arguments) {
-  std::int64_t largest = 0;
-  for (const Argument& argument : arguments) {
-    if (const auto* tensor = std::get_if<Tensor>(&argument)) {
-      largest = std::max(largest, tensor->length);
-    }
-  }
-  return largest;
 }
 
 }  // namespace
@@ -134,18 +77,20 @@ void Kernel::launch(Host& host, const Indices& indices, std::span<const Argument
     fail<ValueError>("{} cannot run {} times; give a count of 0 or more", name_, count);
   const Device device = device_of(arguments, name_).value_or(Device{});
   const Function& function = prepare(host, jit::Style::kPortable, device);
-  BoundArguments bound(std::span(function.signature()).subspan(1), arguments, name_);
-  check_index_range(function.signature().front(), count, name_);
+  const jit::Signature& signature = function.signature();
+  BoundArguments bound(std::span(signature).subspan(1), arguments, name_);
+  detail::LaunchSpace space = launch_space(signature, indices, arguments, name_);
   if (count == 0) return;
   begin_launch(host, bound.written());
 
   void* stream = nullptr;
   if (device.is_cpu()) {
     const std::int64_t elements = std::max({count, indices.elements, largest_tensor(arguments)});
-    run_on_cpu(host, function, {.count = count, .elements = elements}, bound.addresses());
+    run_on_cpu(host, function, {.count = count, .elements = elements}, bound.cpu_addresses(&space));
   } else {
     stream = host.current_stream(device.index);
-    run_on_gpu(function, count, stream, arguments, bound);
+    const cuda::Geometry geometry = deal_to_threads(space, signature, arguments);
+    function.on_gpu().launch(geometry, stream, bound.portable_addresses(&space));
   }
   if (checks_bounds_) report_fault(host, function, stream, arguments);
 }
@@ -201,12 +146,14 @@ void Kernel::report_fault(Host& host, const Function& function, void* stream,
   if (!fault) return;
   const auto culprit = std::ranges::find_if(arguments, [&](const Argument& argument) {
     const auto* tensor = std::get_if<Tensor>(&argument);
-    return tensor != nullptr && tensor->data == fault->data && tensor->length == fault->size;
+    return tensor != nullptr && tensor->data == fault->data &&
+           (fault->axis >= 0 || tensor->length == fault->size);
   });
+  const std::string_view kind = fault->axis < 0 ? "a span" : "a view";
   fail<BoundsError>(
-      "{} used index {} of {}, which has {} elements; correct the count or the kernel's indexing",
-      name_, fault->index,
-      culprit == arguments.end() ? "a span"
+      "{} used index {} {}of {}, which has {} elements; correct the count or the kernel's indexing",
+      name_, fault->index, fault->axis < 0 ? "" : format_text("on axis {} ", fault->axis),
+      culprit == arguments.end() ? std::string(kind)
                                  : format_text("argument {}", culprit - arguments.begin() + 1),
       fault->size);
 }

@@ -16,17 +16,10 @@
 #include "runtime/cuda/kernel_chain.h"
 #include "runtime/launch/arguments.h"
 #include "runtime/launch/host.h"
+#include "runtime/launch/launch_space.h"
 #include "runtime/loader/loader.h"
 
 namespace ds_jit::runtime {
-
-// The size of a launch of a portable kernel.
-struct Indices {
-  std::int64_t count = 0;
-  // How many elements the whole launch touches, which decides how many CPU threads to use. The
-  // length of the largest tensor argument is used instead if it is greater.
-  std::int64_t elements = 0;
-};
 
 // The configuration of a launch of a plain CUDA kernel.
 struct Grid {

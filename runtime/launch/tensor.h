@@ -23,6 +23,14 @@ struct Layout {
   [[nodiscard]] bool contiguous() const { return dense && order == 0; }
 };
 
+struct Axes;
+
+// Reads a tensor's sizes and strides when they are wanted, since few kernels take them.
+struct LazyAxes {
+  Axes (*read)(const void* source) = nullptr;
+  const void* source = nullptr;
+};
+
 // A view of someone else's tensor, valid for one call.
 struct Tensor {
   void* data = nullptr;
@@ -32,6 +40,7 @@ struct Tensor {
   Layout layout;
   void* owner = nullptr;  // The host's own object; null for another library's array.
   bool read_only = false;
+  LazyAxes axes;
 
   [[nodiscard]] std::uintptr_t begin() const { return reinterpret_cast<std::uintptr_t>(data); }
   [[nodiscard]] std::uintptr_t end() const { return begin() + (length * traits_of(dtype).size); }

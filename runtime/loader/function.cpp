@@ -4,6 +4,7 @@
 #include <system_error>
 #include <utility>
 
+#include "jit/properties.h"
 #include "platform/process.h"
 
 namespace ds_jit::runtime {
@@ -29,7 +30,9 @@ Function::Function(const cache::Entry& entry, Device device)
     cpu_module_ = cpu::link(object);
     entry_point_ = reinterpret_cast<cpu::EntryPoint>(cpu_module_->address_of(entry.symbol));
   } else {
-    gpu_module_ = std::make_unique<cuda::Module>(device.index, entry.binary, entry.symbol);
+    gpu_module_ =
+        std::make_unique<cuda::Module>(device.index, entry.binary, entry.symbol,
+                                       jit::Properties::parse(entry.signature).synchronises_grid);
   }
 }
 

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "jit/job.h"
+
 namespace ds_jit::runtime {
 
 class Installation {
@@ -18,6 +20,13 @@ class Installation {
   [[nodiscard]] virtual std::vector<std::filesystem::path> cuda_header_folders(
       int /*major*/) const {
     return {};
+  }
+
+  // Returns the options with which `ds-jit prewarm` finds this kernel, such as "--ops mylib". They
+  // are empty if nothing declares it.
+  [[nodiscard]] virtual std::string prewarm_options_for(const jit::Job& /*job*/,
+                                                        const std::string& /*key*/) const {
+    return "";
   }
 
   // Throws if the user has asked to stop. Called now and then during a long wait.

@@ -25,12 +25,26 @@ struct Fetched {
   Load load;
 };
 
-[[noreturn]] void refuse_to_compile(const Settings& settings, const cache::Request& request,
-                                    const jit::Machine& machine) {
-  fail<CacheMissError>(
-      "DS_JIT_COMPILE=never, and no cache holds {} for {}. {} Add it with `ds-jit prewarm`.",
-      label_of(job_of(request)), machine.target.name(),
-      MissExplainer(settings.layers).explain(request, machine));
+std::string how_to_add(const Installation& installation, const cache::Request& request,
+                       const jit::Target& target) {
+  const std::string options =
+      installation.prewarm_options_for(job_of(request), cache::key_of(request));
+  const std::string targets = target.backend() == jit::Backend::kCpu
+                                  ? format_text("--arch none --cpu {}", target.name())
+                                  : format_text("--arch {} --cpu none", target.name());
+  if (!options.empty()) return format_text("Add it with `ds-jit prewarm {} {}`.", options, targets);
+  return format_text(
+      "No imported module declares this kernel, so run the program once without DS_JIT_COMPILE, "
+      "and add it with `ds-jit prewarm --from ITS_CACHE_DIRECTORY {}`.",
+      targets);
+}
+
+[[noreturn]] void refuse_to_compile(const Installation& installation, const Settings& settings,
+                                    const cache::Request& request, const jit::Machine& machine) {
+  fail<CacheMissError>("DS_JIT_COMPILE=never, and no cache holds {} for {}. {} {}",
+                       label_of(job_of(request)), machine.target.name(),
+                       MissExplainer(settings.layers).explain(request, machine),
+                       how_to_add(installation, request, machine.target));
 }
 
 // The work of getting one kernel that is not in memory.
@@ -51,7 +65,7 @@ class Fetch {
         })) {
       return *found;
     }
-    if (!settings_.may_compile) refuse_to_compile(settings_, request_, machine_);
+    if (!settings_.may_compile) refuse_to_compile(installation_, settings_, request_, machine_);
     if (device_.is_cpu()) return compile(clang_of(installation_), machine_.target);
 
     jit::NvrtcChoice nvrtc;
@@ -176,7 +190,9 @@ jit::Signature Loader::describe(const jit::Job& job) {
   if (const auto entry = for_any_target()) return jit::parse_signature(entry->signature);
 
   const auto [compiler, target] = nvrtc_of(installation_);
-  if (!current.may_compile) refuse_to_compile(current, request, {target, jit::CudaVersion::any()});
+  if (!current.may_compile) {
+    refuse_to_compile(installation_, current, request, {target, jit::CudaVersion::any()});
+  }
   const auto lock =
       lock_for_compiling(cache, installation_, request, {key, target.name(), compiler->name()});
   if (const auto entry = for_any_target()) return jit::parse_signature(entry->signature);

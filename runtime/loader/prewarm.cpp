@@ -62,6 +62,23 @@ Prewarm::Prewarm(const Loader& loader, std::vector<Task> tasks,
       cache_(layers_with(loader, output)),
       writer_(writer_for(loader, output)),
       entries_(tasks_.size()) {
+  choose_compilers();
+}
+
+Prewarm::Prewarm(const Loader& loader, std::vector<Task> tasks)
+    : installation_(loader.installation()),
+      tasks_(std::move(tasks)),
+      cache_(loader.settings().layers),
+      entries_(tasks_.size()) {
+  choose_compilers();
+}
+
+cache::PackWriter::Written Prewarm::write() const {
+  if (!writer_) fail<Error>("this prewarm has no pack to write");
+  return writer_->write(records());
+}
+
+void Prewarm::choose_compilers() {
   for (const Task& task : tasks_) {
     auto& compiler = compilers_[task.machine.target.name()];
     try {

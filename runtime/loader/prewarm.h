@@ -33,6 +33,9 @@ class Prewarm {
   Prewarm(const Loader& loader, std::vector<Task> tasks,
           const std::optional<std::filesystem::path>& output);
 
+  // Makes no pack: the entries only go into the cache directory, if there is one.
+  Prewarm(const Loader& loader, std::vector<Task> tasks);
+
   // Takes a task's entry from a cache, or compiles it. What it compiles is published at once, so an
   // interrupted run loses nothing. Different tasks may run on different threads.
   Outcome run(size_t task);
@@ -42,9 +45,10 @@ class Prewarm {
 
   // The entries of the tasks that ran.
   [[nodiscard]] std::vector<cache::Record> records() const;
-  [[nodiscard]] cache::PackWriter::Written write() const { return writer_.write(records()); }
+  [[nodiscard]] cache::PackWriter::Written write() const;
 
  private:
+  void choose_compilers();
   [[nodiscard]] std::optional<cache::Entry> find(const Task& task) const;
 
   [[nodiscard]] std::shared_ptr<const jit::Compiler> compiler_for(const jit::Target& target) const;
@@ -53,7 +57,7 @@ class Prewarm {
   std::atomic<bool> cancelled_ = false;
   std::vector<Task> tasks_;
   cache::Cache cache_;
-  cache::PackWriter writer_;
+  std::optional<cache::PackWriter> writer_;
   std::map<std::string, std::shared_ptr<const jit::Compiler>> compilers_;  // By target.
   std::vector<std::optional<cache::Entry>> entries_;                       // By task.
 };

@@ -1,17 +1,35 @@
 #include "runtime/loader/request.h"
 
+#include <exception>
 #include <string_view>
 #include <utility>
 
 #include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "jit/conditionals.h"
 
 namespace ds_jit::runtime {
 namespace {
 
 constexpr std::string_view kDefineTag = "define ";
 constexpr std::string_view kHeaderTag = "header ";
+
+// If the mended text fails for another reason, the error is about the author's own text.
+jit::Binary compile_with_mending(jit::Job job, const jit::Compiler& compiler,
+                                 const jit::Target& target) {
+  std::exception_ptr first_error;
+  while (true) {
+    try {
+      return compiler.compile(job, target);
+    } catch (const CompileError& error) {
+      if (!first_error) first_error = std::current_exception();
+      auto mended = jit::with_conditionals_widened(job.source, error.what());
+      if (!mended) std::rethrow_exception(first_error);
+      job.source = std::move(*mended);
+    }
+  }
+}
 
 }  // namespace
 
@@ -81,7 +99,7 @@ std::unique_ptr<platform::FileLock> lock_for_compiling(const cache::Cache& cache
 cache::Record compile_record(const cache::Request& request, const jit::Compiler& compiler,
                              const jit::Target& target) {
   const jit::Job job = job_of(request);
-  jit::Binary binary = compiler.compile(job, target);
+  jit::Binary binary = compile_with_mending(job, compiler, target);
   return {.request = request,
           .entry = {.artifact = {cache::key_of(request), target.name(), compiler.name()},
                     .label = label_of(job),

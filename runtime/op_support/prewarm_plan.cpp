@@ -12,6 +12,15 @@ void PrewarmPlan::add(const Op& op) {
   }
 }
 
+void PrewarmPlan::add(const Kernel& kernel, jit::Style style, bool may_not_suit_cpu) {
+  for (const Backend backend : {Backend::kCuda, Backend::kCpu}) {
+    if (backend == Backend::kCpu && style != jit::Style::kPortable) continue;
+    add_for_each_machine({.request = request_for(kernel.job(style, backend), abi_tag_),
+                          .may_not_suit_cpu = may_not_suit_cpu && backend == Backend::kCpu},
+                         backend);
+  }
+}
+
 void PrewarmPlan::add(const KernelVariant& variant, bool is_migration) {
   add_for_each_machine(
       {.request = request_for(variant.job(), abi_tag_), .is_migration = is_migration},

@@ -17,6 +17,9 @@ class PrewarmPlan {
 
   void add(const Op& op);
 
+  // Adds a user's kernel. If `may_not_suit_cpu`, a portable one may be kept for GPUs only.
+  void add(const Kernel& kernel, jit::Style style, bool may_not_suit_cpu);
+
   // Adds a kernel that an earlier run used, and every kernel that the same run would need on the
   // target machines with this release. That can include kernels for the other device: the same
   // portable kernel, or the GPU kernels of an op in `ops` that ran on the CPU.

@@ -64,6 +64,24 @@ def test_all_of_the_kernel_header_compiles(nvrtc, cache, monkeypatch):
     assert len(ds_jit.Program(source, debug=True).kernel("k")._parameters(True, True)) == 5
 
 
+def test_teams_views_and_the_rest_compile(nvrtc, cache, monkeypatch):
+    monkeypatch.setenv("DS_JIT_NVRTC", str(nvrtc[1]))
+    source = f"""#include <limits>\n{HEADER}
+        template <class T> DS_JIT_KERNEL rows(ds_jit::team team, float4 a, ds_jit::view<T, 2> x) {{
+          const auto value = [&](int64_t j) {{ return x(team.index(), j); }};
+          const T total = team.sum(9, value) + team.max(9, value) - team.min(9, value);
+          ds_jit::atomic_min(x.data(), total), ds_jit::atomic_max(x.data(), lgamma(a.x));
+          printf("%d", 1), printf("%f", total);
+        }}
+        template <class T> DS_JIT_KERNEL cells(ds_jit::index<3> at, ds_jit::view<T, 3> x) {{
+          x[at] = x[at] > 0 ? x[at] : 0.5F * std::numeric_limits<T>::lowest();
+        }}"""
+    dtypes = ["float16", "bfloat16", "float32", "float64", "uint8", "int32", "int64"]
+    for name in ("rows", "cells"):
+        binaries = ds_jit.Program(source).kernel(name, dtypes).compile(arch="7.5")
+        assert [binary["registers"] > 0 for binary in binaries] == [True] * len(dtypes)
+
+
 @pytest.mark.parametrize("layout", ["pip", "conda", "toolkit", "versioned toolkit"])
 def test_it_is_found_with_no_variable(nvrtc, layout, tmp_path, cache):
     major, library = nvrtc

@@ -53,7 +53,7 @@ def test_an_array_that_knows_only_the_older_protocol(saxpy):
         (numpy.zeros(8, "f4")[::2], ValueError, "not contiguous"),
         (numpy.zeros(4, "f4")[::-1], ValueError, "not contiguous"),
         (numpy.zeros(4), TypeError, "float64; pass one of float32"),
-        (numpy.zeros(4, "c8"), TypeError, "complex64, which no kernel takes"),
+        (numpy.zeros(4, "c8"), TypeError, "complex64; pass one of float32"),
         (numpy.zeros(4, ">f4"), TypeError, "cannot be shared"),
         (numpy.zeros(17, "u1")[1:].view("f4"), ValueError, "not aligned"),
         ([0.0] * 4, TypeError, "is a list"),
@@ -77,6 +77,20 @@ def test_numpy_needs_no_torch():
         with pytest.raises(ds_jit.UnavailableError, match="pip install torch"):
             ds_jit.load("fused_adam").multi_tensor_adam(0, 0, [[x]] * 4, 1, 0, 0, 0, 1, 1, 1, 0)
     """)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_program_with_only_numpy_does_not_import_torch(threads):
+    script = f"""
+        import sys, ds_jit, numpy
+        saxpy, x = ds_jit.Program({SAXPY!r}).kernel("saxpy"), numpy.ones(10**6 + 1, "f4")
+        saxpy[x.size](2, x, x)
+        assert (x == 3).all() and "torch" not in sys.modules
+        import torch
+        y = torch.zeros(1)
+        saxpy[1](2, x, y)
+        assert (y.item(), y._version) == (6, 1)"""
+    python(script, env={"OMP_NUM_THREADS": threads})
 
 
 @pytest.mark.gpu

@@ -21,6 +21,7 @@ constexpr int kInvalidImage = 200;
 constexpr int kInvalidContext = 201;
 constexpr int kNoBinaryForGpu = 209;
 constexpr int kInvalidHandle = 400;
+constexpr int kCooperativeLaunchTooLarge = 720;
 constexpr int kCaptureUnsupported = 900;
 
 struct Module {
@@ -214,6 +215,18 @@ int cuLaunchKernel(Module* function, unsigned grid_x, unsigned grid_y, unsigned 
                             .shared_bytes = shared_bytes,
                             .stream = stream,
                             .arguments = arguments});
+}
+
+int cuLaunchCooperativeKernel(Module* function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                              unsigned block_x, unsigned block_y, unsigned block_z,
+                              unsigned shared_bytes, void* stream, void** arguments) {
+  if (grid_x * grid_y * grid_z > stand_in::kMultiprocessors) return kCooperativeLaunchTooLarge;
+  return report(*function, {.grid = {grid_x, grid_y, grid_z},
+                            .block = {block_x, block_y, block_z},
+                            .shared_bytes = shared_bytes,
+                            .stream = stream,
+                            .arguments = arguments,
+                            .is_cooperative = true});
 }
 
 int cuFuncGetAttribute(int* value, int attribute, Module* function) {

@@ -16,6 +16,7 @@ struct Launch {
   void** arguments;
   const char* kernel;  // Its mangled name.
   bool is_graph_node;  // It is reported as it is added, and has no stream.
+  bool is_cooperative;
 };
 
 struct State {

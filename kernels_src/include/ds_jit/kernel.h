@@ -1,11 +1,8 @@
 // All that a kernel includes. The same text compiles for the GPU and the CPU.
 #pragma once
 
-#include <ds_jit/detail/atomic.h>
-#include <ds_jit/detail/float16.h>
-#include <ds_jit/detail/integers.h>
-#include <ds_jit/detail/math.h>
-#include <ds_jit/detail/span.h>
-
-// Declares a portable kernel: its body runs once for each index, given as its first parameter.
-#define DS_JIT_KERNEL DS_JIT_DETAIL_INLINE void
+#include <ds_jit/detail/basics.h>
+#include <ds_jit/detail/index.h>
+#include <ds_jit/detail/print.h>
+#include <ds_jit/detail/team.h>
+#include <ds_jit/detail/view.h>

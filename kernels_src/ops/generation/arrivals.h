@@ -1,7 +1,7 @@
 // Finds the last of the blocks that share a result, so that it can merge what the others wrote.
 #pragma once
 
-#include <ds_jit/kernel.h>
+#include <ds_jit/detail/basics.h>
 
 namespace ds_jit::generation {
 

@@ -3,7 +3,7 @@
 // the token writes, such as weights, and it may write nothing.
 #pragma once
 
-#include <ds_jit/kernel.h>
+#include <ds_jit/detail/basics.h>
 
 namespace ds_jit::generation {
 

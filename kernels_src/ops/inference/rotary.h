@@ -1,7 +1,7 @@
 // Implements the rotary position embedding for the inference kernels.
 #pragma once
 
-#include <ds_jit/kernel.h>
+#include <ds_jit/detail/basics.h>
 
 #include "kernels_src/ops/inference/arguments.h"
 

@@ -2,7 +2,7 @@
 // runs of elements, called strips.
 #pragma once
 
-#include <ds_jit/kernel.h>
+#include <ds_jit/detail/basics.h>
 
 namespace ds_jit::optimizers {
 

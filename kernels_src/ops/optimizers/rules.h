@@ -1,7 +1,7 @@
 // Defines how each optimizer updates one element, on both the GPU and the CPU.
 #pragma once
 
-#include <ds_jit/kernel.h>
+#include <ds_jit/detail/basics.h>
 
 #include "kernels_src/ops/optimizers/step.h"
 

@@ -6,6 +6,7 @@
 #include "platform/environment.h"
 #include "platform/log.h"
 #include "python/bindings/core/module_parts.h"
+#include "python/bindings/core/op_binding.h"
 #include "python/bindings/core/python.h"
 #include "python/bindings/core/threads.h"
 #include "runtime/cuda/driver.h"
@@ -33,6 +34,17 @@ class PythonInstallation final : public runtime::Installation {
     return ask<std::vector<fs::path>>("cuda_header_folders", major);
   }
 
+  [[nodiscard]] std::string prewarm_options_for(const jit::Job& job,
+                                                const std::string& key) const override {
+    for (const runtime::Op* op : OpBinding::all_ops()) {
+      for (const runtime::KernelVariant* variant : op->kernels(job.backend)) {
+        if (variant->name() == job.kernel) return format_text("--ops {}", op->name);
+      }
+    }
+    return call<std::string>("ds_jit._libraries", "prewarm_options_for", job.kernel,
+                             name_of(job.backend), key);
+  }
+
   void check_interrupt() const override { python::check_interrupt(); }
 
   // Kernels take plain pointers, so only a new major version of torch might concern them.
@@ -48,11 +60,14 @@ class PythonInstallation final : public runtime::Installation {
  private:
   template <class Answer, class... Arguments>
   static Answer ask(const char* function, Arguments... arguments) {
+    return call<Answer>("ds_jit._installation", function, arguments...);
+  }
+
+  template <class Answer, class... Arguments>
+  static Answer call(const char* module, const char* function, Arguments... arguments) {
     Answer answer;
     with_gil([&] {
-      answer = py::module_::import("ds_jit._installation")
-                   .attr(function)(arguments...)
-                   .template cast<Answer>();
+      answer = py::module_::import(module).attr(function)(arguments...).template cast<Answer>();
     });
     return answer;
   }

@@ -9,10 +9,12 @@
 #include <set>
 
 #include "cache/inventory.h"
+#include "jit/properties.h"
 #include "jit/target_list.h"
 #include "python/bindings/core/module_parts.h"
 #include "python/bindings/core/op_binding.h"
 #include "python/bindings/core/threads.h"
+#include "python/bindings/core/user_kernel.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/loader/request.h"
 #include "runtime/op_support/prewarm_plan.h"
@@ -32,12 +34,36 @@ Machines machines_for(const std::vector<jit::Target>& targets) {
 
 using Tasks = std::vector<Prewarm::Task>;
 
+// A user's kernel, with any template arguments spelled out.
+struct Variant {
+  [[nodiscard]] runtime::Kernel kernel() const { return {source, name}; }
+  [[nodiscard]] jit::Style style() const {
+    return portable ? jit::Style::kPortable : jit::Style::kPlain;
+  }
+
+  std::shared_ptr<const jit::Source> source;
+  std::string name;
+  bool portable;
+};
+
+std::string key_of(const Variant& variant, std::string_view backend) {
+  const bool on_cpu = backend == name_of(jit::Backend::kCpu);
+  const jit::Job job =
+      variant.kernel().job(variant.style(), on_cpu ? jit::Backend::kCpu : jit::Backend::kCuda);
+  return cache::key_of(runtime::request_for(job, loader().installation().abi_tag()));
+}
+
 // The tasks, and a sentence for each file of `caches` that could not be read in full.
 std::pair<Tasks, std::vector<std::string>> plan(const std::vector<std::string>& ops,
+                                                const std::vector<Variant>& variants,
                                                 const std::vector<fs::path>& caches,
                                                 const Machines& machines) {
   runtime::PrewarmPlan plan(machines, loader().installation().abi_tag());
   for (const std::string& op : ops) plan.add(OpBinding::named(op).op);
+  const bool has_gpu = std::ranges::any_of(machines, [](const jit::Machine& machine) {
+    return machine.target.backend() == jit::Backend::kCuda;
+  });
+  for (const Variant& variant : variants) plan.add(variant.kernel(), variant.style(), has_gpu);
   std::vector<std::string> unread;
   const std::vector<const runtime::Op*> all_ops = OpBinding::all_ops();
   for (const fs::path& path : caches) {
@@ -77,6 +103,25 @@ const char* run_task(Prewarm& prewarm, size_t task) {
   return std::array{"cached", "compiled", "unsuited"}[static_cast<size_t>(outcome)];
 }
 
+// Compiles each variant for each machine that can run it, and describes the binaries.
+py::list compile(const std::vector<Variant>& variants, const Machines& machines) {
+  using namespace py::literals;
+  runtime::PrewarmPlan plan(machines, loader().installation().abi_tag());
+  for (const Variant& variant : variants) plan.add(variant.kernel(), variant.style(), false);
+  Prewarm work(loader(), plan.tasks());
+  for (size_t task = 0; task < plan.tasks().size(); ++task) run_task(work, task);
+
+  py::list binaries;
+  for (const auto& [request, entry] : work.records()) {
+    const auto properties = jit::Properties::parse(entry.signature);
+    binaries.append(
+        py::dict("kernel"_a = runtime::job_of(request).kernel, "target"_a = entry.artifact.target,
+                 "registers"_a = properties.registers, "shared_bytes"_a = properties.shared_bytes,
+                 "local_bytes"_a = properties.local_bytes));
+  }
+  return binaries;
+}
+
 std::set<std::pair<std::string, std::string>> targets_and_compilers(const Prewarm& prewarm) {
   std::set<std::pair<std::string, std::string>> pairs;
   for (const cache::Record& record : prewarm.records()) {
@@ -104,6 +149,13 @@ void bind_prewarm(py::module_& module) {
       .def_readonly("is_migration", &Prewarm::Task::is_migration)
       .def_property_readonly("target",
                              [](const Prewarm::Task& self) { return self.machine.target.name(); });
+  py::class_<Variant>(module, "Variant", py::module_local())
+      .def(py::init([](const UserProgram& program, std::string name, bool portable) {
+        return Variant{program.source, std::move(name), portable};
+      }))
+      .def_readonly("portable", &Variant::portable)
+      .def("key", key_of);
+  module.def("compile", compile);
   module.def("why_cold", why_cold);
   module.def("plan", plan);
 

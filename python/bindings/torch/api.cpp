@@ -42,16 +42,13 @@ const TorchApi& TorchApi::get() {
   return made_once(instance, look_up_torch);
 }
 
-bool TorchApi::is_installed() {
-  static const bool* answer = nullptr;
-  return made_once(answer, [] {
-    try {
-      get();
-      return true;
-    } catch (const UnavailableError&) {
-      return false;
-    }
-  });
+bool TorchApi::is_imported() {
+  static bool seen = false;
+  if (!seen) {
+    const PyObject* module = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
+    seen = module != nullptr && module != Py_None;
+  }
+  return seen;
 }
 
 }  // namespace ds_jit::python

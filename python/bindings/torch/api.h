@@ -17,7 +17,8 @@ struct TorchApi {
 
   // Imports torch; throws UnavailableError if that fails.
   static const TorchApi& get();
-  static bool is_installed();  // This also imports torch.
+  // Until then there can be no tensor, and a program that uses only NumPy is spared the import.
+  static bool is_imported();
 
   [[nodiscard]] bool has_c_interface() const { return exchange != nullptr; }
 };

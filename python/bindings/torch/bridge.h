@@ -16,7 +16,7 @@
 
 namespace ds_jit::python {
 
-// If torch is not installed, this Host has one thread and uses the default stream.
+// Until torch is imported, this Host starts its own threads and uses the default stream.
 runtime::Host& torch_host();
 
 bool is_tensor(py::handle object);
@@ -24,6 +24,9 @@ void require_tensor(py::handle object, const ArgumentName& name);  // Throws Typ
 
 // Throws TypeError or ValueError unless the object is a tensor with memory that a kernel can use.
 runtime::Tensor view_tensor(py::handle object, const ArgumentName& name);
+
+// Like view_tensor, but for users' kernels, which also take complex and float8 tensors.
+runtime::Tensor view_any_tensor(py::handle object, const ArgumentName& name);
 
 // Like view_tensor, but the result also has the shape, and keeps the tensor alive.
 runtime::Array array_of(py::handle object, const ArgumentName& name);

@@ -36,8 +36,10 @@ DType dtype_of(const DLDataType& type) {
       return by_width({kUInt8, kUInt16, kUInt32, kUInt64});
     case kDLBool:
       return kBool;
+    case kDLComplex:
+      return type.bits == 128 ? kComplex128 : by_width({kOther, kOther, kComplex32, kComplex64});
     default:
-      return kOther;
+      return type.code >= kDLFloat8_e3m4 && type.bits == 8 && type.lanes == 1 ? kFloat8 : kOther;
   }
 }
 
@@ -52,11 +54,30 @@ py::object export_capsule(py::handle object, const py::object& stream) {
   }
 }
 
+// `view` must outlive the result.
+Tensor view_with_axes(const DLTensor& view, py::handle object, const ArgumentName& name) {
+  Tensor tensor = tensor_from(view, object, name);
+  tensor.axes = {[](const void* source) { return axes_of(*static_cast<const DLTensor*>(source)); },
+                 &view};
+  return tensor;
+}
+
 }  // namespace
 
 void refuse_device(py::handle object, const ArgumentName& name) {
   fail<ValueError>("{} is on {}, and ds_jit runs on the CPU and on NVIDIA GPUs; move it there",
                    name.text(), attribute_text(object, "device"));
+}
+
+void refuse_dtype(py::handle object, const ArgumentName& name) {
+  fail<TypeError>("{} is {}, which no kernel takes; convert it, or view it as another dtype",
+                  name.text(), attribute_text(object, "dtype"));
+}
+
+runtime::Axes axes_of(const DLTensor& view) {
+  const runtime::Extents shape(std::span(view.shape, view.ndim));
+  if (view.strides == nullptr) return {shape, shape.row_major_strides()};
+  return {shape, runtime::Extents(std::span(view.strides, view.ndim))};
 }
 
 void set_shape(Tensor& tensor, Sizes shape, Sizes strides) {
@@ -78,11 +99,9 @@ Tensor tensor_from(const DLTensor& view, py::handle object, const ArgumentName& 
 }
 
 void check_elements(const Tensor& tensor, py::handle object, const ArgumentName& name) {
-  if (tensor.dtype == DType::kOther) {
-    fail<TypeError>("{} is {}, which no kernel takes; convert it, or view it as another dtype",
-                    name.text(), attribute_text(object, "dtype"));
-  }
-  if ((reinterpret_cast<std::uintptr_t>(tensor.data) & (traits_of(tensor.dtype).size - 1)) != 0) {
+  if (tensor.dtype == DType::kOther) refuse_dtype(object, name);
+  const int alignment = traits_of(tensor.dtype).size / (is_complex(tensor.dtype) ? 2 : 1);
+  if ((reinterpret_cast<std::uintptr_t>(tensor.data) & (alignment - 1)) != 0) {
     fail<ValueError>("{} is not aligned for its dtype; clone it", name.text());
   }
 }
@@ -106,13 +125,13 @@ ForeignArray::ForeignArray(py::handle object, const ArgumentName& name, runtime:
 
   if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") != 0) {
     const auto* managed = capsule.cast<py::capsule>().get_pointer<DLManagedTensorVersioned>();
-    view = tensor_from(managed->dl_tensor, object, name);
+    view = view_with_axes(managed->dl_tensor, object, name);
     // What is written to a copy would be lost.
     view.read_only =
         (managed->flags & (DLPACK_FLAG_BITMASK_READ_ONLY | DLPACK_FLAG_BITMASK_IS_COPIED)) != 0;
   } else if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0) {
-    view = tensor_from(capsule.cast<py::capsule>().get_pointer<DLManagedTensor>()->dl_tensor,
-                       object, name);
+    view = view_with_axes(capsule.cast<py::capsule>().get_pointer<DLManagedTensor>()->dl_tensor,
+                          object, name);
   } else {
     fail<TypeError>("{} gave no DLPack capsule; pass a tensor or an array", name.text());
   }

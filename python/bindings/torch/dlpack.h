@@ -26,6 +26,9 @@ runtime::Tensor tensor_from(const DLTensor& view, py::handle object, const Argum
 void check_elements(const runtime::Tensor& tensor, py::handle object, const ArgumentName& name);
 
 [[noreturn]] void refuse_device(py::handle object, const ArgumentName& name);
+[[noreturn]] void refuse_dtype(py::handle object, const ArgumentName& name);
+
+runtime::Axes axes_of(const DLTensor& view);
 
 // Any library's array, read through __dlpack__. The view lasts as long as the capsule.
 struct ForeignArray {

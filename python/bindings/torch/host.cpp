@@ -2,10 +2,16 @@
 
 #include <algorithm>
 #include <optional>
+#include <system_error>
 #include <thread>
+#include <vector>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/text.h"
+#include "platform/environment.h"
 #include "platform/library.h"
+#include "platform/log.h"
 #include "platform/process.h"
 #include "python/bindings/core/module_parts.h"
 #include "python/bindings/core/threads.h"
@@ -19,7 +25,12 @@
 namespace ds_jit::python {
 namespace {
 
-// For the arrays of other libraries, where torch is not installed.
+std::int64_t allowed_threads() {
+  const auto asked = parse_number<unsigned>(platform::setting("OMP_NUM_THREADS"));
+  return std::max(asked.value_or(std::thread::hardware_concurrency()), 1U);
+}
+
+// For the arrays of other libraries, in a program that has not imported torch.
 class BareHost : public runtime::Host {
  public:
   runtime::Loader& loader() override { return python::loader(); }
@@ -51,9 +62,23 @@ class BareHost : public runtime::Host {
     return {.seed = ~generator.attr("initial_seed")().cast<std::uint64_t>(), .call = offset};
   }
 
-  void parallel_for(std::int64_t count, std::int64_t /*grain*/, RangeFunction function,
+  // There is no pool to borrow, so a large launch starts threads of its own.
+  void parallel_for(std::int64_t count, std::int64_t grain, RangeFunction function,
                     void* context) override {
-    function(0, count, context);
+    constexpr std::int64_t kPiecesWorthAThread = 8;
+    const std::int64_t threads =
+        std::clamp<std::int64_t>(count / grain / kPiecesWorthAThread, 1, allowed_threads());
+    const std::int64_t share = ceil_divide(count, threads);
+    std::vector<std::jthread> helpers;
+    std::int64_t begin = 0;
+    try {
+      for (; begin + share < count; begin += share) {
+        helpers.emplace_back(function, begin, begin + share, context);
+      }
+    } catch (const std::system_error& error) {
+      log::debug(error.what());  // This thread does the rest.
+    }
+    function(begin, count, context);
   }
 
   void run_slow(const std::function<void()>& work) override { without_gil(work); }
@@ -150,7 +175,7 @@ class TorchHost final : public BareHost {
 
 runtime::Host& torch_host() {
   static BareHost bare;
-  if (!TorchApi::is_installed()) return bare;
+  if (!TorchApi::is_imported()) return bare;
   static TorchHost* instance = nullptr;
   return made_once(instance, [] { return TorchHost(); });
 }

@@ -68,13 +68,13 @@ void bind_launch(py::module_& module) {
 
 PyObject* configure_launch(PyObject* kernel, PyObject* shape) {
   return called_from_python([&] {
-    const LaunchShape how = read_shape(shape);
     // Not py::cast, which would look a subclass up in a table.
     auto* user_kernel = reinterpret_cast<py::detail::instance*>(kernel)
                             ->get_value_and_holder()
                             .value_ptr<UserKernel>();
     if (user_kernel == nullptr)
       fail<TypeError>("this kernel is not initialised; get one from Program.kernel");
+    const LaunchShape how = read_shape(shape, user_kernel->takes_shape());
     Launch* launch = PyObject_New(Launch, launch_type);
     if (launch == nullptr) throw py::error_already_set();
     *launch = {launch->base, call, Py_NewRef(kernel), user_kernel, how};

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "python/bindings/core/python.h"
-#include "python/bindings/torch/user_kernel.h"
+#include "python/bindings/core/user_kernel.h"
 
 namespace ds_jit::python {
 

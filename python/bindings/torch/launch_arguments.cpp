@@ -1,5 +1,7 @@
 #include "python/bindings/torch/launch_arguments.h"
 
+#include <algorithm>
+#include <cstring>
 #include <limits>
 
 #include "base/error.h"
@@ -11,10 +13,12 @@ namespace ds_jit::python {
 namespace {
 
 using runtime::Argument;
+using runtime::Number;
 
 std::string repr_of(py::handle object) { return py::repr(object); }
 
-Argument read_integer(py::handle object, const ArgumentName& name) {
+template <class Result = Number>
+Result read_integer(py::handle object, const ArgumentName& name) {
   const auto integer = py::reinterpret_steal<py::object>(PyNumber_Index(object.ptr()));
   if (!integer) throw py::error_already_set();
   int overflow = 0;
@@ -26,16 +30,44 @@ Argument read_integer(py::handle object, const ArgumentName& name) {
   fail<ValueError>("{} does not fit in 64 bits; pass a smaller int, or a float", name.text());
 }
 
-// NumPy's scalars, for one.
-Argument read_other_number(py::handle object, const ArgumentName& name) {
+// This takes NumPy's scalars too.
+std::optional<Number> read_number(py::handle object, const ArgumentName& name) {
   const py::module_ numbers = py::module_::import("numbers");
+  if (py::detail::make_caster<bool> truth; truth.load(object, false))
+    return static_cast<bool>(truth);
   if (py::isinstance(object, numbers.attr("Integral"))) return read_integer(object, name);
   if (py::isinstance(object, numbers.attr("Real"))) return object.cast<double>();
-  if (py::detail::make_caster<bool> numpy_bool; numpy_bool.load(object, false)) {
-    return static_cast<bool>(numpy_bool);
+  return std::nullopt;
+}
+
+// Nested tuples stand for nested structs and arrays, and a complex number for its two parts.
+void flatten(py::handle object, const ArgumentName& name, std::vector<Number>& members,
+             int depth = 0) {
+  constexpr int kDeepest = 16;
+  if (py::isinstance<py::tuple>(object) && depth < kDeepest) {
+    for (const py::handle item : object) flatten(item, name, members, depth + 1);
+  } else if (const auto number = read_number(object, name)) {
+    members.push_back(*number);
+  } else if (py::isinstance(object, py::module_::import("numbers").attr("Complex"))) {
+    for (const char* part : {"real", "imag"})
+      members.emplace_back(object.attr(part).cast<double>());
+  } else {
+    fail<TypeError>(
+        "{} {} a {}; pass {}", name.text(), depth == 0 ? "is" : "holds", type_name_of(object),
+        depth == 0 ? "a tensor, a DLPack array, a number, None, or a tuple or a record for a struct"
+                   : "a tuple of numbers, or a NumPy record");
   }
-  fail<TypeError>("{} is a {}; pass a tensor, a DLPack array, a number or None", name.text(),
-                  type_name_of(object));
+}
+
+// A NumPy array of records has __dlpack__, which then refuses it.
+bool is_array(py::handle object) {
+  const py::object dtype = py::getattr(object, "dtype", py::none());
+  return py::hasattr(object, "__dlpack__") && py::getattr(dtype, "names", py::none()).is_none();
+}
+
+bool is_record(py::handle object) {
+  return PyObject_CheckBuffer(object.ptr()) != 0 &&
+         !py::isinstance(object, py::module_::import("numbers").attr("Number"));
 }
 
 std::int64_t read_count(py::handle object, std::string_view what, std::int64_t least,
@@ -43,7 +75,7 @@ std::int64_t read_count(py::handle object, std::string_view what, std::int64_t l
   if (PyIndex_Check(object.ptr()) == 0) {
     fail<TypeError>("{} is {}; give an int", what, repr_of(object));
   }
-  const Argument number = read_integer(object, {.name = what});
+  const Number number = read_integer(object, {.name = what});
   const auto* value = std::get_if<std::int64_t>(&number);
   if (value == nullptr || *value < least || *value > most) {
     fail<ValueError>("{} is {}; give {} to {}", what, repr_of(object), least, most);
@@ -97,9 +129,27 @@ runtime::Grid read_grid(const py::tuple& parts) {
   return grid;
 }
 
+runtime::Indices read_sizes(const py::tuple& sizes) {
+  constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max();
+  if (sizes.empty() || sizes.size() > detail::kMaxRank) {
+    fail<ValueError>("the shape is {}; give one to {} ints", repr_of(sizes), detail::kMaxRank);
+  }
+  std::array<std::int64_t, detail::kMaxRank> shape{};
+  std::int64_t count = 1;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    shape[axis] =
+        read_count(sizes[axis], "a size of the shape", 0, kMost / std::max<std::int64_t>(count, 1));
+    count *= shape[axis];
+  }
+  return {.count = count, .shape = runtime::Extents(std::span(shape).first(sizes.size()))};
+}
+
 }  // namespace
 
-LaunchShape read_shape(py::handle object) {
+LaunchShape read_shape(py::handle object, bool takes_shape) {
+  if (takes_shape && (py::isinstance<py::tuple>(object) || py::isinstance<py::list>(object))) {
+    return read_sizes(py::reinterpret_borrow<py::object>(object));
+  }
   if (py::isinstance<py::tuple>(object))
     return read_grid(py::reinterpret_borrow<py::tuple>(object));
   return runtime::Indices{read_count(object, "count", 0, std::numeric_limits<std::int64_t>::max())};
@@ -109,11 +159,15 @@ LaunchArguments::LaunchArguments(std::span<PyObject* const> objects, std::string
                                  std::optional<void*> stream) {
   const auto read = [&](py::handle object, const ArgumentName& name) -> Argument {
     if (PyBool_Check(object.ptr())) return object.ptr() == Py_True;
-    if (PyLong_Check(object.ptr())) return read_integer(object, name);
+    if (PyLong_Check(object.ptr())) return read_integer<Argument>(object, name);
     if (PyFloat_CheckExact(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
     if (object.is_none()) return nullptr;
-    if (TorchApi::is_installed() && is_tensor(object)) return view_tensor(object, name);
-    if (!py::hasattr(object, "__dlpack__")) return read_other_number(object, name);
+    if (TorchApi::is_imported() && is_tensor(object)) return view_any_tensor(object, name);
+    if (!is_array(object)) {
+      const std::optional<Number> number = read_number(object, name);
+      if (!number) return read_struct(object, name);
+      return std::visit([](auto value) { return Argument(value); }, *number);
+    }
     const ForeignArray array(object, name, torch_host(), stream);
     capsules.push_back(array.capsule);
     return array.view;
@@ -122,6 +176,19 @@ LaunchArguments::LaunchArguments(std::span<PyObject* const> objects, std::string
   for (PyObject* object : objects) {
     values.push_back(read(object, {.name = kernel, .index = std::ssize(values), .numbered = true}));
   }
+}
+
+Argument LaunchArguments::read_struct(py::handle object, const ArgumentName& name) {
+  if (!is_record(object)) {
+    flatten(object, name, tuples_.emplace_back());
+    return runtime::Members(tuples_.back());
+  }
+  const auto bytes = py::memoryview(py::reinterpret_borrow<py::object>(object))
+                         .attr("tobytes")()
+                         .cast<std::string>();
+  std::byte* copy = records_.allocate(bytes.size());
+  std::memcpy(copy, bytes.data(), bytes.size());
+  return runtime::Bytes(copy, bytes.size());
 }
 
 }  // namespace ds_jit::python

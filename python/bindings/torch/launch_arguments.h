@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "python/bindings/core/argument_name.h"
 #include "python/bindings/core/python.h"
 #include "runtime/launch/kernel.h"
 
@@ -15,7 +16,8 @@ namespace ds_jit::python {
 
 using LaunchShape = std::variant<runtime::Indices, runtime::Grid>;
 
-LaunchShape read_shape(py::handle object);
+// With `takes_shape`, a tuple or a list of ints is the shape of a portable launch.
+LaunchShape read_shape(py::handle object, bool takes_shape);
 
 struct LaunchArguments {
   LaunchArguments(std::span<PyObject* const> objects, std::string_view kernel,
@@ -23,6 +25,12 @@ struct LaunchArguments {
 
   std::vector<runtime::Argument> values;
   std::vector<py::object> capsules;  // These keep the arrays of other libraries alive.
+
+ private:
+  runtime::Argument read_struct(py::handle object, const ArgumentName& name);
+
+  std::vector<std::vector<runtime::Number>> tuples_;
+  runtime::StructMemory records_;
 };
 
 }  // namespace ds_jit::python

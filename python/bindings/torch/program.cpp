@@ -24,7 +24,18 @@ UserProgram make_source(std::string name, std::string text,
   return {.source = source};
 }
 
-// For each parameter: what it is, as a schema spells it, and whether it is written.
+// The dtypes that a template can take from a launch's tensors.
+py::dict cpp_names_of_dtypes() {
+  py::dict names;
+  for (auto i = static_cast<int>(DType::kBool); i <= static_cast<int>(DType::kFloat64); ++i) {
+    const DTypeTraits& traits = traits_of(static_cast<DType>(i));
+    names[py::str(traits.name)] = traits.cpp_name;
+  }
+  return names;
+}
+
+// For each parameter: what it is, as a schema spells it, and whether it is written. A portable
+// kernel's first one is left out, unless it takes a shape.
 py::list parameters(UserKernel& user_kernel, bool portable, bool on_gpu) {
   const ActiveCall call;
   const runtime::Kernel& kernel = user_kernel.for_arguments({});
@@ -37,9 +48,11 @@ py::list parameters(UserKernel& user_kernel, bool portable, bool on_gpu) {
   }
 
   py::list described;
+  if (portable && signature.front().passing == jit::Passing::kIndex)
+    described.append(py::make_tuple("shape", false));
   for (const jit::Parameter& parameter : std::span(signature).subspan(portable ? 1 : 0)) {
     const char* kind = parameter.passing != jit::Passing::kValue ? "Tensor"
-                       : parameter.dtype >= DType::kFloat16      ? "float"
+                       : is_real(parameter.dtype)                ? "float"
                        : parameter.dtype == DType::kBool         ? "bool"
                        : parameter.dtype == DType::kOther        ? "struct"
                                                                  : "SymInt";
@@ -53,6 +66,7 @@ py::list parameters(UserKernel& user_kernel, bool portable, bool on_gpu) {
 void bind_program(py::module_& module) {
   module.attr("MAX_SOURCE_BYTES") = jit::kMaxSourceBytes;
   module.attr("DEBUG_OPTION") = jit::kDebugOption;
+  module.def("cpp_names_of_dtypes", cpp_names_of_dtypes);
   bind_launch(module);
 
   py::class_<UserProgram>(module, "Source")
@@ -63,7 +77,7 @@ void bind_program(py::module_& module) {
     type->as_mapping.mp_subscript = configure_launch;
   });
   py::class_<UserKernel>(module, "Kernel", with_brackets)
-      .def(py::init<UserProgram&, std::string, bool>())
+      .def(py::init<UserProgram&, std::string, bool, bool>())
       .def("_parameters", parameters);
 }
 

@@ -32,7 +32,7 @@ Tensor read_through_dlpack(const TorchApi& torch, py::handle object, const Argum
 }
 
 DType dtype_of(const TorchApi& torch, py::handle dtype) {
-  static std::array<PyObject*, static_cast<size_t>(DType::kFloat64) + 1> known{};
+  static std::array<PyObject*, static_cast<size_t>(DType::kComplex128) + 1> known{};
   if (const auto* found = std::ranges::find(known, dtype.ptr()); found != known.end()) {
     return static_cast<DType>(found - known.begin());
   }
@@ -43,7 +43,7 @@ DType dtype_of(const TorchApi& torch, py::handle dtype) {
       return static_cast<DType>(i);
     }
   }
-  return DType::kOther;
+  return std::string(py::str(dtype)).starts_with("torch.float8") ? DType::kFloat8 : DType::kOther;
 }
 
 Tensor read_through_attributes(const TorchApi& torch, py::handle object, const ArgumentName& name) {
@@ -103,6 +103,26 @@ Tensor read_tensor(py::handle object, const ArgumentName& name, DLTensor& view) 
   return tensor;
 }
 
+Tensor read_tensor_of_numbers(py::handle object, const ArgumentName& name, DLTensor& view) {
+  const Tensor tensor = read_tensor(object, name, view);
+  if (!is_number(tensor.dtype)) refuse_dtype(object, name);
+  return tensor;
+}
+
+runtime::Axes axes_through_attributes(py::handle object) {
+  return {runtime::Extents(object.attr("shape").cast<std::vector<std::int64_t>>()),
+          runtime::Extents(object.attr("stride")().cast<std::vector<std::int64_t>>())};
+}
+
+runtime::Axes axes_of_owner(const void* owner) {
+  const py::handle object(static_cast<PyObject*>(const_cast<void*>(owner)));
+  const TorchApi& torch = TorchApi::get();
+  if (!torch.has_c_interface()) return axes_through_attributes(object);
+  DLTensor view{};
+  read_through_dlpack(torch, object, {"a tensor"}, view);
+  return axes_of(view);
+}
+
 }  // namespace
 
 void require_tensor(py::handle object, const ArgumentName& name) {
@@ -117,23 +137,30 @@ bool is_tensor(py::handle object) {
 
 Tensor view_tensor(py::handle object, const ArgumentName& name) {
   DLTensor unused{};
-  return read_tensor(object, name, unused);
+  return read_tensor_of_numbers(object, name, unused);
+}
+
+Tensor view_any_tensor(py::handle object, const ArgumentName& name) {
+  DLTensor unused{};
+  Tensor tensor = read_tensor(object, name, unused);
+  if (is_complex(tensor.dtype) && object.attr("is_conj")().cast<bool>()) {
+    fail<ValueError>("{} is a lazily conjugated view; call resolve_conj() on it", name.text());
+  }
+  tensor.axes = {axes_of_owner, object.ptr()};
+  return tensor;
 }
 
 runtime::Array array_of(py::handle object, const ArgumentName& name) {
-  using runtime::Extents;
   DLTensor view{};
-  const Tensor tensor = read_tensor(object, name, view);
-  runtime::Array array{static_cast<char*>(tensor.data), tensor.dtype, tensor.device};
-  array.owner = owner_of(py::reinterpret_borrow<py::object>(object));
-  if (TorchApi::get().has_c_interface()) {
-    array.shape = Extents(std::span(view.shape, view.ndim));
-    array.strides = Extents(std::span(view.strides, view.ndim));
-  } else {
-    array.shape = Extents(object.attr("shape").cast<std::vector<std::int64_t>>());
-    array.strides = Extents(object.attr("stride")().cast<std::vector<std::int64_t>>());
-  }
-  return array;
+  const Tensor tensor = read_tensor_of_numbers(object, name, view);
+  const auto [shape, strides] =
+      TorchApi::get().has_c_interface() ? axes_of(view) : axes_through_attributes(object);
+  return {static_cast<char*>(tensor.data),
+          tensor.dtype,
+          tensor.device,
+          shape,
+          strides,
+          owner_of(py::reinterpret_borrow<py::object>(object))};
 }
 
 TensorList::TensorList(py::handle sequence, std::string_view name) {

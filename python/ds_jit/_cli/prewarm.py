@@ -11,6 +11,9 @@ from tqdm import tqdm
 from ds_jit import Error, _core
 from ds_jit._cli.command import Commands, Outcome, add_command, counted, user_path
 from ds_jit._cli.layers import describe_pack, entries_of
+from ds_jit._dtypes import dtype_names
+from ds_jit._libraries import is_library, kernels_of, variants_of
+from ds_jit._targets import gpus_named, means_the_gpus_here
 
 # The first driver of each CUDA major release. It runs the cubins of the whole release.
 _FIRST_DRIVERS = {11: 450, 12: 525, 13: 580}
@@ -21,7 +24,12 @@ _NO_GPU_TARGET = "No GPU kernels: there is no GPU here, and --arch names none."
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "prewarm", prewarm)
     several: dict[str, Any] = {"nargs": "+", "action": "extend"}
-    parser.add_argument("--ops", **several, help="ops by name (default: all, unless --from)")
+    parser.add_argument(
+        "--ops",
+        **several,
+        help="ops, libraries or package.module:ATTRIBUTE (default: ds_jit's, unless --from)",
+    )
+    parser.add_argument("--dtypes", **several, help="more dtypes for the libraries' templates")
     parser.add_argument(
         "--arch",
         **several,
@@ -55,19 +63,31 @@ def add_commands(commands: Commands) -> None:
 
 def prewarm(options: argparse.Namespace) -> Outcome:
     """Compile kernels ahead of time into one pack. Needs no GPU, driver or torch."""
-    named = re.findall(r"[^\s,;]+", " ".join(options.ops or ()).lower().replace("-", "_"))
-    ops = _core.op_names() if "all" in named or not (named or options.caches) else named
+    words = _words(options.ops)
+    own = {word: _op_name(word) for word in words}
+    libraries = [word for word in words if own[word] not in _core.op_names() and is_library(word)]
+    named = [own[word] for word in words if word not in libraries]
+    if unknown := [name for name in named if name not in ("all", *_core.op_names())]:
+        raise ValueError(
+            f"ds_jit has no op '{unknown[0]}'; it has {', '.join(_core.op_names())}. Name a "
+            "library by its entry point in ds_jit.kernels, or as package.module:ATTRIBUTE"
+        )
+    ops = _core.op_names() if "all" in named or not (words or options.caches) else named
+    variants = _variants_of(libraries, _words(options.dtypes))
     architectures = " ".join(options.arch or [_core.setting("TORCH_CUDA_ARCH_LIST")])
     gpus = _gpus(architectures, options)
     cpus = _core.cpus(" ".join(options.cpu or ["native" if options.check else "all"]))
-    tasks, unread = _core.plan(ops, options.caches or [], gpus + cpus)
+    tasks, unread = _core.plan(ops, variants, options.caches or [], gpus + cpus)
     if _is_for_kernel_injection(ops, tasks, options):
-        tasks, unread = _core.plan([*ops, "generation"], options.caches or [], gpus + cpus)
+        tasks, unread = _core.plan(
+            [*ops, "generation"], variants, options.caches or [], gpus + cpus
+        )
     for problem in unread:
         _core.log_warning(problem)
 
-    lacks_gpu = not gpus and _means_the_gpus_here(architectures)
-    if options.check and lacks_gpu and (options.arch or _expects_a_gpu(named, options)):
+    lacks_gpu = not gpus and means_the_gpus_here(architectures)
+    has_cuda = not all(variant.portable for variant in variants)
+    if options.check and lacks_gpu and (options.arch or has_cuda or _expects_a_gpu(named, options)):
         raise Error(
             f"the kernels are for a GPU, and none works here: {_core.why_no_local_gpu()}. To check "
             "for other machines, name their GPUs with --arch; to check only the CPU, give "
@@ -83,6 +103,21 @@ def prewarm(options: argparse.Namespace) -> Outcome:
     return outcome
 
 
+def _words(values: list[str] | None) -> list[str]:
+    return re.findall(r"[^\s,;]+", " ".join(values or ()))
+
+
+def _op_name(word: str) -> str:
+    return word.lower().replace("-", "_")
+
+
+def _variants_of(libraries: list[str], dtypes: list[str]) -> list[_core.Variant]:
+    if dtypes and not libraries:
+        raise ValueError("--dtypes is for a library's kernels; name the library with --ops")
+    kernels = [kernel for library in libraries for kernel in kernels_of(library)]
+    return variants_of(kernels, dtype_names(dtypes))
+
+
 def _is_for_kernel_injection(
     ops: list[str], tasks: list[_core.Task], options: argparse.Namespace
 ) -> bool:
@@ -92,19 +127,10 @@ def _is_for_kernel_injection(
     return is_meant and "generation" not in ops
 
 
-def _means_the_gpus_here(architectures: str) -> bool:
-    return architectures.strip().lower() in ("", "native")
-
-
 def _gpus(architectures: str, options: argparse.Namespace) -> list[_core.Machine]:
-    if _means_the_gpus_here(architectures):
-        return _core.local_gpus()
-    try:
-        gpus = _core.gpus(architectures)
-    except ValueError as error:
-        raise ValueError(
-            f"{'--arch' if options.arch else 'TORCH_CUDA_ARCH_LIST'}: {error}"
-        ) from None
+    gpus = gpus_named(architectures, "--arch" if options.arch else "TORCH_CUDA_ARCH_LIST")
+    if means_the_gpus_here(architectures):
+        return gpus
     # Container images often set the variable, and a check on a node is still about its own GPUs.
     return gpus + _core.local_gpus() if gpus and options.check and not options.arch else gpus
 

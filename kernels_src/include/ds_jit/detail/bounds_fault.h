@@ -9,6 +9,7 @@ struct BoundsFault {
   long long size;
   const void* data;
   int happened;
+  int axis;  // Of a view, or -1 for a span.
 };
 
 }  // namespace ds_jit::detail

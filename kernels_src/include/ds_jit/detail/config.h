@@ -1,4 +1,4 @@
-// Defines the macro that forces a function to be inlined, on the GPU and the CPU.
+// Defines the macros that differ between the compilers of the GPU and the CPU.
 #pragma once
 
 // NVRTC runs with -default-device, so no function needs a __device__ mark.
@@ -6,4 +6,20 @@
 #define DS_JIT_DETAIL_INLINE __forceinline__
 #else
 #define DS_JIT_DETAIL_INLINE __attribute__((always_inline)) inline
+#endif
+
+// NVRTC 11 cannot look at a number's bits in a constant expression.
+#ifdef __has_builtin
+#if __has_builtin(__builtin_bit_cast) && __has_builtin(__builtin_is_constant_evaluated)
+#define DS_JIT_DETAIL_HAS_BIT_CAST
+#endif
+#endif
+
+#ifdef DS_JIT_DETAIL_HAS_BIT_CAST
+#define DS_JIT_DETAIL_CONSTEXPR constexpr DS_JIT_DETAIL_INLINE
+#define DS_JIT_DETAIL_IF_CONSTANT(value) \
+  if (__builtin_is_constant_evaluated()) return value
+#else
+#define DS_JIT_DETAIL_CONSTEXPR DS_JIT_DETAIL_INLINE
+#define DS_JIT_DETAIL_IF_CONSTANT(value)
 #endif

@@ -1,8 +1,6 @@
-// Turns a portable kernel into something the host can launch. This file comes before a program's
-// own text and defines, so that a macro named `T` or `N` cannot break ds_jit's headers.
+// Turns a portable kernel into something the host can launch.
 #pragma once
 
-#include <ds_jit/detail/atomic.h>
 #include <ds_jit/detail/index_space.h>
 #include <ds_jit/detail/math.h>
 #include <ds_jit/detail/signature.h>
@@ -38,22 +36,18 @@ constexpr int batch_size_of() {
   return batch_size(kParameters, 1 + sizeof...(Arguments));
 }
 
-template <auto Kernel, class... Arguments>
-__global__ void __launch_bounds__(kThreadsPerBlock)
-    for_each_index(IndexSpace space, Arguments... arguments,
-                   typename unaliased<Arguments>::type... addresses) {
-  constexpr int kBatch = batch_size_of<Arguments...>();
-  constexpr long long kPerBlock = kBatch * kThreadsPerBlock;
+// Calls one of the two functions for each index of this thread.
+template <int Batch, class InABatch, class Singly>
+__forceinline__ void deal_indices(IndexSpace space, InABatch in_a_batch, Singly singly) {
+  constexpr long long kPerBlock = Batch * kThreadsPerBlock;
   if (blockIdx.x < space.batched_blocks) {
     // With no aliases, every index's loads can be issued before the first store. A warp's indices
     // are consecutive: it costs a quarter of the bandwidth if two warps update one cache line.
-    constexpr int kWarp = 32;
-    const long long first =
-        (blockIdx.x * kPerBlock) + (threadIdx.x / kWarp * kWarp * kBatch) + (threadIdx.x % kWarp);
+    const long long first = (blockIdx.x * kPerBlock) +
+                            (threadIdx.x / kWarpThreads * kWarpThreads * Batch) +
+                            (threadIdx.x % kWarpThreads);
 #pragma unroll
-    for (int i = 0; i < kBatch; ++i) {
-      Kernel(first + (i * kWarp), unaliased<Arguments>::rebuild(arguments, addresses)...);
-    }
+    for (int i = 0; i < Batch; ++i) in_a_batch(first + (i * kWarpThreads));
     return;
   }
   const auto threads_in = [](long long blocks) { return blocks * kThreadsPerBlock; };
@@ -61,38 +55,72 @@ __global__ void __launch_bounds__(kThreadsPerBlock)
                           threads_in(blockIdx.x - space.batched_blocks) + threadIdx.x;
   const long long threads = threads_in(gridDim.x - space.batched_blocks);
 #pragma unroll 1
-  for (long long index = first; index < space.count; index += threads) Kernel(index, arguments...);
+  for (long long index = first; index < space.count; index += threads) singly(index);
 }
+
+template <auto Kernel, class... Arguments>
+__global__ void __launch_bounds__(kThreadsPerBlock)
+    for_each_index(IndexSpace space, Arguments... arguments,
+                   typename unaliased<Arguments>::type... addresses) {
+  deal_indices<batch_size_of<Arguments...>()>(
+      space,
+      [&](long long index) {
+        Kernel(index, unaliased<Arguments>::rebuild(arguments, addresses)...);
+      },
+      [&](long long index) { Kernel(index, arguments...); });
+}
+
+#endif
+
+// Runs a kernel whose first parameter is an `Index`. Other files add ds_jit::index and
+// ds_jit::team.
+template <class Index>
+struct runner {
+  static_assert(is_index<Index>,
+                "the first parameter of a DS_JIT_KERNEL is its index, an int64_t; or else a "
+                "ds_jit::index<N> or a ds_jit::team");
+
+#ifdef __CUDACC__
+  template <auto Kernel, class... Arguments>
+  static constexpr auto entry_point() {
+    return &for_each_index<Kernel, Arguments...>;
+  }
+#else
+  // Takes the arguments by value: stores through a span cannot alias copies, so the loop
+  // vectorises.
+  template <auto Kernel, class... Arguments>
+  static DS_JIT_DETAIL_INLINE void run(long long begin, long long end, const LaunchSpace& /*space*/,
+                                       const Arguments... arguments) {
+    for (long long index = begin; index < end; ++index) Kernel(index, arguments...);
+  }
+#endif
+};
+
+#ifdef __CUDACC__
 
 template <auto Kernel, class Index, class... Parameters>
 constexpr auto entry_point(void (*)(Index, Parameters...)) {
-  static_assert(is_index<Index>, "the first parameter of a DS_JIT_KERNEL is its index, an int64_t");
-  return &for_each_index<Kernel, passed_t<Parameters>...>;
+  return runner<passed_t<Index>>::template entry_point<Kernel, passed_t<Parameters>...>();
 }
 
 #else
 
-// Takes the arguments by value: stores through a span cannot alias copies, so the loop vectorises.
-template <auto Kernel, class... Arguments>
-DS_JIT_DETAIL_INLINE void for_each_index(long long begin, long long end,
-                                         const Arguments... arguments) {
-  for (long long index = begin; index < end; ++index) Kernel(index, arguments...);
-}
-
 template <class T, T... Values>
 struct positions {};
 
-template <auto Kernel, class... Arguments, int... Positions>
+// The address of the LaunchSpace follows those of the arguments.
+template <auto Kernel, class Index, class... Arguments, int... Positions>
 DS_JIT_DETAIL_INLINE void unpack(long long begin, long long end, void* const* addresses,
                                  positions<int, Positions...> /*unused*/) {
-  for_each_index<Kernel>(begin, end, *static_cast<const Arguments*>(addresses[Positions])...);
+  runner<Index>::template run<Kernel>(
+      begin, end, *static_cast<const LaunchSpace*>(addresses[sizeof...(Positions)]),
+      *static_cast<const Arguments*>(addresses[Positions])...);
 }
 
 template <auto Kernel, class Index, class... Parameters>
 DS_JIT_DETAIL_INLINE void run_range(void (*)(Index, Parameters...), long long begin, long long end,
                                     void* const* addresses) {
-  static_assert(is_index<Index>, "the first parameter of a DS_JIT_KERNEL is its index, an int64_t");
-  unpack<Kernel, passed_t<Parameters>...>(
+  unpack<Kernel, passed_t<Index>, passed_t<Parameters>...>(
       begin, end, addresses, __make_integer_seq<positions, int, sizeof...(Parameters)>());
 }
 

@@ -6,6 +6,9 @@
 namespace ds_jit::detail {
 
 constexpr int kThreadsPerBlock = 256;
+constexpr int kWarpThreads = 32;
+constexpr int kMaxTeamThreads = 512;
+constexpr int kMaxRank = 4;
 
 // One element for each thread keeps too few loads in flight to fill the memory bus. So in the
 // first blocks a thread runs a batch of indices, and in the others it runs them singly.
@@ -14,7 +17,16 @@ struct IndexSpace {
   unsigned batched_blocks;
 };
 
-constexpr int batch_size(const Parameter* parameters, unsigned long long count) {
+// What the entry points of index and team kernels are told. The others take only its first member.
+struct LaunchSpace {
+  IndexSpace indices;
+  long long shape[kMaxRank];
+  bool views_match;  // Every view with the launch's rank has its shape, and is row-major.
+  bool has_aliases;  // A tensor that is written may overlap another.
+};
+
+template <class Described>
+constexpr int batch_size(const Described* parameters, unsigned long long count) {
   for (unsigned long long i = 0; i < count; ++i) {
     if (parameters[i].passing != Passing::kValue && parameters[i].alignment < 4) return 8;
   }

@@ -90,6 +90,20 @@ DS_JIT_DETAIL_INLINE auto abs(T... value) {
   return __builtin_elementwise_abs(+value...);
 }
 
+template <class T>
+DS_JIT_DETAIL_INLINE float lgammaf(T value) {
+  return __builtin_lgammaf(value);
+}
+
+template <class T>
+DS_JIT_DETAIL_INLINE auto lgamma(T value) {
+  if constexpr (computed_as_float<T>) {
+    return __builtin_lgammaf(value);
+  } else {
+    return __builtin_lgamma(value);
+  }
+}
+
 #define DS_JIT_DETAIL_DEFINE_EXTREME(name)                                 \
   template <class... T>                                                    \
   DS_JIT_DETAIL_INLINE auto name(T... values) {                            \

@@ -19,27 +19,45 @@ enum class DType : unsigned char {
   kBFloat16,
   kFloat32,
   kFloat64,
+  // Only tensors have these. A kernel sees their elements as structs or bytes.
+  kFloat8,
+  kComplex32,
+  kComplex64,
+  kComplex128,
 };
 
-enum class Passing : unsigned char { kValue, kPointer, kSpan };
+enum class Passing : unsigned char {
+  kValue,
+  kPointer,
+  kSpan,
+  kView,
+  kIndex,  // A ds_jit::index.
+  kTeam,
+  kMember,  // Of the struct before it. Its `size` is the offset at which it ends.
+};
 
 struct Parameter {
   Passing passing;
   DType dtype;             // Of the value, or of the elements.
-  bool writable;           // A pointer or span to elements that are not const.
+  bool writable;           // A pointer, span or view of elements that are not const.
   unsigned size;           // Of the parameter itself.
   unsigned alignment = 1;  // Of the elements.
 
+  static constexpr unsigned kMaxSize = (1U << 19) - 1;
+
+  // Stored entries have only two bits of `passing` side by side, so the third is above the size.
   constexpr unsigned encode() const {
     unsigned doublings = 0;
     while ((1U << doublings) < alignment) ++doublings;
-    return (doublings << 28) | (size << 8) | (static_cast<unsigned>(dtype) << 3) |
-           (static_cast<unsigned>(passing) << 1) | (writable ? 1U : 0U);
+    const auto how = static_cast<unsigned>(passing);
+    return (doublings << 28) | ((how & 4U) << 25) | (size << 8) |
+           (static_cast<unsigned>(dtype) << 3) | ((how & 3U) << 1) | (writable ? 1U : 0U);
   }
 
   static constexpr Parameter decode(unsigned code) {
-    return {static_cast<Passing>((code >> 1) & 3U), static_cast<DType>((code >> 3) & 31U),
-            (code & 1U) != 0, (code >> 8) & 0xfffffU, 1U << (code >> 28)};
+    return {static_cast<Passing>(((code >> 1) & 3U) | ((code >> 25) & 4U)),
+            static_cast<DType>((code >> 3) & 31U), (code & 1U) != 0, (code >> 8) & kMaxSize,
+            1U << (code >> 28)};
   }
 };
 

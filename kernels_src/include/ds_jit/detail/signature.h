@@ -24,6 +24,9 @@ template <class T>
 struct scalar_of {
   using type = T;
 };
+// Plain char stands for any array's bytes.
+template <>
+struct scalar_of<char> : scalar_of<void> {};
 #ifdef __CUDACC__
 #define DS_JIT_DETAIL_VECTOR(vector, scalar) \
   template <>                                \
@@ -40,8 +43,7 @@ template <class T>
 constexpr DType dtype_of() {
   if constexpr (__is_enum(T)) {
     return dtype_of<__underlying_type(T)>();
-  } else if constexpr (one_of<T, char, signed char, short, int, long, long long, unsigned char,
-                              unsigned short, unsigned, unsigned long, unsigned long long>) {
+  } else if constexpr (is_integer<T>) {
     constexpr DType narrowest = T(-1) > T(0) ? DType::kUInt8 : DType::kInt8;
     constexpr int doublings = sizeof(T) == 8 ? 3 : sizeof(T) / 2;
     return static_cast<DType>(static_cast<int>(narrowest) + doublings);
@@ -70,6 +72,7 @@ using passed_t = typename passed<T>::type;
 
 template <class T>
 struct parameter_of {
+  static_assert(sizeof(T) <= Parameter::kMaxSize, "this struct is too large; pass it by pointer");
   static constexpr Parameter value{Passing::kValue, dtype_of<T>(), false, sizeof(T)};
 };
 // 1 for a type that is only declared.
@@ -105,8 +108,21 @@ struct parameter_of<span<T>> {
 template <unsigned... Codes>
 struct codes {};
 
+template <unsigned... First, unsigned... Second>
+codes<First..., Second...> operator+(codes<First...>, codes<Second...>);
+
+// members.h adds the members of a struct.
+template <class T, class = void>
+struct codes_of {
+  using type = codes<parameter_of<T>::value.encode()>;
+};
+
+template <class... Lists>
+auto joined(Lists... lists) -> decltype((codes<>() + ... + lists));
+
 template <class... Parameters>
-codes<parameter_of<passed_t<Parameters>>::value.encode()...> signature_of(void (*)(Parameters...));
+auto signature_of(void (*)(Parameters...))
+    -> decltype(joined(typename codes_of<passed_t<Parameters>>::type()...));
 
 #ifdef __CUDACC__
 template <class Codes>

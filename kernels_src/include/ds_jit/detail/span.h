@@ -1,6 +1,8 @@
 // Defines ds_jit::span, a view of a tensor's elements that checks its bounds in debug mode.
 #pragma once
 
+#include <ds_jit/detail/traits.h>
+
 #ifdef DS_JIT_DETAIL_DEBUG
 #include <ds_jit/detail/bounds_fault.h>
 
@@ -21,14 +23,14 @@ struct Scratch {
 // Records the fault, and gives the access a harmless place: a trap would end the process on the
 // CPU, and spoil the context on a GPU.
 template <class T>
-T& out_of_bounds(long long index, long long size, T* data) {
+T& out_of_bounds(long long index, long long size, T* data, int axis = -1) {
   BoundsFault& fault = ds_jit_bounds_fault;
 #ifdef __CUDACC__
   const bool first = atomicExch(&fault.happened, 1) == 0;
 #else
   const bool first = __atomic_exchange_n(&fault.happened, 1, __ATOMIC_RELAXED) == 0;
 #endif
-  if (first) fault = {index, size, data, 1};
+  if (first) fault = {index, size, data, 1, axis};
   static Scratch<T> scratch;
   return reinterpret_cast<T&>(scratch);
 }
@@ -43,7 +45,11 @@ template <class T>
 class span {
  public:
   constexpr span(T* data, long long size) : data_(data), size_(size) {}
-  constexpr operator span<const T>() const { return {data_, size_}; }
+
+  template <class Constant, class = detail::only_if_t<detail::same<Constant, const T>, void>>
+  constexpr operator span<Constant>() const {
+    return {data_, size_};
+  }
 
   constexpr T& operator[](long long index) const {
 #ifdef DS_JIT_DETAIL_DEBUG

@@ -11,6 +11,11 @@ inline constexpr bool same<A, A> = true;
 template <class T, class... Candidates>
 inline constexpr bool one_of = (same<T, Candidates> || ...);
 
+template <class T>
+inline constexpr bool is_integer =
+    one_of<T, char, signed char, short, int, long, long long, unsigned char, unsigned short,
+           unsigned, unsigned long, unsigned long long>;
+
 template <bool Condition, class T>
 struct only_if {};
 template <class T>

@@ -30,13 +30,17 @@ struct UserProgram {
 // tensors. Guarded by the GIL.
 class UserKernel {
  public:
-  UserKernel(UserProgram& program, const std::string& name, bool generic)
+  UserKernel(UserProgram& program, const std::string& name, bool generic, bool takes_shape)
       : source_(program.source),
         warnings_(program.warnings_of(name)),
         as_named_(source_, name, warnings_),
-        generic_(generic) {}
+        generic_(generic),
+        takes_shape_(takes_shape) {}
 
   [[nodiscard]] const std::string& name() const { return as_named_.name(); }
+
+  // Whether a tuple in the brackets is a shape, and not a grid and a block.
+  [[nodiscard]] bool takes_shape() const { return takes_shape_; }
 
   // The dtype is that of the first floating-point tensor, else of the first tensor, else float32.
   const runtime::Kernel& for_arguments(std::span<const runtime::Argument> arguments) {
@@ -55,7 +59,8 @@ class UserKernel {
     const runtime::Tensor* first = nullptr;
     for (const runtime::Argument& argument : arguments) {
       const auto* tensor = std::get_if<runtime::Tensor>(&argument);
-      if (tensor != nullptr && tensor->dtype >= DType::kFloat16) return tensor->dtype;
+      if (tensor == nullptr || !is_number(tensor->dtype)) continue;
+      if (is_real(tensor->dtype)) return tensor->dtype;
       if (first == nullptr) first = tensor;
     }
     return first != nullptr ? first->dtype : DType::kFloat32;
@@ -65,6 +70,7 @@ class UserKernel {
   std::shared_ptr<runtime::Kernel::Warnings> warnings_;
   runtime::Kernel as_named_;
   bool generic_;
+  bool takes_shape_;
   std::array<std::unique_ptr<runtime::Kernel>, static_cast<size_t>(DType::kFloat64) + 1> instances_;
 };
 

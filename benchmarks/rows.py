@@ -1,0 +1,78 @@
+"""Portable RMSNorm and softmax beside torch's, and a view beside a span."""
+
+import argparse
+import os
+import tempfile
+from functools import partial
+
+import torch
+
+import ds_jit
+from timing import median_times
+
+PROGRAM = ds_jit.Program("""#include <ds_jit/kernel.h>
+template <class T>
+DS_JIT_KERNEL rms_norm(ds_jit::team team, const T* x, ds_jit::span<const T> weight, T* y) {
+  const int64_t width = weight.size();
+  x += team.index() * width, y += team.index() * width;
+  const float scale = rsqrt(team.sum(width, [&](int64_t j) { return x[j] * x[j]; }) / width + 1e-6F);
+  team.for_each(width, [&](int64_t j) { y[j] = x[j] * scale * weight[j]; });
+}
+template <class T>
+DS_JIT_KERNEL softmax(ds_jit::team team, int64_t width, const T* x, T* y) {
+  x += team.index() * width, y += team.index() * width;
+  const float top = team.max(width, [&](int64_t j) { return x[j]; });
+  const float share = 1 / team.sum(width, [&](int64_t j) { return exp(x[j] - top); });
+  team.for_each(width, [&](int64_t j) { y[j] = exp(x[j] - top) * share; });
+}
+template <class T>
+DS_JIT_KERNEL by_span(int64_t i, ds_jit::span<const T> x, ds_jit::span<T> y) {
+  y[i] += 0.5F * x[i];
+}
+template <class T>
+DS_JIT_KERNEL by_view(ds_jit::index<2> at, ds_jit::view<const T, 2> x, ds_jit::view<T, 2> y) {
+  y[at] += 0.5F * x[at];
+}""")
+rms_norm, softmax, by_span, by_view = map(
+    PROGRAM.kernel, ("rms_norm", "softmax", "by_span", "by_view")
+)
+
+
+def rows(x: torch.Tensor) -> None:
+    """Every contestant allocates its result, since torch's RMSNorm cannot be given one."""
+    width = x.shape[1]
+    weight = torch.randn_like(x[0])
+    times = median_times(
+        {
+            "copy": x.clone,
+            "RMSNorm": lambda: rms_norm[len(x)](x, weight, torch.empty_like(x)),
+            "torch's RMSNorm": partial(torch.nn.functional.rms_norm, x, [width], weight, 1e-6),
+            "softmax": lambda: softmax[len(x)](width, x, torch.empty_like(x)),
+            "torch's softmax": partial(x.softmax, 1),
+        }
+    )
+    for name in ("RMSNorm", "softmax"):
+        speed_up, share = times[f"torch's {name}"] / times[name], times["copy"] / times[name]
+        print(f"{x.dtype}, rows of {width}: {name} {speed_up:.2f}x torch, {share:.0%} of a copy")
+
+
+def views(x: torch.Tensor) -> None:
+    y = torch.zeros_like(x)
+    steps = {"span": by_span[x.numel()], "view": by_view[x.shape]}
+    times = median_times({name: partial(launch, x, y) for name, launch in steps.items()})
+    share = times["view"] / times["span"]
+    print(f"{x.dtype}, rows of {x.shape[1]}: a view takes {share:.0%} of a span's time", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("device", choices=["cpu", "cuda"])
+    device = parser.parse_args().device
+    size = 2**28 if device == "cuda" else 2**22
+    with tempfile.TemporaryDirectory() as os.environ["DS_JIT_CACHE_DIR"]:
+        for dtype in (torch.float32, torch.bfloat16):
+            values = torch.randn(size, device=device).to(dtype)
+            for width in (1024, 4096, 16384):
+                rows(values.view(-1, width))
+            for width in (4, 256, 4096):
+                views(values.view(-1, width))

@@ -1,0 +1,27 @@
+// What a compiler says about a binary besides its parameters. It is stored after them in the
+// signature, as words such as "registers=32".
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace ds_jit::jit {
+
+struct Properties {
+  // Absent where unknown: a CPU has no such count, and PTX leaves all three to the driver.
+  std::optional<std::uint64_t> registers;
+  std::optional<std::uint64_t> shared_bytes;
+  std::optional<std::uint64_t> local_bytes;  // The stack, which includes spilled registers.
+  bool synchronises_grid = false;
+
+  // `log` has the output of `ptxas -v`, if there is any.
+  static Properties of_gpu_kernel(std::string_view symbol, std::string_view ptx,
+                                  std::string_view log);
+
+  static Properties parse(std::string_view signature);
+  [[nodiscard]] std::string text() const;  // Each word follows a space.
+};
+
+}  // namespace ds_jit::jit

@@ -1,0 +1,10 @@
+// Comes before a Program's own text and defines, so that a macro named `T` or `N` cannot break
+// ds_jit's headers. Shipped kernels include only the parts that they need, and so compile sooner.
+#pragma once
+
+#include <ds_jit/detail/atomic.h>
+#include <ds_jit/detail/members.h>
+#include <ds_jit/detail/print.h>
+#include <ds_jit/detail/shaped_entry.h>
+#include <ds_jit/detail/team_entry.h>
+#include <ds_jit/detail/widen.h>

@@ -1,0 +1,60 @@
+// The entry point of a portable kernel whose first parameter is a ds_jit::team.
+#pragma once
+
+#include <ds_jit/detail/entry.h>
+#include <ds_jit/detail/team.h>
+
+namespace ds_jit::detail {
+
+template <>
+struct parameter_of<team> {
+  static constexpr Parameter value{Passing::kTeam, DType::kInt64, false, sizeof(team)};
+};
+
+#ifdef __CUDACC__
+
+// Only what nobody writes may be __restrict__, since the mark lets a load cross a barrier.
+template <class Argument, class Address>
+__forceinline__ Argument unaliased_if_constant(const Argument& argument, Address address) {
+  if constexpr (parameter_of<Argument>::value.writable) {
+    return argument;
+  } else {
+    return unaliased<Argument>::rebuild(argument, address);
+  }
+}
+
+template <auto Kernel, class Runner, class... Arguments>
+__global__ void __launch_bounds__(kMaxTeamThreads)
+    for_each_team(LaunchSpace space, Arguments... arguments,
+                  typename unaliased<Arguments>::type... addresses) {
+#pragma unroll 1
+  for (long long position = blockIdx.x; position < space.indices.count; position += gridDim.x) {
+    if (space.has_aliases) {
+      Kernel(Runner::at(position), arguments...);
+    } else {
+      Kernel(Runner::at(position), unaliased_if_constant(arguments, addresses)...);
+    }
+  }
+}
+
+#endif
+
+template <>
+struct runner<team> {
+  static constexpr team at(long long position) { return team(position); }
+
+#ifdef __CUDACC__
+  template <auto Kernel, class... Arguments>
+  static constexpr auto entry_point() {
+    return &for_each_team<Kernel, runner, Arguments...>;
+  }
+#else
+  template <auto Kernel, class... Arguments>
+  static DS_JIT_DETAIL_INLINE void run(long long begin, long long end, const LaunchSpace& /*space*/,
+                                       const Arguments... arguments) {
+    for (long long position = begin; position < end; ++position) Kernel(at(position), arguments...);
+  }
+#endif
+};
+
+}  // namespace ds_jit::detail

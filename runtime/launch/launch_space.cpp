@@ -1,0 +1,120 @@
+#include "runtime/launch/launch_space.h"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+
+namespace ds_jit::runtime {
+namespace {
+
+using Parameters = std::span<const jit::Parameter>;
+
+constexpr std::int64_t kMostBlocks = std::numeric_limits<std::int32_t>::max();
+
+// NVRTC on Windows has a 32-bit `long`, as Visual C++ does.
+void check_index_range(const jit::Parameter& index, std::int64_t count, std::string_view kernel) {
+  if (index.size >= sizeof(std::int64_t)) return;
+  const std::int64_t most = std::int64_t{1} << (index.dtype == DType::kUInt32 ? 32 : 31);
+  if (count <= most) return;
+  fail<ValueError>(
+      "{} cannot run {} times, since its index has only 32 bits here; declare it as int64_t",
+      kernel, count);
+}
+
+bool views_match(const Extents& shape, Parameters parameters, std::span<const Argument> arguments) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const auto* tensor = std::get_if<Tensor>(&arguments[i]);
+    if (tensor == nullptr || parameters[i].passing != jit::Passing::kView ||
+        parameters[i].rank() != shape.rank()) {
+      continue;
+    }
+    if (!tensor->layout.contiguous() || tensor->axes.read(tensor->axes.source).shape != shape) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// The length of a tensor with gaps does not say where it ends, so it may overlap anything.
+bool writes_to_an_alias(Parameters parameters, std::span<const Argument> arguments) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const auto* written = std::get_if<Tensor>(&arguments[i]);
+    if (written == nullptr || !parameters[i].writable) continue;
+    for (const Argument& argument : arguments) {
+      const auto* other = std::get_if<Tensor>(&argument);
+      if (other == nullptr || other == written) continue;
+      if (!other->layout.dense || !written->layout.dense || other->overlaps(*written)) return true;
+    }
+  }
+  return false;
+}
+
+// The length of a team's loops is unknown, but is usually its share of the largest tensor.
+cuda::Geometry deal_to_teams(std::int64_t teams, std::span<const Argument> arguments) {
+  constexpr std::int64_t kElementsForEachThread = 8;
+  const auto wanted =
+      std::clamp<std::uint64_t>(largest_tensor(arguments) / teams / kElementsForEachThread,
+                                detail::kWarpThreads, detail::kMaxTeamThreads);
+  return {.grid = {static_cast<unsigned>(std::min(teams, kMostBlocks)), 1, 1},
+          .block = {static_cast<unsigned>(std::bit_floor(wanted)), 1, 1}};
+}
+
+}  // namespace
+
+detail::LaunchSpace launch_space(const jit::Signature& signature, const Indices& indices,
+                                 std::span<const Argument> arguments, std::string_view kernel) {
+  const jit::Parameter& first = signature.front();
+  check_index_range(first, indices.count, kernel);
+  detail::LaunchSpace space{.indices = {.count = indices.count}, .views_match = true};
+  const bool takes_shape = first.passing == jit::Passing::kIndex;
+  if (!takes_shape && !indices.shape) return space;
+
+  const Extents shape = indices.shape.value_or(Extents{indices.count});
+  if (shape.rank() != (takes_shape ? first.rank() : 1)) {
+    fail<ValueError>("{} takes {} first, and was launched over {}; give {}", kernel,
+                     jit::type_name(first), shape.text(),
+                     takes_shape ? format_text("{} sizes, as in kernel[x.shape]", first.rank())
+                                 : "one number, as in kernel[x.numel()]");
+  }
+  std::ranges::copy(shape.all(), space.shape);
+  if (takes_shape)
+    space.views_match = views_match(shape, std::span(signature).subspan(1), arguments);
+  return space;
+}
+
+cuda::Geometry deal_to_threads(detail::LaunchSpace& space, const jit::Signature& signature,
+                               std::span<const Argument> arguments) {
+  const Parameters parameters = std::span(signature).subspan(1);
+  const std::int64_t count = space.indices.count;
+  if (signature.front().passing == jit::Passing::kTeam) {
+    space.has_aliases = writes_to_an_alias(parameters, arguments);
+    return deal_to_teams(count, arguments);
+  }
+
+  constexpr std::int64_t kThreads = detail::kThreadsPerBlock;
+  constexpr std::int64_t kThreadsToFillAGpu = 1 << 18;
+  const std::int64_t batch = detail::batch_size(parameters.data(), parameters.size());
+  const bool in_batches = count >= batch * kThreadsToFillAGpu && space.views_match &&
+                          !writes_to_an_alias(parameters, arguments);
+  const std::int64_t batched =
+      in_batches ? std::min(count / (batch * kThreads), kMostBlocks / 2) : 0;
+  const std::int64_t left = count - (batched * batch * kThreads);
+  const std::int64_t single = std::min(ceil_divide(left, kThreads), kMostBlocks / 2);
+  space.indices.batched_blocks = static_cast<unsigned>(batched);
+  return {.grid = {static_cast<unsigned>(batched + single), 1, 1}, .block = {kThreads, 1, 1}};
+}
+
+std::int64_t largest_tensor(std::span<const Argument> arguments) {
+  std::int64_t largest = 0;
+  for (const Argument& argument : arguments) {
+    if (const auto* tensor = std::get_if<Tensor>(&argument)) {
+      largest = std::max(largest, tensor->length);
+    }
+  }
+  return largest;
+}
+
+}  // namespace ds_jit::runtime

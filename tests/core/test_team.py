@@ -1,0 +1,69 @@
+"""Row-wise loops and reductions with ds_jit::team."""
+
+import math
+
+import pytest
+import torch
+
+import ds_jit
+from support import HEADER
+
+PROGRAM = ds_jit.Program(f"""{HEADER}
+template <class T>
+DS_JIT_KERNEL summarize(ds_jit::team team, ds_jit::view<const T, 2> x, ds_jit::view<double, 2> y) {{
+  const auto value = [&](int64_t j) {{ return x(team.index(), j); }};
+  const int64_t n = x.size(1);
+  const double results[]{{double(team.sum(n, value)), double(team.max(n, value)),
+      double(team.min(n, value)), double(team.sum(n, [&](int64_t j) {{ return value(j) > 0; }}))}};
+  team.for_each(4, [&](int64_t j) {{ y(team.index(), j) += results[j]; }});
+}}
+DS_JIT_KERNEL reverse(ds_jit::team team, int64_t n, const float* x, float* scratch, float* y) {{
+  const int64_t row = team.index() * n;
+  const float first = x[row];
+  team.for_each(n, [&](int64_t j) {{ scratch[row + j] = x[row + j] - first; }});
+  team.for_each(n, [&](int64_t j) {{ y[row + j] = scratch[row + n - 1 - j]; }});
+}}""")
+WIDTHS = [1, 2, 31, 32, 33, 63, 64, 65, 255, 256, 257, 1023, 2047, 2048, 2049, 16_385]
+
+
+def summary_of(x):
+    name = "summarize" if x.is_floating_point() else f"summarize<int{8 * x.itemsize}_t>"
+    y = torch.zeros(len(x), 4, dtype=torch.float64, device=x.device)
+    PROGRAM.kernel(name)[len(x)](x, y)
+    return y
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64", "int8", "int64"])
+def test_sums_and_extremes_of_rows(dtype, device):
+    for width in WIDTHS:
+        wide = torch.randn(5, width + 1).mul(20).to(device, getattr(torch, dtype))
+        for x in (wide[:, 1:], wide.T.contiguous().T, -wide.abs()):
+            exact = x.double()
+            parts = [exact.sum(1), exact.amax(1), exact.amin(1), (exact > 0).double().sum(1)]
+            actual = summary_of(x)
+            assert torch.equal(actual[:, 1:], torch.stack(parts[1:], 1))
+            assert ((actual[:, 0] - parts[0]).abs() <= 2e-6 * exact.abs().sum(1)).all()
+
+
+def test_empty_rows_and_nans(device):
+    assert summary_of(torch.zeros(1, 0, device=device)).tolist() == [[0, -math.inf, math.inf, 0]]
+    assert summary_of(torch.zeros(0, 5, device=device)).tolist() == []
+    ((total, *others),) = summary_of(torch.tensor([[math.nan, 1, -2]], device=device)).tolist()
+    assert math.isnan(total)
+    assert others == [1, -2, 1]
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+@pytest.mark.parametrize("shape", [(1, 1), (70_000, 3), (9, 5000)], ids=str)
+def test_a_loop_sees_what_the_one_before_wrote(shape, in_place, device):
+    x, scratch, y = torch.randn(3, *shape, device=device)
+    expected = (x - x[:, :1]).flip(1)
+    PROGRAM.kernel("reverse")[shape[0]](shape[1], x, x if in_place else scratch, y)
+    assert torch.equal(y, expected)
+
+
+def test_teams_compile_for_gpus_without_spills():
+    summarize = PROGRAM.kernel("summarize", dtypes=["bfloat16", "float64"])
+    binaries = [*summarize.compile(arch="7.5,9.0"), *PROGRAM.kernel("reverse").compile(arch="9.0")]
+    assert [binary["shared_bytes"] > 0 for binary in binaries] == [True] * 4 + [False]
+    assert binaries[-1]["local_bytes"] == 0
