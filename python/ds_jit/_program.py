@@ -100,12 +100,24 @@ class Program:
 
         return Kernel(self, _text("the kernel's name", name), () if dtypes is None else dtypes)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self._fields
+    def set_symbol(self, name: str, value: object) -> None:
+        """Copies a tensor, an array or a record into a __constant__ or __device__ variable.
 
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        self._fields = fields
-        self._source = _core.Source(**fields)
+        Every later launch of the program's kernels sees it. A shorter value fills the start.
+        """
+        from ds_jit._symbols import check_variable_name
+
+        check_variable_name(_text("the variable's name", name), self._texts())
+        self._source.set_symbol(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self._fields, "symbols": self._source.symbols()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._fields = {key: value for key, value in state.items() if key != "symbols"}
+        self._source = _core.Source(**self._fields)
+        for name, value in state.get("symbols", {}).items():
+            self._source.set_symbol(name, value)
 
     def _texts(self) -> list[str]:
         return [self._fields["text"], *self._fields["headers"].values()]

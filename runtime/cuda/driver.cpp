@@ -129,6 +129,7 @@ void wait_for(int gpu, void* stream) {
 void copy(int gpu, void* to, const void* from, size_t bytes) {
   void* const this_threads_stream = reinterpret_cast<void*>(kPerThreadStream);
   const InContext context(gpu);
+  const RelaxedCaptureMode relaxed;
   check(api().cuMemcpyAsync(reinterpret_cast<std::uintptr_t>(to),
                             reinterpret_cast<std::uintptr_t>(from), bytes, this_threads_stream),
         "copy between the host and", gpu);
@@ -197,6 +198,17 @@ Module::~Module() {
 void* Module::function_for_graph() {
   in_a_graph_ = true;
   return function_;
+}
+
+std::span<std::byte> Module::variable(const std::string& symbol) const {
+  const InContext context(gpu_);
+  const RelaxedCaptureMode relaxed;  // The driver may load the module's data only now.
+  std::uintptr_t address = 0;
+  size_t bytes = 0;
+  const int status = api().cuModuleGetGlobal_v2(&address, &bytes, module_, symbol.c_str());
+  if (status == kNotFound) return {};
+  check(status, "find a variable on", gpu_);
+  return {reinterpret_cast<std::byte*>(address), bytes};
 }
 
 void Module::take_variable(const char* name, std::span<std::byte> value, void* stream) const {

@@ -71,6 +71,9 @@ class Module {
   // Returns the driver's handle of the kernel, and keeps the module loaded from now on.
   void* function_for_graph();
 
+  // Where a __device__ or __constant__ variable is on the GPU. Empty if there is none.
+  [[nodiscard]] std::span<std::byte> variable(const std::string& symbol) const;
+
   // Once the stream is done, reads a __device__ variable and zeroes it. Does nothing if the stream
   // is being captured, or the compiler dropped the variable.
   void take_variable(const char* name, std::span<std::byte> value, void* stream) const;

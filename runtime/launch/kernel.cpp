@@ -42,10 +42,11 @@ void run_on_cpu(Host& host, const Function& function, const Indices& indices, vo
 }  // namespace
 
 Kernel::Kernel(std::shared_ptr<const jit::Source> source, std::string name,
-               std::shared_ptr<Warnings> warnings)
+               std::shared_ptr<Warnings> warnings, std::shared_ptr<Variables> variables)
     : source_(std::move(source)),
       name_(std::move(name)),
       warnings_(std::move(warnings)),
+      variables_(std::move(variables)),
       checks_bounds_(std::ranges::count(source_->options, jit::kDebugOption) > 0) {
   jit::validate_kernel_name(name_);
 }
@@ -64,7 +65,10 @@ const Function& Kernel::prepare(Host& host, jit::Style style, Device device) con
   if (known == nullptr) {
     const auto backend = device.is_cpu() ? jit::Backend::kCpu : jit::Backend::kCuda;
     std::shared_ptr<const Function> function;
-    host.run_slow([&] { function = host.loader().load(job(style, backend), device); });
+    host.run_slow([&] {
+      function = variables_ ? variables_->load(host.loader(), job(style, backend), device)
+                            : host.loader().load(job(style, backend), device);
+    });
     const std::scoped_lock lock(mutex_);
     known = held_.emplace_back(std::move(function)).get();
   }

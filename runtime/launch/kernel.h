@@ -17,6 +17,7 @@
 #include "runtime/launch/arguments.h"
 #include "runtime/launch/host.h"
 #include "runtime/launch/launch_space.h"
+#include "runtime/launch/variables.h"
 #include "runtime/loader/loader.h"
 
 namespace ds_jit::runtime {
@@ -38,9 +39,11 @@ class Kernel {
     std::atomic<bool> about_gradients = false;
   };
 
-  // Throws ValueError if `name` is not a C++ name.
+  // Throws ValueError if `name` is not a C++ name. Without `variables`, the loaded kernel is shared
+  // with every program that has the same source.
   Kernel(std::shared_ptr<const jit::Source> source, std::string name,
-         std::shared_ptr<Warnings> warnings = std::make_shared<Warnings>());
+         std::shared_ptr<Warnings> warnings = std::make_shared<Warnings>(),
+         std::shared_ptr<Variables> variables = nullptr);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::uint64_t launches() const { return launches_; }
@@ -66,6 +69,7 @@ class Kernel {
   std::shared_ptr<const jit::Source> source_;
   std::string name_;
   std::shared_ptr<Warnings> warnings_;
+  std::shared_ptr<Variables> variables_;
   bool checks_bounds_;
   mutable std::atomic<std::uint64_t> launches_ = 0;
   mutable std::mutex mutex_;

@@ -20,6 +20,13 @@ size_t own_stack_for(const jit::StackUse& use) {
   return use.bytes + (use.dynamic ? kForDynamicArrays : kForRecursion);
 }
 
+bool is_writable_global(const llvm::ELF::Elf64_Sym& symbol, const jit::ElfObject& object) {
+  using namespace llvm::ELF;
+  return symbol.getType() == STT_OBJECT && symbol.getBinding() != STB_LOCAL &&
+         symbol.st_shndx < object.sections().size() &&
+         (object.sections()[symbol.st_shndx].sh_flags & SHF_WRITE) != 0;
+}
+
 }  // namespace
 
 Function::Function(const cache::Entry& entry, Device device)
@@ -27,6 +34,11 @@ Function::Function(const cache::Entry& entry, Device device)
   if (device.is_cpu()) {
     const jit::ElfObject object(entry.binary);
     own_stack_bytes_ = own_stack_for(object.stack_use());
+    for (const auto& symbol : object.symbols()) {
+      if (is_writable_global(symbol, object)) {
+        cpu_variable_sizes_.emplace(object.name_of(symbol), symbol.st_size);
+      }
+    }
     cpu_module_ = cpu::link(object);
     entry_point_ = reinterpret_cast<cpu::EntryPoint>(cpu_module_->address_of(entry.symbol));
   } else {
@@ -46,6 +58,13 @@ void Function::run_on_cpu(std::int64_t begin, std::int64_t end, void** arguments
         "kernel smaller local arrays of a fixed size",
         own_stack_bytes_ >> 20, error.what());
   }
+}
+
+std::span<std::byte> Function::variable(const std::string& symbol) const {
+  if (gpu_module_) return gpu_module_->variable(symbol);
+  const auto found = cpu_variable_sizes_.find(symbol);
+  if (found == cpu_variable_sizes_.end()) return {};
+  return {static_cast<std::byte*>(cpu_module_->address_of(symbol)), found->second};
 }
 
 std::optional<detail::BoundsFault> Function::take_fault(void* stream) const {

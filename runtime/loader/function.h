@@ -3,8 +3,11 @@
 
 #include <ds_jit/detail/bounds_fault.h>
 
+#include <map>
 #include <memory>
 #include <optional>
+#include <span>
+#include <string>
 
 #include "cache/entry.h"
 #include "jit/signature.h"
@@ -29,9 +32,14 @@ class Function {
   // access, if there was one.
   [[nodiscard]] std::optional<detail::BoundsFault> take_fault(void* stream) const;
 
+  // Where a global variable that may be written is, on the function's device. Empty if there is
+  // none.
+  [[nodiscard]] std::span<std::byte> variable(const std::string& symbol) const;
+
  private:
   jit::Signature signature_;
   std::unique_ptr<cpu::Module> cpu_module_;
+  std::map<std::string, size_t, std::less<>> cpu_variable_sizes_;
   cpu::EntryPoint entry_point_ = nullptr;
   size_t own_stack_bytes_ = 0;  // 0 if the calling thread's stack will do.
   std::unique_ptr<cuda::Module> gpu_module_;

@@ -139,11 +139,13 @@ void History::add(Load load) {
   if (latest.size() > kRemembered) latest.pop_front();
 }
 
-std::shared_ptr<const Function> Loader::load(const jit::Job& job, Device device) {
+std::shared_ptr<const Function> Loader::load(const jit::Job& job, Device device,
+                                             std::uint64_t owner) {
   const platform::ForkGuard no_forks;
   const auto start = std::chrono::steady_clock::now();
   const cache::Request request = request_for(job, installation_.abi_tag());
-  const std::pair place(cache::key_of(request), device);
+  const std::string key = cache::key_of(request);
+  const std::tuple place(key, device, owner);
   {
     const std::scoped_lock lock(mutex_);
     if (const auto known = functions_.find(place); known != functions_.end()) {
@@ -153,7 +155,7 @@ std::shared_ptr<const Function> Loader::load(const jit::Job& job, Device device)
   }
   unload_idle_functions();
 
-  auto [function, load] = Fetch(*this, request, place.first, device).run();
+  auto [function, load] = Fetch(*this, request, key, device).run();
   load.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   log::info(format_text("{} {} for {} in {:.1f} ms", load.compiled ? "compiled" : "loaded",
                         load.label, load.target, 1000 * load.seconds));
@@ -171,7 +173,8 @@ void Loader::unload_idle_functions() {
   std::vector<decltype(functions_)::iterator> idle;
   for (auto each = functions_.begin(); each != functions_.end(); ++each) {
     const auto& function = each->second.function;
-    const bool captured = !each->first.second.is_cpu() && function->on_gpu().is_in_a_graph();
+    const bool captured =
+        !std::get<Device>(each->first).is_cpu() && function->on_gpu().is_in_a_graph();
     if (function.use_count() == 1 && !captured) idle.push_back(each);
   }
   std::ranges::sort(idle, std::greater(), [](auto each) { return each->second.last_wanted; });

@@ -8,7 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "jit/job.h"
@@ -47,7 +47,8 @@ class Loader {
   // Functions that nobody holds stay in memory up to this number, in case they are wanted again.
   static constexpr size_t kIdleFunctions = 32;
 
-  std::shared_ptr<const Function> load(const jit::Job& job, Device device);
+  // Callers that give different owners get different copies of the kernel, and of its variables.
+  std::shared_ptr<const Function> load(const jit::Job& job, Device device, std::uint64_t owner = 0);
 
   // Returns the parameters of a GPU kernel, without needing or initialising the driver.
   [[nodiscard]] jit::Signature describe(const jit::Job& job);
@@ -69,7 +70,7 @@ class Loader {
 
   const Installation& installation_;
   mutable std::mutex mutex_;  // Never held for long.
-  std::map<std::pair<std::string, Device>, Loaded> functions_;
+  std::map<std::tuple<std::string, Device, std::uint64_t>, Loaded> functions_;
   std::vector<std::filesystem::path> added_caches_;
   History history_;
 };

@@ -90,7 +90,7 @@ def test_a_program_s_header_may_have_the_name_of_one_of_cuda_s(name, cache):
 
 
 def test_a_header_that_hides_a_part_of_cooperative_groups_is_named():
-    program = ds_jit.Program(source_for("cooperative_groups.h", ""), headers={"info.h": ""})
+    program = ds_jit.Program(source_for("cooperative_groups.h", ""), headers={"info.h": "int own;"})
     with pytest.raises(ds_jit.CompileError, match=r"headers\['info.h'\] hides .* rename it"):
         program.kernel("k").compile(arch="8.0")
 

@@ -88,6 +88,38 @@ TEST_CASE_FIXTURE(Gpus, "a launch goes to the tensors' GPU, on its stream, with 
   CHECK(host.written == std::vector<void*>{&y, &y, &y});
 }
 
+TEST_CASE_FIXTURE(Gpus, "only a kernel that synchronises its grid is launched cooperatively") {
+  // This is how cooperative groups find the grid's barrier.
+  const char* text = R"(
+    unsigned barrier() { unsigned low; asm("mov.u32 %0, %%envreg2;" : "=r"(low)); return low; }
+    __noinline__ unsigned apart() { return barrier(); }
+    __global__ void waits(unsigned* out) { *out = barrier(); }
+    __global__ void waits_in_a_helper(unsigned* out) { *out = apart(); }
+    __global__ void wait(unsigned* out) { *out = 1; })";
+  const auto launch = [&](const char* name, unsigned blocks) {
+    const Grid grid{.geometry = {.grid = {blocks, 1, 1}}};
+    kernel_from(text, name).launch(host, grid, std::vector<Argument>{nullptr});
+    return last.is_cooperative;
+  };
+  CHECK(launch("waits", 2));
+  CHECK(launch("waits_in_a_helper", 2));
+  CHECK_FALSE(launch("wait", 1000));
+  CHECK_THROWS_WITH_AS(launch("waits", 1000), Contains("launch fewer blocks"), ValueError);
+}
+
+TEST_CASE_FIXTURE(Gpus, "a team is a block of whole warps, and is told about aliases") {
+  const auto rows = kernel_from(
+      "#include <ds_jit/kernel.h>\nDS_JIT_KERNEL k(ds_jit::team, const float*, float*) {}", "k");
+  bool has_aliases = false;
+  inspect = [&](const stand_in::Launch& launch) {
+    has_aliases = argument<detail::LaunchSpace>(launch, 0).has_aliases;
+  };
+  rows.launch(host, Indices{.count = 1}, std::vector<Argument>{view_of(x, 0), view_of(y, 0)});
+  CHECK(std::tuple(last.grid[0], last.block[0], has_aliases) == std::tuple(1U, 64U, false));
+  rows.launch(host, Indices{.count = 500}, std::vector<Argument>{view_of(x, 0), view_of(x, 0)});
+  CHECK(std::tuple(last.grid[0], last.block[0], has_aliases) == std::tuple(500U, 32U, true));
+}
+
 TEST_CASE_FIXTURE(Gpus, "fresh threads launch at once, compile once, and keep no context") {
   const auto saxpy = kernel_from(kSaxpy, "saxpy");
   std::vector<int> context_after(8);

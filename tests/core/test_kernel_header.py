@@ -110,6 +110,7 @@ def test_the_vectorised_functions_are_good_to_two_ulp_everywhere(name):
     torch.testing.assert_close(y[~finite], rounded[~finite], equal_nan=True)
     ulp = torch.nextafter(rounded.abs(), torch.tensor(math.inf)) - rounded.abs()
     assert ((y - exact).abs() / ulp)[finite].max() <= 2
+    assert torch.equal(y[x.isinf()].nan_to_num(), rounded[x.isinf()].nan_to_num())
     assert torch.equal(y.signbit()[finite], rounded.signbit()[finite])
 
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import ds_jit
-from support import CHECKOUT, SAXPY, kernel, python, run
+from support import CHECKOUT, SAXPY, cli, kernel, python, run
 
 EXAMPLES = CHECKOUT / "examples/kernels"
 
@@ -114,6 +114,17 @@ def test_the_elementwise_example():
 @pytest.mark.gpu
 def test_the_reduction_example():
     assert run(sys.executable, EXAMPLES / "reduction.py").stdout.count("matches torch") == 2
+
+
+@pytest.mark.parametrize("name", ["rms_norm", "cross_entropy", "stencil"])
+def test_an_example_with_one_source_for_both_devices(name, cache):
+    assert "match" in run(sys.executable, EXAMPLES / f"{name}.py").stdout
+    assert "0 failed" in cli("prewarm", "--from", cache, "--arch=8.0", "--cpu=x86-64").stdout
+
+
+def test_the_rms_norm_example_is_a_library(cache):
+    options = ["--ops=rms_norm:KERNELS", "--arch=9.0", "--cpu=none"]
+    assert "9 compiled" in cli("prewarm", *options, cwd=EXAMPLES).stdout
 
 
 def test_the_autograd_example():

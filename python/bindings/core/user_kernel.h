@@ -23,6 +23,7 @@ struct UserProgram {
   }
 
   std::shared_ptr<const jit::Source> source;
+  std::shared_ptr<runtime::Variables> variables;  // Null if the source cannot have any.
   std::map<std::string, std::shared_ptr<runtime::Kernel::Warnings>> warnings;
 };
 
@@ -33,7 +34,8 @@ class UserKernel {
   UserKernel(UserProgram& program, const std::string& name, bool generic, bool takes_shape)
       : source_(program.source),
         warnings_(program.warnings_of(name)),
-        as_named_(source_, name, warnings_),
+        variables_(program.variables),
+        as_named_(source_, name, warnings_, variables_),
         generic_(generic),
         takes_shape_(takes_shape) {}
 
@@ -49,7 +51,7 @@ class UserKernel {
     auto& kernel = instances_[static_cast<size_t>(dtype)];
     if (!kernel) {
       kernel = std::make_unique<runtime::Kernel>(
-          source_, format_text("{}<{}>", name(), traits_of(dtype).cpp_name), warnings_);
+          source_, format_text("{}<{}>", name(), traits_of(dtype).cpp_name), warnings_, variables_);
     }
     return *kernel;
   }
@@ -68,6 +70,7 @@ class UserKernel {
 
   std::shared_ptr<const jit::Source> source_;
   std::shared_ptr<runtime::Kernel::Warnings> warnings_;
+  std::shared_ptr<runtime::Variables> variables_;
   runtime::Kernel as_named_;
   bool generic_;
   bool takes_shape_;

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -18,6 +19,9 @@ using LaunchShape = std::variant<runtime::Indices, runtime::Grid>;
 
 // With `takes_shape`, a tuple or a list of ints is the shape of a portable launch.
 LaunchShape read_shape(py::handle object, bool takes_shape);
+
+// Copies an object that has the buffer protocol, in row-major order.
+std::string bytes_of_buffer(py::handle object);
 
 struct LaunchArguments {
   LaunchArguments(std::span<PyObject* const> objects, std::string_view kernel,

@@ -2,18 +2,27 @@
 
 #include <pybind11/stl.h>
 
+#include <algorithm>
+#include <array>
 #include <memory>
+#include <ranges>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "python/bindings/core/module_parts.h"
 #include "python/bindings/core/threads.h"
 #include "python/bindings/torch/bridge.h"
 #include "python/bindings/torch/launch.h"
+#include "python/bindings/torch/launch_arguments.h"
 
 namespace ds_jit::python {
 namespace {
 
 using namespace py::literals;
+
+bool marks_variables(std::string_view text) {
+  return contains(text, "__constant__") || contains(text, "__device__");
+}
 
 UserProgram make_source(std::string name, std::string text,
                         std::map<std::string, std::string> defines, jit::Files headers,
@@ -21,7 +30,55 @@ UserProgram make_source(std::string name, std::string text,
   auto source = std::make_shared<jit::Source>(std::move(name), std::move(text), std::move(defines),
                                               std::move(headers), std::move(options));
   jit::validate(*source);
-  return {.source = source};
+  const bool has_variables =
+      marks_variables(source->text) ||
+      std::ranges::any_of(source->headers | std::views::values, marks_variables);
+  return {.source = source,
+          .variables = has_variables ? std::make_shared<runtime::Variables>() : nullptr};
+}
+
+// Waits for the work that fills a tensor on a GPU.
+std::string bytes_of_value(py::handle value) {
+  if (PyObject_CheckBuffer(value.ptr()) != 0) return bytes_of_buffer(value);
+  const LaunchArguments arguments(std::array{value.ptr()}, "set_symbol", std::nullopt);
+  const auto* tensor = std::get_if<runtime::Tensor>(&arguments.values.front());
+  if (tensor == nullptr) {
+    fail<TypeError>(
+        "the value is a {}, whose size is unknown; pass a tensor, an array, or a NumPy scalar",
+        type_name_of(value));
+  }
+  if (!tensor->layout.contiguous())
+    fail<ValueError>("the value is not contiguous; pass a contiguous one");
+  std::string bytes(tensor->end() - tensor->begin(), '\0');
+  if (tensor->device.is_cpu()) {
+    std::copy_n(static_cast<const char*>(tensor->data), bytes.size(), bytes.data());
+    return bytes;
+  }
+  const int gpu = tensor->device.index;
+  void* stream = torch_host().current_stream(gpu);
+  runtime::refuse_to_set_during_capture(stream);
+  without_gil([&] {
+    runtime::cuda::wait_for(gpu, stream);
+    runtime::cuda::copy(gpu, bytes.data(), tensor->data, bytes.size());
+  });
+  return bytes;
+}
+
+void set_symbol(const UserProgram& program, const std::string& name, py::handle value) {
+  const ActiveCall call;
+  if (!program.variables) {
+    fail<ValueError>("{} declares no __constant__ or __device__ variable; mark {} as one",
+                     program.source->name, name);
+  }
+  program.variables->set(torch_host(), name, bytes_of_value(value));
+}
+
+py::dict symbols_of(const UserProgram& program) {
+  py::dict symbols;
+  if (!program.variables) return symbols;
+  for (const auto& [name, bytes] : program.variables->values())
+    symbols[py::str(name)] = py::bytes(bytes);
+  return symbols;
 }
 
 // The dtypes that a template can take from a launch's tensors.
@@ -70,7 +127,9 @@ void bind_program(py::module_& module) {
   bind_launch(module);
 
   py::class_<UserProgram>(module, "Source")
-      .def(py::init(&make_source), "name"_a, "text"_a, "defines"_a, "headers"_a, "options"_a);
+      .def(py::init(&make_source), "name"_a, "text"_a, "defines"_a, "headers"_a, "options"_a)
+      .def("set_symbol", set_symbol)
+      .def("symbols", symbols_of);
 
   const py::custom_type_setup with_brackets([](PyHeapTypeObject* type) {
     type->ht_type.tp_as_mapping = &type->as_mapping;

@@ -8,3 +8,9 @@
 #include <ds_jit/detail/shaped_entry.h>
 #include <ds_jit/detail/team_entry.h>
 #include <ds_jit/detail/widen.h>
+
+// On the CPU these mark ordinary variables and functions.
+#ifndef __CUDACC__
+#define __constant__
+#define __device__
+#endif

@@ -17,11 +17,13 @@ struct adding {
 
   template <class Number>
   static DS_JIT_DETAIL_INLINE Number combine(Number total, Number value) {
+#ifndef __CUDACC__
+#pragma clang fp reassociate(on)
+#endif
     return total + value;
   }
 };
 
-// A NaN loses every comparison, so both of these ignore it, as fmax and fmin do.
 struct keeping_greatest {
   template <class Number>
   static DS_JIT_DETAIL_INLINE Number identity() {
@@ -31,7 +33,7 @@ struct keeping_greatest {
 
   template <class Number>
   static DS_JIT_DETAIL_INLINE Number combine(Number best, Number value) {
-    return value > best ? value : best;
+    return max(best, value);
   }
 };
 
@@ -44,7 +46,7 @@ struct keeping_least {
 
   template <class Number>
   static DS_JIT_DETAIL_INLINE Number combine(Number best, Number value) {
-    return value < best ? value : best;
+    return min(best, value);
   }
 };
 
@@ -104,26 +106,19 @@ DS_JIT_DETAIL_INLINE void team_loop(long long count, Body& body) {
   for (long long position = 0; position < count; ++position) body(position);
 }
 
-// A compiler may not reorder a sum of floats, so each lane of a few vectors keeps its own.
+// In pieces, so that a long sum of floats stays accurate where the loop cannot be vectorised.
 template <class Rule, class Number, class Body>
 DS_JIT_DETAIL_INLINE Number team_reduce(long long count, Body& body) {
-  constexpr int kLanes = 64;
-  Number lanes[kLanes];
-  for (Number& lane : lanes) lane = Rule::template identity<Number>();
-  const auto gather = [&](long long first, long long width) __attribute__((always_inline)) {
-#pragma clang loop unroll(disable)
-    for (long long i = 0; i < width; ++i) {
-      lanes[i] = Rule::template combine<Number>(lanes[i], body(first + i));
+  constexpr long long kPiece = 2048;
+  Number whole = Rule::template identity<Number>();
+  for (long long first = 0; first < count; first += kPiece) {
+    Number part = Rule::template identity<Number>();
+    for (long long position = first; position < min(first + kPiece, count); ++position) {
+      part = Rule::template combine<Number>(part, body(position));
     }
-  };
-  long long first = 0;
-  for (; first + kLanes <= count; first += kLanes) gather(first, kLanes);
-  gather(first, count - first);
-#pragma unroll
-  for (int width = kLanes / 2; width > 0; width /= 2) {
-    for (int i = 0; i < width; ++i) lanes[i] = Rule::combine(lanes[i], lanes[i + width]);
+    whole = Rule::combine(whole, part);
   }
-  return lanes[0];
+  return whole;
 }
 
 #endif

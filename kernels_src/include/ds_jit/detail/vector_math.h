@@ -38,10 +38,14 @@ DS_JIT_DETAIL_INLINE float vector_exp(float x) {
   const float rest = x - (whole * kLn2High) - (whole * kLn2Low);
   const float curve =
       polynomial(rest, 0.5F, 0.166665182F, 0.041666206F, 0.00836890191F, 0.00139505079F);
+  const float mantissa = 1 + (rest + (rest * rest * curve));
+#if defined(__AVX512F__) && __has_builtin(__builtin_elementwise_ldexp)
+  return __builtin_elementwise_ldexp(mantissa, exponent);  // One instruction.
+#else
   // In two factors, so that the result can be subnormal or infinite.
   const int lower = exponent >> 1;
-  return (1 + (rest + (rest * rest * curve))) * power_of_two(lower) *
-         power_of_two(exponent - lower);
+  return mantissa * power_of_two(lower) * power_of_two(exponent - lower);
+#endif
 }
 
 DS_JIT_DETAIL_INLINE float vector_log(float x) {
@@ -74,10 +78,11 @@ DS_JIT_DETAIL_INLINE float vector_erf(float x) {
   const float size = __builtin_fabsf(x);
   const float curve = polynomial(x * x, 0.128379166F, -0.37612626F, 0.112836003F, -0.0268544443F,
                                  0.00518953567F, -0.000802084222F, 7.88912294e-05F);
-  const float log_of_rest =
-      polynomial((size > 4 ? 4 : size) - 1, -1.84960556F, -2.63896608F, -0.843127549F,
-                 -0.0414586402F, 0.00981067773F, -0.00176051201F, 0.000166680155F);
-  const float far = 1 - vector_exp(log_of_rest);
+  // The fourth root of 1 - erf(x) is smooth enough for a polynomial. Past 3.92 the result is 1.
+  const float root = polynomial((size > 3.92F ? 3.92F : size) - 1, 0.629769504F, -0.415485412F,
+                                0.00432420708F, 0.0508100763F, -0.00372916972F, -0.00549137732F,
+                                0.00132740778F, 2.21433329e-05F, -2.50620524e-05F);
+  const float far = 1 - ((root * root) * (root * root));
   return __builtin_copysignf(size < 1 ? size + (size * curve) : far, x);
 }
 

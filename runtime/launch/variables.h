@@ -1,0 +1,39 @@
+// Keeps the values that a program has given to its __constant__ and __device__ variables.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "runtime/launch/host.h"
+#include "runtime/loader/function.h"
+
+namespace ds_jit::runtime {
+
+void refuse_to_set_during_capture(void* stream);  // Throws ValueError.
+
+// Each kernel is a module of its own with a copy of every variable, so a value is written to all
+// that are loaded, and to each that is loaded later. Thread-safe.
+class Variables {
+ public:
+  Variables();
+
+  // Loads a module that no other program shares, and fills in its variables.
+  std::shared_ptr<const Function> load(Loader& loader, const jit::Job& job, Device device);
+
+  // Replaces the first bytes of the variable, after the launches on the host's current streams.
+  // Throws ValueError, with nothing changed, if a loaded kernel has no such variable or no room.
+  void set(Host& host, const std::string& name, const std::string& bytes);
+
+  [[nodiscard]] std::map<std::string, std::string> values() const;
+
+ private:
+  const std::uint64_t owner_;
+  mutable std::mutex mutex_;
+  std::map<std::string, std::string> values_;
+  std::map<std::shared_ptr<const Function>, Device> loaded_;
+};
+
+}  // namespace ds_jit::runtime
