@@ -10,6 +10,7 @@ import torch
 import ds_jit
 from timing import median_times
 
+ROUNDS = 101
 PROGRAM = ds_jit.Program("""#include <ds_jit/kernel.h>
 template <class T>
 DS_JIT_KERNEL rms_norm(ds_jit::team team, const T* x, ds_jit::span<const T> weight, T* y) {
@@ -49,7 +50,8 @@ def rows(x: torch.Tensor) -> None:
             "torch's RMSNorm": partial(torch.nn.functional.rms_norm, x, [width], weight, 1e-6),
             "softmax": lambda: softmax[len(x)](width, x, torch.empty_like(x)),
             "torch's softmax": partial(x.softmax, 1),
-        }
+        },
+        ROUNDS,
     )
     for name in ("RMSNorm", "softmax"):
         speed_up, share = times[f"torch's {name}"] / times[name], times["copy"] / times[name]
@@ -59,7 +61,7 @@ def rows(x: torch.Tensor) -> None:
 def views(x: torch.Tensor) -> None:
     y = torch.zeros_like(x)
     steps = {"span": by_span[x.numel()], "view": by_view[x.shape]}
-    times = median_times({name: partial(launch, x, y) for name, launch in steps.items()})
+    times = median_times({name: partial(launch, x, y) for name, launch in steps.items()}, ROUNDS)
     share = times["view"] / times["span"]
     print(f"{x.dtype}, rows of {x.shape[1]}: a view takes {share:.0%} of a span's time", flush=True)
 
