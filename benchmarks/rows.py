@@ -16,7 +16,8 @@ template <class T>
 DS_JIT_KERNEL rms_norm(ds_jit::team team, const T* x, ds_jit::span<const T> weight, T* y) {
   const int64_t width = weight.size();
   x += team.index() * width, y += team.index() * width;
-  const float scale = rsqrt(team.sum(width, [&](int64_t j) { return x[j] * x[j]; }) / width + 1e-6F);
+  const float squares = team.sum(width, [&](int64_t j) { return x[j] * x[j]; });
+  const float scale = rsqrt(squares / width + 1e-6F);
   team.for_each(width, [&](int64_t j) { y[j] = x[j] * scale * weight[j]; });
 }
 template <class T>

@@ -76,7 +76,7 @@ class _RmsNorm(torch.autograd.Function):
 
 def rms_norm(x: torch.Tensor, weight: torch.Tensor, eps: float = 1e-6) -> torch.Tensor:
     rows = x.reshape(-1, len(weight)).contiguous()
-    y: torch.Tensor = _RmsNorm.apply(rows, weight, eps)  # type: ignore[no-untyped-call]
+    y: torch.Tensor = _RmsNorm.apply(rows, weight, eps)
     return y.view(x.shape)
 
 

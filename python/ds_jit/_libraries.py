@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from importlib import metadata
+from typing import Any
 
 from ds_jit import _core
 from ds_jit._dtypes import CPP_NAMES
@@ -46,7 +47,7 @@ def _kernels_at(place: str) -> list[Kernel]:
 
 def _as_kernels(value: object) -> list[Kernel]:
     """Empty for anything else. It runs no code of the value, which may be any module's."""
-    items = value if type(value) is list or type(value) is tuple else [value]
+    items: Any = value if type(value) is list or type(value) is tuple else [value]
     return list(items) if all(type(item) is Kernel for item in items) else []
 
 

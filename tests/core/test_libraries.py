@@ -100,7 +100,7 @@ def test_a_miss_gives_the_command_that_mends_it(installed, kernel, dtype, option
 
 def test_a_miss_of_an_op_or_of_a_script_s_own_kernel(cache, monkeypatch):
     monkeypatch.setenv("DS_JIT_COMPILE", "never")
-    with pytest.raises(ds_jit.CacheMissError, match="No imported module declares .* --from"):
+    with pytest.raises(ds_jit.CacheMissError, match=r"No imported module declares .* --from"):
         ds_jit.Program(SOURCE, name="own").kernel("twice")[1](torch.ones(1))
 
     script = """

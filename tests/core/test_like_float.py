@@ -70,7 +70,8 @@ def test_constants_increments_and_conversions(dtype, device):
 @pytest.mark.parametrize("dtype", [*FLOATS, torch.float64, torch.int8, torch.uint8, torch.int64])
 def test_numeric_limits(dtype, device):
     body = """using L = std::numeric_limits<T>;
-        constexpr T all[]{L::lowest(), L::max(), L::epsilon(), L::min(), L::infinity(), L::quiet_NaN()};
+        constexpr T all[]{L::lowest(), L::max(), L::epsilon(), L::min(),
+                          L::infinity(), L::quiet_NaN()};
         x[i] = all[i];"""
     x = torch.zeros(6, dtype=dtype, device=device)
     generic(body, before="#include <limits>")[6](x)

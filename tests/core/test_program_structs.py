@@ -10,7 +10,8 @@ import ds_jit
 from support import SUPPORT, kernel, python
 
 MIXED = "struct S { int8_t a; double b; bool c; uint16_t d[2]; struct { float e; } inner; };"
-READ_MIXED = """const double all[] = {1.0 * s.a, s.b, 1.0 * s.c, 1.0 * s.d[0], 1.0 * s.d[1], s.inner.e};
+READ_MIXED = """const double all[] = {
+    1.0 * s.a, s.b, 1.0 * s.c, 1.0 * s.d[0], 1.0 * s.d[1], s.inner.e};
     x[i] = all[i];"""
 FIELDS = [("a", "i1"), ("b", "f8"), ("c", "?"), ("d", "u2", 2), ("e", "f4")]
 VALUES = (-3, 0.1, True, (4, 65535), 0.5)
@@ -85,7 +86,7 @@ def test_a_record_is_no_number():
 )
 def test_a_tuple_is_refused_where_the_layout_is_not_plain(members, count):
     k = kernel("S s", before=f"struct S {{ {members} }};")
-    with pytest.raises(TypeError, match="with the same padding$"):
+    with pytest.raises(TypeError, match=r"with the same padding$"):
         k[1]((1,) * count)
     assert k._parameters(True, True) == [("struct", False)]
 
@@ -149,5 +150,5 @@ def test_a_pointer_takes_any_dense_layout(device):
     columns = numpy.zeros((2, 3), "f4", order="F")
     fill[6](columns)
     assert columns.T.flatten().tolist() == list(range(6))
-    with pytest.raises(ValueError, match="not contiguous.*ds_jit::view"):
+    with pytest.raises(ValueError, match=r"not contiguous.*ds_jit::view"):
         fill[1](images[:, 1:])
