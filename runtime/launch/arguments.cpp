@@ -163,7 +163,7 @@ struct Binder {
   }
 
   [[nodiscard]] std::string struct_remedy() const {
-    const std::string record =
+    std::string record =
         format_text("pass a NumPy record or a ctypes structure of {} bytes, with the same padding",
                     parameter.size);
     if (parameter.members.empty()) return record;

@@ -295,7 +295,7 @@ TEST_CASE_FIXTURE(Gpus, "an index of 32 bits, as long is under Windows' NVRTC, l
   jit::Job job = kernel_from(kSaxpy, "saxpy").job(jit::Style::kPortable, jit::Backend::kCuda);
   const auto [nvrtc, target] = runtime::nvrtc_of(host, runtime::cuda::machine_of(0));
   cache::Record record = runtime::compile_record(runtime::request_for(job, "test"), *nvrtc, target);
-  constexpr jit::Parameter kNarrow{jit::Passing::kValue, DType::kInt32, false, 4};
+  constexpr detail::Parameter kNarrow{jit::Passing::kValue, DType::kInt32, false, 4};
   std::string& signature = record.entry.signature;
   signature.replace(0, signature.find(' '), std::to_string(kNarrow.encode()));
   cache::Cache(host.loader().settings().layers).publish(record);

@@ -4,7 +4,7 @@
 namespace ds_jit::detail {
 
 struct Printed {
-  enum Kind : int { kInteger, kReal, kText, kAddress };
+  enum Kind : unsigned char { kInteger, kReal, kText, kAddress };
 
   Kind kind;
   long long integer;

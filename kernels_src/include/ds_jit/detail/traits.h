@@ -23,6 +23,7 @@ struct only_if<true, T> {
   using type = T;
 };
 template <bool Condition, class T>
+// NOLINTNEXTLINE(readability-redundant-typename): kernels are C++17, which needs it.
 using only_if_t = typename only_if<Condition, T>::type;
 
 template <class T>
