@@ -80,7 +80,7 @@ DS_JIT_DETAIL_INLINE T keep_extreme(T* address, T value) {
 #endif
   return change_by_exchange(address, [value](T old) {
     const bool wins = Greatest ? value > old : value < old;
-    return wins || old != old ? value : old;
+    return wins || old != old ? value : old;  // NOLINT(misc-redundant-expression): a NaN.
   });
 }
 
