@@ -71,6 +71,9 @@ target_include_directories(jit PUBLIC kernels_src/include PRIVATE "${CMAKE_BINAR
 set_source_files_properties(platform/log.cpp jit/kernel_files.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+# MinGW's GCC crashes on {fmt} in a unit that also has functions with the kernels' calling convention.
+set_source_files_properties(runtime/cpu/print.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 add_executable(ds-jit-nvrtc jit/nvrtc_executable/main.cpp)
 target_link_libraries(ds-jit-nvrtc PRIVATE jit)
 target_link_options(ds-jit-nvrtc PRIVATE -s)
