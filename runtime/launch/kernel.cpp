@@ -82,7 +82,8 @@ void Kernel::launch(Host& host, const Indices& indices, std::span<const Argument
   const Device device = device_of(arguments, name_).value_or(Device{});
   const Function& function = prepare(host, jit::Style::kPortable, device);
   const jit::Signature& signature = function.signature();
-  BoundArguments bound(std::span(signature).subspan(1), arguments, name_);
+  const auto after_the_index = std::span(signature).subspan(1);
+  BoundArguments bound(after_the_index, arguments, name_);
   detail::LaunchSpace space = launch_space(signature, indices, arguments, name_);
   if (count == 0) return;
   begin_launch(host, bound.written());
