@@ -13,6 +13,8 @@ ONLY_ON_LINUX = [
     "hook/test_enable.py",
     "hook/test_hook.py",
     "hook/test_older_deepspeed.py",
+    "apps/test_inject.py",  # transformers needs a system library that Wine 8 lacks.
+    "apps/test_inject_releases.py",
     "apps/test_training.py",
 ]
 collect_ignore = ONLY_ON_LINUX if os.name == "nt" else ["core/test_windows.py"]
