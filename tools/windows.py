@@ -86,7 +86,7 @@ def test(version: str, pytest_arguments: list[str]) -> None:
 
     (wheel,) = CHECKOUT.glob(f"dist/*-{tag_of(version)}-win_amd64.whl")
     platform = ("--python-platform=windows", f"--python-version={version}")
-    packages = ("--reinstall-package=ds-jit", wheel, *TEST_PACKAGES, *NVRTC)
+    packages = ("--reinstall-package=ds-jit", f"{wheel}[headers]", *TEST_PACKAGES, *NVRTC)
     run("uv", "pip", "install", "-q", *platform, "--target", home / "Lib/site-packages", *packages)
     pack = WORK / "from_linux.db"
     pack.unlink(missing_ok=True)

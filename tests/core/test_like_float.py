@@ -117,9 +117,9 @@ def test_printf(device):
     assert python(script, cwd=SUPPORT).stdout == "-1 4294967295 -9 1.50 1.0e+03 text A%\n"
 
 
-def test_printf_with_too_few_values_warns(capfd):
-    kernel("int n", 'printf("%d %s", n);')[1](1)
-    assert 'cannot print "%d %s"' in capfd.readouterr().err
+def test_printf_with_too_few_values_warns():
+    script = """from support import kernel; kernel("int n", 'printf("%d %s", n);')[1](1)"""
+    assert 'cannot print "%d %s"' in python(script, cwd=SUPPORT).stderr
 
 
 def test_a_program_may_define_the_names_that_the_header_adds():
