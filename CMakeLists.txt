@@ -28,16 +28,19 @@ target_link_libraries(python_headers PRIVATE python_module)
 add_layer(base FOLDERS base)
 add_layer(platform FOLDERS platform USES base ${system_libraries})
 add_layer(cache FOLDERS cache USES platform sqlite)
-add_layer(jit FOLDERS jit USES platform)
+add_layer(jit FOLDERS jit jit/extension USES platform)
 add_layer(cuda_driver FOLDERS runtime/cuda USES jit)
 add_layer(cpu_linker FOLDERS runtime/cpu USES jit ${linker_libraries})
 add_layer(loader FOLDERS runtime/loader USES cache cuda_driver cpu_linker)
 add_layer(launch FOLDERS runtime/launch USES loader)
+add_layer(extension FOLDERS runtime/extension USES launch)
 add_layer(op_support FOLDERS runtime/op_support kernels_src/common USES launch)
 
 add_layer(core_bindings OBJECT PYTHON FOLDERS python/bindings/core USES op_support)
 add_layer(torch_bindings OBJECT PYTHON FOLDERS python/bindings/torch USES core_bindings)
-set(bindings core_bindings torch_bindings)
+add_layer(extension_bindings OBJECT PYTHON FOLDERS python/bindings/extension
+          USES extension torch_bindings)
+set(bindings core_bindings torch_bindings extension_bindings)
 
 # A family of ops has a folder of its name in each tree. Further arguments are families that it uses.
 macro(add_family name)
@@ -64,7 +67,8 @@ add_custom_command(
           "-DOUTPUT=${embedded_kernels}" -P "${CMAKE_SOURCE_DIR}/cmake/embed_kernels.cmake"
   DEPENDS ${kernel_files} cmake/embed_kernels.cmake)
 target_sources(jit PRIVATE "${embedded_kernels}")
-target_include_directories(jit PUBLIC kernels_src/include PRIVATE "${CMAKE_BINARY_DIR}/generated")
+target_include_directories(jit PUBLIC kernels_src/include kernels_src/extension
+                               PRIVATE "${CMAKE_BINARY_DIR}/generated")
 
 # These stay out of their layers' units, so that the compilers' executables link neither spdlog nor
 # the kernels, and an edit to a kernel compiles one small file.
@@ -72,7 +76,9 @@ set_source_files_properties(platform/log.cpp jit/kernel_files.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # MinGW's GCC crashes on {fmt} in a unit that also has functions with the kernels' calling convention.
-set_source_files_properties(runtime/cpu/print.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(runtime/cpu/print.cpp runtime/extension/c_imports.cpp
+                            python/bindings/extension/import_table.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(ds-jit-nvrtc jit/nvrtc_executable/main.cpp)
 target_link_libraries(ds-jit-nvrtc PRIVATE jit)
@@ -83,6 +89,8 @@ target_link_libraries(_core PRIVATE ${bindings})
 target_precompile_headers(_core REUSE_FROM python_headers)
 set_target_properties(_core PROPERTIES PREFIX "" SUFFIX ${python_module_suffix} DEFINE_SYMBOL "")
 install(TARGETS _core ds-jit-nvrtc DESTINATION ds_jit)
+
+include(cmake/extension_library.cmake)
 
 if(DS_JIT_MINGW)
   target_link_options(ds-jit-nvrtc PRIVATE -static)

@@ -9,10 +9,11 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "jit/elf_object.h"
-#include "jit/file_overlay.h"
+#include "jit/extension/extension_job.h"
 #include "jit/options.h"
 #include "jit/properties.h"
 #include "jit/signature.h"
+#include "platform/files.h"
 
 namespace ds_jit::jit {
 namespace {
@@ -21,10 +22,7 @@ namespace {
 constexpr const char* kMainFile = "ds_jit/main/ds_jit_main.cpp";
 
 std::vector<std::string> command_line(const Job& job, const Target& target) {
-  std::vector<std::string> arguments = split(
-      "-triple x86_64-unknown-linux-gnu -nostdsysteminc -nobuiltininc -ferror-limit 10 "
-      "-discard-value-names -disable-llvm-verifier -disable-free -fstack-size-section",
-      " ");
+  std::vector<std::string> arguments{"-triple", "x86_64-unknown-linux-gnu", "-fstack-size-section"};
   arguments.insert(arguments.end(), {"-target-cpu", target.name()});
   const std::vector<std::string> options = with_one_standard(job.source.options);
   arguments.insert(arguments.end(), options.begin(), options.end());
@@ -38,29 +36,38 @@ bool Clang::is_ours() const { return process_.executable.stem() == "ds-jit-clang
 
 std::string Clang::name() const { return is_ours() ? "clang-" LLVM_VERSION_STRING : "clang-zig"; }
 
-platform::ProcessResult Clang::run(const Job& job, const Target& target) const {
-  std::vector<std::string> arguments = command_line(job, target);
-  Files files = job.source.headers;
-  files[kMainFile] = job.translation_unit();
+platform::ProcessResult Clang::run(std::vector<std::string> options, Files files, std::string main,
+                                   bool with_library) const {
+  if (with_library && !platform::file_info(library_)) {
+    fail<UnavailableError>("the folder {} is missing; reinstall ds-jit", to_utf8(library_));
+  }
+  const bool preprocesses = std::erase(options, "-E") > 0;
+  options.insert(options.begin(),
+                 {preprocesses ? "-E" : "-emit-obj", "-o", "-", "-nostdsysteminc", "-nobuiltininc",
+                  "-ferror-limit", "10", "-discard-value-names", "-disable-llvm-verifier",
+                  "-disable-free", "-I", std::string(root())});
+  options.push_back(is_ours() ? kMainFile : format_text("{}/{}", root(), kMainFile));
+  files[kMainFile] = std::move(main);
+  const std::filesystem::path library = with_library ? library_ : "";
   if (is_ours()) {
-    arguments.insert(arguments.begin(), {"-I", ".", kMainFile});
-    return process_.run(arguments, pack_files(files));
+    if (with_library) files[kLibraryOverlayFile] = describe_overlay({}, library);
+    return process_.run(options, pack_files(files));
   }
   std::optional<FileOverlay> overlay;
   try {
-    overlay.emplace(files);
+    overlay.emplace(files, library);
   } catch (const std::system_error& error) {
     fail<UnavailableError>("the CPU compiler needs a temporary directory ({}); set TMP to one",
                            error.what());
   }
-  arguments.insert(arguments.begin(),
-                   {"-cc1", "-emit-obj", "-o", "-", "-ivfsoverlay", to_utf8(overlay->description()),
-                    "-I", FileOverlay::kRoot, format_text("{}/{}", FileOverlay::kRoot, kMainFile)});
-  return process_.run(arguments, "");
+  options.insert(options.begin(), {"-cc1", "-ivfsoverlay", to_utf8(overlay->description())});
+  return process_.run(options, "");
 }
 
 Binary Clang::compile(const Job& job, const Target& target) const {
-  platform::ProcessResult result = run(job, target);
+  if (job.style() == Style::kExtension) return compile_host_code(job, target, *this);
+  platform::ProcessResult result =
+      run(command_line(job, target), job.source.headers, job.translation_unit(), false);
   if (result.end != platform::ProcessResult::End::kSucceeded) {
     fail_to_compile(job, target, result.errors);
   }

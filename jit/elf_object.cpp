@@ -18,7 +18,7 @@ void refuse_to_link(std::string_view cause) {
       cause);
 }
 
-ElfObject::ElfObject(std::string_view object) : object_(object) {
+ElfObject::ElfObject(std::string_view object, Role role) : object_(object) {
   const auto header = table<Elf64_Ehdr>(0, sizeof(Elf64_Ehdr)).front();
   if (!header.checkMagic() || header.e_type != ET_REL || header.e_machine != EM_X86_64) {
     refuse_to_link("it is not an x86-64 ELF object");
@@ -28,15 +28,17 @@ ElfObject::ElfObject(std::string_view object) : object_(object) {
   if (symbols == sections_.end()) refuse_to_link("it has no symbols");
   symbols_ = table<Elf64_Sym>(symbols->sh_offset, symbols->sh_size);
   section_of_symbol_names_ = symbols->sh_link;
-  check_sections();
-  measure_stack(header.e_shstrndx);
+  section_of_section_names_ = header.e_shstrndx;
+  check_sections(role);
+  if (role == Role::kKernel) measure_stack();
 }
 
-void ElfObject::check_sections() const {
+void ElfObject::check_sections(Role role) const {
   std::uint64_t static_bytes = 0;
   for (const Elf64_Shdr& section : sections_) {
     if ((section.sh_flags & SHF_TLS) != 0) refuse_to_link("it has thread-local data");
-    if (section.sh_type == SHT_INIT_ARRAY || section.sh_type == SHT_FINI_ARRAY) {
+    if (role == Role::kKernel &&
+ (section.sh_type == SHT_INIT_ARRAY || section.sh_type == SHT_FINI_ARRAY)) {
       refuse_to_link("it has a global constructor or destructor");
     }
     const bool is_data = (section.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC;
@@ -54,10 +56,10 @@ void ElfObject::check_sections() const {
 }
 
 // -fstack-size-section gives an address and a ULEB128 size for each function with a fixed frame.
-void ElfObject::measure_stack(size_t section_of_names) {
+void ElfObject::measure_stack() {
   std::int64_t fixed_frames = 0;
   for (const Elf64_Shdr& section : sections_) {
-    if (string_in(section_of_names, section.sh_name) != ".stack_sizes") continue;
+    if (name_of(section) != ".stack_sizes") continue;
     for (auto rest = bytes(section.sh_offset, section.sh_size); rest.size() > 8; ++fixed_frames) {
       rest.remove_prefix(8);
       unsigned length = 0;
@@ -85,6 +87,10 @@ void ElfObject::measure_stack(size_t section_of_names) {
 
 std::string_view ElfObject::name_of(const Elf64_Sym& symbol) const {
   return string_in(section_of_symbol_names_, symbol.st_name);
+}
+
+std::string_view ElfObject::name_of(const Elf64_Shdr& section) const {
+  return string_in(section_of_section_names_, section.sh_name);
 }
 
 std::string_view ElfObject::string_in(size_t section, size_t offset) const {

@@ -28,13 +28,17 @@ struct StackUse {
 // A view of the object's bytes. Everything here throws CompileError.
 class ElfObject {
  public:
+  // Only an extension's constructors are run.
+  enum class Role : std::uint8_t { kKernel, kExtension };
+
   // Rejects an object that exceeds a limit, or that uses a feature which the linkers do not support
   // and might silently ignore.
-  explicit ElfObject(std::string_view object);
+  explicit ElfObject(std::string_view object, Role role = Role::kKernel);
 
   [[nodiscard]] const std::vector<llvm::ELF::Elf64_Shdr>& sections() const { return sections_; }
   [[nodiscard]] const std::vector<llvm::ELF::Elf64_Sym>& symbols() const { return symbols_; }
   [[nodiscard]] std::string_view name_of(const llvm::ELF::Elf64_Sym& symbol) const;
+  [[nodiscard]] std::string_view name_of(const llvm::ELF::Elf64_Shdr& section) const;
   [[nodiscard]] const StackUse& stack_use() const { return stack_use_; }
   [[nodiscard]] std::string_view bytes() const { return object_; }
   [[nodiscard]] std::string_view bytes(std::uint64_t offset, std::uint64_t size) const;
@@ -49,13 +53,14 @@ class ElfObject {
 
  private:
   [[nodiscard]] std::string_view string_in(size_t section, size_t offset) const;
-  void check_sections() const;
-  void measure_stack(size_t section_of_names);
+  void check_sections(Role role) const;
+  void measure_stack();
 
   std::string_view object_;
   std::vector<llvm::ELF::Elf64_Shdr> sections_;
   std::vector<llvm::ELF::Elf64_Sym> symbols_;
   size_t section_of_symbol_names_ = 0;
+  size_t section_of_section_names_ = 0;
   StackUse stack_use_;
 };
 

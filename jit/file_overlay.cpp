@@ -21,7 +21,18 @@ FileOverlay::Folder::~Folder() {
   fs::remove_all(path, ignored);
 }
 
-FileOverlay::FileOverlay(const Files& files) {
+std::string describe_overlay(std::vector<std::string> entries, const fs::path& library) {
+  if (!library.empty()) {
+    entries.push_back(
+        format_text(R"({{"type": "directory-remap", "name": "{}", "external-contents": {}}})",
+                    kLibraryRoot, string_literal(to_utf8(library))));
+  }
+  return format_text(R"({{"version": 0, "case-sensitive": true, "fallthrough": false,
+                          "use-external-names": false, "roots": [{}]}})",
+                     join(entries, ", "));
+}
+
+FileOverlay::FileOverlay(const Files& files, const fs::path& library) {
   const auto write = [](const fs::path& path, std::string_view text) {
     platform::write_new_file(path, text, std::nullopt, platform::Durability::kBuffered);
   };
@@ -33,9 +44,7 @@ FileOverlay::FileOverlay(const Files& files) {
                                   string_literal(format_text("{}/{}", kRoot, name)),
                                   string_literal(to_utf8(real))));
   }
-  write(description(), format_text(R"({{"version": 0, "case-sensitive": true, "fallthrough": false,
-                                        "use-external-names": false, "roots": [{}]}})",
-                                   join(entries, ", ")));
+  write(description(), describe_overlay(entries, library));
 }
 
 }  // namespace ds_jit::jit

@@ -7,13 +7,23 @@
 
 namespace ds_jit::jit {
 
+// Where Clang sees the folder of the C and C++ headers.
+inline constexpr const char* kLibraryRoot = "/library";
+
+// Among the files of ds-jit-clang, the overlay that adds that folder.
+inline constexpr const char* kLibraryOverlayFile = "/ds_jit/library.json";
+
+// The text of an overlay with these entries, and with the library unless that is empty.
+std::string describe_overlay(std::vector<std::string> entries, const std::filesystem::path& library);
+
 // Clang sees these files under kRoot, and no others. On disk they are numbered files in a temporary
 // folder, so that no name from the user becomes a real path.
 class FileOverlay {
  public:
   static constexpr const char* kRoot = "/kernel";
 
-  explicit FileOverlay(const Files& files);  // Throws std::system_error.
+  // Throws std::system_error.
+  explicit FileOverlay(const Files& files, const std::filesystem::path& library = {});
 
   // The file to pass to -ivfsoverlay.
   [[nodiscard]] std::filesystem::path description() const { return folder_.path / "overlay.json"; }

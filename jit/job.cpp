@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "jit/extension/extension_job.h"
 #include "jit/kernel_files.h"
 
 namespace ds_jit::jit {
@@ -105,8 +106,9 @@ bool has_host_code(const Source& source) {
 
 std::string_view host_code_hint(const Job& job) {
   if (!has_host_code(job.source)) return "";
-  return "\nA Program holds only kernels, and this source also has host code. Leave out torch's "
-         "headers and the functions that launch with <<<>>>, and launch from Python instead.";
+  return "\nA Program holds only kernels, and this source also has host code. Run it as it is with "
+         "ds_jit.cpp_extension.load, or leave out torch's headers and the functions that launch "
+         "with <<<>>>, and launch from Python.";
 }
 
 }  // namespace
@@ -123,10 +125,12 @@ Job Job::make(Source source, std::string kernel, Style style, Backend backend) {
 }
 
 Style Job::style() const {
+  if (glue.starts_with(kExtensionMark)) return Style::kExtension;
   return contains(glue, "= &" + kernel + ";") ? Style::kPlain : Style::kPortable;
 }
 
 Job Job::remade_for(Backend wanted) const {
+  if (style() == Style::kExtension) return with_current_headers(*this);
   Source authors = source;
   const Files provided = provided_headers(backend);
   const bool same_release = std::ranges::all_of(provided, [&](const auto& header) {
@@ -158,6 +162,11 @@ std::string Job::translation_unit() const {
 }
 
 void fail_to_compile(const Job& job, const Target& target, std::string_view log) {
+  if (job.style() == Style::kExtension) {
+    refuse_extension(format_text("{} in {} does not compile for {}", job.kernel, job.source.name,
+                                 target.name()),
+                     log);
+  }
   if (const auto complaint = complaint_about_the_name(job, log)) {
     fail<CompileError>(
         "{} has no kernel named {} ({}); check its spelling and its namespace, and that no #if "

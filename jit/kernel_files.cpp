@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/format.h"
+#include "base/text.h"
 
 namespace ds_jit::jit {
 namespace {
@@ -72,6 +73,28 @@ Files provided_headers(Backend backend) {
   Files files = files_in(kIncludeFolder);
   std::erase_if(files, [](const auto& file) { return !file.first.starts_with("ds_jit/"); });
   files.merge(standard_headers(backend));
+  return files;
+}
+
+Files extension_headers(Backend backend) {
+  Files files = files_in("kernels_src/extension/");
+  if (backend == Backend::kCuda) {
+    // So that a change to the host's headers leaves the kernels' keys alone.
+    Files wanted;
+    for (std::vector<std::string> names{"ds_jit/extension/device.h", "ds_jit/extension/device_macros.h"};
+         !names.empty();) {
+      auto file = files.extract(names.back());
+      names.pop_back();
+      if (!file) continue;
+      for (const auto& [name, text] : files) {
+        if (contains(file.mapped(), "<" + name + ">")) names.push_back(name);
+      }
+      wanted.insert(std::move(file));
+    }
+    files = std::move(wanted);
+  }
+  add_included("#include <ds_jit/detail/float16.h>\n#include <ds_jit/detail/math_functions.h>",
+               backend, files);
   return files;
 }
 

@@ -8,6 +8,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "jit/extension/device_program.h"
+#include "jit/extension/extension_job.h"
 #include "jit/nvrtc_executable/protocol.h"
 #include "jit/options.h"
 #include "platform/files.h"
@@ -81,18 +83,31 @@ std::string hidden_header_hint(const Source& source, const std::vector<fs::path>
   return "";
 }
 
+// Clang has already applied the macros.
+std::vector<std::string> options_for_extension(const Job& job, CudaVersion version) {
+  std::vector<std::string> options{"-std=c++20", "-default-device", std::string(kNoSourceInclude)};
+  for (const std::string& option : job.source.options) {
+    if (!option.starts_with("-D") && !option.starts_with("-U")) options.push_back(option);
+  }
+  if (version.major < 12) options.emplace_back("-std=c++17");
+  return options;
+}
+
 }  // namespace
 
 Binary Nvrtc::compile(const Job& job, const Target& target) const {
-  std::vector<std::string> options = with_one_standard(job.source.options);
+  const bool is_extension = job.style() == Style::kExtension;
+  const bool is_shipped = job.source.has_all_headers && !is_extension;
+  std::vector<std::string> options =
+      with_one_standard(is_extension ? options_for_extension(job, version()) : job.source.options);
   // NVRTC's own cache starts the driver, and hides the diagnostics of a repeated compile.
   if (version() >= CudaVersion{.major = 12, .minor = 9}) options.emplace_back("--no-cache");
   // Shipped kernels use neither textures nor the device runtime, whose declarations take time.
-  if (job.source.has_all_headers && version() >= CudaVersion{.major = 12, .minor = 4}) {
+  if (is_shipped && version() >= CudaVersion{.major = 12, .minor = 4}) {
     options.emplace_back("--minimal");
   }
-  if (!job.source.has_all_headers) options.emplace_back("--ptxas-options=-v");  // For Properties.
-  const bool may_need_headers = setup_.header_folders && !job.source.has_all_headers;
+  if (!is_shipped) options.emplace_back("--ptxas-options=-v");  // For Properties.
+  const bool may_need_headers = setup_.header_folders && !is_shipped;
   const auto folders =
       may_need_headers ? setup_.header_folders(version().major) : std::vector<fs::path>();
   // CUDA's headers include their siblings. The child works in the first of these folders, so this
@@ -102,7 +117,10 @@ Binary Nvrtc::compile(const Job& job, const Target& target) const {
   namespace key = nvrtc_protocol;
   Files request = job.source.headers;
   request[key::kLibrary] = to_utf8(path_);
-  request[key::kSource] = job.translation_unit();
+  request[key::kSource] =
+      is_extension ? device_program(job, preprocess_for_device(job, target, setup_.preprocessor()))
+                   : job.translation_unit();
+  request[key::kVariables] = is_extension ? join(variables_of(job), "\n") : "";
   request[key::kTarget] = target.name();
   request[key::kOptions] = join(options, "\n");
   request[key::kHeaderFolders] = join(folders, "\n", to_utf8);

@@ -18,9 +18,10 @@ class NvrtcLibrary {
   [[nodiscard]] CudaVersion version() const { return version_; }
   [[nodiscard]] const std::vector<int>& architectures() const { return architectures_; }
 
-  // Throws CompileError with the bare diagnostics.
+  // Throws CompileError with the bare diagnostics. The Properties name `variables`' symbols.
   [[nodiscard]] Binary compile(const std::string& source, const Files& headers,
-                               const std::vector<std::string>& options, Target::Kind kind) const;
+                               const std::vector<std::string>& options, Target::Kind kind,
+ const std::vector<std::string>& variables) const;
 
  private:
   class Program;

@@ -15,6 +15,8 @@ constexpr std::array kCounts{std::pair("registers=", &Properties::registers),
                              std::pair("shared=", &Properties::shared_bytes),
                              std::pair("local=", &Properties::local_bytes)};
 constexpr std::string_view kGridSync = "grid_sync=1";
+constexpr std::string_view kUsed = "named_used=";
+constexpr std::string_view kUnused = "named_unused=";
 
 // From `start` up to the next `end`. Empty if `start` is not there.
 std::string_view section(std::string_view text, std::string_view start, std::string_view end) {
@@ -65,6 +67,9 @@ Properties Properties::of_gpu_kernel(std::string_view symbol, std::string_view p
 Properties Properties::parse(std::string_view signature) {
   Properties properties{.synchronises_grid = contains(signature, kGridSync)};
   for (const std::string& word : split(signature, " ")) {
+    if (word.starts_with(kUsed) || word.starts_with(kUnused)) {
+      properties.named_variables.push_back({word.substr(word.find('=') + 1), word.starts_with(kUsed)});
+    }
     for (const auto& [name, member] : kCounts) {
       if (!word.starts_with(name)) continue;
       properties.*member = parse_number<std::uint64_t>(word.substr(word.find('=') + 1));
@@ -77,6 +82,9 @@ std::string Properties::text() const {
   std::string words = synchronises_grid ? format_text(" {}", kGridSync) : "";
   for (const auto& [name, member] : kCounts) {
     if (const auto& count = this->*member) words += format_text(" {}{}", name, *count);
+  }
+  for (const auto& [symbol, is_used] : named_variables) {
+    words += format_text(" {}{}", is_used ? kUsed : kUnused, symbol);
   }
   return words;
 }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ds_jit::jit {
 
@@ -15,6 +16,13 @@ struct Properties {
   std::optional<std::uint64_t> shared_bytes;
   std::optional<std::uint64_t> local_bytes;  // The stack, which includes spilled registers.
   bool synchronises_grid = false;
+
+  // Those that an extension's job named, in its order.
+  struct NamedVariable {
+    std::string symbol;
+    bool is_used;
+  };
+  std::vector<NamedVariable> named_variables;
 
   // `log` has the output of `ptxas -v`, if there is any.
   static Properties of_gpu_kernel(std::string_view symbol, std::string_view ptx,

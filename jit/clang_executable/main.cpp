@@ -1,12 +1,13 @@
 // ds-jit-clang: Clang's front end and code generator as a filter.
 //
 // The arguments are those of `clang -cc1`. Standard input holds the only files that exist, as
-// NUL-terminated names and texts in turn. The object goes to standard output and the diagnostics
-// to standard error.
+// NUL-terminated names and texts in turn. The object, or with -E the preprocessed text, goes to
+// standard output, and the diagnostics to standard error.
 
 #include <clang/Basic/Diagnostic.h>
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/FrontendActions.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/TargetSelect.h>
@@ -17,6 +18,7 @@
 #include <tuple>
 
 #include "jit/elf_object.h"
+#include "jit/file_overlay.h"
 #include "platform/process.h"
 
 namespace {
@@ -30,7 +32,13 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> unpack_files(llvm::StringRef pac
     files->addFile(name, 0, llvm::MemoryBuffer::getMemBufferCopy(text));
     packed = after_text;
   }
-  return files;
+  auto description = files->getBufferForFile(ds_jit::jit::kLibraryOverlayFile);
+  if (!description) return files;
+  const auto both = llvm::makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(
+      llvm::vfs::getVFSFromYAML(std::move(*description), nullptr, ""));
+  std::ignore = both->setCurrentWorkingDirectory("/");
+  both->pushOverlay(files);
+  return both;
 }
 
 bool read_arguments(clang::CompilerInvocation& invocation, llvm::ArrayRef<const char*> arguments) {
@@ -53,6 +61,13 @@ int main(int argc, const char** argv) {
   if (!input || !read_arguments(compiler.getInvocation(), {argv + 1, argv + argc})) return 1;
   compiler.setVirtualFileSystem(unpack_files((*input)->getBuffer()));
   compiler.createDiagnostics();
+
+  if (compiler.getFrontendOpts().ProgramAction == clang::frontend::PrintPreprocessedInput) {
+    clang::PrintPreprocessedAction action;
+    const bool succeeded = compiler.ExecuteAction(action);
+    llvm::outs().flush();
+    std::_Exit(succeeded ? 0 : 1);
+  }
 
   llvm::SmallString<0> object;
   compiler.setOutputStream(std::make_unique<llvm::raw_svector_ostream>(object));

@@ -5,6 +5,7 @@
 #include "python/bindings/core/module_parts.h"
 #include "python/bindings/core/python.h"
 #include "python/bindings/core/threads.h"
+#include "python/bindings/extension/extension.h"
 #include "python/bindings/torch/launch.h"
 
 namespace ds_jit::python {
@@ -48,6 +49,7 @@ PYBIND11_MODULE(_core, module) {
   bind_ops(module);
   bind_cache(module);
   bind_prewarm(module);
+  bind_extension(module);
 }
 
 }  // namespace ds_jit::python

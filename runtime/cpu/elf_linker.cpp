@@ -5,10 +5,12 @@
 #include <cstdint>
 #include <cstring>
 #include <map>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "base/format.h"
+#include "base/text.h"
 #include "jit/elf_object.h"
 #include "platform/memory.h"
 #include "runtime/cpu/imports.h"
@@ -32,135 +34,214 @@ std::uint64_t round_up(std::uint64_t size, std::uint64_t unit) {
   return unit == 0 ? size : (size + unit - 1) / unit * unit;
 }
 
-struct Image final : Module {
-  explicit Image(size_t bytes) : bytes(bytes), pages(platform::allocate_pages(bytes)) {}
-  Image(const Image&) = delete;
-  Image& operator=(const Image&) = delete;
-  ~Image() override { platform::free_pages(pages, bytes); }
-
-  [[nodiscard]] void* address_of(const std::string& symbol) const override {
-    if (!symbols.contains(symbol)) refuse_to_link("it lacks " + symbol);
-    return symbols.at(symbol);
-  }
-
-  const size_t bytes;
-  char* const pages;
-  std::map<std::string, void*> symbols;
+// One object, and where its parts are in the image.
+struct Placed {
+  const jit::ElfObject& object;
+  std::uint64_t slots = 0;
+  std::vector<std::uint64_t> offsets;  // Of each section; 0 if it is left out.
 };
 
 // The image is the slots, the code and the constants, and then the writable data on its own pages.
 class Link {
  public:
-  explicit Link(const jit::ElfObject& object) : object_(object), offsets_(sections_.size()) {}
+  Link(std::span<const jit::ElfObject> objects, const FindSymbol& outside) : outside_(outside) {
+    for (const jit::ElfObject& object : objects) {
+      placed_.push_back({object, slots_end_, std::vector<std::uint64_t>(object.sections().size())});
+      slots_end_ += object.symbols().size() * sizeof(Slot);
+    }
+  }
 
-  std::unique_ptr<Module> run() {
-    const std::uint64_t code_bytes = place_sections(symbols_.size() * sizeof(Slot), false);
-    auto module = std::make_unique<Image>(place_sections(code_bytes, true));
-    image_ = module->pages;
-    for (size_t i = 0; i < sections_.size(); ++i) {
-      const Elf64_Shdr& section = sections_[i];
-      if (offsets_[i] == 0 || section.sh_type == SHT_NOBITS) continue;
-      std::ranges::copy(object_.bytes(section.sh_offset, section.sh_size), image_ + offsets_[i]);
-    }
-    for (const Elf64_Shdr& section : sections_) {
-      if (section.sh_type != SHT_RELA || offsets_.at(section.sh_info) == 0) continue;
-      for (const auto& relocation : object_.table<Elf64_Rela>(section.sh_offset, section.sh_size)) {
-        relocate(section.sh_info, relocation);
-      }
-    }
-    platform::make_executable(image_, code_bytes);
-
-    for (const Elf64_Sym& symbol : symbols_) {
-      if (symbol.st_shndx == SHN_UNDEF || symbol.getBinding() == STB_LOCAL) continue;
-      module->symbols.emplace(object_.name_of(symbol), reinterpret_cast<void*>(address_of(symbol)));
-    }
-    return module;
+  std::unique_ptr<Image> run() && {
+    const std::uint64_t code_bytes = place_sections(slots_end_, false);
+    image_ = std::make_unique<Image>(place_sections(code_bytes, true));
+    define_symbols();
+    for (const Placed& each : placed_) copy_and_relocate(each);
+    list_constructors();
+    platform::make_executable(image_->pages, code_bytes);
+    return std::move(image_);
   }
 
  private:
-  // Returns where the next page starts. Unwind tables are left out: nothing throws in a kernel.
+  // Returns where the next page starts.
   std::uint64_t place_sections(std::uint64_t end, bool writable) {
-    for (size_t i = 0; i < sections_.size(); ++i) {
-      const Elf64_Shdr& section = sections_[i];
-      const auto has = [&](std::uint64_t flag) { return (section.sh_flags & flag) != 0; };
-      if (!has(SHF_ALLOC) || has(SHF_WRITE) != writable || section.sh_type == SHT_X86_64_UNWIND) {
-        continue;
+    for (Placed& each : placed_) {
+      for (size_t i = 0; i < each.offsets.size(); ++i) {
+        const Elf64_Shdr& section = each.object.sections()[i];
+        const auto has = [&](std::uint64_t flag) { return (section.sh_flags & flag) != 0; };
+        if (!has(SHF_ALLOC) || has(SHF_WRITE) != writable) continue;
+        if (section.sh_addralign > platform::kPageBytes) {
+          refuse_to_link("it needs an alignment of more than a page");
+        }
+        each.offsets[i] = round_up(end, section.sh_addralign);
+        end = each.offsets[i] + std::min(section.sh_size, kMaxImageBytes);
+        if (section.sh_type == SHT_X86_64_UNWIND) end += sizeof(std::uint32_t);
       }
-      if (section.sh_addralign > platform::kPageBytes)
-        refuse_to_link("it needs an alignment of more than a page");
-      offsets_[i] = round_up(end, section.sh_addralign);
-      end = offsets_[i] + std::min(section.sh_size, kMaxImageBytes);
     }
     if (end >= kMaxImageBytes) refuse_to_link("it has 2 GiB of data");
     return round_up(end, platform::kPageBytes);
   }
 
-  Address in_image(std::uint64_t offset) const {
-    return reinterpret_cast<Address>(image_) + offset;
+  char* defined_address(const Placed& in, const Elf64_Sym& symbol) const {
+    if (symbol.st_shndx == SHN_ABS) return reinterpret_cast<char*>(symbol.st_value);
+    return image_->pages + in.offsets.at(symbol.st_shndx) + symbol.st_value;
   }
 
-  Address address_of(const Elf64_Sym& symbol) const {
-    if (symbol.st_shndx == SHN_ABS) return symbol.st_value;
-    if (symbol.st_shndx != SHN_UNDEF) {
-      return in_image(offsets_.at(symbol.st_shndx) + symbol.st_value);
+  // The strong definitions come first, so that they win.
+  void define_symbols() {
+    for (const bool weak : {false, true}) {
+      for (const Placed& each : placed_) {
+        for (const Elf64_Sym& symbol : each.object.symbols()) {
+          const bool is_weak = symbol.getBinding() == STB_WEAK;
+          if (symbol.st_shndx == SHN_UNDEF || symbol.getBinding() == STB_LOCAL || is_weak != weak) {
+            continue;
+          }
+          const std::string_view name = each.object.name_of(symbol);
+          void* address = weak && (symbol.st_other & 3) == STV_DEFAULT ? outside_(name) : nullptr;
+          if (address == nullptr) address = defined_address(each, symbol);
+          if (!image_->symbols.emplace(name, address).second && !weak) {
+            throw SymbolError(std::string(name), index_of(each), true);
+          }
+        }
+      }
     }
-    const auto import = std::ranges::find(imports_, object_.name_of(symbol), &Import::name);
-    if (import != imports_.end()) return reinterpret_cast<Address>(import->address);
-    if (symbol.getBinding() != STB_WEAK)
-      refuse_to_link(format_text("it needs {}", object_.name_of(symbol)));
-    return 0;
   }
 
-  void relocate(size_t section, const Elf64_Rela& relocation) {
-    const Elf64_Sym& symbol = symbols_.at(relocation.getSymbol());
-    const Slot slot{.address = address_of(symbol)};
-    const std::uint64_t slot_offset = relocation.getSymbol() * sizeof(Slot);
-    std::memcpy(image_ + slot_offset, &slot, sizeof(slot));
+  size_t index_of(const Placed& each) const { return &each - placed_.data(); }
 
-    const std::uint64_t place = offsets_[section] + relocation.r_offset;
+  Address resolve(const Placed& in, const Elf64_Sym& symbol) const {
+    if (symbol.getBinding() == STB_LOCAL) {
+      return reinterpret_cast<Address>(defined_address(in, symbol));
+    }
+    const std::string_view name = in.object.name_of(symbol);
+    void* address = image_->find(name);
+    if (address == nullptr) address = outside_(name);
+    if (address == nullptr && symbol.getBinding() != STB_WEAK) {
+      throw SymbolError(std::string(name), index_of(in), false);
+    }
+    return reinterpret_cast<Address>(address);
+  }
+
+  void copy_and_relocate(const Placed& each) {
+    const auto& sections = each.object.sections();
+    for (size_t i = 0; i < sections.size(); ++i) {
+      const Elf64_Shdr& section = sections[i];
+      if (each.offsets[i] == 0 || section.sh_type == SHT_NOBITS) continue;
+      char* const place = image_->pages + each.offsets[i];
+      std::ranges::copy(each.object.bytes(section.sh_offset, section.sh_size), place);
+      if (section.sh_type == SHT_X86_64_UNWIND) image_->unwind_tables.push_back(place);
+    }
+    for (const Elf64_Shdr& section : sections) {
+      if (section.sh_type != SHT_RELA || each.offsets.at(section.sh_info) == 0) continue;
+      for (const auto& entry : each.object.table<Elf64_Rela>(section.sh_offset, section.sh_size)) {
+        relocate(each, section.sh_info, entry);
+      }
+    }
+  }
+
+  void relocate(const Placed& in, size_t section, const Elf64_Rela& relocation) {
+    if (relocation.getType() == R_X86_64_NONE) return;
+    const Elf64_Sym& symbol = in.object.symbols().at(relocation.getSymbol());
+    auto* const slot = reinterpret_cast<Slot*>(image_->pages + in.slots) + relocation.getSymbol();
+    if (slot->address == 0) *slot = {.address = resolve(in, symbol)};
+
+    char* const place = image_->pages + in.offsets[section] + relocation.r_offset;
     const auto store = [&](auto value) {
-      if (relocation.r_offset + sizeof(value) > sections_[section].sh_size)
+      if (relocation.r_offset + sizeof(value) > in.object.sections()[section].sh_size) {
         refuse_to_link("it is damaged");
-      std::memcpy(image_ + place, &value, sizeof(value));
+      }
+      std::memcpy(place, &value, sizeof(value));
+    };
+    const auto distance_to = [&](Address target) {
+      return static_cast<std::int64_t>(target - reinterpret_cast<Address>(place)) +
+             relocation.r_addend;
     };
     const auto store_distance_to = [&](Address target) {
-      const auto distance =
-          static_cast<std::int64_t>(target - in_image(place)) + relocation.r_addend;
-      if (!std::in_range<std::int32_t>(distance)) refuse_to_link("a relocation is out of range");
-      store(static_cast<std::int32_t>(distance));
+      if (!std::in_range<std::int32_t>(distance_to(target))) {
+        refuse_to_link("a relocation is out of range");
+      }
+      store(static_cast<std::int32_t>(distance_to(target)));
     };
     switch (relocation.getType()) {
       case R_X86_64_64:
-        return store(slot.address + relocation.r_addend);
+        return store(slot->address + relocation.r_addend);
       case R_X86_64_PC32:
-        return store_distance_to(slot.address);
+        return store_distance_to(slot->address);
       case R_X86_64_PLT32:
-        return store_distance_to(symbol.st_shndx == SHN_UNDEF
-                                     ? in_image(slot_offset + offsetof(Slot, jump))
-                                     : slot.address);
+        return store_distance_to(std::in_range<std::int32_t>(distance_to(slot->address))
+                                     ? slot->address
+                                     : reinterpret_cast<Address>(&slot->jump));
       case R_X86_64_GOTPCREL:
       case R_X86_64_GOTPCRELX:
       case R_X86_64_REX_GOTPCRELX:
-        return store_distance_to(in_image(slot_offset));
+        return store_distance_to(reinterpret_cast<Address>(slot));
       default:
         refuse_to_link(format_text("it has a relocation of type {}", relocation.getType()));
     }
   }
 
-  const jit::ElfObject& object_;
-  const std::vector<Import> imports_ = imports();
-  const std::vector<Elf64_Shdr>& sections_ = object_.sections();
-  const std::vector<Elf64_Sym>& symbols_ = object_.symbols();
-  std::vector<std::uint64_t> offsets_;  // Of each section in the image; 0 if it is left out.
-  char* image_ = nullptr;
+  // A section named .init_array.101 has those of priority 101. Those with none come last.
+  void list_constructors() {
+    constexpr int kLast = 1 << 16;
+    std::multimap<int, Image::Constructor> ordered;
+    for (const Placed& each : placed_) {
+      for (size_t i = 0; i < each.offsets.size(); ++i) {
+        const Elf64_Shdr& section = each.object.sections()[i];
+        if (section.sh_type != SHT_INIT_ARRAY) continue;
+        const std::string_view name = each.object.name_of(section);
+        const int priority = parse_number<int>(name.substr(name.rfind('.') + 1)).value_or(kLast);
+        auto* const first = reinterpret_cast<void**>(image_->pages + each.offsets[i]);
+        for (void* function : std::span(first, section.sh_size / sizeof(void*))) {
+          ordered.insert({priority, {function, index_of(each)}});
+        }
+      }
+    }
+    for (const auto& [priority, constructor] : ordered) image_->constructors.push_back(constructor);
+  }
+
+  const FindSymbol& outside_;
+  std::vector<Placed> placed_;
+  std::uint64_t slots_end_ = 0;
+  std::unique_ptr<Image> image_;
 };
 
 }  // namespace
 
-std::unique_ptr<Module> link_elf(const jit::ElfObject& object) try {
-  return Link(object).run();
+Image::Image(size_t bytes) : bytes(bytes), pages(platform::allocate_pages(bytes)) {}
+
+Image::~Image() { platform::free_pages(pages, bytes); }
+
+void* Image::find(std::string_view symbol) const {
+  const auto found = symbols.find(std::string(symbol));
+  return found == symbols.end() ? nullptr : found->second;
+}
+
+void* Image::address_of(const std::string& symbol) const {
+  void* const address = find(symbol);
+  if (address == nullptr) refuse_to_link("it lacks " + symbol);
+  return address;
+}
+
+SymbolError::SymbolError(std::string symbol, size_t object, bool is_duplicate)
+    : CompileError(format_text("it {} {}", is_duplicate ? "repeats" : "needs", symbol)),
+      symbol(std::move(symbol)),
+      object(object),
+      is_duplicate(is_duplicate) {}
+
+std::unique_ptr<Image> link_elf(std::span<const jit::ElfObject> objects,
+                                const FindSymbol& outside) try {
+  return Link(objects, outside).run();
 } catch (const std::system_error& error) {
   fail_to_map(error.what());
+}
+
+std::unique_ptr<Module> link_elf(const jit::ElfObject& object) try {
+  const std::vector<Import> known = imports();
+  return link_elf({&object, 1}, [&](std::string_view name) {
+    const auto import = std::ranges::find(known, name, &Import::name);
+    return import == known.end() ? nullptr : import->address;
+  });
+} catch (const SymbolError& error) {
+  refuse_to_link(error.what());
 }
 
 }  // namespace ds_jit::runtime::cpu

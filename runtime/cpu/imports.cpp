@@ -7,29 +7,12 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "platform/library.h"
 #include "platform/log.h"
+#include "runtime/cpu/adapter.h"
 #include "runtime/cpu/print.h"
 
 namespace ds_jit::runtime::cpu {
 namespace {
-
-template <class Signature>
-struct Adapter;
-
-// Takes a call in the kernels' convention and makes it in this system's.
-template <class Result, class... Parameters>
-struct Adapter<Result(Parameters...)> {
-  template <Result (*Function)(Parameters...)>
-  DS_JIT_KERNEL_ABI static Result call(Parameters... arguments) {
-    return Function(arguments...);
-  }
-};
-
-template <class Signature, Signature* Function>
-Import adapt(std::string_view name) {
-  return {name, reinterpret_cast<void*>(&Adapter<Signature>::template call<Function>)};
-}
 
 template <class Real>
 void sine_and_cosine(Real angle, Real* sine, Real* cosine) {

@@ -78,9 +78,10 @@ class Module {
   // is being captured, or the compiler dropped the variable.
   void take_variable(const char* name, std::span<std::byte> value, void* stream) const;
 
- private:
-  int grant_shared_bytes(unsigned bytes);  // Gives the driver's status.
+  // Lets launches have this much dynamic shared memory. Gives the driver's status.
+  int grant_shared_bytes(unsigned bytes);
 
+ private:
   int gpu_;
   bool cooperative_;
   void* module_ = nullptr;

@@ -4,7 +4,6 @@
 #include <system_error>
 #include <utility>
 
-#include "jit/properties.h"
 #include "platform/process.h"
 
 namespace ds_jit::runtime {
@@ -30,8 +29,11 @@ bool is_writable_global(const llvm::ELF::Elf64_Sym& symbol, const jit::ElfObject
 }  // namespace
 
 Function::Function(const cache::Entry& entry, Device device)
-    : signature_(jit::parse_signature(entry.signature)) {
-  if (device.is_cpu()) {
+    : signature_(jit::parse_signature(entry.signature)),
+      properties_(jit::Properties::parse(entry.signature)) {
+  if (entry.symbol.empty()) {
+    unlinked_object_ = entry.binary;
+  } else if (device.is_cpu()) {
     const jit::ElfObject object(entry.binary);
     own_stack_bytes_ = own_stack_for(object.stack_use());
     for (const auto& symbol : object.symbols()) {
@@ -44,7 +46,7 @@ Function::Function(const cache::Entry& entry, Device device)
   } else {
     gpu_module_ =
         std::make_unique<cuda::Module>(device.index, entry.binary, entry.symbol,
-                                       jit::Properties::parse(entry.signature).synchronises_grid);
+                                       properties_.synchronises_grid);
   }
 }
 

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "cache/entry.h"
+#include "jit/properties.h"
 #include "jit/signature.h"
 #include "runtime/cpu/linker.h"
 #include "runtime/cuda/driver.h"
@@ -25,6 +26,11 @@ class Function {
   [[nodiscard]] const jit::Signature& signature() const { return signature_; }
   [[nodiscard]] cuda::Module& on_gpu() const { return *gpu_module_; }
 
+  [[nodiscard]] const jit::Properties& properties() const { return properties_; }
+
+  // The host code of an extension has no entry point, and is left for the extension to link.
+  [[nodiscard]] const std::string& unlinked_object() const { return unlinked_object_; }
+
   // Runs the indices [begin, end). A kernel with large frames gets a thread with room for them.
   void run_on_cpu(std::int64_t begin, std::int64_t end, void** arguments) const;
 
@@ -38,6 +44,8 @@ class Function {
 
  private:
   jit::Signature signature_;
+  jit::Properties properties_;
+  std::string unlinked_object_;
   std::unique_ptr<cpu::Module> cpu_module_;
   std::map<std::string, size_t, std::less<>> cpu_variable_sizes_;
   cpu::EntryPoint entry_point_ = nullptr;

@@ -95,8 +95,7 @@ std::shared_ptr<const jit::Compiler> Prewarm::compiler_for(const jit::Target& ta
     installation_.check_interrupt();
   };
   if (target.backend() == jit::Backend::kCpu) {
-    return std::make_shared<jit::Clang>(
-        jit::CompilerProcess{installation_.clang_executable(), check_interrupt});
+    return std::make_shared<jit::Clang>(clang_of(installation_, check_interrupt));
   }
   jit::Nvrtc::Setup setup = nvrtc_setup_of(installation_);
   setup.process.check_interrupt = check_interrupt;

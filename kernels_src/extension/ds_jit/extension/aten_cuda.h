@@ -1,0 +1,73 @@
+// What the CUDA headers of ATen and c10 give: torch's streams, its cuBLAS handle and its checks.
+#pragma once
+
+#include <ds_jit/extension/aten.h>
+#include <ds_jit/extension/cublas.h>
+
+namespace c10::cuda {
+
+DeviceIndex current_device();
+DeviceIndex device_count();
+void set_device(DeviceIndex gpu);
+
+void check(cudaError_t status);
+inline void device_synchronize() { check(cudaDeviceSynchronize()); }
+
+class CUDAStream {
+ public:
+  CUDAStream(cudaStream_t stream, DeviceIndex gpu) : stream_(stream), gpu_(gpu) {}
+
+  operator cudaStream_t() const { return stream_; }
+  cudaStream_t stream() const { return stream_; }
+  DeviceIndex device_index() const { return gpu_; }
+  Device device() const { return {kCUDA, gpu_}; }
+  bool query() const { return cudaStreamQuery(stream_) == cudaSuccess; }
+  void synchronize() const { check(cudaStreamSynchronize(stream_)); }
+
+ private:
+  cudaStream_t stream_;
+  DeviceIndex gpu_;
+};
+
+CUDAStream getCurrentCUDAStream(DeviceIndex gpu = -1);
+CUDAStream getDefaultCUDAStream(DeviceIndex gpu = -1);
+CUDAStream getStreamFromPool(bool high_priority = false, DeviceIndex gpu = -1);
+inline CUDAStream getStreamFromExternal(cudaStream_t stream, DeviceIndex gpu) {
+  return {stream, gpu};
+}
+void setCurrentCUDAStream(CUDAStream stream);
+
+class CUDAStreamGuard {
+ public:
+  explicit CUDAStreamGuard(CUDAStream stream);
+  CUDAStreamGuard(const CUDAStreamGuard&) = delete;
+  CUDAStreamGuard& operator=(const CUDAStreamGuard&) = delete;
+  ~CUDAStreamGuard();
+
+ private:
+  CUDAGuard device_;
+  pybind11::object original_;
+};
+
+}  // namespace c10::cuda
+
+namespace at::cuda {
+
+inline bool is_available() { return device_count() > 0; }
+inline int64_t getNumGPUs() { return device_count(); }
+cudaDeviceProp* getDeviceProperties(int64_t gpu);
+inline cudaDeviceProp* getCurrentDeviceProperties() { return getDeviceProperties(current_device()); }
+inline int warp_size() { return getCurrentDeviceProperties()->warpSize; }
+cublasHandle_t getCurrentCUDABlasHandle();
+
+}  // namespace at::cuda
+
+#define C10_CUDA_CHECK(...) ::c10::cuda::check(__VA_ARGS__)
+#define C10_CUDA_KERNEL_LAUNCH_CHECK() C10_CUDA_CHECK(cudaGetLastError())
+#define AT_CUDA_CHECK(...) C10_CUDA_CHECK(__VA_ARGS__)
+#define THCudaCheck(...) C10_CUDA_CHECK(__VA_ARGS__)
+#define TORCH_CUDABLAS_CHECK(...)                                                        \
+  do {                                                                                   \
+    const cublasStatus_t ds_jit_status = __VA_ARGS__;                                    \
+    TORCH_CHECK(ds_jit_status == 0, "CUDA error: ", cublasGetStatusString(ds_jit_status)) \
+  } while (false)

@@ -1,0 +1,11 @@
+#include "python/bindings/extension/imports.h"
+#include "runtime/cpu/adapter.h"
+
+namespace ds_jit::python::extension {
+
+std::vector<runtime::cpu::Import> import_table() {
+#define DS_JIT_ADAPT(name, ...) runtime::cpu::adapt<__VA_ARGS__, name>("ds_jit_" #name),
+  return {DS_JIT_DETAIL_PYTHON_IMPORTS(DS_JIT_ADAPT)};
+}
+
+}  // namespace ds_jit::python::extension

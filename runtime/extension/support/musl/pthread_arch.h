@@ -1,0 +1,8 @@
+// Replaces musl's file of this name. The processor's thread pointer belongs to the real C library.
+#pragma once
+
+#include <stdint.h>
+
+uintptr_t ds_jit_thread_pointer(void);
+
+#define __get_tp ds_jit_thread_pointer
