@@ -2,33 +2,33 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
 
 from ds_jit._ops import load
+from ds_jit._optim import shards, unfused
+from ds_jit._optim.scaler import OfferToUnscale
 
 __all__ = ["Adagrad", "Adam", "AdamW", "Lamb", "Lion"]
 
 _Group = dict[str, Any]
 _Parameters = Iterable[torch.Tensor] | Iterable[_Group]
+_Places = list[tuple[int, int, torch.Tensor]]  # A group's number, an index in it, its parameter.
 
 _op = load("optim")
 
 
 class _Fused(torch.optim.Optimizer):
-    # GradScaler then hands over its scale and its overflow flag as tensors, and does not wait.
-    _step_supports_amp_scaling = True
+    _step_supports_amp_scaling = OfferToUnscale()
 
     _fingerprint = 0  # Of the parameters and state that the last step checked.
 
     def _settings(self, group: _Group) -> dict[str, Any]:
         """The kernel's name, and the arguments that it takes from the group."""
         raise NotImplementedError
-
-    def _initial_value(self, group: _Group) -> float:
-        return 0
 
     def add_param_group(self, param_group: _Group) -> None:
         if isinstance(param_group, dict):
@@ -45,18 +45,37 @@ class _Fused(torch.optim.Optimizer):
         if closure is not None:
             with torch.enable_grad():
                 loss = closure()
+        self._step_eagerly()
+        return loss
+
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    def _step_eagerly(self) -> None:
         groups = [self._describe(group) for group in self.param_groups]
         scaling = _scaler_tensor(self, "grad_scale"), _scaler_tensor(self, "found_inf")
         passed, self._fingerprint = self._fingerprint, 0
-        fingerprint, unprepared = _op._step(groups, self.state, *scaling, passed)
+        fingerprint, unprepared = _op._step(groups, self.state, *scaling, passed, self)
         if unprepared:
             for number, parameter, moments in unprepared:
                 self._prepare(self.param_groups[number], parameter, moments)
-            fingerprint, unprepared = _op._step(groups, self.state, *scaling, 0)
+            fingerprint, unprepared = _op._step(groups, self.state, *scaling, 0, self)
         if unprepared:
             raise ValueError("a parameter's state does not fit it; load the right checkpoint")
         self._fingerprint = fingerprint
-        return loss
+
+    def _check_unfused(self, places: _Places) -> None:
+        """The op calls this, and then `_step_unfused`, with the parameters that no kernel takes."""
+        settings = [group | self._settings(group) for group in self.param_groups]
+        for number, place, parameter in places:
+            name = f"param_groups[{number}]['params'][{place}]"
+            unfused.check(name, parameter, self.state.get(parameter, {}), settings[number])
+
+    def _step_unfused(self, places: _Places) -> None:
+        if _scaler_tensor(self, "found_inf"):
+            return
+        for number, in_group in itertools.groupby(places, key=lambda place: place[0]):
+            group = self.param_groups[number]
+            states = [(parameter, self.state[parameter]) for _, _, parameter in in_group]
+            unfused.step(states, group | self._settings(group), _scaler_tensor(self, "grad_scale"))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._fingerprint = 0  # New tensors may have the addresses of the old.
@@ -75,7 +94,10 @@ class _Fused(torch.optim.Optimizer):
 
     def _describe(self, group: _Group) -> object:
         if group.get("differentiable"):
-            raise ValueError("differentiable=True is not supported; use torch's own optimizer")
+            if isinstance(self, (Lion, Lamb)):
+                raise ValueError("differentiable=True is not supported; use Adam, AdamW or Adagrad")
+            # The settings may be part of the graph, so they are not read as numbers.
+            return _op._group("adam", group.get("params"), 0.0, None, unfused=True)
         lr = group["lr"]
         on_gpu = isinstance(lr, torch.Tensor) and lr.is_cuda  # Read there, without waiting.
         return _op._group(
@@ -91,7 +113,12 @@ class _Fused(torch.optim.Optimizer):
         """Creates missing state, and gives the state and the gradient the parameter's layout."""
 
         def arranged(tensor: torch.Tensor) -> torch.Tensor:
-            if tensor.shape != parameter.shape or tensor.stride() == parameter.stride():
+            if tensor.shape != parameter.shape or tensor.layout != torch.strided:
+                return tensor
+            if shards.is_dtensor(tensor) != shards.is_dtensor(parameter):
+                return tensor
+            tensor = shards.distributed_like(tensor, parameter)
+            if shards.local_part(tensor).stride() == shards.local_part(parameter).stride():
                 return tensor
             return torch.empty_like(parameter, dtype=tensor.dtype).copy_(tensor)
 
@@ -99,10 +126,10 @@ class _Fused(torch.optim.Optimizer):
         if "step" in state:
             state["step"] = torch.as_tensor(state["step"]).to(parameter.device, torch.float32)
         else:
-            state["step"] = parameter.new_zeros((), dtype=torch.float32)
+            state["step"] = torch.zeros((), dtype=torch.float32, device=parameter.device)
         for name in moments:
             if name not in state:
-                state[name] = torch.full_like(parameter, self._initial_value(group))
+                state[name] = unfused.new_moment(parameter, group | self._settings(group))
             state[name] = arranged(state[name])
         if parameter.grad is not None:
             parameter.grad = arranged(parameter.grad)
@@ -138,14 +165,11 @@ class AdamW(_Fused, torch.optim.AdamW):
 
 
 class Adagrad(_Fused, torch.optim.Adagrad):
-    """torch.optim.Adagrad, with its arguments and its state, for dense gradients."""
+    """torch.optim.Adagrad, with its arguments and its state."""
 
     def _settings(self, group: _Group) -> dict[str, Any]:
         names = ("lr_decay", "eps", "maximize")
         return {"optimizer": "adagrad", "decoupled": False} | {name: group[name] for name in names}
-
-    def _initial_value(self, group: _Group) -> float:
-        return float(group["initial_accumulator_value"])
 
 
 class Lion(_Fused):
@@ -196,3 +220,10 @@ class Lamb(_Fused):
     def _settings(self, group: _Group) -> dict[str, Any]:
         names = ("betas", "eps", "bias_correction", "eps_inside_sqrt", "min_coeff", "max_coeff")
         return {"optimizer": "lamb"} | {name: group[name] for name in (*names, "maximize")}
+
+    def _trust_of_wholes(
+        self, number: int, dtensor: torch.Tensor, norms: torch.Tensor, counts: list[int]
+    ) -> torch.Tensor:
+        """The op calls this between its passes over shards that are distributed like `dtensor`."""
+        whole_norms = shards.sums_over_ranks(norms, counts, dtensor)
+        return unfused.trust_ratio(whole_norms, self.param_groups[number]).float()

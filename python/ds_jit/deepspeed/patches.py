@@ -95,6 +95,18 @@ PATCHES = (
     ),
     *(ONLY_ON_WINDOWS if os.name == "nt" else ()),
     Patch(
+        "deepspeed.runtime.engine",
+        "client_optimizers.accept_under_zero",
+        needs=("is_zero_supported_optimizer",),
+        loss="ZeRO takes ds_jit.optim's classes only with zero_allow_untested_optimizer",
+    ),
+    Patch(
+        "accelerate.accelerator",
+        "client_optimizers.keep_under_offload",
+        since=None,
+        loss="with offload, accelerate may replace ds_jit.optim's classes with Adam",
+    ),
+    Patch(
         "deepspeed.inference.engine",
         "injection.inject_known_models",
         needs=("InferenceEngine._apply_injection_policy", "InferenceEngine._generate"),

@@ -35,6 +35,7 @@ class Rows {
   Rows(std::vector<Column> columns, Naming naming);
 
   [[nodiscard]] bool empty() const { return first().empty(); }
+  [[nodiscard]] std::span<const Tensor> first() const { return columns_[0].tensors; }
   [[nodiscard]] size_t columns() const { return columns_.size(); }
   [[nodiscard]] Device device() const { return first()[0].device; }
   [[nodiscard]] DType dtype(size_t column) const { return columns_[column].tensors[0].dtype; }
@@ -61,7 +62,6 @@ class Rows {
                       const Use& use) const;
 
  private:
-  [[nodiscard]] std::span<const Tensor> first() const { return columns_[0].tensors; }
   [[nodiscard]] std::string name_of(size_t column, size_t row) const;
   void check_tensor(size_t column, size_t row) const;
 

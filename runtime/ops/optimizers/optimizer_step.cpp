@@ -84,6 +84,7 @@ OptimizerStep::OptimizerStep(Host& host, const Optimizer& optimizer,
       rows_(columns_of(optimizer, tensors), tensors.naming),
       counters_(tensors.counters),
       trust_(tensors.trust),
+      trust_of_wholes_(tensors.trust_of_wholes),
       step_(hyperparameters.for_kernels()) {
   hyperparameters.validate();
   step_.current_learning_rate = tensors.learning_rate;
@@ -103,7 +104,7 @@ OptimizerStep::OptimizerStep(Host& host, const Optimizer& optimizer,
 void OptimizerStep::run() const {
   if (rows_.empty()) return;
   if (needs_norms_) {
-    run_lamb();
+    trust_of_wholes_ ? run_lamb_on_shards() : run_lamb();
   } else if (rows_.columns() == 3) {
     run_elementwise<3>();
   } else if (rows_.columns() == 4) {
@@ -141,20 +142,45 @@ void OptimizerStep::run_lamb() const {
 
   rows_.for_each_table<5>(
       counters_, optimizers::share_length, [&](const Table& table, std::int64_t elements) {
-        const auto run = [&](optimizers::LambPass pass, int count) {
-          const optimizers::LambLaunch extra{pass, norms, trust};
-          const std::array<Argument, 3> arguments{bytes_of(table), bytes_of(step_),
-                                                  bytes_of(extra)};
-          launch(count, pass == kTrust ? 0 : elements, optimizers::kLambThreads, arguments);
-        };
-        const int shares = table.first_index[table.rows];
         const bool rows_are_short =
             !rows_.device().is_cpu() &&
             *std::max_element(table.lengths, table.lengths + table.rows) <= kShortLambRow;
-        run(kMoments, shares);
-        if (!rows_are_short) run(kTrust, table.rows);
-        run(rows_are_short ? kTrustAndWeights : kWeights, shares);
+        launch_lamb(table, {kMoments, norms, trust}, elements);
+        if (!rows_are_short) launch_lamb(table, {kTrust, norms, trust}, 0);
+        launch_lamb(table, {rows_are_short ? kTrustAndWeights : kWeights, norms, trust}, elements);
       });
+}
+
+void OptimizerStep::run_lamb_on_shards() const {
+  using enum optimizers::LambPass;
+  using optimizers::share_length;
+  using Table = optimizers::LambTable;
+
+  std::vector<std::int64_t> shares;
+  for (const Tensor& row : rows_.first()) {
+    shares.push_back(row.length == 0 ? 0
+                                     : optimizers::pieces_in(row.length, share_length(row.length)));
+  }
+  const Array all_norms =
+      host_.empty({rows_.pieces(share_length), 2}, DType::kFloat32, rows_.device());
+  auto* norms = reinterpret_cast<optimizers::SquaredNorms*>(all_norms.data);
+  rows_.for_each_table<5>(counters_, share_length, [&](const Table& table, std::int64_t elements) {
+    launch_lamb(table, {kMoments, norms, nullptr}, elements);
+    norms += table.first_index[table.rows];
+  });
+  float* trust = trust_of_wholes_(all_norms, shares);
+  rows_.for_each_table<5>(counters_, share_length, [&](const Table& table, std::int64_t elements) {
+    launch_lamb(table, {kWeights, nullptr, trust}, elements);
+    trust += table.rows;
+  });
+}
+
+void OptimizerStep::launch_lamb(const optimizers::LambTable& table,
+                                const optimizers::LambLaunch& extra, std::int64_t elements) const {
+  const bool by_row = extra.pass == optimizers::LambPass::kTrust;
+  const std::array<Argument, 3> arguments{bytes_of(table), bytes_of(step_), bytes_of(extra)};
+  launch(by_row ? table.rows : table.first_index[table.rows], elements, optimizers::kLambThreads,
+         arguments);
 }
 
 void OptimizerStep::launch(int count, std::int64_t elements, unsigned threads,

@@ -13,6 +13,12 @@
 
 namespace ds_jit::runtime {
 
+// Completes Lamb's norms when each row is a shard of a larger tensor. `norms` has a SquaredNorms
+// for each share, and `shares` says how many of them belong to each row. Returns the address of the
+// trust ratios of the rows that are not empty. It is called even if all are, as other ranks wait.
+using TrustOfWholes =
+    std::function<float*(const Array& norms, const std::vector<std::int64_t>& shares)>;
+
 // Each list has one tensor for every parameter, and all are on one device.
 struct StepTensors {
   std::span<const Tensor> gradients;
@@ -29,6 +35,7 @@ struct StepTensors {
   float* trust = nullptr;  // Receives Lamb's ratio, if there is one parameter.
 
   Rows::Naming naming;
+  TrustOfWholes trust_of_wholes;  // Optional.
 };
 
 // The constructor checks everything and loads the kernels, but changes no tensor. Several steps can
@@ -45,6 +52,9 @@ class OptimizerStep {
   template <int Columns>
   void run_elementwise() const;
   void run_lamb() const;
+  void run_lamb_on_shards() const;
+  void launch_lamb(const optimizers::LambTable& table, const optimizers::LambLaunch& extra,
+                   std::int64_t elements) const;
   void launch(int count, std::int64_t elements, unsigned threads,
               std::span<const Argument> arguments) const;
 
@@ -53,6 +63,7 @@ class OptimizerStep {
   Rows rows_;
   std::span<float* const> counters_;
   float* trust_;
+  TrustOfWholes trust_of_wholes_;
   optimizers::Step step_;
   const Kernel* kernel_ = nullptr;
 };

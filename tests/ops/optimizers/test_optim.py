@@ -207,10 +207,15 @@ def test_other_bad_settings():
         (optim.Lion, {"betas": 0.9}, TypeError),
         (optim.Lion, {"lr": "1e-3"}, TypeError),
         (optim.Lamb, {"min_coeff": 11}, ValueError),
-        (optim.Adam, {"differentiable": True}, ValueError),
     ]:
         with pytest.raises(error, match=next(iter(setting)).rstrip("s")):
             kind(parameters([1], "cpu"), **setting)
+    with pytest.raises(ValueError, match="differentiable"):
+        optim.Lion([{"params": parameters([1], "cpu"), "differentiable": True}])
+
+
+def to_float8(tensor):
+    return tensor.to(torch.float8_e5m2)
 
 
 def spoil_tensor(make):
@@ -226,14 +231,14 @@ def spoil_tensor(make):
 @pytest.mark.parametrize(
     ("spoil", "error", "message"),
     [
-        (spoil_tensor(torch.Tensor.double), TypeError, r"\[1\]\['params'\]\[1\] is float64"),
-        (spoil_tensor(torch.Tensor.cfloat), TypeError, "complex64"),
-        (spoil_tensor(lambda t: t.repeat(2)[::2]), ValueError, "gaps"),
+        (spoil_tensor(to_float8), TypeError, r"\[1\]\['params'\]\[1\] is torch.float8"),
+        (spoil_tensor(lambda t: t[:1].expand(8)), ValueError, "expanded"),
+        (lambda _, p: setattr(p, "data", p.data[:4]), ValueError, "grad of .* in shape"),
         (lambda _, p: setattr(p, "grad", p.grad.to_sparse()), ValueError, "grad of .* sparse"),
         (lambda o, _: o.param_groups[1].update(betas=(2, 0.9)), ValueError, "beta1 is 2"),
         (lambda o, _: o.param_groups[1].update(lr=math.nan), ValueError, "lr is nan"),
     ],
-    ids=["float64", "complex", "strided", "sparse", "beta", "lr"],
+    ids=["float8", "expanded", "resized", "sparse", "beta", "lr"],
 )
 def test_one_bad_parameter_or_setting_stops_the_whole_step(device, stepped, spoil, error, message):
     params = parameters([8] * 4, device)

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "python/bindings/torch/api.h"
 #include "python/bindings/torch/bridge.h"
+#include "python/bindings/torch/memory.h"
 
 namespace ds_jit::python::optimizers {
 namespace {
@@ -20,24 +21,9 @@ std::string name_in_group(std::string_view column, size_t group) {
   return format_text("{}param_groups[{}]['params']", role, group);
 }
 
-void require_supported(const Tensor& weight, const Tensor& gradient, const ArgumentName& name) {
-  if (weight.dtype < DType::kFloat16 || weight.dtype > DType::kFloat32) {
-    fail<TypeError>("{} is {}; use float32, float16 or bfloat16, or torch's own optimizer",
-                    name.text(), traits_of(weight.dtype).name);
-  }
-  if (gradient.dtype != weight.dtype) {
-    fail<TypeError>("{} is {} and its grad is {}; give them the same dtype", name.text(),
-                    traits_of(weight.dtype).name, traits_of(gradient.dtype).name);
-  }
-  if (gradient.length != weight.length || gradient.device != weight.device) {
-    fail<ValueError>("{} and its grad differ in size or device; zero the grad", name.text());
-  }
-  if (!weight.layout.dense) {
-    fail<ValueError>("{} has gaps or overlaps in memory; make it contiguous", name.text());
-  }
-  if (gradient.overlaps(weight)) {
-    fail<ValueError>("{} and its grad share memory; clone the grad", name.text());
-  }
+bool fit_one_kernel(const Tensor& weight, const Tensor& gradient) {
+  return gradient.dtype == weight.dtype && gradient.length == weight.length &&
+         gradient.device == weight.device && weight.layout.dense && !gradient.overlaps(weight);
 }
 
 bool is_rearranged(const Tensor& tensor, const Tensor& weight) {
@@ -48,7 +34,7 @@ bool is_rearranged(const Tensor& tensor, const Tensor& weight) {
 }  // namespace
 
 Plan::Names::Names(const runtime::Optimizer& optimizer, size_t group)
-    : parameter(name_in_group("params", group)), gradient(name_in_group("grads", group)) {
+    : parameter(name_in_group("params", group)) {
   const auto add = [&](std::string_view key) {
     state.push_back(name_in_group(key, group));
     keys.push_back(py::reinterpret_steal<py::object>(interned(std::string(key).c_str())));
@@ -58,8 +44,12 @@ Plan::Names::Names(const runtime::Optimizer& optimizer, size_t group)
 }
 
 Plan::Plan(std::span<const Group> groups, py::handle state, py::handle loss_scale,
-           py::handle overflow)
-    : groups_(groups), state_(state), loss_scale_(loss_scale), overflow_(overflow) {
+           py::handle overflow, py::handle optimizer)
+    : groups_(groups),
+      state_(state),
+      loss_scale_(loss_scale),
+      overflow_(overflow),
+      optimizer_(optimizer) {
   for (size_t group = 0; group < groups.size(); ++group) read_group(group);
 }
 
@@ -90,9 +80,28 @@ PyObject* Plan::next_state_if_of(PyObject* parameter) {
 void Plan::add_parameter(size_t group, std::int64_t place, PyObject* parameter, PyObject* gradient,
                          PyObject* state) {
   const Names& names = names_[group];
-  const Tensor weight = view_tensor(parameter, {names.parameter, place});
-  const Tensor gradient_view = view_tensor(gradient, {names.gradient, place});
-  require_supported(weight, gradient_view, {names.parameter, place});
+  const bool is_shard = is_dtensor(parameter);
+  if (groups_[group].unfused || is_shard != is_dtensor(gradient) ||
+      (is_shard && is_partial_(parameter))) {
+    return leave_unfused(group, place, parameter);
+  }
+  // Redistributing is collective, so this comes before anything on which ranks could differ.
+  if (is_shard && !is_distributed_like(gradient, parameter))
+    return ask_to_prepare(group, parameter);
+
+  const std::optional<Tensor> viewed_weight = view_if_fusable(parameter, is_shard);
+  const std::optional<Tensor> viewed_gradient = view_if_fusable(gradient, is_shard);
+  if (!viewed_weight || !viewed_gradient) return leave_unfused(group, place, parameter);
+  const Tensor& weight = *viewed_weight;
+  const Tensor& gradient_view = *viewed_gradient;
+  if (!fit_one_kernel(weight, gradient_view)) {
+    // A rank that went another way than the others would miss their sum of the norms.
+    if (is_shard && groups_[group].optimizer->needs_norms && weight.dtype == gradient_view.dtype) {
+      fail<ValueError>("the shard of {} has gaps, or does not match its grad's; clone both",
+                       ArgumentName{names.parameter, place}.text());
+    }
+    return leave_unfused(group, place, parameter);
+  }
 
   if (state == nullptr) state = PyDict_GetItem(state_.ptr(), parameter);
   std::array<PyObject*, 1 + kMostMoments> entries{};
@@ -105,24 +114,44 @@ void Plan::add_parameter(size_t group, std::int64_t place, PyObject* parameter, 
   }
   if (!complete) return ask_to_prepare(group, parameter);
   note(weight.length);
+  note(static_cast<std::uint64_t>(is_shard));
   note(weight.layout.order);
   note((static_cast<std::uint64_t>(weight.device.index) << 8) |
        static_cast<unsigned>(weight.dtype));
 
-  Batch& batch = batch_for(group, weight);
+  Batch& batch = batch_for(group, weight, is_shard ? parameter : nullptr);
   batch.places.push_back(place);
   batch.weights.push_back(weight);
   batch.gradients.push_back(gradient_view);
   batch.state.insert(batch.state.end(), entries.begin(), entries.begin() + std::ssize(names.keys));
 }
 
-Plan::Batch& Plan::batch_for(size_t group, const Tensor& weight) {
+std::optional<Tensor> Plan::view_if_fusable(PyObject* tensor, bool is_shard) {
+  PyObject* memory = is_shard ? keep(shard_of(tensor)) : tensor;
+  // An empty wrapper would pass for a plain tensor, and only on some ranks.
+  if (is_shard && !py::type::handle_of(memory).is(TorchApi::get().tensor_type)) return {};
+  try {
+    Tensor view = view_tensor(memory, {"a parameter"});
+    if (view.dtype < DType::kFloat16 || view.dtype > DType::kFloat32) return {};
+    view.owner = tensor;  // Autograd watches a DTensor's version, not its shard's.
+    return view;
+  } catch (const std::invalid_argument&) {  // It is complex or sparse, say, or on another device.
+    return {};
+  }
+}
+
+Plan::Batch& Plan::batch_for(size_t group, const Tensor& weight, PyObject* dtensor) {
   std::erase_if(open_batches_, [](Batch* batch) { return batch->places.size() == kRowsPerBatch; });
   for (Batch* batch : open_batches_) {
     const Tensor& first = batch->weights.front();
-    if (first.device == weight.device && first.dtype == weight.dtype) return *batch;
+    if (first.device != weight.device || first.dtype != weight.dtype ||
+        (batch->dtensor == nullptr) != (dtensor == nullptr)) {
+      continue;
+    }
+    const bool sums_over_ranks = dtensor != nullptr && groups_[group].optimizer->needs_norms;
+    if (!sums_over_ranks || is_distributed_like(dtensor, batch->dtensor)) return *batch;
   }
-  Batch& batch = *open_batches_.emplace_back(&batches_.emplace_back(group));
+  Batch& batch = *open_batches_.emplace_back(&batches_.emplace_back(group, dtensor));
   batch.places.reserve(kRowsPerBatch);
   batch.weights.reserve(kRowsPerBatch);
   batch.gradients.reserve(kRowsPerBatch);
@@ -131,10 +160,11 @@ Plan::Batch& Plan::batch_for(size_t group, const Tensor& weight) {
 }
 
 py::list Plan::run(bool state_was_checked) {
-  const bool at_once = state_was_checked && unprepared_.empty();
+  if (!unfused_.empty()) optimizer_.attr("_check_unfused")(unfused_);
+  const bool at_once = state_was_checked && unprepared_.empty() && unfused_.empty();
   std::vector<runtime::OptimizerStep> waiting;
   for (Batch& batch : batches_) {
-    read_state(batch);
+    read_state(batch, state_was_checked);
     if (unprepared_.empty()) {
       at_once ? step_for(batch).run() : waiting.push_back(step_for(batch));
     } else if (at_once) {
@@ -144,6 +174,8 @@ py::list Plan::run(bool state_was_checked) {
     }
   }
   if (unprepared_.empty()) {
+    // First, since torch can still refuse these, and the kernels have been checked.
+    if (!unfused_.empty()) optimizer_.attr("_step_unfused")(unfused_);
     std::ranges::for_each(waiting, &runtime::OptimizerStep::run);
     count_step();
   }
@@ -162,7 +194,7 @@ void Plan::count_step() {
   }
 }
 
-void Plan::read_state(Batch& batch) {
+void Plan::read_state(Batch& batch, bool was_checked) {
   const Names& names = names_[batch.group];
   const size_t moments = names.keys.size() - 1;
   batch.counters.reserve(batch.places.size());
@@ -172,7 +204,9 @@ void Plan::read_state(Batch& batch) {
     const Tensor& weight = batch.weights[row];
     const auto entries = std::span(batch.state).subspan(row * (1 + moments));
     const auto view = [&](size_t i) {
-      return view_tensor(entries[i], {names.state[i], batch.places[row]});
+      const bool is_shard = batch.dtensor != nullptr && is_dtensor(entries[i]);
+      return view_tensor(is_shard ? keep(shard_of(entries[i])) : entries[i],
+                         {names.state[i], batch.places[row]});
     };
     const Tensor counter = is_tensor(entries[0]) ? view(0) : Tensor();
     bool fits =
@@ -180,6 +214,9 @@ void Plan::read_state(Batch& batch) {
     batch.counters.push_back(static_cast<float*>(counter.data));
     for (size_t i = 0; i < moments; ++i) {
       fits &= !is_rearranged(batch.moments[i].emplace_back(view(1 + i)), weight);
+      if (batch.dtensor != nullptr && !was_checked) {
+        fits &= is_distributed_like(entries[1 + i], static_cast<PyObject*>(weight.owner));
+      }
     }
     if (!fits) ask_to_prepare(batch.group, weight.owner);
   }
@@ -196,10 +233,21 @@ runtime::OptimizerStep Plan::step_for(const Batch& batch) {
       .learning_rate = float_on(device, group.learning_rate, "lr"),
       .loss_scale = float_on(device, loss_scale_, "grad_scale"),
       .overflow = float_on(device, overflow_, "found_inf"),
-      .naming = [&batch](std::string_view column, size_t row) {
-        return ArgumentName{name_in_group(column, batch.group), batch.places[row]}.text();
-      }};
+      .naming =
+          [&batch](std::string_view column, size_t row) {
+            return ArgumentName{name_in_group(column, batch.group), batch.places[row]}.text();
+          },
+      .trust_of_wholes = trust_of_wholes(batch)};
   return {torch_host(), *group.optimizer, group.settings, tensors};
+}
+
+runtime::TrustOfWholes Plan::trust_of_wholes(const Batch& batch) {
+  if (batch.dtensor == nullptr) return nullptr;
+  return [this, &batch](const runtime::Array& norms, const std::vector<std::int64_t>& shares) {
+    PyObject* trust = keep(optimizer_.attr("_trust_of_wholes")(
+        batch.group, py::handle(batch.dtensor), tensor_of(norms), shares));
+    return static_cast<float*>(view_tensor(trust, {"the trust ratios"}).data);
+  };
 }
 
 const float* Plan::float_on(runtime::Device device, py::handle tensor, std::string_view name) {
@@ -216,6 +264,10 @@ const float* Plan::float_on(runtime::Device device, py::handle tensor, std::stri
 void Plan::ask_to_prepare(size_t group, void* parameter) {
   const py::handle object(static_cast<PyObject*>(parameter));
   unprepared_.append(py::make_tuple(group, object, groups_[group].optimizer->moments));
+}
+
+void Plan::leave_unfused(size_t group, std::int64_t place, PyObject* parameter) {
+  unfused_.append(py::make_tuple(group, place, py::handle(parameter)));
 }
 
 }  // namespace ds_jit::python::optimizers

@@ -6,11 +6,13 @@
 #include <bit>
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "python/bindings/core/python.h"
+#include "python/bindings/ops/optimizers/optim_shards.h"
 #include "runtime/ops/optimizers/optimizer_step.h"
 
 namespace ds_jit::python::optimizers {
@@ -21,12 +23,17 @@ struct Group {
   runtime::Hyperparameters settings;
   py::object params;
   py::object learning_rate;  // A tensor on a GPU, or None.
+  bool unfused;              // Whether all of its parameters are left to torch's operations.
 };
 
 // One step of a ds_jit.optim optimizer. Making it reads and checks every parameter and gradient.
+//
+// It calls methods of `optimizer`: `_check_unfused` and `_step_unfused` with the parameters that no
+// kernel takes, and `_trust_of_wholes` for each batch of Lamb's DTensors.
 class Plan {
  public:
-  Plan(std::span<const Group> groups, py::handle state, py::handle loss_scale, py::handle overflow);
+  Plan(std::span<const Group> groups, py::handle state, py::handle loss_scale, py::handle overflow,
+       py::handle optimizer);
 
   // Changes if a parameter does, or if a tensor of the state is replaced.
   [[nodiscard]] std::uint64_t fingerprint() const { return fingerprint_; }
@@ -48,14 +55,14 @@ class Plan {
     explicit Names(const runtime::Optimizer& optimizer, size_t group);
 
     std::string parameter;
-    std::string gradient;
     std::vector<std::string> state;  // The step count, and each moment.
     std::vector<py::object> keys;    // The same names, as keys of the state's dict.
   };
 
-  // Some parameters of one group that have one device and dtype.
+  // Some parameters of one group that have one device and dtype, and are all DTensors or all not.
   struct Batch {
     size_t group;
+    PyObject* dtensor;  // The first, or null. With Lamb, the others are distributed like it.
     std::vector<std::int64_t> places;  // Each parameter's index in the group.
     std::vector<runtime::Tensor> weights;
     std::vector<runtime::Tensor> gradients;
@@ -68,13 +75,16 @@ class Plan {
   void read_group(size_t group);
   void add_parameter(size_t group, std::int64_t place, PyObject* parameter, PyObject* gradient,
                      PyObject* state);
+  std::optional<runtime::Tensor> view_if_fusable(PyObject* tensor, bool is_shard);
   PyObject* next_state_if_of(PyObject* parameter);
-  Batch& batch_for(size_t group, const runtime::Tensor& weight);
-  void read_state(Batch& batch);
+  Batch& batch_for(size_t group, const runtime::Tensor& weight, PyObject* dtensor);
+  void read_state(Batch& batch, bool was_checked);
   runtime::OptimizerStep step_for(const Batch& batch);
+  runtime::TrustOfWholes trust_of_wholes(const Batch& batch);
   void count_step();
   const float* float_on(runtime::Device device, py::handle tensor, std::string_view name);
   void ask_to_prepare(size_t group, void* parameter);
+  void leave_unfused(size_t group, std::int64_t place, PyObject* parameter);
   PyObject* keep(py::object object) { return kept_.emplace_back(std::move(object)).ptr(); }
   void note(std::uint64_t value) {
     fingerprint_ = std::rotl((fingerprint_ ^ value) * 0x9e3779b97f4a7c15, 31);
@@ -85,11 +95,14 @@ class Plan {
   Py_ssize_t state_position_ = 0;
   py::handle loss_scale_;
   py::handle overflow_;
+  py::handle optimizer_;
+  PartialTest is_partial_;
   std::vector<Names> names_;
   std::vector<py::object> kept_;  // Alive until the step is over, whatever other threads do.
   std::deque<Batch> batches_;
   std::vector<Batch*> open_batches_;
   py::list unprepared_;
+  py::list unfused_;
   std::uint64_t fingerprint_ = 1;
 };
 

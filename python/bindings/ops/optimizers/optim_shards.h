@@ -1,0 +1,30 @@
+// Reads the parts of torch's DTensors that an optimizer needs. It goes by their attributes, because
+// to_local() costs more than the rest of a parameter's step does on the host.
+#pragma once
+
+#include <vector>
+
+#include "python/bindings/core/python.h"
+
+namespace ds_jit::python::optimizers {
+
+// False for a subclass, which may mean something else by its shard.
+bool is_dtensor(py::handle object);
+
+// This rank's part of a DTensor.
+py::object shard_of(py::handle dtensor);
+
+// Whether `other` is a DTensor whose shard holds the same elements as that of `dtensor`.
+bool is_distributed_like(py::handle other, py::handle dtensor);
+
+// Tells whether a DTensor's shards are terms of a pending sum, and not elements. It asks torch once
+// for each type of placement.
+class PartialTest {
+ public:
+  bool operator()(py::handle dtensor);
+
+ private:
+  std::vector<PyTypeObject*> complete_placements_;
+};
+
+}  // namespace ds_jit::python::optimizers

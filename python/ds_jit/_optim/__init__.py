@@ -1,0 +1,1 @@
+"""The private parts of ds_jit.optim."""
