@@ -110,6 +110,7 @@ benchmark: install
 	  python benchmarks/bandwidth.py transformer_inference quantizer fp_quantizer; }
 	for device in cpu $$(! nvidia-smi > /dev/null 2>&1 || echo cuda); do \
 	  python benchmarks/optimizers.py $$device --json build/optimizers_$$device.json && \
+	  python benchmarks/optimizers.py $$device --fsdp2 && \
 	  python benchmarks/launch.py $$device && \
 	  python benchmarks/portable.py $$device bandwidth && \
 	  python benchmarks/rows.py $$device && \

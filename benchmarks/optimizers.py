@@ -6,6 +6,7 @@ The contestants take turns on the same parameters; each figure is a median.
 import argparse
 import json
 import os
+import tempfile
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 os.environ["DS_JIT_DISABLE"] = "1"
 
 import torch
+import torch.distributed as dist
 
 import ds_jit
 from peers import deepspeed_op
@@ -89,6 +91,50 @@ def compare(name: str, model: str, shapes: list[Any], dtype: torch.dtype, device
     return {"title": title, "device": device, "floor": floor, "seconds": times}
 
 
+def compare_shards(name: str, model: str, shapes: list[Any], device: str) -> None:
+    """FSDP2's parameters beside plain tensors in the same memory."""
+    from torch.distributed.device_mesh import init_device_mesh
+    from torch.distributed.fsdp import fully_shard
+
+    class Weights(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            tensors = (torch.empty(shape, device=device).uniform_(-1, 1) for shape in shapes)
+            self.tensors = torch.nn.ParameterList(tensors)
+
+        def forward(self) -> Any:
+            return sum(tensor.square().sum() for tensor in self.tensors)
+
+    module: Any = fully_shard(Weights(), mesh=init_device_mesh(device, (1,)))
+    module().backward()
+    shards = list(module.parameters())
+    plain = [shard.detach().to_local() for shard in shards]
+    for tensor, shard in zip(plain, shards, strict=True):
+        tensor.grad = shard.grad.to_local()
+    kind = partial(getattr(ds_jit.optim, name), lr=1e-5, weight_decay=0.01)
+    steps: dict[str, Step] = {"shards": kind(shards).step, "plain": kind(plain).step}
+    if name == "AdamW":
+        steps["torch fused on shards"] = torch.optim.AdamW(shards, 1e-5, fused=True).step
+    times = median_times(steps, 31)
+    figures = ", ".join(f"{who} {seconds * 1e3:.2f}" for who, seconds in times.items())
+    ratio = times["shards"] / times["plain"]
+    print(f"FSDP2, {name}, {model}: {figures} ms | {ratio:.2f} times plain", flush=True)
+
+
+def main_on_shards(device: str) -> None:
+    """One rank, so that the figures hold the step's own cost and no network's."""
+    models = {"448 small tensors": [(16, 4096)] * 448, "448 tiny tensors": [(16, 16)] * 448}
+    if device == "cuda":
+        models["GPT-2 774M"] = gpt2_large()
+    with tempfile.TemporaryDirectory() as folder:
+        backend, store = "nccl" if device == "cuda" else "gloo", Path(folder, "store").as_uri()
+        dist.init_process_group(backend, store, rank=0, world_size=1)
+        for model, shapes in models.items():
+            for name in ("AdamW", "Lamb"):
+                compare_shards(name, model, shapes, device)
+        dist.destroy_process_group()
+
+
 def main(device: str, log2_elements: int) -> list[Any]:
     if device == "cpu":
         print(f"{torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}")
@@ -105,7 +151,11 @@ if __name__ == "__main__":
     parser.add_argument("device", choices=["cpu", "cuda"])
     parser.add_argument("--log2-elements", type=int, default=28, help="on the CPU")
     parser.add_argument("--json", type=Path, help="where to keep the figures, for plot.py")
+    parser.add_argument("--fsdp2", action="store_true", help="compare shards with plain tensors")
     options = parser.parse_args()
+    if options.fsdp2:
+        main_on_shards(options.device)
+        raise SystemExit
     figures = main(options.device, options.log2_elements)
     if options.json:
         options.json.write_text(json.dumps(figures))

@@ -157,12 +157,25 @@ def _adam(rows: list[_Row], settings: Settings) -> None:
 
 
 def _adagrad(rows: list[_Row], settings: Settings) -> None:
+    copies = []
+
+    def safe_for(tensor: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor:
+        # torch 2.16 writes out of bounds when it adds a sparse tensor to a view with an offset.
+        if not gradient.is_sparse or tensor.storage_offset() == 0:
+            return tensor
+        copies.append((tensor, copy := tensor.clone()))
+        return copy
+
+    arguments = _arguments_for_torch(rows, settings)
+    arguments["params"] = [safe_for(row.parameter, row.gradient) for row in rows]
     adagrad(
-        state_sums=[row.moments[0] for row in rows],
+        state_sums=[safe_for(row.moments[0], row.gradient) for row in rows],
         has_sparse_grad=any(row.gradient.is_sparse for row in rows),
         lr_decay=settings["lr_decay"],
-        **_arguments_for_torch(rows, settings),
+        **arguments,
     )
+    for tensor, copy in copies:
+        tensor.copy_(copy)
 
 
 def _lion(rows: list[_Row], settings: Settings) -> None:
