@@ -123,7 +123,8 @@ def compare_shards(name: str, model: str, shapes: list[Any], device: str) -> Non
 
 def main_on_shards(device: str) -> None:
     """One rank, so that the figures hold the step's own cost and no network's."""
-    models = {"448 small tensors": [(16, 4096)] * 448, "448 tiny tensors": [(16, 16)] * 448}
+    models: dict[str, list[Any]] = {"448 small tensors": [(16, 4096)] * 448}
+    models["448 tiny tensors"] = [(16, 16)] * 448
     if device == "cuda":
         models["GPT-2 774M"] = gpt2_large()
     with tempfile.TemporaryDirectory() as folder:

@@ -98,15 +98,12 @@ class _Fused(torch.optim.Optimizer):
                 raise ValueError("differentiable=True is not supported; use Adam, AdamW or Adagrad")
             # The settings may be part of the graph, so they are not read as numbers.
             return _op._group("adam", group.get("params"), 0.0, None, unfused=True)
-        lr = group["lr"]
-        on_gpu = isinstance(lr, torch.Tensor) and lr.is_cuda  # Read there, without waiting.
-        return _op._group(
-            params=group.get("params"),
-            lr=0.0 if on_gpu else lr,
-            lr_on_gpu=lr if on_gpu else None,
-            weight_decay=group["weight_decay"],
-            **self._settings(group),
-        )
+        lr, lr_on_gpu, settings = group["lr"], None, self._settings(group)
+        if type(lr) is not float and isinstance(lr, torch.Tensor) and lr.is_cuda:
+            lr, lr_on_gpu = 0.0, lr  # Read there, without waiting.
+        settings["weight_decay"] = group["weight_decay"]
+        # Arguments by position are quicker, and this is part of every step.
+        return _op._group(settings.pop("optimizer"), group.get("params"), lr, lr_on_gpu, **settings)
 
     @torch.no_grad()
     def _prepare(self, group: _Group, parameter: torch.Tensor, moments: list[str]) -> None:
@@ -151,14 +148,14 @@ def _adam_settings(group: _Group, decoupled: bool) -> dict[str, Any]:
 
 
 class Adam(_Fused, torch.optim.Adam):
-    """torch.optim.Adam, with its arguments and its state. `foreach` and `fused` change nothing."""
+    """torch.optim.Adam, with its arguments and state. The kernel ignores `foreach` and `fused`."""
 
     def _settings(self, group: _Group) -> dict[str, Any]:
         return _adam_settings(group, group.get("decoupled_weight_decay", False))
 
 
 class AdamW(_Fused, torch.optim.AdamW):
-    """torch.optim.AdamW, with its arguments and its state. `foreach` and `fused` change nothing."""
+    """torch.optim.AdamW, with its arguments and state. The kernel ignores `foreach` and `fused`."""
 
     def _settings(self, group: _Group) -> dict[str, Any]:
         return _adam_settings(group, True)

@@ -1,4 +1,4 @@
-"""ds_jit.optim on two ranks. The programs hold the assertions, and name the scenarios that passed."""
+"""ds_jit.optim on two ranks. The programs assert, and name the scenarios that passed."""
 
 import sys
 

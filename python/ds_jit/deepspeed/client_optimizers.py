@@ -33,7 +33,7 @@ def keep_under_offload(accelerator_module: ModuleType) -> None:
     patching.intercept(accelerator_module.Accelerator, "_prepare_deepspeed", choose)
 
 
-def _our_classes(*names: str) -> tuple[type, ...]:
+def _our_classes(*names: str) -> Any:
     optim = sys.modules.get("ds_jit.optim")  # Until it is imported, no optimizer can be ours.
     return tuple(getattr(optim, name) for name in names) if optim else ()
 

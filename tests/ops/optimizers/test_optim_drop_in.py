@@ -124,7 +124,11 @@ def test_random_parameters_and_arguments_follow_the_reference(name, device):
             for actual, wanted in pairs:
                 tolerance = 1e-6 if as_real(actual).dtype == torch.float64 else 1e-4
                 torch.testing.assert_close(
-                    convert(actual), wanted, rtol=tolerance, atol=tolerance, msg=f"seed {seed}: {{}}".format
+                    convert(actual),
+                    wanted,
+                    rtol=tolerance,
+                    atol=tolerance,
+                    msg=f"seed {seed}: {{}}".format,
                 )
 
 

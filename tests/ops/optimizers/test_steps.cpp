@@ -113,6 +113,34 @@ TEST_CASE_FIXTURE(Steps, "Lamb takes three passes over a long row, in a bounded 
                         kLength);
 }
 
+TEST_CASE_FIXTURE(Steps,
+                  "Lamb on shards asks for the trust between its passes, even with no element") {
+  std::array<float, 2> trust{};
+  std::vector<std::int64_t> counted;
+  const TrustOfWholes trust_of_wholes = [&](const Array& norms,
+                                            const std::vector<std::int64_t>& shares) {
+    if (norms.size() > 0) {
+      const Call first = take_one("lamb");
+      CHECK(first.argument<LambLaunch>(2).pass == LambPass::kMoments);
+      CHECK(static_cast<void*>(first.argument<LambLaunch>(2).norms) == norms.data);
+      CHECK(norms.shape[0] == first.blocks());
+    }
+    counted = shares;
+    return trust.data();
+  };
+  make({2049, 0, 1});
+  step(lamb, {.trust_of_wholes = trust_of_wholes});
+  const Call last = take_one("lamb");
+  CHECK(last.argument<LambLaunch>(2).pass == LambPass::kWeights);
+  CHECK(last.argument<LambLaunch>(2).trust == trust.data());
+  CHECK(counted == std::vector<std::int64_t>{2, 0, 1});
+
+  make({0});
+  step(lamb, {.trust_of_wholes = trust_of_wholes});
+  CHECK(counted == std::vector<std::int64_t>{0});
+  check_no_calls();
+}
+
 TEST_CASE_FIXTURE(Steps, "Adam covers many tensors in few launches, skipping empty ones") {
   std::vector<std::int64_t> lengths(400);
   std::int64_t elements = 0;

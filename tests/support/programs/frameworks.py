@@ -117,7 +117,9 @@ def accelerate_notices_an_overflow(_):
     accelerate.Accelerator(cpu=True)
     model, scaler = Model(), torch.amp.GradScaler("cpu")
     # An Accelerator makes a scaler only for a GPU.
-    optimizer = accelerate.optimizer.AcceleratedOptimizer(new_optimizer("AdamW", model), scaler=scaler)
+    optimizer = accelerate.optimizer.AcceleratedOptimizer(
+        new_optimizer("AdamW", model), scaler=scaler
+    )
     for factor in (math.inf, *[1] * STEPS):
         optimizer.zero_grad()
         scaler.scale(factor * model(BATCH)["loss"]).backward()

@@ -33,8 +33,7 @@ bool is_rearranged(const Tensor& tensor, const Tensor& weight) {
 
 }  // namespace
 
-Plan::Names::Names(const runtime::Optimizer& optimizer, size_t group)
-    : parameter(name_in_group("params", group)) {
+Plan::Names::Names(const runtime::Optimizer& optimizer, size_t group) {
   const auto add = [&](std::string_view key) {
     state.push_back(name_in_group(key, group));
     keys.push_back(py::reinterpret_steal<py::object>(interned(std::string(key).c_str())));
@@ -98,7 +97,7 @@ void Plan::add_parameter(size_t group, std::int64_t place, PyObject* parameter, 
     // A rank that went another way than the others would miss their sum of the norms.
     if (is_shard && groups_[group].optimizer->needs_norms && weight.dtype == gradient_view.dtype) {
       fail<ValueError>("the shard of {} has gaps, or does not match its grad's; clone both",
-                       ArgumentName{names.parameter, place}.text());
+                       ArgumentName{name_in_group("params", group), place}.text());
     }
     return leave_unfused(group, place, parameter);
   }

@@ -54,7 +54,6 @@ class Plan {
   struct Names {
     explicit Names(const runtime::Optimizer& optimizer, size_t group);
 
-    std::string parameter;
     std::vector<std::string> state;  // The step count, and each moment.
     std::vector<py::object> keys;    // The same names, as keys of the state's dict.
   };
