@@ -13,12 +13,8 @@ void PrewarmPlan::add(const Op& op) {
 }
 
 void PrewarmPlan::add(const Kernel& kernel, jit::Style style, bool may_not_suit_cpu) {
-  for (const Backend backend : {Backend::kCuda, Backend::kCpu}) {
-    if (backend == Backend::kCpu && style != jit::Style::kPortable) continue;
-    add_for_each_machine({.request = request_for(kernel.job(style, backend), abi_tag_),
-                          .may_not_suit_cpu = may_not_suit_cpu && backend == Backend::kCpu},
-                         backend);
-  }
+  add_for_each_backend([&](Backend backend) { return kernel.job(style, backend); }, style,
+                       {.may_not_suit_cpu = may_not_suit_cpu});
 }
 
 void PrewarmPlan::add(const KernelVariant& variant, bool is_migration) {
@@ -50,15 +46,19 @@ void PrewarmPlan::add_shipped(const cache::Request& request, const jit::Job& job
 }
 
 void PrewarmPlan::add_users(const cache::Request& request, const jit::Job& job) {
-  const auto remade_for = [&](Backend backend) {
-    return request_for(job.remade_for(backend), abi_tag_);
-  };
-  const bool is_migration = remade_for(job.backend) != request;
+  const auto remade_for = [&](Backend backend) { return job.remade_for(backend); };
+  add_for_each_backend(remade_for, job.style(),
+                       {.may_not_suit_cpu = job.backend != Backend::kCpu,
+                        .is_migration = request_for(remade_for(job.backend), abi_tag_) != request});
+}
+
+void PrewarmPlan::add_for_each_backend(const std::function<jit::Job(Backend)>& job_for,
+                                       jit::Style style, const Prewarm::Task& traits) {
   for (const Backend backend : {Backend::kCuda, Backend::kCpu}) {
-    if (backend != job.backend && job.style() != jit::Style::kPortable) continue;
-    add_for_each_machine({.request = remade_for(backend),
-                          .may_not_suit_cpu = backend == Backend::kCpu && backend != job.backend,
-                          .is_migration = is_migration},
+    if (backend == Backend::kCpu && style != jit::Style::kPortable) continue;
+    add_for_each_machine({.request = request_for(job_for(backend), abi_tag_),
+                          .may_not_suit_cpu = traits.may_not_suit_cpu && backend == Backend::kCpu,
+                          .is_migration = traits.is_migration},
                          backend);
   }
 }

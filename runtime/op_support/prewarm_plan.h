@@ -1,6 +1,7 @@
 // Works out what `ds-jit prewarm` must compile for some machines, from ops and from earlier runs.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -31,6 +32,10 @@ class PrewarmPlan {
   void add(const KernelVariant& variant, bool is_migration);
   void add_shipped(const cache::Request& request, const jit::Job& job, const Op& op);
   void add_users(const cache::Request& request, const jit::Job& job);
+
+  // Adds a user's kernel for every back end that its style runs on, with the flags of `traits`.
+  void add_for_each_backend(const std::function<jit::Job(jit::Backend)>& job_for, jit::Style style,
+                            const Prewarm::Task& traits);
 
   // Adds the task once for each machine of that back end, unless its kernel is planned already.
   void add_for_each_machine(Prewarm::Task task, jit::Backend backend, int least_architecture = 0);

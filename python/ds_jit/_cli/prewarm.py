@@ -64,14 +64,11 @@ def add_commands(commands: Commands) -> None:
 def prewarm(options: argparse.Namespace) -> Outcome:
     """Compile kernels ahead of time into one pack. Needs no GPU, driver or torch."""
     words = _words(options.ops)
-    own = {word: _op_name(word) for word in words}
-    libraries = [word for word in words if own[word] not in _core.op_names() and is_library(word)]
-    named = [own[word] for word in words if word not in libraries]
-    if unknown := [name for name in named if name not in ("all", *_core.op_names())]:
-        raise ValueError(
-            f"ds_jit has no op '{unknown[0]}'; it has {', '.join(_core.op_names())}. Name a "
-            "library by its entry point in ds_jit.kernels, or as package.module:ATTRIBUTE"
-        )
+    libraries = [
+        word for word in words if _op_name(word) not in _core.op_names() and is_library(word)
+    ]
+    named = [_op_name(word) for word in words if word not in libraries]
+    _check_op_names(named)
     ops = _core.op_names() if "all" in named or not (words or options.caches) else named
     variants = _variants_of(libraries, _words(options.dtypes))
     architectures = " ".join(options.arch or [_core.setting("TORCH_CUDA_ARCH_LIST")])
@@ -109,6 +106,18 @@ def _words(values: list[str] | None) -> list[str]:
 
 def _op_name(word: str) -> str:
     return word.lower().replace("-", "_")
+
+
+def _check_op_names(names: list[str]) -> None:
+    try:
+        for name in names:
+            if name != "all":
+                _core.op_variants(name, "cpu")
+    except ValueError as error:
+        raise ValueError(
+            f"{error}. Name a library by its entry point in ds_jit.kernels, or as "
+            "package.module:ATTRIBUTE"
+        ) from None
 
 
 def _variants_of(libraries: list[str], dtypes: list[str]) -> list[_core.Variant]:
