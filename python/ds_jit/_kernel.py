@@ -47,6 +47,7 @@ class Kernel(_core.Kernel):
                 f"{name} does not take its type from its tensors, so it has no dtypes to declare; "
                 "leave dtypes out, or name a template without its arguments"
             )
+        # The signature comes too late: the brackets decide in which style the kernel is compiled.
         takes_shape = self._portable and any(map(_INDEX_TYPE.search, program._texts()))
         super().__init__(program._source, name, self._generic, takes_shape)
 

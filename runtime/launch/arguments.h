@@ -80,6 +80,12 @@ class BoundArguments {
     return addresses();
   }
 
+  // The sizes that were stored for an argument whose parameter is a view of this rank.
+  [[nodiscard]] std::span<const std::int64_t> sizes_of_view(size_t position, int rank) const {
+    return {static_cast<const std::int64_t*>(addresses_[position + 1]) + 1,
+            static_cast<size_t>(rank)};
+  }
+
   // The owners of the tensors that the kernel may change.
   [[nodiscard]] std::span<void* const> written() const { return {written_.data(), written_count_}; }
 

@@ -84,7 +84,7 @@ void Kernel::launch(Host& host, const Indices& indices, std::span<const Argument
   const jit::Signature& signature = function.signature();
   const auto after_the_index = std::span(signature).subspan(1);
   BoundArguments bound(after_the_index, arguments, name_);
-  detail::LaunchSpace space = launch_space(signature, indices, arguments, name_);
+  detail::LaunchSpace space = launch_space(signature, indices, arguments, bound, name_);
   if (count == 0) return;
   begin_launch(host, bound.written());
 

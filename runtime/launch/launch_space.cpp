@@ -24,14 +24,16 @@ void check_index_range(const jit::Parameter& index, std::int64_t count, std::str
       kernel, count);
 }
 
-bool views_match(const Extents& shape, Parameters parameters, std::span<const Argument> arguments) {
+bool views_match(const Extents& shape, Parameters parameters, std::span<const Argument> arguments,
+                 const BoundArguments& bound) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     const auto* tensor = std::get_if<Tensor>(&arguments[i]);
     if (tensor == nullptr || parameters[i].passing != jit::Passing::kView ||
         parameters[i].rank() != shape.rank()) {
       continue;
     }
-    if (!tensor->layout.contiguous() || tensor->axes.read(tensor->axes.source).shape != shape) {
+    if (!tensor->layout.contiguous() ||
+        !std::ranges::equal(bound.sizes_of_view(i, shape.rank()), shape.all())) {
       return false;
     }
   }
@@ -65,7 +67,8 @@ cuda::Geometry deal_to_teams(std::int64_t teams, std::span<const Argument> argum
 }  // namespace
 
 detail::LaunchSpace launch_space(const jit::Signature& signature, const Indices& indices,
-                                 std::span<const Argument> arguments, std::string_view kernel) {
+                                 std::span<const Argument> arguments, const BoundArguments& bound,
+                                 std::string_view kernel) {
   const jit::Parameter& first = signature.front();
   check_index_range(first, indices.count, kernel);
   detail::LaunchSpace space{.indices = {.count = indices.count}, .views_match = true};
@@ -81,7 +84,7 @@ detail::LaunchSpace launch_space(const jit::Signature& signature, const Indices&
   }
   std::ranges::copy(shape.all(), space.shape);
   if (takes_shape)
-    space.views_match = views_match(shape, std::span(signature).subspan(1), arguments);
+    space.views_match = views_match(shape, std::span(signature).subspan(1), arguments, bound);
   return space;
 }
 

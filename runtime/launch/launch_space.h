@@ -24,10 +24,11 @@ struct Indices {
   std::optional<Extents> shape;
 };
 
-// Throws ValueError if the kernel's first parameter cannot take these indices. The arguments must
-// have been checked against the other parameters.
+// Throws ValueError if the kernel's first parameter cannot take these indices. `bound` holds the
+// same arguments, checked against the other parameters.
 detail::LaunchSpace launch_space(const jit::Signature& signature, const Indices& indices,
-                                 std::span<const Argument> arguments, std::string_view kernel);
+                                 std::span<const Argument> arguments, const BoundArguments& bound,
+                                 std::string_view kernel);
 
 // Returns the geometry of the launch on a GPU, and completes `space` to match.
 cuda::Geometry deal_to_threads(detail::LaunchSpace& space, const jit::Signature& signature,
