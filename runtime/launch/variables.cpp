@@ -62,7 +62,12 @@ std::shared_ptr<const Function> Variables::load(Loader& loader, const jit::Job& 
   const std::scoped_lock lock(mutex_);
   if (loaded_.contains(function)) return function;
   for (const auto& [name, bytes] : values_) {
-    write_variable(place_for(*function, name, bytes), device, bytes);
+    try {
+      write_variable(place_for(*function, name, bytes), device, bytes);
+    } catch (const ValueError&) {
+      refused_.insert(name);
+      throw;
+    }
   }
   loaded_.emplace(function, device);
   return function;
@@ -89,9 +94,8 @@ void Variables::set(Host& host, const std::string& name, const std::string& byte
     for (const auto& [function, device] : loaded_) {
       write_variable(place_for(*function, name, bytes), device, bytes);
     }
-    // Until a kernel has accepted the earlier value, it may be one that was too large.
-    std::string& value = values_[name];
-    value.replace(0, loaded_.empty() ? value.size() : bytes.size(), bytes);
+    if (refused_.erase(name) > 0) values_.erase(name);  // Its tail would be refused again.
+    values_[name].replace(0, bytes.size(), bytes);
   });
 }
 

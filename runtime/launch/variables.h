@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 
 #include "runtime/launch/host.h"
@@ -33,6 +34,7 @@ class Variables {
   const std::uint64_t owner_;
   mutable std::mutex mutex_;
   std::map<std::string, std::string> values_;
+  std::set<std::string> refused_;  // The names whose values made a load fail.
   std::map<std::shared_ptr<const Function>, Device> loaded_;
 };
 

@@ -35,6 +35,13 @@ def test_a_value_reaches_the_kernels_loaded_before_and_after(device):
     assert output_of(program, "cpu", "negate") == [-9, -6, -7, -4]
 
 
+def test_a_shorter_value_keeps_the_tail_before_any_kernel_is_loaded(device):
+    program = ds_jit.Program(SOURCE)
+    program.set_symbol("table", torch.tensor([5.0, 6]))
+    program.set_symbol("table", torch.tensor([9.0]))
+    assert output_of(program, device) == [9, 6, 3, 4]
+
+
 def test_values_belong_to_their_program_and_are_pickled_with_it(device):
     first, second, table = ds_jit.Program(SOURCE), ds_jit.Program(SOURCE), torch.zeros(4)
     first.set_symbol("table", table)
