@@ -15,6 +15,8 @@ constexpr std::array kCounts{std::pair("registers=", &Properties::registers),
                              std::pair("shared=", &Properties::shared_bytes),
                              std::pair("local=", &Properties::local_bytes)};
 constexpr std::string_view kGridSync = "grid_sync=1";
+constexpr std::string_view kReads = "reads=";
+constexpr std::string_view kWrites = "writes=";
 
 // From `start` up to the next `end`. Empty if `start` is not there.
 std::string_view section(std::string_view text, std::string_view start, std::string_view end) {
@@ -52,7 +54,8 @@ bool reads_grid_barrier(std::string_view symbol, std::string_view ptx) {
 
 Properties Properties::of_gpu_kernel(std::string_view symbol, std::string_view ptx,
                                      std::string_view log) {
-  Properties properties{.synchronises_grid = reads_grid_barrier(symbol, ptx)};
+  Properties properties{.synchronises_grid = reads_grid_barrier(symbol, ptx),
+                        .variables = variable_uses_of(symbol, ptx)};
   const std::string_view report =
       section(log, format_text("Compiling entry function '{}'", symbol), "Compiling entry");
   properties.registers = number_before(" registers", report);
@@ -65,6 +68,8 @@ Properties Properties::of_gpu_kernel(std::string_view symbol, std::string_view p
 Properties Properties::parse(std::string_view signature) {
   Properties properties{.synchronises_grid = contains(signature, kGridSync)};
   for (const std::string& word : split(signature, " ")) {
+    if (word.starts_with(kReads)) properties.variables[word.substr(kReads.size())] = false;
+    if (word.starts_with(kWrites)) properties.variables[word.substr(kWrites.size())] = true;
     for (const auto& [name, member] : kCounts) {
       if (!word.starts_with(name)) continue;
       properties.*member = parse_number<std::uint64_t>(word.substr(word.find('=') + 1));
@@ -77,6 +82,9 @@ std::string Properties::text() const {
   std::string words = synchronises_grid ? format_text(" {}", kGridSync) : "";
   for (const auto& [name, member] : kCounts) {
     if (const auto& count = this->*member) words += format_text(" {}{}", name, *count);
+  }
+  for (const auto& [symbol, writes] : variables) {
+    words += format_text(" {}{}", writes ? kWrites : kReads, symbol);
   }
   return words;
 }

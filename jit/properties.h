@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "jit/variable_uses.h"
+
 namespace ds_jit::jit {
 
 struct Properties {
@@ -15,6 +17,7 @@ struct Properties {
   std::optional<std::uint64_t> shared_bytes;
   std::optional<std::uint64_t> local_bytes;  // The stack, which includes spilled registers.
   bool synchronises_grid = false;
+  VariableUses variables;  // Only for a GPU.
 
   // `log` has the output of `ptxas -v`, if there is any.
   static Properties of_gpu_kernel(std::string_view symbol, std::string_view ptx,

@@ -20,11 +20,11 @@ size_t own_stack_for(const jit::StackUse& use) {
   return use.bytes + (use.dynamic ? kForDynamicArrays : kForRecursion);
 }
 
-bool is_writable_global(const llvm::ELF::Elf64_Sym& symbol, const jit::ElfObject& object) {
+bool is_variable_with(std::uint64_t section_flags, const llvm::ELF::Elf64_Sym& symbol,
+                      const jit::ElfObject& object) {
   using namespace llvm::ELF;
-  return symbol.getType() == STT_OBJECT && symbol.getBinding() != STB_LOCAL &&
-         symbol.st_shndx < object.sections().size() &&
-         (object.sections()[symbol.st_shndx].sh_flags & SHF_WRITE) != 0;
+  return symbol.getType() == STT_OBJECT && symbol.st_shndx < object.sections().size() &&
+         (object.sections()[symbol.st_shndx].sh_flags & section_flags) == section_flags;
 }
 
 }  // namespace
@@ -35,16 +35,21 @@ Function::Function(const cache::Entry& entry, Device device)
     const jit::ElfObject object(entry.binary);
     own_stack_bytes_ = own_stack_for(object.stack_use());
     for (const auto& symbol : object.symbols()) {
-      if (is_writable_global(symbol, object)) {
+      using namespace llvm::ELF;
+      if (is_variable_with(SHF_WRITE, symbol, object) && symbol.getBinding() != STB_LOCAL) {
         cpu_variable_sizes_.emplace(object.name_of(symbol), symbol.st_size);
+      }
+      if (is_variable_with(SHF_WRITE | SHF_GNU_RETAIN, symbol, object)) {  // See detail/program.h.
+        variable_uses_.emplace(object.name_of(symbol), true);
       }
     }
     cpu_module_ = cpu::link(object);
     entry_point_ = reinterpret_cast<cpu::EntryPoint>(cpu_module_->address_of(entry.symbol));
   } else {
-    gpu_module_ =
-        std::make_unique<cuda::Module>(device.index, entry.binary, entry.symbol,
-                                       jit::Properties::parse(entry.signature).synchronises_grid);
+    const auto properties = jit::Properties::parse(entry.signature);
+    variable_uses_ = properties.variables;
+    gpu_module_ = std::make_unique<cuda::Module>(device.index, entry.binary, entry.symbol,
+                                                 properties.synchronises_grid);
   }
 }
 

@@ -11,6 +11,7 @@
 
 #include "cache/entry.h"
 #include "jit/signature.h"
+#include "jit/variable_uses.h"
 #include "runtime/cpu/linker.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/loader/device.h"
@@ -36,8 +37,12 @@ class Function {
   // none.
   [[nodiscard]] std::span<std::byte> variable(const std::string& symbol) const;
 
+  // The __device__ variables. On the CPU it is not known which are used or written, so all count.
+  [[nodiscard]] const jit::VariableUses& variable_uses() const { return variable_uses_; }
+
  private:
   jit::Signature signature_;
+  jit::VariableUses variable_uses_;
   std::unique_ptr<cpu::Module> cpu_module_;
   std::map<std::string, size_t, std::less<>> cpu_variable_sizes_;
   cpu::EntryPoint entry_point_ = nullptr;
