@@ -126,6 +126,11 @@ void wait_for(int gpu, void* stream) {
   check(api().cuStreamSynchronize(stream), "finish the work queued on", gpu);
 }
 
+void wait_for_all_streams(int gpu) {
+  const InContext context(gpu);
+  check(api().cuCtxSynchronize(), "finish the work queued on", gpu);
+}
+
 void copy(int gpu, void* to, const void* from, size_t bytes) {
   void* const this_threads_stream = reinterpret_cast<void*>(kPerThreadStream);
   const InContext context(gpu);

@@ -47,6 +47,7 @@ bool is_being_captured(void* stream);
 void in_context(int gpu, const std::function<void()>& work);
 
 void wait_for(int gpu, void* stream);
+void wait_for_all_streams(int gpu);
 
 // Copies between the host and a GPU in either direction, and waits for the copy to finish.
 void copy(int gpu, void* to, const void* from, size_t bytes);

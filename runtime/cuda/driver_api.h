@@ -22,6 +22,7 @@
   apply(cuCtxGetCurrent, int(void**))                                                       \
   apply(cuCtxPushCurrent_v2, int(void*))                                                    \
   apply(cuCtxPopCurrent_v2, int(void**))                                                    \
+  apply(cuCtxSynchronize, int())                                                            \
   apply(cuThreadExchangeStreamCaptureMode, int(int*))                                       \
   apply(cuModuleLoadData, int(void**, const void*))                                         \
   apply(cuModuleGetFunction, int(void**, void*, const char*))                               \

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <functional>
 #include <utility>
 
 #include "base/error.h"
@@ -12,7 +13,8 @@ namespace {
 
 constexpr std::int64_t kElementsPerThread = 32768;  // Less is not worth waking a CPU thread for.
 
-void run_on_cpu(Host& host, const Function& function, const Indices& indices, void** arguments) {
+void share_among_threads(Host& host, const Function& function, const Indices& indices,
+                         void** arguments) {
   struct Call {
     const Function& function;
     void** arguments;
@@ -22,20 +24,17 @@ void run_on_cpu(Host& host, const Function& function, const Indices& indices, vo
     std::exception_ptr failure;
   } call{function, arguments, indices.count, indices.elements / kElementsPerThread};
 
-  // However few its indices, a kernel may run for long.
-  host.run_slow([&host, &call] {
-    if (call.pieces < 2) return call.function.run_on_cpu(0, call.count, call.arguments);
-    const Host::RangeFunction run_range = [](std::int64_t begin, std::int64_t end, void* context) {
-      Call& call = *static_cast<Call*>(context);
-      try {
-        call.function.run_on_cpu(begin, end, call.arguments);
-      } catch (const Error&) {  // It cannot pass through the framework's threads.
-        if (!call.failed.test_and_set()) call.failure = std::current_exception();
-      }
-    };
-    const std::int64_t grain = std::max<std::int64_t>(call.count / call.pieces, 1);
-    host.parallel_for(call.count, grain, run_range, &call);
-  });
+  if (call.pieces < 2) return call.function.run_on_cpu(0, call.count, call.arguments);
+  const Host::RangeFunction run_range = [](std::int64_t begin, std::int64_t end, void* context) {
+    Call& call = *static_cast<Call*>(context);
+    try {
+      call.function.run_on_cpu(begin, end, call.arguments);
+    } catch (const Error&) {  // It cannot pass through the framework's threads.
+      if (!call.failed.test_and_set()) call.failure = std::current_exception();
+    }
+  };
+  const std::int64_t grain = std::max<std::int64_t>(call.count / call.pieces, 1);
+  host.parallel_for(call.count, grain, run_range, &call);
   if (call.failure) std::rethrow_exception(call.failure);
 }
 
@@ -75,6 +74,21 @@ const Function& Kernel::prepare(Host& host, jit::Style style, Device device) con
   return *known;
 }
 
+void Kernel::run_on_cpu(Host& host, const Function& function, const Indices& indices,
+                        void** arguments) const {
+  const auto run = [&] { share_among_threads(host, function, indices, arguments); };
+  // However few its indices, a kernel may run for long.
+  if (!uses_variables(function)) return host.run_slow(std::cref(run));
+  host.run_slow([&] { variables_->handover().run(function, name_, Device{}, nullptr, run); });
+}
+
+void Kernel::run_on_gpu(Host& host, const Function& function, Device device,
+                        const cuda::Geometry& geometry, void* stream, void** arguments) const {
+  const auto queue = [&] { function.on_gpu().launch(geometry, stream, arguments); };
+  if (!uses_variables(function)) return queue();
+  host.run_slow([&] { variables_->handover().run(function, name_, device, stream, queue); });
+}
+
 void Kernel::launch(Host& host, const Indices& indices, std::span<const Argument> arguments) const {
   const std::int64_t count = indices.count;
   if (count < 0)
@@ -95,7 +109,7 @@ void Kernel::launch(Host& host, const Indices& indices, std::span<const Argument
   } else {
     stream = host.current_stream(device.index);
     const cuda::Geometry geometry = deal_to_threads(space, signature, arguments);
-    function.on_gpu().launch(geometry, stream, bound.portable_addresses(&space));
+    run_on_gpu(host, function, device, geometry, stream, bound.portable_addresses(&space));
   }
   if (checks_bounds_) report_fault(host, function, stream, arguments);
 }
@@ -114,7 +128,7 @@ void Kernel::launch(Host& host, const Grid& grid, std::span<const Argument> argu
   if (std::ranges::count(grid.geometry.grid, 0U) > 0) return;
   begin_launch(host, bound.written());
   void* stream = grid.stream ? *grid.stream : host.current_stream(device.index);
-  function.on_gpu().launch(grid.geometry, stream, bound.addresses());
+  run_on_gpu(host, function, device, grid.geometry, stream, bound.addresses());
   if (checks_bounds_) report_fault(host, function, stream, arguments);
 }
 

@@ -63,6 +63,13 @@ class Kernel {
   using PerDevice = std::array<std::atomic<const Function*>, 1 + cuda::kMaxGpus>;
 
   void begin_launch(Host& host, std::span<void* const> written) const;
+  [[nodiscard]] bool uses_variables(const Function& function) const {
+    return variables_ && !function.variable_uses().empty();
+  }
+  void run_on_cpu(Host& host, const Function& function, const Indices& indices,
+                  void** arguments) const;
+  void run_on_gpu(Host& host, const Function& function, Device device,
+                  const cuda::Geometry& geometry, void* stream, void** arguments) const;
   void report_fault(Host& host, const Function& function, void* stream,
                     std::span<const Argument> arguments) const;
 

@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 
+#include "runtime/launch/handover.h"
 #include "runtime/launch/host.h"
 #include "runtime/loader/function.h"
 
@@ -30,12 +31,15 @@ class Variables {
 
   [[nodiscard]] std::map<std::string, std::string> values() const;
 
+  Handover& handover() { return handover_; }  // For the functions that `load` has returned.
+
  private:
   const std::uint64_t owner_;
   mutable std::mutex mutex_;
   std::map<std::string, std::string> values_;
   std::set<std::string> refused_;  // The names whose values made a load fail.
   std::map<std::shared_ptr<const Function>, Device> loaded_;
+  Handover handover_;
 };
 
 }  // namespace ds_jit::runtime

@@ -2,6 +2,7 @@
 
 import ctypes
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy
 import pytest
@@ -79,6 +80,59 @@ def test_before_any_kernel_is_loaded_the_launch_finds_the_fault(device):
         output_of(program, device)
     program.set_symbol("table", numpy.zeros(4, "f4"))
     assert output_of(program, device) == [0] * 4
+
+
+SHARING = f"""{HEADER}
+__device__ float total = 1;
+__device__ float pair[2];
+__device__ float* second = pair + 1;
+static __device__ float hidden;
+__device__ inline float twice(float x) {{ return 2 * x; }}
+template <class T> DS_JIT_KERNEL add(int64_t, T* x) {{ total += *x; *second += twice(*x); }}
+DS_JIT_KERNEL read(int64_t, float* x) {{ x[0] = total; x[1] = *second; x[2] = pair[1]; }}
+DS_JIT_KERNEL hide(int64_t, float* x) {{ hidden = *x; }}
+DS_JIT_KERNEL seek(int64_t, float* x) {{ *x = hidden; }}"""
+
+
+def run(program, name, device, value=0.0, dtype=torch.float32):
+    x = torch.full((3,), value, dtype=dtype, device=device)
+    program.kernel(name)[1](x)
+    return x.tolist()
+
+
+def test_a_kernel_sees_what_another_wrote(device):
+    program = ds_jit.Program(SHARING)
+    assert run(program, "read", device) == [1, 0, 0]
+    run(program, "add", device, 2)
+    run(program, "add", device, 3, torch.bfloat16)
+    assert run(program, "read", device) == [6, 10, 10]
+    program.set_symbol("total", torch.tensor(20.0))
+    run(program, "add", device, 1)
+    assert run(program, "read", device) == [21, 12, 12]
+    assert run(ds_jit.Program(SHARING), "read", device) == [1, 0, 0]
+
+
+def test_kernels_on_two_threads_lose_no_update():
+    program, one = ds_jit.Program(SHARING), torch.ones(1)
+    add = program.kernel("add")[1]
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(add, [one, one.double()] * 1000))
+    assert run(program, "read", "cpu")[0] == 2001
+
+
+def test_a_static_variable_cannot_be_shared_on_the_cpu():
+    program = ds_jit.Program(SHARING)
+    run(program, "hide", "cpu", 5)
+    run(program, "read", "cpu")
+    with pytest.raises(ds_jit.Error, match=r"seek shares .*hidden.* static .*pass a tensor"):
+        run(program, "seek", "cpu")
+
+
+@pytest.mark.gpu
+def test_a_static_variable_is_shared_on_a_gpu():
+    program = ds_jit.Program(SHARING)
+    run(program, "hide", "cuda", 5)
+    assert run(program, "seek", "cuda")[0] == 5
 
 
 def test_a_program_with_no_such_variables():

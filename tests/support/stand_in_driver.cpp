@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstring>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -29,6 +30,7 @@ struct Module {
   int architecture;
   unsigned shared_limit = 48 << 10;
   std::string kernel;
+  std::map<std::string, int> variables;  // Any name is that of an int.
 };
 
 int contexts[stand_in::kGpus] = {0, 1};
@@ -189,12 +191,28 @@ int cuStreamIsCapturing(void* /*stream*/, int* status) {
   return 0;
 }
 
+int cuModuleGetGlobal_v2(int** address, size_t* bytes, Module* module, const char* name) {
+  *address = &module->variables[name];
+  if (bytes != nullptr) *bytes = sizeof(int);
+  return 0;
+}
+
+int cuMemcpyAsync(void* to, const void* from, size_t bytes, void* /*stream*/) {
+  std::memcpy(to, from, bytes);
+  return 0;
+}
+
+int cuStreamSynchronize(void* /*stream*/) { return 0; }
+
+int cuCtxSynchronize() {
+  if (state().capturing) return kCaptureUnsupported;
+  ++state().waits_for_all_streams;
+  return stand_in::current_gpu() < 0 ? kInvalidContext : 0;
+}
+
 // Only debug kernels call these.
-int cuModuleGetGlobal_v2() { return kInvalidValue; }
 int cuMemcpyDtoHAsync_v2() { return kInvalidValue; }
-int cuMemcpyAsync() { return kInvalidValue; }
 int cuMemsetD8Async() { return kInvalidValue; }
-int cuStreamSynchronize() { return kInvalidValue; }
 
 int cuFuncSetAttribute(Module* function, int attribute, int value) {
   if (attribute != 8 || value > 227 << 10) return kInvalidValue;

@@ -33,6 +33,7 @@ struct State {
   int inits = 0;
   int launches = 0;
   int unloads = 0;
+  int waits_for_all_streams = 0;
   int graphs = 0;  // Those that exist, and their executable forms.
   int graph_launches = 0;
   void* graph_stream = nullptr;

@@ -21,7 +21,8 @@ namespace {
 using namespace py::literals;
 
 bool marks_variables(std::string_view text) {
-  return contains(text, "__constant__") || contains(text, "__device__");
+  return contains(text, "__constant__") || contains(text, "__device__") ||
+         contains(text, "__managed__");
 }
 
 UserProgram make_source(std::string name, std::string text,
@@ -32,7 +33,8 @@ UserProgram make_source(std::string name, std::string text,
   jit::validate(*source);
   const bool has_variables =
       marks_variables(source->text) ||
-      std::ranges::any_of(source->headers | std::views::values, marks_variables);
+      std::ranges::any_of(source->headers | std::views::values, marks_variables) ||
+      std::ranges::any_of(source->defines | std::views::values, marks_variables);
   return {.source = source,
           .variables = has_variables ? std::make_shared<runtime::Variables>() : nullptr};
 }

@@ -9,8 +9,9 @@
 #include <ds_jit/detail/team_entry.h>
 #include <ds_jit/detail/widen.h>
 
-// On the CPU these mark ordinary variables and functions.
+// On the CPU these mark ordinary variables and functions. The attribute keeps the compiler from
+// assuming that no other kernel writes a variable, and lets the loader recognise it.
 #ifndef __CUDACC__
 #define __constant__
-#define __device__
+#define __device__ __attribute__((retain))
 #endif
