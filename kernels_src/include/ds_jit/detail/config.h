@@ -8,6 +8,10 @@
 #define DS_JIT_DETAIL_INLINE __attribute__((always_inline)) inline
 #endif
 
+// For a CPU loop over a kernel's body. A long chain of dependent instructions, such as a
+// polynomial, would otherwise leave the vector units waiting.
+#define DS_JIT_DETAIL_INTERLEAVE _Pragma("clang loop interleave_count(4)")
+
 // NVRTC 11 cannot look at a number's bits in a constant expression.
 #ifdef __has_builtin
 #if __has_builtin(__builtin_bit_cast) && __has_builtin(__builtin_is_constant_evaluated)

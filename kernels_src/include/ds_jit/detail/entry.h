@@ -91,6 +91,7 @@ struct runner {
   template <auto Kernel, class... Arguments>
   static DS_JIT_DETAIL_INLINE void run(long long begin, long long end, const LaunchSpace& /*space*/,
                                        const Arguments... arguments) {
+    DS_JIT_DETAIL_INTERLEAVE
     for (long long index = begin; index < end; ++index) Kernel(index, arguments...);
   }
 #endif

@@ -87,6 +87,7 @@ struct runner<index<Rank>> {
       return run_rows<Kernel, true>(begin, end, space, arguments...);
     }
     // The divisions disappear unless the kernel looks at its coordinates.
+    DS_JIT_DETAIL_INTERLEAVE
     for (long long flat = begin; flat < end; ++flat) {
       call<Kernel, true>(locate(flat, space), arguments...);
     }
@@ -99,6 +100,7 @@ struct runner<index<Rank>> {
     while (begin < end) {
       const index<Rank> first = locate(begin, space);
       const long long width = min(end - begin, space.shape[Rank - 1] - first[Rank - 1]);
+      DS_JIT_DETAIL_INTERLEAVE
       for (long long step = 0; step < width; ++step) {
         index<Rank> position = first;
         position.along_[Rank - 1] += step;

@@ -34,11 +34,10 @@ DS_JIT_DETAIL_INLINE float vector_exp(float x) {
   constexpr float kRounder = 0x1.8p23F;
   const float shifted = (x * 1.44269504F) + kRounder;
   const auto exponent = static_cast<int>(bits_of(shifted) - bits_of(kRounder));
-  const float whole = shifted - kRounder;
+  const auto whole = static_cast<float>(exponent);
   const float rest = x - (whole * kLn2High) - (whole * kLn2Low);
-  const float curve =
-      polynomial(rest, 0.5F, 0.166665182F, 0.041666206F, 0.00836890191F, 0.00139505079F);
-  const float mantissa = 1 + (rest + (rest * rest * curve));
+  const float mantissa = polynomial(rest, 1.0F, 1.0F, 0.5F, 0.166665182F, 0.041666206F,
+                                    0.00836890191F, 0.00139505079F);
 #if defined(__AVX512F__) && __has_builtin(__builtin_elementwise_ldexp)
   return __builtin_elementwise_ldexp(mantissa, exponent);  // One instruction.
 #else
