@@ -56,9 +56,8 @@ bool writes_to_an_alias(Parameters parameters, std::span<const Argument> argumen
 
 // The length of a team's loops is unknown, but is usually its share of the largest tensor.
 cuda::Geometry deal_to_teams(std::int64_t teams, std::span<const Argument> arguments) {
-  constexpr std::int64_t kElementsForEachThread = 8;
   const auto wanted =
-      std::clamp<std::uint64_t>(largest_tensor(arguments) / teams / kElementsForEachThread,
+      std::clamp<std::uint64_t>(largest_tensor(arguments) / teams / detail::kTeamBatch,
                                 detail::kWarpThreads, detail::kMaxTeamThreads);
   return {.grid = {static_cast<unsigned>(std::min(teams, kMostBlocks)), 1, 1},
           .block = {static_cast<unsigned>(std::bit_floor(wanted)), 1, 1}};

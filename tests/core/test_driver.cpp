@@ -114,6 +114,7 @@ TEST_CASE_FIXTURE(Gpus, "a team is a block of whole warps, and is told about ali
   inspect = [&](const stand_in::Launch& launch) {
     has_aliases = argument<detail::LaunchSpace>(launch, 0).has_aliases;
   };
+  x.resize(2000);
   rows.launch(host, Indices{.count = 1}, std::vector<Argument>{view_of(x, 0), view_of(y, 0)});
   CHECK(std::tuple(last.grid[0], last.block[0], has_aliases) == std::tuple(1U, 64U, false));
   rows.launch(host, Indices{.count = 500}, std::vector<Argument>{view_of(x, 0), view_of(x, 0)});

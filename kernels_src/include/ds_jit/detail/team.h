@@ -52,20 +52,31 @@ struct keeping_least {
 
 #ifdef __CUDACC__
 
+// From `done` on, runs as many rounds as fit in which every thread takes `Batch` positions, and
+// returns where they end. A warp's positions are consecutive, so a thread's loads differ only by
+// constant offsets, and are all issued before the first is needed.
+template <int Batch, class Body>
+DS_JIT_DETAIL_INLINE long long run_batches(long long done, long long count, Body& body) {
+  const unsigned per_round = blockDim.x * Batch;
+  const unsigned own =
+      (threadIdx.x / kWarpThreads * kWarpThreads * Batch) + (threadIdx.x % kWarpThreads);
+#pragma unroll 1
+  for (; done + per_round <= count; done += per_round) {
+#pragma unroll
+    for (int i = 0; i < Batch; ++i) body(done + own + (i * kWarpThreads));
+  }
+  return done;
+}
+
 // The first barrier lets every thread finish its earlier reads before this loop writes.
 template <class Body>
 DS_JIT_DETAIL_INLINE void run_own_share(long long count, Body& body) {
-  constexpr int kLoadsInFlight = 4;
-  const long long step = blockDim.x;
-  long long position = threadIdx.x;
   __syncthreads();
+  long long done = run_batches<kTeamBatch>(0, count, body);
+  done = run_batches<kTeamBatch / 4>(done, count, body);
 #pragma unroll 1
-  for (; position + ((kLoadsInFlight - 1) * step) < count; position += kLoadsInFlight * step) {
-#pragma unroll
-    for (int i = 0; i < kLoadsInFlight; ++i) body(position + (i * step));
-  }
-#pragma unroll 1
-  for (; position < count; position += step) body(position);
+  for (long long position = done + threadIdx.x; position < count; position += blockDim.x)
+    body(position);
 }
 
 template <class Body>
@@ -103,6 +114,7 @@ DS_JIT_DETAIL_INLINE Number team_reduce(long long count, Body& body) {
 
 template <class Body>
 DS_JIT_DETAIL_INLINE void team_loop(long long count, Body& body) {
+  DS_JIT_DETAIL_INTERLEAVE
   for (long long position = 0; position < count; ++position) body(position);
 }
 

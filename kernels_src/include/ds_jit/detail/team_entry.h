@@ -23,8 +23,10 @@ __forceinline__ Argument unaliased_if_constant(const Argument& argument, Address
   }
 }
 
+// Without a least number of blocks, ptxas saves registers by issuing only a few of a batch's loads
+// at a time.
 template <auto Kernel, class Runner, class... Arguments>
-__global__ void __launch_bounds__(kMaxTeamThreads)
+__global__ void __launch_bounds__(kMaxTeamThreads, 2)
     for_each_team(LaunchSpace space, Arguments... arguments,
                   typename unaliased<Arguments>::type... addresses) {
 #pragma unroll 1
