@@ -1,14 +1,17 @@
-"""Portable RMSNorm and softmax beside torch's, and a view beside a span."""
+"""Portable RMSNorm and softmax beside torch, Triton and CuPy, and a view beside a span."""
 
 import argparse
+import importlib
 import os
 import tempfile
+from collections.abc import Callable
 from functools import partial
+from types import ModuleType
 
 import torch
 
 import ds_jit
-from timing import median_times
+from timing import Step, median_times
 
 ROUNDS = 101
 PROGRAM = ds_jit.Program("""#include <ds_jit/kernel.h>
@@ -20,12 +23,22 @@ DS_JIT_KERNEL rms_norm(ds_jit::team team, const T* x, ds_jit::span<const T> weig
   const float scale = rsqrt(squares / width + 1e-6F);
   team.for_each(width, [&](int64_t j) { y[j] = x[j] * scale * weight[j]; });
 }
+#ifdef __CUDACC__
+constexpr bool kExpIsCostly = false;  // Beside a second write of the row.
+#else
+constexpr bool kExpIsCostly = true;
+#endif
 template <class T>
 DS_JIT_KERNEL softmax(ds_jit::team team, int64_t width, const T* x, T* y) {
   x += team.index() * width, y += team.index() * width;
   const float top = team.max(width, [&](int64_t j) { return x[j]; });
-  const float share = 1 / team.sum(width, [&](int64_t j) { return exp(x[j] - top); });
-  team.for_each(width, [&](int64_t j) { y[j] = exp(x[j] - top) * share; });
+  constexpr bool keeps = kExpIsCostly && sizeof(T) == sizeof(float);  // 16 bits would round twice.
+  const float share = 1 / team.sum(width, [&](int64_t j) {
+    const float power = exp(x[j] - top);
+    if (keeps) y[j] = power;
+    return power;
+  });
+  team.for_each(width, [&](int64_t j) { y[j] = (keeps ? float(y[j]) : exp(x[j] - top)) * share; });
 }
 template <class T>
 DS_JIT_KERNEL by_span(int64_t i, ds_jit::span<const T> x, ds_jit::span<T> y) {
@@ -40,23 +53,47 @@ rms_norm, softmax, by_span, by_view = map(
 )
 
 
-def rows(x: torch.Tensor) -> None:
+def gpu_peers() -> dict[str, ModuleType]:
+    peers = {}
+    for name in ("Triton", "CuPy"):
+        try:
+            peers[name] = importlib.import_module(f"rows_{name.lower()}")
+        except ImportError as error:
+            print(f"{name} is absent: {error}")
+    return peers
+
+
+def with_result_like(
+    x: torch.Tensor, launch: Callable[..., None], *arguments: object
+) -> torch.Tensor:
+    y = torch.empty_like(x)
+    launch(*arguments, y)
+    return y
+
+
+def rows(x: torch.Tensor, peers: dict[str, ModuleType]) -> None:
     """Every contestant allocates its result, since torch's RMSNorm cannot be given one."""
     width = x.shape[1]
     weight = torch.randn_like(x[0])
-    times = median_times(
-        {
-            "copy": x.clone,
-            "RMSNorm": lambda: rms_norm[len(x)](x, weight, torch.empty_like(x)),
-            "torch's RMSNorm": partial(torch.nn.functional.rms_norm, x, [width], weight, 1e-6),
-            "softmax": lambda: softmax[len(x)](width, x, torch.empty_like(x)),
-            "torch's softmax": partial(x.softmax, 1),
+    contests: dict[str, dict[str, Step]] = {
+        "RMSNorm": {
+            "ds_jit": partial(with_result_like, x, rms_norm[len(x)], x, weight),
+            "torch": partial(torch.nn.functional.rms_norm, x, [width], weight, 1e-6),
+            **{name: partial(peer.rms_norm, x, weight) for name, peer in peers.items()},
         },
-        ROUNDS,
-    )
-    for name in ("RMSNorm", "softmax"):
-        speed_up, share = times[f"torch's {name}"] / times[name], times["copy"] / times[name]
-        print(f"{x.dtype}, rows of {width}: {name} {speed_up:.2f}x torch, {share:.0%} of a copy")
+        "softmax": {
+            "ds_jit": partial(with_result_like, x, softmax[len(x)], width, x),
+            "torch": partial(x.softmax, 1),
+            **{name: partial(peer.softmax, x) for name, peer in peers.items()},
+        },
+    }
+    for what, steps in contests.items():
+        for step in steps.values():
+            torch.testing.assert_close(step(), steps["torch"]())
+        times = median_times({"copy": x.clone, **steps}, ROUNDS)
+        copy, own = times.pop("copy"), times.pop("ds_jit")
+        speed_ups = ", ".join(f"{seconds / own:.2f}x {name}" for name, seconds in times.items())
+        print(f"{x.dtype}, rows of {width}: {what} {speed_ups}, {copy / own:.0%} of a copy")
 
 
 def views(x: torch.Tensor) -> None:
@@ -72,10 +109,11 @@ if __name__ == "__main__":
     parser.add_argument("device", choices=["cpu", "cuda"])
     device = parser.parse_args().device
     size = 2**28 if device == "cuda" else 2**22
+    peers = gpu_peers() if device == "cuda" else {}
     with tempfile.TemporaryDirectory() as os.environ["DS_JIT_CACHE_DIR"]:
         for dtype in (torch.float32, torch.bfloat16):
             values = torch.randn(size, device=device).to(dtype)
             for width in (1024, 4096, 16384):
-                rows(values.view(-1, width))
+                rows(values.view(-1, width), peers)
             for width in (4, 256, 4096):
                 views(values.view(-1, width))
