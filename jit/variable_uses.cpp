@@ -87,9 +87,8 @@ Access access_to(const std::string& variable, const Definition& user) {
       const std::string& operation = words.front();
       if (starts_with_any(operation, {"mov.", "cvta.", "add.", "sub.", "mad.", "selp."})) {
         addresses.insert(words[1]);
-      } else if (operation.starts_with("st.") && is_address(words[1])) {
-        return Access::kWrites;
-      } else if (starts_with_any(operation, {"atom.", "red."})) {
+      } else if (starts_with_any(operation, {"atom.", "red."}) ||
+                 (operation.starts_with("st.") && is_address(words[1]))) {
         return Access::kWrites;
       } else if (!starts_with_any(operation, {"ld.", "ldu.", "setp.", "prefetch"})) {
         access = Access::kEscapes;
