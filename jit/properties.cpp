@@ -17,6 +17,8 @@ constexpr std::array kCounts{std::pair("registers=", &Properties::registers),
 constexpr std::string_view kGridSync = "grid_sync=1";
 constexpr std::string_view kUsed = "named_used=";
 constexpr std::string_view kUnused = "named_unused=";
+constexpr std::string_view kReads = "reads=";
+constexpr std::string_view kWrites = "writes=";
 
 // From `start` up to the next `end`. Empty if `start` is not there.
 std::string_view section(std::string_view text, std::string_view start, std::string_view end) {
@@ -54,7 +56,8 @@ bool reads_grid_barrier(std::string_view symbol, std::string_view ptx) {
 
 Properties Properties::of_gpu_kernel(std::string_view symbol, std::string_view ptx,
                                      std::string_view log) {
-  Properties properties{.synchronises_grid = reads_grid_barrier(symbol, ptx)};
+  Properties properties{.synchronises_grid = reads_grid_barrier(symbol, ptx),
+                        .variables = variable_uses_of(symbol, ptx)};
   const std::string_view report =
       section(log, format_text("Compiling entry function '{}'", symbol), "Compiling entry");
   properties.registers = number_before(" registers", report);
@@ -70,6 +73,8 @@ Properties Properties::parse(std::string_view signature) {
     if (word.starts_with(kUsed) || word.starts_with(kUnused)) {
       properties.named_variables.push_back({word.substr(word.find('=') + 1), word.starts_with(kUsed)});
     }
+    if (word.starts_with(kReads)) properties.variables[word.substr(kReads.size())] = false;
+    if (word.starts_with(kWrites)) properties.variables[word.substr(kWrites.size())] = true;
     for (const auto& [name, member] : kCounts) {
       if (!word.starts_with(name)) continue;
       properties.*member = parse_number<std::uint64_t>(word.substr(word.find('=') + 1));
@@ -85,6 +90,9 @@ std::string Properties::text() const {
   }
   for (const auto& [symbol, is_used] : named_variables) {
     words += format_text(" {}{}", is_used ? kUsed : kUnused, symbol);
+  }
+  for (const auto& [symbol, writes] : variables) {
+    words += format_text(" {}{}", writes ? kWrites : kReads, symbol);
   }
   return words;
 }

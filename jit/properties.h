@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "jit/variable_uses.h"
+
 namespace ds_jit::jit {
 
 struct Properties {
@@ -16,6 +18,7 @@ struct Properties {
   std::optional<std::uint64_t> shared_bytes;
   std::optional<std::uint64_t> local_bytes;  // The stack, which includes spilled registers.
   bool synchronises_grid = false;
+  VariableUses variables;  // Only for a GPU.
 
   // Those that an extension's job named, in its order.
   struct NamedVariable {

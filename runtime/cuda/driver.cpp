@@ -126,6 +126,11 @@ void wait_for(int gpu, void* stream) {
   check(api().cuStreamSynchronize(stream), "finish the work queued on", gpu);
 }
 
+void wait_for_all_streams(int gpu) {
+  const InContext context(gpu);
+  check(api().cuCtxSynchronize(), "finish the work queued on", gpu);
+}
+
 void copy(int gpu, void* to, const void* from, size_t bytes) {
   void* const this_threads_stream = reinterpret_cast<void*>(kPerThreadStream);
   const InContext context(gpu);
@@ -134,6 +139,13 @@ void copy(int gpu, void* to, const void* from, size_t bytes) {
                             reinterpret_cast<std::uintptr_t>(from), bytes, this_threads_stream),
         "copy between the host and", gpu);
   wait_for(gpu, this_threads_stream);
+}
+
+void queue_copy(int gpu, std::span<std::byte> to, std::span<const std::byte> from, void* stream) {
+  const InContext context(gpu);
+  check(api().cuMemcpyAsync(reinterpret_cast<std::uintptr_t>(to.data()),
+                            reinterpret_cast<std::uintptr_t>(from.data()), from.size(), stream),
+        "copy within", gpu);
 }
 
 jit::CudaVersion driver_version() {
@@ -222,6 +234,28 @@ void Module::take_variable(const char* name, std::span<std::byte> value, void* s
   if (status == 0) status = api().cuMemsetD8Async(variable, 0, value.size(), stream);
   if (status == 0) status = api().cuStreamSynchronize(stream);
   check(status, "finish a kernel on", gpu_);
+}
+
+int Module::attribute(int which) const {
+  const InContext context(gpu_);
+  int value = 0;
+  check(api().cuFuncGetAttribute(&value, which, function_), "query a kernel on", gpu_);
+  return value;
+}
+
+void Module::set_attribute(int which, int value) {
+  const InContext context(gpu_);
+  check(which == kMaxDynamicSharedBytes ? grant_shared_bytes(value)
+                                        : api().cuFuncSetAttribute(function_, which, value),
+        "set an attribute of a kernel on", gpu_);
+}
+
+int Module::blocks_per_multiprocessor(int threads, size_t shared_bytes) const {
+  const InContext context(gpu_);
+  int blocks = 0;
+  check(api().cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function_, threads, shared_bytes),
+        "query a kernel on", gpu_);
+  return blocks;
 }
 
 // The limit only ever rises: another thread may be about to launch with what it was granted.

@@ -47,9 +47,11 @@ bool is_being_captured(void* stream);
 void in_context(int gpu, const std::function<void()>& work);
 
 void wait_for(int gpu, void* stream);
+void wait_for_all_streams(int gpu);
 
 // Copies between the host and a GPU in either direction, and waits for the copy to finish.
 void copy(int gpu, void* to, const void* from, size_t bytes);
+void queue_copy(int gpu, std::span<std::byte> to, std::span<const std::byte> from, void* stream);
 
 // A cubin or PTX on one GPU, and the kernel in it.
 class Module {
@@ -78,10 +80,15 @@ class Module {
   // is being captured, or the compiler dropped the variable.
   void take_variable(const char* name, std::span<std::byte> value, void* stream) const;
 
-  // Lets launches have this much dynamic shared memory. Gives the driver's status.
-  int grant_shared_bytes(unsigned bytes);
+  // These take a CUfunction_attribute.
+  [[nodiscard]] int attribute(int which) const;
+  void set_attribute(int which, int value);
+
+  [[nodiscard]] int blocks_per_multiprocessor(int threads, size_t shared_bytes) const;
 
  private:
+  int grant_shared_bytes(unsigned bytes);  // Gives the driver's status.
+
   int gpu_;
   bool cooperative_;
   void* module_ = nullptr;

@@ -22,6 +22,7 @@
   apply(cuCtxGetCurrent, int(void**))                                                       \
   apply(cuCtxPushCurrent_v2, int(void*))                                                    \
   apply(cuCtxPopCurrent_v2, int(void**))                                                    \
+  apply(cuCtxSynchronize, int())                                                            \
   apply(cuThreadExchangeStreamCaptureMode, int(int*))                                       \
   apply(cuModuleLoadData, int(void**, const void*))                                         \
   apply(cuModuleGetFunction, int(void**, void*, const char*))                               \
@@ -32,6 +33,8 @@
   apply(cuMemsetD8Async, int(std::uintptr_t, unsigned char, size_t, void*))                 \
   apply(cuStreamIsCapturing, int(void*, int*))                                              \
   apply(cuStreamSynchronize, int(void*))                                                    \
+  apply(cuFuncGetAttribute, int(int*, int, void*))                                          \
+  apply(cuOccupancyMaxActiveBlocksPerMultiprocessor, int(int*, void*, int, size_t))         \
   apply(cuFuncSetAttribute, int(void*, int, int))                                           \
   apply(cuLaunchCooperativeKernel, int(void*, unsigned, unsigned, unsigned, unsigned,       \
                                        unsigned, unsigned, unsigned, void*, void**))        \
@@ -40,7 +43,6 @@
 
 // These need the driver for CUDA 12.0. A `void*` may also be a graph or one of its nodes.
 #define DS_JIT_GRAPH_FUNCTIONS(apply)                                                       \
-  apply(cuFuncGetAttribute, int(int*, int, void*))                                          \
   apply(cuGraphCreate, int(void**, unsigned))                                               \
   apply(cuGraphAddKernelNode_v2, int(void**, void*, void* const*, size_t,                   \
                                      const KernelNode*))                                    \

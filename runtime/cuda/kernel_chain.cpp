@@ -12,12 +12,10 @@ const GraphApi& graph_api() {
 }
 
 // The GPU's own architecture does not tell, since it may be running PTX for an older one.
-bool can_start_early(void* function) {
+bool can_start_early(const Module& module) {
   constexpr int kFirstArchitecture = 90;
-  int architecture = 0;
   return graph_api().cuGraphAddDependencies_v2 != nullptr &&
-         graph_api().cuFuncGetAttribute(&architecture, kPtxVersion, function) == 0 &&
-         architecture >= kFirstArchitecture;
+         module.attribute(kPtxVersion) >= kFirstArchitecture;
 }
 
 }  // namespace

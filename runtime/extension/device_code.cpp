@@ -86,7 +86,7 @@ std::span<std::byte> DeviceCode::memory_of(Host& host, Symbol& variable, int gpu
 // Kernels on two streams would each work on a copy, and one's changes would be lost.
 void DeviceCode::follow_earlier_launches(int gpu, void* stream) {
   void*& last = last_stream_.try_emplace(gpu, stream).first->second;
-  if (last != stream && !cuda::is_being_captured(stream)) cuda::wait_for_all(gpu);
+  if (last != stream && !cuda::is_being_captured(stream)) cuda::wait_for_all_streams(gpu);
   last = stream;
 }
 

@@ -46,16 +46,20 @@ struct Variant {
   bool portable;
 };
 
+std::string key_of_job(const jit::Job& job) {
+  return cache::key_of(runtime::request_for(job, loader().installation().abi_tag()));
+}
+
 std::string key_of(const Variant& variant, std::string_view backend) {
   const bool on_cpu = backend == name_of(jit::Backend::kCpu);
-  const jit::Job job =
-      variant.kernel().job(variant.style(), on_cpu ? jit::Backend::kCpu : jit::Backend::kCuda);
-  return cache::key_of(runtime::request_for(job, loader().installation().abi_tag()));
+  return key_of_job(
+      variant.kernel().job(variant.style(), on_cpu ? jit::Backend::kCpu : jit::Backend::kCuda));
 }
 
 // The tasks, and a sentence for each file of `caches` that could not be read in full.
 std::pair<Tasks, std::vector<std::string>> plan(const std::vector<std::string>& ops,
                                                 const std::vector<Variant>& variants,
+ const std::vector<jit::Job>& jobs,
                                                 const std::vector<fs::path>& caches,
                                                 const Machines& machines) {
   runtime::PrewarmPlan plan(machines, loader().installation().abi_tag());
@@ -64,6 +68,7 @@ std::pair<Tasks, std::vector<std::string>> plan(const std::vector<std::string>& 
     return machine.target.backend() == jit::Backend::kCuda;
   });
   for (const Variant& variant : variants) plan.add(variant.kernel(), variant.style(), has_gpu);
+  for (const jit::Job& job : jobs) plan.add(job);
   std::vector<std::string> unread;
   const std::vector<const runtime::Op*> all_ops = OpBinding::all_ops();
   for (const fs::path& path : caches) {
@@ -155,6 +160,9 @@ void bind_prewarm(py::module_& module) {
       }))
       .def_readonly("portable", &Variant::portable)
       .def("key", key_of);
+  py::class_<jit::Job>(module, "Job", py::module_local())
+      .def_readonly("kernel", &jit::Job::kernel)
+      .def("key", key_of_job);
   module.def("compile", compile);
   module.def("why_cold", why_cold);
   module.def("plan", plan);
