@@ -5,6 +5,6 @@ file(GLOB_RECURSE paths RELATIVE "${SOURCE_DIR}" "${SOURCE_DIR}/*.h" "${SOURCE_D
 set(initialisers "")
 foreach(path IN LISTS paths)
   file(READ "${SOURCE_DIR}/${path}" text)
-  string(APPEND initialisers "{\"kernels_src/${path}\", R\"ds_jit_file(${text})ds_jit_file\"},\n")
+  string(APPEND initialisers "{\"kernels_src/${path}\", R\"ds_jit_file(${text})ds_jit_file\"sv},\n")
 endforeach()
 file(WRITE "${OUTPUT}" "${initialisers}")

@@ -23,7 +23,7 @@ set(llvm_flags -w -DNDEBUG -include ds_jit/extension/libcxx_config.h
 set(libcxx_flags ${cxx_flags} ${llvm_flags} -I "${zig}/libcxx/libc" -D_LIBCPP_BUILDING_LIBRARY
     -DLIBCXX_BUILDING_LIBCXXABI -DLIBC_NAMESPACE=llvm_libc)
 set(unwind_flags ${llvm_flags} -D_LIBUNWIND_IS_BAREMETAL -D_LIBUNWIND_IS_NATIVE_ONLY)
-set(musl_flags -std=c11 -ffreestanding -fexceptions -D_XOPEN_SOURCE=700 -isystem "${support}/musl"
+set(musl_flags -std=c11 -ffreestanding -D_XOPEN_SOURCE=700 -isystem "${support}/musl"
     -isystem "${musl}/arch/x86_64" -isystem "${musl}/arch/generic" -isystem "${musl}/src/include"
     -isystem "${musl}/src/internal" -isystem "${musl}/include" ${c_headers})
 
@@ -45,10 +45,15 @@ function(add_support_unit name folder files)
 endfunction()
 
 add_support_unit(streams "${zig}/libcxx/src" "ios;ios.instantiations;locale;iostream" ${libcxx_flags})
-set(files memory algorithm any bind call_once chrono condition_variable exception functional hash
+set(files memory algorithm any bind call_once chrono exception functional hash
     mutex new new_handler new_helpers optional random_shuffle shared_mutex stdexcept string
     system_error typeinfo variant vector verbose_abort)
 add_support_unit(libcxx "${zig}/libcxx/src" "${files}" ${libcxx_flags})
+add_support_object(condition_variable "${support}/condition_variable.cpp" ${libcxx_flags})
+# These define what the others' headers do.
+foreach(file condition_variable_destructor error_category mutex_destructor)
+  add_support_object(${file} "${zig}/libcxx/src/${file}.cpp" ${libcxx_flags})
+endforeach()
 set(files abort_message cxa_aux_runtime cxa_default_handlers cxa_exception cxa_exception_storage
     cxa_guard cxa_handlers cxa_personality cxa_virtual fallback_malloc private_typeinfo
     stdlib_exception stdlib_stdexcept stdlib_typeinfo)

@@ -13,6 +13,7 @@ namespace {
 
 constexpr const char* kIncludeFolder = "kernels_src/include/";
 
+using namespace std::string_view_literals;  // Counting the bytes would take the compiler too long.
 using EmbeddedFile = std::pair<std::string_view, std::string_view>;  // Its path and its text.
 constexpr std::initializer_list<EmbeddedFile> kFiles = {
 #include "kernel_files.inc"

@@ -20,6 +20,8 @@ constexpr std::string_view kExtensionFlags =
     "-vectorize-slp -funroll-loops -ffp-contract=off -fcxx-exceptions -fexceptions "
     "-funwind-tables=2 -femulated-tls -mconstructor-aliases -mrelocation-model pic -pic-level 2 "
     "-disable-red-zone -fstack-clash-protection -w "
+    // torch does not optimise unless it is asked to, which hides such faults in a source.
+    "-relaxed-aliasing -fno-strict-return "
     // GCC only warns of these.
     "-Wno-c++11-narrowing -Wno-register -Wno-missing-template-arg-list-after-template-kw";
 
@@ -97,8 +99,14 @@ std::vector<std::string> variables_of(const Job& job) {
 
 Binary compile_host_code(const Job& job, const Target& target, const Clang& clang) {
   const Files files = files_for(job.source, stand_ins_for_host(job.source));
-  std::vector<std::string> options = job.source.options;
-  options.insert(options.begin(), {"-target-cpu", target.name()});
+  std::vector<std::string> options{"-target-cpu", target.name()};
+  for (std::string option : job.source.options) {
+    if (option.starts_with("-m")) {  // As in -mavx2.
+      options.emplace_back("-target-feature");
+      option = option.starts_with("-mno-") ? option.substr(4) : "+" + option.substr(2);
+    }
+    options.push_back(std::move(option));
+  }
   std::string main = "#include <ds_jit/extension/prelude.h>\n" + standard_includes_for(job.source);
   if (is_cuda(job)) {
     main += "#include <ds_jit/extension/cuda_host.h>\n";

@@ -9,11 +9,11 @@
 namespace ds_jit::jit {
 namespace {
 
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+bool is_numeral(char letter) { return letter >= '0' && letter <= '9'; }
 
 bool is_in_word(char letter) {
   const auto lower = static_cast<char>(letter | 0x20);
-  return (lower >= 'a' && lower <= 'z') || is_digit(letter) || letter == '_' || letter == '$' ||
+  return (lower >= 'a' && lower <= 'z') || is_numeral(letter) || letter == '_' || letter == '$' ||
          (letter & 0x80) != 0;
 }
 
@@ -32,7 +32,7 @@ std::pair<Token::Kind, size_t> next_token(std::string_view text) {
   using enum Token::Kind;
   if (text[0] == '"' || text[0] == '\'') return {kLiteral, literal_length(text)};
   size_t length = 0;
-  if (is_digit(text[0])) {
+  if (is_numeral(text[0])) {
     while (length < text.size() && (is_in_word(text[length]) || contains(".'", {&text[length], 1}))) {
       ++length;
     }

@@ -26,13 +26,14 @@ __all__ = [
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ds_jit import cpp_extension as cpp_extension
     from ds_jit import optim as optim
 else:
 
     def __getattr__(name: str) -> object:
-        if name != "optim":
+        if name not in ("cpp_extension", "optim"):
             raise AttributeError(f"module 'ds_jit' has no attribute {name!r}")
-        return __import__("ds_jit.optim", fromlist=[name])  # Only now, since it imports torch.
+        return __import__(f"ds_jit.{name}", fromlist=[name])  # Only now, since they are slow.
 
 
 del TYPE_CHECKING

@@ -13,12 +13,17 @@ from ds_jit._kernel import Kernel
 
 _GROUP = "ds_jit.kernels"
 
+# A module that ds_jit.cpp_extension made holds its _core.Extension under this name.
+EXTENSION_ATTRIBUTE = "__ds_jit_extension__"
+
+Declared = Kernel | _core.Extension
+
 
 def is_library(name: str) -> bool:
     return ":" in name or bool(_entry_points_named(name))
 
 
-def kernels_of(name: str) -> list[Kernel]:
+def kernels_of(name: str) -> list[Declared]:
     """`name` is "package.module:ATTRIBUTE", or the name of an entry point."""
     places = [f"{entry.module}:{entry.attr or ''}" for entry in _entry_points_named(name)]
     return [kernel for place in places or [name] for kernel in _kernels_at(place)]
@@ -29,7 +34,7 @@ def _entry_points_named(name: str) -> list[metadata.EntryPoint]:
     return [entry for entry in entries if _normalized(entry.name) == _normalized(name)]
 
 
-def _kernels_at(place: str) -> list[Kernel]:
+def _kernels_at(place: str) -> list[Declared]:
     try:
         value = pkgutil.resolve_name(place)
     except Exception as error:  # A library's import may raise anything.
@@ -40,15 +45,16 @@ def _kernels_at(place: str) -> list[Kernel]:
     if not (kernels := _as_kernels(value)):
         raise ValueError(
             f"{place} is a {type(value).__name__} that is not a list of kernels; make it a list "
-            "of what Program.kernel returns"
+            "of what Program.kernel or cpp_extension.load returns"
         )
     return kernels
 
 
-def _as_kernels(value: object) -> list[Kernel]:
+def _as_kernels(value: object) -> list[Declared]:
     """Empty for anything else. It runs no code of the value, which may be any module's."""
     items: Any = value if type(value) is list or type(value) is tuple else [value]
-    return list(items) if all(type(item) is Kernel for item in items) else []
+    found = [vars(i).get(EXTENSION_ATTRIBUTE) if type(i) is type(sys) else i for i in items]
+    return found if all(type(each) in (Kernel, _core.Extension) for each in found) else []
 
 
 def _normalized(name: str) -> str:
@@ -58,6 +64,10 @@ def _normalized(name: str) -> str:
 def prewarm_options_for(name: str, backend: str, key: str) -> str:
     """The options with which prewarm builds this variant, or "" if no module declares it."""
     for place, kernel in _declared_kernels():
+        if isinstance(kernel, _core.Extension):
+            if any(job.kernel == name and job.key() == key for job in kernel.jobs()):
+                return f"--ops {place}"
+            continue
         variants = {kernel._variant_name(dtype): dtype for dtype in CPP_NAMES}
         if name in variants and kernel._variant(name).key(backend) == key:
             is_declared = not kernel._generic or variants[name] in kernel._dtypes
@@ -65,7 +75,7 @@ def prewarm_options_for(name: str, backend: str, key: str) -> str:
     return ""
 
 
-def _declared_kernels() -> Iterator[tuple[str, Kernel]]:
+def _declared_kernels() -> Iterator[tuple[str, Declared]]:
     """Those of the modules that are imported already, with the entry points' first."""
     for entry in metadata.entry_points(group=_GROUP):
         for kernel in _as_kernels(_variables_of(entry.module).get(entry.attr or "")):

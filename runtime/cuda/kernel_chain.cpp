@@ -38,7 +38,7 @@ void KernelChain::append(Module& module, const Geometry& geometry, void** argume
                           .arguments = arguments};
   in_context(gpu_, [&] {
     const bool follows = last_node_ != nullptr;
-    const bool overlaps = follows && can_start_early(kernel.function);
+    const bool overlaps = follows && can_start_early(module);
     void* node = nullptr;
     int status = api_.cuGraphAddKernelNode_v2(&node, graph_, &last_node_,
                                               follows && !overlaps ? 1 : 0, &kernel);

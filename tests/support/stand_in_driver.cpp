@@ -252,6 +252,12 @@ int cuFuncGetAttribute(int* value, int attribute, Module* function) {
   return attribute == 5 ? 0 : kInvalidValue;
 }
 
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Module* /*function*/, int threads,
+                                                size_t /*shared_bytes*/) {
+  *blocks = 2048 / threads;
+  return 0;
+}
+
 // A graph holds its last node, and nodes are consecutive addresses.
 int cuGraphCreate(void** graph, unsigned /*flags*/) {
   ++state().graphs;

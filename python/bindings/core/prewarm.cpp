@@ -162,6 +162,7 @@ void bind_prewarm(py::module_& module) {
       .def("key", key_of);
   py::class_<jit::Job>(module, "Job", py::module_local())
       .def_readonly("kernel", &jit::Job::kernel)
+      .def_property_readonly("is_for_gpu", [](const jit::Job& self) { return self.backend == jit::Backend::kCuda; })
       .def("key", key_of_job);
   module.def("compile", compile);
   module.def("why_cold", why_cold);

@@ -33,6 +33,12 @@ Unit make_unit(std::string name, std::string text, jit::Files headers, Options h
   return unit;
 }
 
+// Two units that agree in these are the same.
+std::vector<jit::Job> identifying_jobs(const Unit& unit) {
+  if (!unit.device_source) return {unit.host_job};
+  return {unit.host_job, jit::kernel_job(*unit.device_source, jit::kVariablesKernel, {})};
+}
+
 const SupportLibrary& support_library() {
   static const SupportLibrary* instance = nullptr;
   if (instance == nullptr) {
@@ -47,6 +53,7 @@ const SupportLibrary& support_library() {
 void bind_extension(py::module_& module) {
   py::class_<Unit>(module, "ExtensionUnit", py::module_local())
       .def(py::init(&make_unit))
+      .def("identifying_jobs", identifying_jobs)
       .def("fetch", [](Unit& unit) {
         const ActiveCall call;
         without_gil([&] { unit.fetch(loader()); });

@@ -70,20 +70,20 @@ def prewarm(options: argparse.Namespace) -> Outcome:
     named = [_op_name(word) for word in words if word not in libraries]
     _check_op_names(named)
     ops = _core.op_names() if "all" in named or not (words or options.caches) else named
-    variants = _variants_of(libraries, _words(options.dtypes))
+    variants, jobs = _declared_by(libraries, _words(options.dtypes))
     architectures = " ".join(options.arch or [_core.setting("TORCH_CUDA_ARCH_LIST")])
     gpus = _gpus(architectures, options)
     cpus = _core.cpus(" ".join(options.cpu or ["native" if options.check else "all"]))
-    tasks, unread = _core.plan(ops, variants, options.caches or [], gpus + cpus)
+    tasks, unread = _core.plan(ops, variants, jobs, options.caches or [], gpus + cpus)
     if _is_for_kernel_injection(ops, tasks, options):
         tasks, unread = _core.plan(
-            [*ops, "generation"], variants, options.caches or [], gpus + cpus
+            [*ops, "generation"], variants, jobs, options.caches or [], gpus + cpus
         )
     for problem in unread:
         _core.log_warning(problem)
 
     lacks_gpu = not gpus and means_the_gpus_here(architectures)
-    has_cuda = not all(variant.portable for variant in variants)
+    has_cuda = not all(each.portable for each in variants) or any(job.is_for_gpu for job in jobs)
     if options.check and lacks_gpu and (options.arch or has_cuda or _expects_a_gpu(named, options)):
         raise Error(
             f"the kernels are for a GPU, and none works here: {_core.why_no_local_gpu()}. To check "
@@ -120,11 +120,15 @@ def _check_op_names(names: list[str]) -> None:
         ) from None
 
 
-def _variants_of(libraries: list[str], dtypes: list[str]) -> list[_core.Variant]:
+def _declared_by(
+    libraries: list[str], dtypes: list[str]
+) -> tuple[list[_core.Variant], list[_core.Job]]:
     if dtypes and not libraries:
         raise ValueError("--dtypes is for a library's kernels; name the library with --ops")
-    kernels = [kernel for library in libraries for kernel in kernels_of(library)]
-    return variants_of(kernels, dtype_names(dtypes))
+    declared = [each for library in libraries for each in kernels_of(library)]
+    kernels = [each for each in declared if not isinstance(each, _core.Extension)]
+    jobs = [job for each in declared if isinstance(each, _core.Extension) for job in each.jobs()]
+    return variants_of(kernels, dtype_names(dtypes)), jobs
 
 
 def _is_for_kernel_injection(

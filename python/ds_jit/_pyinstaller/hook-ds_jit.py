@@ -2,7 +2,7 @@
 
 import os
 
-from PyInstaller.utils.hooks import collect_submodules, copy_metadata
+from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
 
 from ds_jit._pyinstaller import nvrtc_binaries, own_binaries
 
@@ -17,3 +17,4 @@ excludedimports = ["torch", "deepspeed", "mpi4py", "setuptools", "tqdm"]
 
 binaries = own_binaries() + nvrtc_binaries()
 datas = copy_metadata("ds-jit")  # It holds the licences of the code in those binaries.
+datas += collect_data_files("ds_jit", subdir="_library")  # Extensions are built against it.

@@ -101,6 +101,12 @@ PATCHES = (
         loss="ZeRO takes ds_jit.optim's classes only with zero_allow_untested_optimizer",
     ),
     Patch(
+        "torch.utils.cpp_extension",
+        "torch_extensions.patch",
+        since=None,
+        loss="torch's cpp_extension.load needs a compiler; call ds_jit.cpp_extension.load instead",
+    ),
+    Patch(
         "accelerate.accelerator",
         "client_optimizers.keep_under_offload",
         since=None,

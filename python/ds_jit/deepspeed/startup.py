@@ -1,5 +1,5 @@
 # `ds-jit enable` copies this text into a .pth file, where it outlives the release that wrote it.
-# So it asks only for `import ds_jit`, and only when something looks for DeepSpeed.
+# So it asks only for `import ds_jit`, and only when something looks for a module that it patches.
 import sys
 
 
@@ -7,7 +7,9 @@ class ImportDsJitFirst:
     failed = False
 
     def find_spec(self, name: str, *_: object) -> object:
-        if name != "deepspeed" or self.failed or "ds_jit" in sys.modules:
+        if name not in ("deepspeed", "torch.utils.cpp_extension"):
+            return None
+        if self.failed or "ds_jit" in sys.modules:
             return None
         from importlib.util import find_spec
 

@@ -28,7 +28,7 @@ def why_deepspeed_cannot_load(builder: Any, accelerator: str) -> str | None:
         return _why_prebuilt_is_refused()
     if builder.name in _NEVER_BUILT:
         return _NEVER_BUILT[builder.name]
-    missing = _missing_host_tools()
+    missing = missing_host_tools()
     if accelerator == "cuda" and _builds_with_nvcc(builder):
         missing += _missing_toolkit()
     missing += _missing_libraries(builder.name)
@@ -40,7 +40,7 @@ def is_hopeless(builder: Any, accelerator: str) -> bool:
     return (
         builder.name in _NEVER_BUILT
         or _is_prebuilt(builder.name, accelerator)
-        or bool(_missing_host_tools())
+        or bool(missing_host_tools())
     )
 
 
@@ -98,7 +98,7 @@ def _has_python_headers() -> bool:
     return Path(sysconfig.get_path("include"), "Python.h").exists()
 
 
-def _missing_host_tools() -> list[str]:
+def missing_host_tools() -> list[str]:
     return _absent(
         {
             "a C++ compiler": _find_compiler("CXX", "cl" if os.name == "nt" else "c++"),

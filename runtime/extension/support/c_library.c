@@ -3,11 +3,13 @@
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
+#include <nl_types.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
 
 #include "intscan.h"
+#include "locale_impl.h"
 #include "pthread_impl.h"
 #include "shgetc.h"
 #include "stdio_impl.h"
@@ -113,7 +115,30 @@ long double fmodl(long double dividend, long double divisor) {
   return dividend;
 }
 
-// There is only the C locale.
+long double fabsl(long double value) { return __builtin_fabsl(value); }
+long double copysignl(long double value, long double sign) {
+  return __builtin_copysignl(value, sign);
+}
+
+// libc++abi asks only for the thread's number.
+long(syscall)(long number, ...) { return __pthread_self()->tid; }
+
+// There are no files but the standard streams, which stay open.
+off_t __lseek(int descriptor, off_t offset, int origin) { return __syscall_ret(-ESPIPE); }
+int __stdio_close(FILE* stream) { return 0; }
+void __stdio_exit_needed(void) {}
+
+// There is only the C locale, which has no message catalogues.
+locale_t newlocale(int parts, const char* name, locale_t base) {
+  return *name == '\0' || strcmp(name, "C") == 0 || strcmp(name, "POSIX") == 0 ? C_LOCALE : NULL;
+}
+void freelocale(locale_t locale) {}
+char* setlocale(int part, const char* name) {
+  return name == NULL || newlocale(part, name, NULL) != NULL ? "C" : NULL;
+}
+nl_catd catopen(const char* name, int flags) { return (nl_catd)-1; }
+char* catgets(nl_catd catalogue, int set, int message, const char* text) { return (char*)text; }
+int catclose(nl_catd catalogue) { return -1; }
 int strcoll_l(const char* a, const char* b, locale_t locale) { return strcmp(a, b); }
 size_t strxfrm_l(char* to, const char* from, size_t room, locale_t locale) {
   const size_t length = strlen(from);

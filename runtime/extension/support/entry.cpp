@@ -170,6 +170,9 @@ int atexit(void (*)()) { return 0; }
 void __assert_fail(const char* condition, const char* file, int line, const char* /*function*/) {
   AT_ERROR(file, ":", line, ": the assertion `", condition, "` failed");
 }
+size_t strftime_l(char*, size_t, const char*, const tm*, locale_t) {
+  AT_ERROR("ds_jit does not support formatting dates in an extension");
+}
 void exit(int status) { AT_ERROR("the extension called exit(", status, ")"); }
 
 }  // extern "C"

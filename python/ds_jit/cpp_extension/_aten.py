@@ -1,0 +1,154 @@
+"""Calls an ATen function with the arguments of a C++ call.
+
+C++ gives every argument by position, with the outputs first and four of them folded into one
+TensorOptions. The types of the arguments choose the overload, as they would for a C++ compiler.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+
+from ds_jit.cpp_extension._enums import keywords_of
+
+Function = Callable[..., Any]
+
+_FOLDED = ["dtype", "layout", "device", "pin_memory"]
+_OPTIONS = "TensorOptions"
+_EMPTY_BRACES = tuple  # What `{}` arrives as.
+
+# For each type of a schema, the types that fit it, from the best to the worst.
+_FITS: dict[str, tuple[type, ...]] = {
+    "Tensor": (torch.Tensor,),
+    "int": (int, bool),
+    "float": (float, int),
+    "number": (complex, float, int, bool),  # A Scalar, which is worse than int for an int.
+    "bool": (bool, int),
+    "str": (str,),
+    "ScalarType": (torch.dtype,),
+    "Layout": (torch.layout,),
+    "MemoryFormat": (torch.memory_format,),
+    "Device": (torch.device, str),
+    "List[int]": (list, _EMPTY_BRACES, int),
+    "List": (list, _EMPTY_BRACES),
+    _OPTIONS: (bytes, torch.dtype, torch.device, torch.layout, _EMPTY_BRACES),
+}
+
+# Their bindings take a third of the time of torch.ops, and have the schemas' arguments.
+_FACTORIES = {"empty", "empty_like", "ones", "ones_like", "zeros", "zeros_like"}
+
+
+class _Parameter(NamedTuple):
+    name: str
+    type: str
+    is_optional: bool
+    has_default: bool
+    is_keyword: bool
+
+    def misfit(self, given: type) -> int | None:
+        """0 for the best fit, and None if an argument of that type does not fit at all."""
+        if self.is_optional and given in (type(None), _EMPTY_BRACES):
+            return 0
+        fits = _FITS.get(self.type) or _FITS.get(self.type.partition("[")[0], ())
+        given = torch.Tensor if issubclass(given, torch.Tensor) else given
+        return fits.index(given) if given in fits else None
+
+
+def forwarder(name: str) -> Function:
+    plans: dict[tuple[type, ...], Function] = {}
+
+    def forward(*arguments: Any) -> Any:
+        types = tuple(map(type, arguments))
+        plan = plans.get(types) or plans.setdefault(types, _plan(name, types))
+        return plan(arguments)
+
+    return forward
+
+
+def overloads_of(name: str) -> list[Any]:
+    """Those that C++ has under this name. TorchScript's own have no kernel."""
+    packet = getattr(torch.ops.aten, name.removesuffix("_out"), None)
+    overloads = [getattr(packet, each) for each in packet.overloads()] if packet else []
+    return [
+        overload
+        for overload in overloads
+        if torch._C._dispatch_has_kernel(overload.name())
+        and any(map(_is_output, overload._schema.arguments)) == name.endswith("_out")
+    ]
+
+
+def _is_output(argument: Any) -> bool:
+    return bool(argument.kwarg_only and argument.alias_info and argument.alias_info.is_write)
+
+
+def _parameters_of(overload: Any) -> list[_Parameter]:
+    arguments = sorted(overload._schema.arguments, key=lambda each: not _is_output(each))
+    parameters = []
+    for each in arguments:
+        is_optional = isinstance(each.real_type, torch.OptionalType)
+        text = str(each.real_type.getElementType() if is_optional else each.real_type)
+        text = text.replace("SymInt", "int")
+        parameters.append(
+            _Parameter(each.name, text, is_optional, each.has_default_value(), each.kwarg_only)
+        )
+    names = [each.name for each in parameters]
+    for first in range(len(names)):
+        if names[first : first + len(_FOLDED)] == _FOLDED:
+            parameters[first : first + len(_FOLDED)] = [_Parameter("", _OPTIONS, False, True, True)]
+    return parameters
+
+
+def _plan(name: str, types: tuple[type, ...]) -> Function:
+    candidates = []
+    for overload in overloads_of(name):
+        parameters = _parameters_of(overload)
+        misfits = [each.misfit(given) for each, given in zip(parameters, types, strict=False)]
+        is_complete = all(each.has_default for each in parameters[len(types) :])
+        if is_complete and len(types) <= len(parameters) and None not in misfits:
+            candidates.append((sum(filter(None, misfits)), overload, parameters))
+    if not candidates:
+        given = ", ".join(each.__name__ for each in types)
+        raise TypeError(f"torch {torch.__version__} has no at::{name} that takes ({given})")
+    _, overload, parameters = min(candidates, key=lambda each: each[0])
+    function = getattr(torch._C._VariableFunctions, name) if name in _FACTORIES else overload
+    return _caller(function, parameters[: len(types)], types, name in _FACTORIES)
+
+
+def _caller(
+    function: Function, parameters: list[_Parameter], types: tuple[type, ...], is_factory: bool
+) -> Function:
+    pairs = list(zip(parameters, types, strict=True))
+    needs_fitting = any(map(_needs_fitting, parameters, types))
+    if not needs_fitting and not any(each.is_keyword for each in parameters):
+        return lambda arguments: function(*arguments)
+    if not needs_fitting and is_factory and [each.type for each in parameters[1:]] == [_OPTIONS]:
+        return lambda arguments: function(arguments[0], **keywords_of(arguments[1]))
+
+    def call(arguments: tuple[Any, ...]) -> Any:
+        positional, keywords = [], {}
+        for (parameter, given), argument in zip(pairs, arguments, strict=True):
+            value = _fitted(parameter, argument) if _needs_fitting(parameter, given) else argument
+            if parameter.type == _OPTIONS:
+                keywords.update(keywords_of(value) if value else {})
+            elif parameter.is_keyword:
+                keywords[parameter.name] = value
+            else:
+                positional.append(value)
+        requires_grad = keywords.pop("requires_grad", False)
+        result = function(*positional, **keywords)
+        return result.requires_grad_() if requires_grad else result
+
+    return call
+
+
+def _needs_fitting(parameter: _Parameter, given: type) -> bool:
+    is_converted = (parameter.type, given) in (("List[int]", int), ("bool", int), ("int", bool))
+    return is_converted or given is _EMPTY_BRACES
+
+
+def _fitted(parameter: _Parameter, argument: Any) -> Any:
+    if isinstance(argument, _EMPTY_BRACES):
+        return None if parameter.is_optional else []
+    if parameter.type == "List[int]":
+        return [argument]
+    return bool(argument) if parameter.type == "bool" else int(argument)

@@ -1,0 +1,76 @@
+"""Compiles and links an extension's units, and makes its module."""
+
+import os
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+
+from ds_jit import _core
+from ds_jit._errors import CompileError
+from ds_jit._libraries import EXTENSION_ATTRIBUTE
+from ds_jit.cpp_extension._flags import Flags
+from ds_jit.cpp_extension._sources import SourceFile
+
+# As with an import, the same sources give the same module, and their constructors run once.
+_modules: dict[tuple[str | bool, ...], ModuleType] = {}
+_starting = threading.RLock()
+
+
+def refuse_unsupported(*, sycl: bool, standalone: bool) -> None:
+    if sycl or standalone:
+        what = "SYCL sources" if sycl else "a standalone program"
+        raise CompileError(f"ds_jit cannot build {what}; install a compiler so that torch can")
+
+
+def build(name: str, files: list[SourceFile], flags: Flags, is_python_module: bool) -> ModuleType:
+    if not files:
+        raise ValueError("sources is empty; give the extension's .cpp and .cu files")
+    import torch  # noqa: F401  Its version is a part of the key.
+
+    units = [file.unit(flags) for file in files]
+    key = (is_python_module, *(job.key() for unit in units for job in unit.identifying_jobs()))
+    if key not in _modules:
+        _fetch(units)
+    with _starting:
+        if key not in _modules:
+            _modules[key] = _start(name, _core.Extension(units), is_python_module)
+    if is_python_module and _is_free_to_import(name):
+        sys.modules[name] = _modules[key]
+    return _modules[key]
+
+
+def _fetch(units: list[_core.ExtensionUnit]) -> None:
+    # This thread takes the last unit, so that it can be interrupted.
+    jobs = int(os.environ.get("MAX_JOBS", "").strip() or os.cpu_count() or 1)
+    pool = ThreadPoolExecutor(max(jobs - 1, 1))
+    try:
+        others = [pool.submit(unit.fetch) for unit in units[:-1]]
+        units[-1].fetch()
+        for other in others:
+            other.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _start(name: str, extension: _core.Extension, is_python_module: bool) -> ModuleType:
+    if is_python_module and not extension.defines_a_module():
+        raise CompileError(
+            f"no source of {name} has a PYBIND11_MODULE; add one, or pass is_python_module=False"
+        )
+    module = ModuleType(name)
+    module.__spec__ = ModuleSpec(name, None)
+    setattr(module, EXTENSION_ATTRIBUTE, extension)
+    extension.start()
+    if is_python_module:
+        extension.fill_module(module)
+    return module
+
+
+def _is_free_to_import(name: str) -> bool:
+    """Whether the name would hide no other module."""
+    if name in sys.modules:
+        return hasattr(sys.modules[name], EXTENSION_ATTRIBUTE)
+    found = PathFinder.find_spec(name)
+    return found is None or found.origin is None  # A folder of sources may have that name.

@@ -1,0 +1,161 @@
+"""Translates the flags that a project gives GCC, MSVC, nvcc and the linker."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+
+from ds_jit._errors import CompileError
+
+# torch passes these to nvcc.
+_CUDA_MACROS = ["HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS"]
+
+# Their value may be the next word.
+_TAKES_A_VALUE = re.compile(
+    r"[-/][DUI]|-isystem|-include|-X\w+|-gencode|-arch|-code|-ccbin|-t|-std|-x|--?maxrregcount"
+    r"|--?diag[-_]suppress|--(define-macro|include-path|compiler-options|ptxas-options|std|threads"
+    r"|generate-code|gpu-architecture|gpu-code|compiler-bindir|ftz|fmad|prec-div|prec-sqrt)"
+)
+_MACRO = re.compile(r"(?:[-/]([DU])|--define-macro)=?(.+)")
+_FOLDER = re.compile(r"(?:[-/]I|-isystem|--include-path)=?(.+)")
+_STANDARD = re.compile(r"(?:--?std=|[-/]std:)(?:c|gnu)\+\+(\w+)")
+_FOR_THE_HOST_COMPILER = re.compile(r"(?:-Xcompiler|--compiler-options)=(.*)")
+_FOR_PTXAS = re.compile(r"(?:-Xptxas|--ptxas-options)=(.*)")
+_FOR_NVRTC = re.compile(
+    r"--?(use_fast_math|extra-device-vectorization|restrict"
+    r"|(?:ftz|fmad|prec-div|prec-sqrt|maxrregcount)=\w+)"
+)
+_CPU_FEATURE = re.compile(r"-m(?:no-)?(?:sse|ssse|avx|amx|bmi|fma|f16c|popcnt|lzcnt)[\w.-]*")
+_FOR_CLANG = {
+    "-O3": "-O3",
+    "-Ofast": "-O3",
+    "-fwrapv": "-fwrapv",
+    "-funsigned-char": "-fno-signed-char",
+}
+
+# They concern warnings, debugging, speed, or targets, which ds_jit chooses itself.
+_WITHOUT_EFFECT = re.compile(
+    r"""-W.* | -w | -g\w* | -G | -O\w? | -pipe | -pthread | -m(arch|tune)=.* | -m64 | -pedantic
+      | -f(no-)?(PI[CE]|pi[ce]|openmp.*|visibility.*|diagnostics.*|fast-math|unroll.*|tree-.*|lto.*
+          |permissive|strict-aliasing|exceptions|rtti|omit-frame-pointer|math-errno|trapping-math
+          |finite-math-only|unsafe-math.*|fp-contract=.*|signed-char|stack-protector.*|inline.*
+          |(function|data)-sections|sized-deallocation|template-depth.*|max-errors=.*)
+      | [-/](O[12xdit]+|Ob\d|EH\w+|M[DT]d?|W\w+|w[de]\d+|Z[i7]|Zc:.*|G[LRSy]-?|FS|MP\d*|openmp.*
+          |permissive-?|bigobj|utf-8|nologo|arch:.*|fp:.*|d2.*)
+      | (-gencode|-arch|-code|-ccbin|-t|-x|-Xcudafe|-Xfatbin|-Xpreprocessor)=.*
+      | --(generate-code|gpu-architecture|gpu-code|compiler-bindir|threads|split-compile)=.*
+      | --?(expt-.*|extended-lambda|allow-unsupported-compiler|lineinfo|generate-line-info
+          |res-usage|resource-usage|diag[-_]suppress=.*|use-local-env|keep|verbose|rdc=false
+          |forward-unknown.*|disable-warnings|compress-mode=.*)""",
+    re.VERBOSE,
+)
+_LIBRARY = re.compile(r"-l(.+)|(?:.*[/\\])?(.+)\.lib")
+_PROVIDED_LIBRARY = re.compile(r"cu(da|dart|blas|blasLt|rand)|torch\w*|c10\w*|[mc]|dl|rt|pthread|g?omp|stdc\+\+")
+_LINKER_OPTION = re.compile(r"-L.*|-Wl,.*|[-/](?i:LIBPATH:.*|DEBUG|LTCG)|-shared")
+
+# A folder that has one of these holds the real headers that ds_jit stands in for.
+_REPLACED_HEADERS = ("ATen/ATen.h", "torch/torch.h", "cuda_runtime.h", "Python.h", "pybind11/cast.h")
+
+
+class Options:
+    """What one compiler's flags ask for."""
+
+    def __init__(self, argument: str, flags: Sequence[str]) -> None:
+        self.host: list[str] = []
+        self.device: list[str] = []
+        self.folders: list[str] = []
+        self.forced_includes: list[str] = []
+        self._argument = argument
+        for flag in _joined_with_values(flags):
+            self._add(flag)
+
+    def add_folder(self, folder: str | os.PathLike[str]) -> None:
+        """A compiler passes over a folder that is not there."""
+        path = os.path.abspath(folder)
+        is_replaced = any(os.path.exists(os.path.join(path, name)) for name in _REPLACED_HEADERS)
+        if os.path.isdir(path) and not is_replaced and path not in self.folders:
+            self.folders.append(path)
+
+    def _add(self, flag: str) -> None:
+        if match := _MACRO.fullmatch(flag):
+            self._add_to_both(f"-{match[1] or 'D'}{match[2]}")
+        elif match := _FOLDER.fullmatch(flag):
+            self.add_folder(match[1])
+        elif flag.startswith("-include="):
+            self.forced_includes.append(flag.partition("=")[2])
+        elif match := _STANDARD.fullmatch(flag):
+            # ds_jit's headers need C++17, and NVRTC knows nothing after C++20.
+            is_older = match[1] in ("98", "03", "0x", "11", "1y", "14", "1z", "17")
+            self._add_to_both("-std=c++17" if is_older else "-std=c++20")
+        elif match := _FOR_THE_HOST_COMPILER.fullmatch(flag):
+            for each in re.findall(r"[^,\s\"']+", match[1]):
+                self._add(each)
+        elif match := _FOR_PTXAS.fullmatch(flag):
+            words = re.findall(r"[^,\s\"']+", match[1])
+            self.device += [f"--ptxas-options={word}" for word in words if word != "-v"]
+        elif match := _FOR_NVRTC.fullmatch(flag):
+            self.device.append(f"--{match[1]}")
+        elif flag in _FOR_CLANG or _CPU_FEATURE.fullmatch(flag):
+            self.host.append(_FOR_CLANG.get(flag, flag))
+        elif not _WITHOUT_EFFECT.fullmatch(flag):
+            _check_linker_flag(self._argument, flag)
+
+    def _add_to_both(self, option: str) -> None:
+        self.host.append(option)
+        self.device.append(option)
+
+
+class Flags:
+    def __init__(
+        self,
+        name: str,
+        cxx: Sequence[str] | None,
+        cuda: Sequence[str] | None,
+        linker: Sequence[str] | None,
+        folders: Sequence[str | os.PathLike[str]] | None,
+    ) -> None:
+        if not re.fullmatch(r"[\w.-]+", name):
+            raise ValueError(f"name: {name!r} is not the name of a module")
+        common = [f"-DTORCH_EXTENSION_NAME={name}", "-DTORCH_API_INCLUDE_EXTENSION_H"]
+        no_conversions = [f"-D__CUDA_NO_{macro}__" for macro in _CUDA_MACROS]
+        self.cxx = Options("extra_cflags", [*common, *_words("extra_cflags", cxx)])
+        self.cuda = Options(
+            "extra_cuda_cflags", [*common, *no_conversions, *_words("extra_cuda_cflags", cuda)]
+        )
+        for folder in _listed("extra_include_paths", folders):
+            self.cxx.add_folder(folder)
+            self.cuda.add_folder(folder)
+        for flag in _words("extra_ldflags", linker):
+            if not _WITHOUT_EFFECT.fullmatch(flag):
+                _check_linker_flag("extra_ldflags", flag)
+
+
+def _listed(argument: str, items: Sequence[str | os.PathLike[str]] | None) -> list[str]:
+    if isinstance(items, str):
+        raise TypeError(f"{argument} is a string; give a list of strings")
+    return [os.fspath(item) for item in items or []]
+
+
+def _words(argument: str, flags: Sequence[str] | None) -> list[str]:
+    """torch writes the flags into a command line, so one string may hold several."""
+    escape = "\\\\" if os.name == "nt" else "\\"  # Only a Unix shell removes backslashes.
+    return shlex.split(" ".join(_listed(argument, flags)).replace("\\", escape))
+
+
+def _joined_with_values(words: Sequence[str]) -> Iterator[str]:
+    remaining = iter(words)
+    for word in remaining:
+        yield f"{word}={next(remaining, '')}" if _TAKES_A_VALUE.fullmatch(word) else word
+
+
+def _check_linker_flag(argument: str, flag: str) -> None:
+    library = _LIBRARY.fullmatch(flag)
+    if _LINKER_OPTION.fullmatch(flag) or (
+        library and _PROVIDED_LIBRARY.fullmatch(library[1] or library[2])
+    ):
+        return
+    problem = "cannot link the library" if library else "does not support"
+    raise CompileError(
+        f"{argument}: ds_jit {problem} {flag}; leave it out, or install a C++ compiler (and the "
+        "CUDA toolkit, for a .cu file) so that torch can build the extension"
+    )

@@ -1,0 +1,61 @@
+"""Everything that an extension's support library, or the bindings behind it, ask Python for."""
+
+# ruff: noqa: F401
+from importlib import import_module
+from warnings import warn
+
+import torch
+from torch import device, get_default_dtype, get_num_threads, is_grad_enabled, set_grad_enabled
+from torch.cuda import current_blas_handle, set_stream
+from torch.cuda import device_count as gpu_count
+
+from ds_jit.cpp_extension._aten import forwarder
+from ds_jit.cpp_extension._bindings import (
+    add_enum,
+    add_submodule,
+    define_operator,
+    describe_mismatch,
+    implement_operator,
+    is_builtin,
+    items_of,
+    make_builtin,
+    member_of_enum,
+    number_in_enum,
+    open_library,
+    read_part,
+    write_part,
+)
+from ds_jit.cpp_extension._enums import (
+    DTYPES,
+    LAYOUTS,
+    MEMORY_FORMATS,
+    device_of,
+    numbers_of_device,
+)
+from ds_jit.cpp_extension._tensors import (
+    facts_of,
+    from_blob,
+    index,
+    index_put,
+    suggest_memory_format,
+    tensor,
+)
+
+
+def describe_gpu(gpu: int) -> tuple[str, int]:
+    properties = torch.cuda.get_device_properties(gpu)
+    return properties.name, properties.total_memory
+
+
+def stream_from_pool(high_priority: bool, gpu: int) -> int:
+    """torch never destroys the streams of its pool."""
+    return int(torch.cuda.Stream(gpu, priority=-1 if high_priority else 0).cuda_stream)  # type: ignore[no-untyped-call]
+
+
+def exchange_stream(handle: int, gpu: int) -> torch.cuda.Stream:
+    before = torch.cuda.current_stream(gpu)
+    if handle != before.cuda_stream:
+        set_stream(
+            torch.cuda.ExternalStream(handle, gpu) if handle else torch.cuda.default_stream(gpu)  # type: ignore[no-untyped-call]
+        )
+    return before
