@@ -167,6 +167,7 @@ class Parser {
     while (token(at) != ";") {
       const Token& now = token(at);
       size_t next = past_brackets(at);
+      found.is_pointer = found.is_pointer || now == "*";
       if (takes_an_operand(now) && token(next) == "(") {
         next = past_brackets(next);
       } else if (now == "operator" && !is_alias()) {

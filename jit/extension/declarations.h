@@ -27,6 +27,7 @@ struct Declaration {
   bool is_specialization = false;
   bool is_instantiation = false;
   bool is_operator = false;
+  bool is_pointer = false;
   bool is_defaulted = false;  // Or deleted.
 
   std::vector<Declaration> members;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
 
 #include "base/format.h"
 #include "base/text.h"
@@ -33,6 +34,31 @@ std::string spelling_of(const Tokens& tokens, size_t at) {
   return token == "long" && !is_beside("long") && !is_beside("double") ? "long long" : text;
 }
 
+// NVRTC heeds an attribute after `struct`, and not one after the closing brace.
+void move_attributes_forward(Tokens& tokens) {
+  std::vector<size_t> heads;  // For each open brace, what follows its class's keyword, or 0.
+  size_t head = 0;
+  for (size_t at = 0; at < tokens.size(); ++at) {
+    const Token& token = tokens[at];
+    if (token == "struct" || token == "union" || token == "class") head = at + 1;
+    if (token == ";") head = 0;
+    if (token == "{") heads.push_back(std::exchange(head, 0));
+    if (token != "}" || heads.empty()) continue;
+    const size_t name = heads.back();
+    heads.pop_back();
+    while (name != 0 && at + 2 < tokens.size() && tokens[at + 1] == "__attribute__") {
+      size_t end = at + 2;
+      for (int depth = 0; end < tokens.size() && (end == at + 2 || depth > 0); ++end) {
+        depth += tokens[end] == "(" ? 1 : tokens[end] == ")" ? -1 : 0;
+      }
+      const auto place = [&](size_t index) { return tokens.begin() + static_cast<ptrdiff_t>(index); };
+      tokens[at + 1].follows_blank = true;
+      std::rotate(place(name), place(at + 1), place(end));
+      at = end - 1;
+    }
+  }
+}
+
 // Each token is on the line that it came from.
 std::string text_of(const Tokens& tokens) {
   std::string text;
@@ -47,7 +73,7 @@ std::string text_of(const Tokens& tokens) {
       text += '\n';
     } else if (!is_near || token.line != previous->line) {
       text += format_text("\n#line {} {}\n", token.line, token.file);
-    } else if (token.follows_blank) {
+    } else if (token.follows_blank || (token.is_word() && previous->is_word())) {
       text += ' ';
     }
     text += spelling_of(tokens, at);
@@ -130,6 +156,7 @@ std::string device_program(const Job& job, std::string_view preprocessed) {
               : format_text("constexpr auto {} = &::{};\n", kEntryName, name.qualified);
 
   Tokens tokens = half.tokens;
+  move_attributes_forward(tokens);
   std::ranges::copy(tokenize(glue), std::back_inserter(tokens));
   return format_text("{}#include <ds_jit/extension/device.h>\n{}\n", headers_for(tokens),
                      text_of(tokens));

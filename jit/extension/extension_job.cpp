@@ -1,5 +1,6 @@
 #include "jit/extension/extension_job.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -73,33 +74,9 @@ std::string users_text(const Source& source) {
   return format_text("#line 1 {}\n{}\n\n", string_literal(source.name), source.text);
 }
 
-}  // namespace
-
-Job host_job(Source source, Language language) {
-  return extension_job(Backend::kCpu, std::move(source), "host code",
-                       language == Language::kCuda ? "CUDA" : "C++");
-}
-
-Job kernel_job(Source source, std::string kernel, const std::vector<std::string>& variables) {
-  return extension_job(Backend::kCuda, std::move(source), std::move(kernel),
-                       "CUDA\n" + join(variables, "\n"));
-}
-
-Job with_current_headers(Job job) {
-  std::erase_if(job.source.headers, [](auto& file) { return file.first.starts_with("ds_jit/"); });
-  job.source.headers.merge(extension_headers(job.backend));
-  return job;
-}
-
-std::vector<std::string> variables_of(const Job& job) {
-  std::vector<std::string> lines = split(job.glue, "\n");
-  lines.erase(lines.begin());
-  return lines;
-}
-
-Binary compile_host_code(const Job& job, const Target& target, const Clang& clang) {
+Binary compile_host_code_as(const char* standard, const Job& job, const Target& target, const Clang& clang) {
   const Files files = files_for(job.source, stand_ins_for_host(job.source));
-  std::vector<std::string> options{"-target-cpu", target.name()};
+  std::vector<std::string> options{standard, "-target-cpu", target.name()};
   for (std::string option : job.source.options) {
     if (option.starts_with("-m")) {  // As in -mavx2.
       options.emplace_back("-target-feature");
@@ -134,6 +111,42 @@ Binary compile_host_code(const Job& job, const Target& target, const Clang& clan
     fail_to_compile(job, target, error.what());
   }
   return binary;
+}
+
+}  // namespace
+
+Job host_job(Source source, Language language) {
+  return extension_job(Backend::kCpu, std::move(source), "host code",
+                       language == Language::kCuda ? "CUDA" : "C++");
+}
+
+Job kernel_job(Source source, std::string kernel, const std::vector<std::string>& variables) {
+  return extension_job(Backend::kCuda, std::move(source), std::move(kernel),
+                       "CUDA\n" + join(variables, "\n"));
+}
+
+Job with_current_headers(Job job) {
+  std::erase_if(job.source.headers, [](auto& file) { return file.first.starts_with("ds_jit/"); });
+  job.source.headers.merge(extension_headers(job.backend));
+  return job;
+}
+
+std::vector<std::string> variables_of(const Job& job) {
+  std::vector<std::string> lines = split(job.glue, "\n");
+  lines.erase(lines.begin());
+  return lines;
+}
+
+// torch asks for C++20, which few sources need, and in which libc++ takes twice as long to parse.
+Binary compile_host_code(const Job& job, const Target& target, const Clang& clang) {
+  const auto is_standard = [](const std::string& option) { return option.starts_with("-std="); };
+  try {
+    return compile_host_code_as("-std=c++17", job, target, clang);
+  } catch (const CompileError& error) {
+    const bool is_about_the_text = contains(error.what(), " generated");  // "2 errors generated."
+    if (!is_about_the_text || std::ranges::any_of(job.source.options, is_standard)) throw;
+  }
+  return compile_host_code_as("-std=c++20", job, target, clang);
 }
 
 std::string preprocess_for_device(const Job& job, const Target& target, const Clang& clang) {

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <functional>
-#include <map>
 #include <set>
-#include <span>
 #include <unordered_map>
 #include <utility>
 
@@ -22,6 +20,13 @@ bool is_kernel(const Declaration& each) { return each.has("__global__"); }
 bool is_constant(const Declaration& each) { return each.has("constexpr") || each.has("consteval"); }
 bool is_on_device(const Declaration& each) {
   return each.has("__device__") || each.has("__constant__") || each.has("__shared__");
+}
+
+bool may_be_written(const Declaration& variable) {
+  // In `const float* p`, only what is pointed to is constant.
+  const bool is_fixed = is_constant(variable) || (variable.has("const") && !variable.is_pointer);
+  return variable.has("__device__") && !variable.has("__constant__") &&
+         !variable.has("__shared__") && !is_fixed;
 }
 
 // Which tokens one half keeps.
@@ -112,8 +117,7 @@ Need need_on_host(const Declaration& each) {
   if (each.kind == kType || is_constant(each)) return Need::kIfNamed;
   if (each.kind == kVariable) {
     // Kernels share a __device__ variable through the host, so it must be registered.
-    const bool is_fixed = each.has("const") || each.has("__constant__");
-    return is_on_device(each) && is_fixed ? Need::kIfNamed : Need::kAlways;
+    return is_on_device(each) && !may_be_written(each) ? Need::kIfNamed : Need::kAlways;
   }
   if (is_kernel(each)) return each.is_template ? Need::kIfNamed : Need::kAlways;
   const bool is_local =
@@ -137,15 +141,62 @@ Need need_on_device(const Declaration& each) {
   }
 }
 
+[[noreturn]] void refuse_at(const Token& token, std::string_view what, std::string_view remedy) {
+  fail<CompileError>("{}:{}: error: ds_jit does not support {}; {}",
+                     token.file.substr(1, token.file.size() - 2), token.line, what, remedy);
+}
+
 void refuse_device_lambdas(const Selection& host) {
-  for (size_t at = 1; at < host.tokens.size(); ++at) {
+  for (size_t at = 2; at < host.tokens.size(); ++at) {
     const Token& token = host.tokens[at];
     const bool follows_captures = host.tokens[at - 1] == "]" && host.tokens[at - 2] != "]";
     if (host.is_kept[at] && follows_captures && (token == "__device__" || token == "__host__")) {
-      fail<CompileError>(
-          "{}:{}: error: ds_jit does not support a __device__ lambda in host code; make it a "
-          "struct with a __device__ operator()",
-          token.file.substr(1, token.file.size() - 2), token.line);
+      refuse_at(token, "a __device__ lambda in host code",
+                "make it a struct with a __device__ operator()");
+    }
+  }
+}
+
+// The host cannot name these, so each kernel would silently have a copy of its own.
+void refuse_unshared_variables(const Tokens& tokens, const Declaration& each) {
+  constexpr std::string_view kRemedy = "make it a plain __device__ variable outside any function";
+  if (each.kind == kVariable && each.is_template && may_be_written(each)) {
+    refuse_at(tokens[each.begin], "a template of __device__ variables", kRemedy);
+  }
+  for (const Declaration& member : each.members) refuse_unshared_variables(tokens, member);
+  if (each.body == 0 || !is_only_on_device(each)) return;
+  for (size_t at = each.body; at < each.end; ++at) {
+    if (tokens[at] != "static") continue;
+    size_t last = tokens[at - 1].is_word() ? at - 1 : at;
+    const auto ends_it = {"const", "constexpr", "__shared__", "(", "=", ";"};
+    while (last + 1 < each.end && std::ranges::count(ends_it, tokens[last].text) == 0) ++last;
+    if (tokens[last] == "=" || tokens[last] == ";") {
+      refuse_at(tokens[at], "a static variable in a __device__ function", kRemedy);
+    }
+  }
+}
+
+// To Clang, a function that is left is the host's.
+std::string_view spelling_on_host(const Token& token) {
+  if (token == "__global__") return "__attribute__((global))";
+  if (token == "__forceinline__") return "inline";
+  const auto marks = {"__device__", "__host__", "__constant__", "__noinline__"};
+  return std::ranges::count(marks, token.text) > 0 ? "" : token.text;
+}
+
+// Clang registers a variable that it emits, unless that is inline.
+void mark_variable(const Tokens& tokens, const Declaration& variable,
+                   std::vector<std::string>& texts) {
+  const std::string attribute =
+      format_text(" __attribute__(({}{})) ", variable.has("__constant__") ? "constant" : "device",
+                  may_be_written(variable) ? ", used" : "");
+  for (size_t at = variable.begin; at < variable.end && tokens[at] != "="; ++at) {
+    if (tokens[at] == "inline") texts[at].clear();
+    if (tokens[at] == "{" || tokens[at] == "__device__" || tokens[at] == "__constant__") {
+      // After a class's body it would be the class's attribute.
+      texts[tokens[at] == "{" ? variable.begin : at].insert(0, attribute);
+      if (tokens[at + 1] == "inline") texts[at + 1].clear();
+      return;
     }
   }
 }
@@ -157,21 +208,12 @@ std::string host_half(std::string_view preprocessed) {
   host.drop_methods(host.declarations, [](const Declaration& method) {
     return is_only_on_device(method) && !is_constant(method);
   });
-  // To Clang, a function that is left is the host's.
-  std::vector<std::string_view> texts;
-  for (const Token& token : host.tokens) {
-    texts.push_back(token == "__global__"                            ? "__attribute__((global))"
-                    : token == "__forceinline__"                     ? "inline"
-                    : token == "__device__" || token == "__host__" || token == "__noinline__" ? ""
-                                                                     : token.text);
-  }
+  std::vector<std::string> texts;
+  for (const Token& token : host.tokens) texts.emplace_back(spelling_on_host(token));
   for (const Declaration& each : host.declarations) {
+    refuse_unshared_variables(host.tokens, each);
     if (is_kernel(each) && each.body != 0) host.drop(each.body + 1, each.end - 1);
-    if (each.kind != kVariable) continue;
-    for (size_t at = each.begin; at < each.end; ++at) {
-      if (host.tokens[at] == "__device__") texts[at] = "__attribute__((device))";
-      if (host.tokens[at] == "__constant__") texts[at] = "__attribute__((constant))";
-    }
+    if (each.kind == kVariable && is_on_device(each)) mark_variable(host.tokens, each, texts);
   }
   host.prune(need_on_host);
   refuse_device_lambdas(host);

@@ -88,6 +88,11 @@ int report(const Module& function, stand_in::Launch launch) {
 // NOLINTBEGIN(readability-identifier-naming): these are the driver's names.
 extern "C" {
 
+// For tests in Python.
+void stand_in_report_launches_to(void (*on_launch)(const stand_in::Launch&, void*)) {
+  state().on_launch = on_launch;
+}
+
 int cuInit(unsigned /*flags*/) {
   const std::scoped_lock lock(mutex);
   ++state().inits;

@@ -27,9 +27,21 @@ using ushort = unsigned short;
 using ulong = ds_jit_uint64;
 
 #ifndef INFINITY
-#define INFINITY __builtin_huge_valf()
-#define NAN __int_as_float(0x7fffffff)
+#define INFINITY (::ds_jit::detail::float_from(0x7f800000U))
+#define NAN (::ds_jit::detail::float_from(0x7fc00000U))
 #endif
+
+// GCC's spellings, which nvcc knows and NVRTC does not.
+#define __asm__ asm
+#define __volatile__ volatile
+#define __typeof__ decltype
+
+#ifndef offsetof
+#define offsetof(Type, member) static_cast<size_t>(__INTADDR__(&static_cast<Type*>(0)->member))
+#endif
+
+// An attribute that NVRTC drops could give a type another layout than it has on the host.
+#pragma nv_diag_error 1866
 
 #include <ds_jit/extension/accessors.h>
 #include <ds_jit/extension/device_atomics.h>

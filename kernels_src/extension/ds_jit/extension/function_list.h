@@ -29,7 +29,7 @@
 // Each is at::NAME and a method.
 #define DS_JIT_DETAIL_ATEN_PLAIN(f)                                                               \
   f(alias) f(argsort) f(as_strided) f(bernoulli) f(bincount) f(broadcast_to) f(cdist)             \
-  f(cholesky) f(clone) f(conj) f(constant_pad_nd) f(cosine_similarity) f(count_nonzero) f(det)    \
+  f(clone) f(conj) f(constant_pad_nd) f(cosine_similarity) f(count_nonzero) f(det)    \
   f(detach) f(diag_embed) f(diagonal) f(diff) f(dropout) f(embedding) f(empty_like) f(expand)     \
   f(expand_as) f(flatten) f(flip) f(full_like) f(glu) f(grid_sampler) f(im2col) f(imag)           \
   f(isclose) f(isfinite) f(isinf) f(isnan) f(linalg_vector_norm) f(linear) f(log_sigmoid)         \
@@ -39,7 +39,8 @@
   f(select) f(slice) f(squeeze) f(t) f(take_along_dim) f(tensordot) f(tile) f(to) f(trace)        \
   f(transpose) f(type_as) f(unflatten) f(unfold) f(unsqueeze) f(view) f(view_as)                  \
   f(view_as_complex) f(view_as_real) f(zeros_like) f(adaptive_avg_pool2d) f(gelu_backward)        \
-  f(silu_backward) f(sigmoid_backward) f(tanh_backward) f(threshold_backward)
+  f(silu_backward) f(sigmoid_backward) f(tanh_backward) f(threshold_backward)        \
+  f(__and__) f(__or__) f(__xor__) f(__lshift__) f(__rshift__)
 
 // Methods that change the tensor.
 #define DS_JIT_DETAIL_ATEN_MUTATORS(f)                                                            \

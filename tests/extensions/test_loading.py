@@ -1,0 +1,213 @@
+"""Loading an extension: its arguments, what is refused, the cache, prewarming and torch's loaders."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+import ds_jit
+from ds_jit import cpp_extension
+from ds_jit.cpp_extension import _aten
+from ds_jit.cpp_extension._flags import Flags
+from support import CHECKOUT, cli, printed_json, python, without_toolchain
+
+DOUBLED = "torch::Tensor doubled(torch::Tensor x) { return x * 2; }"
+PACKAGE = """
+from torch.utils.cpp_extension import load
+import os
+here = os.path.dirname(__file__)
+op = load("twice", [f"{here}/op.cpp", f"{here}/op.cu"], extra_include_paths=[f"{here}/include"])
+"""
+FILES = {
+    "op.cpp": """#include <torch/extension.h>
+        #include <factor.h>
+        PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
+          m.def("twice", [](at::Tensor x) { return x * FACTOR; });
+        }""",
+    "op.cu": """#include <factor.h>
+        template <class T> __global__ void scale(T* x) { *x *= FACTOR; }
+        void launch(float* x, double* y) { scale<<<1, 1>>>(x); scale<<<1, 1>>>(y); }""",
+    "include/factor.h": "#define FACTOR 2",
+    "__init__.py": "import ds_jit\n" + PACKAGE,
+}
+USE = """
+import json, torch, ds_jit, project, twice
+assert twice is project.op
+print(json.dumps({"result": twice.twice(torch.ones(1)).item(), **ds_jit.stats()}))"""
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+@pytest.mark.linux
+def test_a_project_runs_with_no_toolchain_and_then_from_a_pack(tmp_path, cache):
+    write(tmp_path / "first/project", FILES)
+    hidden = {"under": without_toolchain(), "env": {"PYTHONPATH": tmp_path / "first"}}
+    first = printed_json(python(USE, **hidden))
+    assert (first["result"], first["compiled"]) == (2, 2)
+
+    pack = tmp_path / "pack.db"
+    targets = ["--arch", "8.0", "--cpu", "native", "--output", pack]
+    cli("prewarm", "--ops", "project:op", *targets, **hidden)
+    listed = cli("cache", "list", env={"DS_JIT_CACHE_DIR": cache}).stdout
+    assert "op.cu: scale<float>(float*)" in listed
+    assert "op.cu: scale<double>(double*)" in listed
+    cli("prewarm", "--from", cache, "--check", *targets)
+
+    # Another folder, another cache and a later torch.
+    write(tmp_path / "second/project", FILES)
+    hidden["env"] = {
+        "PYTHONPATH": tmp_path / "second",
+        "DS_JIT_CACHE_DIR": tmp_path / "empty",
+        "DS_JIT_CACHE_PATH": pack,
+        "DS_JIT_COMPILE": "never",
+    }
+    second = printed_json(python("import torch; torch.__version__ = '2.99.0'" + USE, **hidden))
+    assert (second["result"], second["compiled"], second["cache_hits"]) == (2, 0, 2)
+
+    write(tmp_path / "second/project", {"include/factor.h": "#define FACTOR 3"})
+    assert "CacheMissError" in python(USE, status=1, **hidden).stderr
+
+
+@pytest.mark.linux
+def test_torch_keeps_a_build_that_it_can_run(tmp_path):
+    tools = {name: "#!/bin/sh\n" for name in ("c++", "ninja")}
+    write(tmp_path, tools)
+    for name in tools:
+        (tmp_path / name).chmod(0o755)
+    script = """
+        import sys, ds_jit
+        from unittest import mock
+        assert "torch" not in sys.modules
+        from ds_jit import cpp_extension as ours
+        from torch.utils import cpp_extension as torchs
+        torchs.CUDA_HOME = None
+        torchs._jit_compile = mock.Mock(return_value="torch")
+        ours.load = mock.create_autospec(ours.load, return_value="ds_jit")
+        with mock.patch("ds_jit.deepspeed.toolchain._has_python_headers"):
+            print(torchs.load("a", ["a.cpp"]), torchs.load(name="a", sources=["a.cpp", "a.cu"]))"""
+    assert python(script, env={"PATH": tmp_path, "CXX": None}).stdout.split() == ["torch", "ds_jit"]
+
+
+def test_load_inline_binds_the_named_functions_and_loads_once():
+    arguments = ("inline_doubled", [DOUBLED])
+    module = cpp_extension.load_inline(*arguments, functions={"doubled": 'Says "2"\nand \\'})
+    assert module.doubled(torch.ones(1)).item() == 2
+    assert module.doubled.__doc__ == 'Says "2"\nand \\'
+    assert sys.modules["inline_doubled"] is module
+    again = cpp_extension.load_inline(*arguments, functions={"doubled": 'Says "2"\nand \\'})
+    assert again is module
+
+
+def test_what_would_end_the_process_raises_and_no_real_module_is_hidden():
+    source = """
+        #include <immintrin.h>
+        #include <span>
+        void asserts(int number) { assert(number == 1); }
+        void exits() { exit(3); }
+        float in_cxx20(std::vector<float> x) {
+          return _mm_cvtss_f32(_mm_set_ss(std::span(x).back()));
+        }"""
+    module = cpp_extension.load_inline("shlex", source, functions=["asserts", "exits", "in_cxx20"])
+    assert sys.modules["shlex"] is shlex
+    assert module.in_cxx20([1, 2]) == 2
+    with pytest.raises(RuntimeError, match="main.cpp:4: the assertion `number == 1` failed"):
+        module.asserts(2)
+    with pytest.raises(RuntimeError, match=r"exit\(3\)"):
+        module.exits()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        (
+            "a.cpp",
+            '#include <torch/extension.h>\nstruct S {};\nPYBIND11_MODULE(a, m) { py::class_<S>(m, "S"); }',
+            r"(?s)does not support pybind11::class_.*a\.cpp:3",
+        ),
+        (
+            "a.cpp",
+            "#include <thread>\nvoid f() {\n  std::thread([] {}).join(); }",
+            r"a\.cpp:3: error: ds_jit does not support threads.*at::parallel_for",
+        ),
+        ("a.cpp", 'void f() {\n  fopen("x", "r"); }', r"a\.cpp:2: error: fopen is defined in none"),
+        ("a.cpp", "\n#include <cudnn.h>", r"a\.cpp:2:.*'cudnn.h' file not found"),
+        ("a.cpp", '#define NAME "/etc/hostname"\n#include NAME', r"a\.cpp:2:.*file not found"),
+        (
+            "a.cu",
+            "template <class F> __global__ void k(F f) { f(); }\n"
+            "void f() { k<<<1, 1>>>([=] __device__ () {}); }",
+            r"a\.cu:2: error: ds_jit does not support a __device__ lambda",
+        ),
+    ],
+)
+def test_what_is_not_supported_is_named_with_its_place(tmp_path, name, text, message):
+    write(tmp_path, {name: text})
+    with pytest.raises(ds_jit.CompileError, match=message) as raised:
+        cpp_extension.load("a", tmp_path / name, extra_cflags=["-std=c++17"], is_python_module=False)
+    assert "install a C++ compiler" in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ({"extra_ldflags": ["-lcudnn"]}, ds_jit.CompileError, "cannot link the library -lcudnn"),
+        ({"extra_cflags": ["-fshort-enums"]}, ds_jit.CompileError, "not support -fshort-enums"),
+        ({"extra_cuda_cflags": ["-rdc=true"]}, ds_jit.CompileError, "extra_cuda_cflags.*-rdc"),
+        ({"extra_cflags": "-O3"}, TypeError, "give a list"),
+        ({"is_standalone": True}, ds_jit.CompileError, "standalone"),
+        ({"sources": []}, ValueError, "sources is empty"),
+        ({"sources": ["a.o"]}, ds_jit.CompileError, "only .cpp and .cu"),
+        ({"sources": ["missing.cpp"]}, FileNotFoundError, "missing.cpp"),
+        ({"name": "a b"}, ValueError, "not the name of a module"),
+        ({}, ds_jit.CompileError, "is_python_module=False"),
+    ],
+)
+def test_bad_arguments_are_refused(tmp_path, arguments, error, message):
+    write(tmp_path, {"a.cpp": "int a;"})
+    with pytest.raises(error, match=message):
+        cpp_extension.load(**{"name": "a", "sources": [tmp_path / "a.cpp"], **arguments})
+
+
+def test_a_symbol_in_two_sources_and_a_source_past_the_limit_are_refused(tmp_path):
+    write(tmp_path, {"a.cpp": "int twice;", "b.cpp": "\nint twice;", "c.cpp": " " * (17 << 20)})
+    with pytest.raises(ds_jit.CompileError, match=r"b\.cpp:2: error: twice is also defined"):
+        cpp_extension.load("a", [tmp_path / "a.cpp", tmp_path / "b.cpp"])
+    with pytest.raises(ValueError, match="limit of 16 MiB"):
+        cpp_extension.load("a", tmp_path / "c.cpp")
+
+
+def test_the_flags_of_gcc_msvc_and_nvcc_are_translated(tmp_path):
+    cxx = ["/O2", "/DA=1", "-D", "B", "/std:c++14", "/wd4819", "-mavx2", "-march=native", "-g"]
+    cuda = ["-gencode", "arch=compute_70,code=sm_70", "-Xptxas -O3,-v", "--use_fast_math", ""]
+    cuda += ["-U__CUDA_NO_HALF_OPERATORS__", "--threads=4", "-Xcompiler", "-fPIC,-DC", "--fmad false"]
+    torchs_own = Path(torch.__file__).with_name("include")
+    flags = Flags("a", cxx, cuda, ["cublas.lib", "-L/x", "-lcurand"], [tmp_path, torchs_own, "no"])
+    assert flags.cxx.host[2:] == ["-DA=1", "-DB", "-std=c++17", "-mavx2"]
+    assert flags.cuda.device[6:] == [
+        "--ptxas-options=-O3",
+        "--use_fast_math",
+        "-U__CUDA_NO_HALF_OPERATORS__",
+        "-DC",
+        "--fmad=false",
+    ]
+    assert flags.cxx.folders == flags.cuda.folders == [str(tmp_path)]
+
+
+def test_torch_has_every_function_that_is_forwarded():
+    text = (CHECKOUT / "kernels_src/extension/ds_jit/extension/function_list.h").read_text()
+    suffixes = {"IN_PLACE": ["", "_", "_out"], "WITH_OUT": ["", "_out"]}
+    names = [
+        name + suffix
+        for group, body in re.findall(r"ATEN_(\w+)\(f\)((?:.*\\\n)*.*)", text)
+        for name in re.findall(r"f\((\w+)\)", body)
+        for suffix in suffixes.get(group, [""])
+    ]
+    assert len(names) > 500
+    assert [name for name in names if not _aten.overloads_of(name)] == []
