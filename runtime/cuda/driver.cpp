@@ -141,6 +141,13 @@ void copy(int gpu, void* to, const void* from, size_t bytes) {
   wait_for(gpu, this_threads_stream);
 }
 
+void queue_copy(int gpu, std::span<std::byte> to, std::span<const std::byte> from, void* stream) {
+  const InContext context(gpu);
+  check(api().cuMemcpyAsync(reinterpret_cast<std::uintptr_t>(to.data()),
+                            reinterpret_cast<std::uintptr_t>(from.data()), from.size(), stream),
+        "copy within", gpu);
+}
+
 jit::CudaVersion driver_version() {
   int number = 0;
   api().cuDriverGetVersion(&number);

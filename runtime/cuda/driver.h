@@ -51,6 +51,7 @@ void wait_for_all_streams(int gpu);
 
 // Copies between the host and a GPU in either direction, and waits for the copy to finish.
 void copy(int gpu, void* to, const void* from, size_t bytes);
+void queue_copy(int gpu, std::span<std::byte> to, std::span<const std::byte> from, void* stream);
 
 // A cubin or PTX on one GPU, and the kernel in it.
 class Module {

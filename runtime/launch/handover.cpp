@@ -1,93 +1,105 @@
 #include "runtime/launch/handover.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
-#include "cache/entry.h"
 #include "platform/fork_guard.h"
+#include "platform/log.h"
 
 namespace ds_jit::runtime {
 namespace {
 
-std::string digest_of(std::span<const std::byte> bytes) {
-  return cache::digest({{reinterpret_cast<const char*>(bytes.data()), bytes.size()}});
+// To the log, because a Python warning may be set to raise, and the program may well be right.
+void warn_not_shared(const std::string& name, Device device) {
+  log::warn(format_text(
+      "on {}, each kernel has its own copy of the __device__ variable {}, and does not see what "
+      "another writes there; to share it, declare it without static and outside any unnamed "
+      "namespace, or pass a tensor instead",
+      device.name(), name));
 }
 
-[[noreturn]] void refuse_to_share(std::string_view kernel, const std::string& symbol,
-                                  std::string_view obstacle) {
-  fail<Error>(
-      "{} shares the __device__ variable {} with another kernel, which is not supported {}; pass a "
-      "tensor to both instead",
-      kernel, jit::lasting_name_of(symbol), obstacle);
+void warn_not_to_overlap(const std::string& name) {
+  log::warn(format_text(
+      "two kernels may write the __device__ variable {}, and must not run at the same time on "
+      "different streams; if they do, launch each once before capturing either in a CUDA graph, "
+      "or give each its own variable",
+      name));
+}
+
+// A program that has no memory left for a spare can do without.
+const Function* try_to_load(const Handover::LoadSpare& load_spare) try {
+  return &load_spare();
+} catch (const Error& error) {
+  log::debug(error.what());
+  return nullptr;
+}
+
+VariableCopy copy_in(const Function* spare, const std::string& name) {
+  if (spare == nullptr) return {};
+  for (const auto& [symbol, writes] : spare->variable_uses()) {
+    if (jit::lasting_name_of(symbol) == name) return {spare, spare->variable(symbol)};
+  }
+  return {};
 }
 
 }  // namespace
 
-void Handover::State::note_write(const Copy& copy) {
-  newest = copy;
-  up_to_date = {copy.function};
-}
-
-bool Handover::State::is_stale(const Copy& copy) const {
-  return newest.function != nullptr && !up_to_date.contains(copy.function);
-}
-
-void Handover::State::update(const Copy& copy, std::string_view kernel, Device device) {
-  if (!is_stale(copy)) return;
-  const std::span<std::byte> from = newest.bytes();
-  const std::span<std::byte> to = copy.bytes();
-  if (to.empty() || to.size() != from.size()) {
-    refuse_to_share(kernel, copy.symbol, "for one that is static or in an unnamed namespace");
-  }
-  if (device.is_cpu()) {
-    std::ranges::copy(from, to.begin());
-  } else {
-    cuda::wait_for_all_streams(device.index);  // The writer's stream may no longer exist.
-    cuda::copy(device.index, to.data(), from.data(), to.size());
-  }
-  up_to_date.insert(copy.function);
-}
-
-// Machine code does not show what is written, so the bytes are compared when the kernel changes.
-void Handover::State::prepare_on_cpu(const Copy& copy, std::string_view kernel) {
-  if (last_on_cpu.function == copy.function) return;
-  if (last_on_cpu.function != nullptr) {
-    const std::span<std::byte> after = last_on_cpu.bytes();
-    if (after.empty() || digest_of(after) != digest_before) note_write(last_on_cpu);
-  }
-  update(copy, kernel, Device{});
-  last_on_cpu = copy;
-  digest_before = digest_of(copy.bytes());
-}
-
-// A graph is replayed without this code, so it can neither take a value nor pass one on.
-void Handover::State::prepare_on_gpu(const Copy& copy, bool writes, std::string_view kernel,
-                                     Device device, bool is_captured) {
-  const auto conflicts = [&](const auto& other) {
-    return other.first != copy.function && (writes || other.second);
-  };
-  if ((is_captured && is_stale(copy)) || std::ranges::any_of(in_graph, conflicts)) {
-    refuse_to_share(kernel, copy.symbol, "when one of them is in a CUDA graph");
-  }
-  update(copy, kernel, device);
-  if (is_captured) in_graph[copy.function] = writes;
-  if (writes) note_write(copy);
-}
-
-void Handover::run(const Function& function, std::string_view kernel, Device device, void* stream,
-                   const std::function<void()>& launch) {
+const std::vector<Handover::Use>& Handover::uses_of(const Function& function, Device device) {
   const platform::ForkGuard no_forks;
   const std::scoped_lock lock(mutex_);
-  const bool is_captured = !device.is_cpu() && cuda::is_being_captured(stream);
+  if (const auto known = uses_.find(&function); known != uses_.end()) return known->second;
+  std::vector<Use> uses;
   for (const auto& [symbol, writes] : function.variable_uses()) {
-    State& state = states_[{device, jit::lasting_name_of(symbol)}];
-    if (device.is_cpu()) {
-      state.prepare_on_cpu({&function, symbol}, kernel);
-    } else {
-      state.prepare_on_gpu({&function, symbol}, writes, kernel, device, is_captured);
+    const std::string name = jit::lasting_name_of(symbol);
+    const std::span<std::byte> bytes = function.variable(symbol);
+    Variable& variable = variables_[{device, name, bytes.size()}];
+    ++variable.users;
+    variable.may_be_written = variable.may_be_written || writes;
+    if (!bytes.empty()) {
+      uses.push_back({name, &variable, {&function, bytes, writes}});
+    } else if (variable.users > 1 && variable.may_be_written &&
+               !std::exchange(variable.has_warned, true)) {
+      warn_not_shared(name, device);
     }
   }
+  return uses_[&function] = std::move(uses);
+}
+
+void Handover::run_on_cpu(const Function& function, const Launch& launch) {
+  const std::vector<Use>& uses = uses_of(function, Device{});
+  if (uses.empty()) return launch();
+  const platform::ForkGuard no_forks;
+  const std::scoped_lock lock(cpu_mutex_);
+  for (const Use& use : uses) use.variable->on_cpu.before_launch(use.copy);
   launch();
+}
+
+void Handover::run_on_gpu(const Function& function, int gpu, void* stream, const Launch& launch,
+                          const LoadSpare& load_spare) {
+  const platform::ForkGuard no_forks;
+  const std::vector<Use>& uses = uses_of(function, Device{gpu});
+  const SharedOnGpu::Queue queue{gpu, stream, cuda::is_being_captured(stream)};
+  const auto wants_spare = [&](const Use& use) {
+    return use.variable->on_gpu.wants_spare(use.copy, queue);
+  };
+
+  std::unique_lock lock(mutex_);
+  const Function* spare = nullptr;
+  if (std::ranges::any_of(uses, wants_spare)) {
+    lock.unlock();  // The loader may call into Python.
+    spare = try_to_load(load_spare);
+    lock.lock();
+  }
+  for (const Use& use : uses) use.variable->on_gpu.before_launch(use.copy, queue);
+  launch();
+  for (const Use& use : uses) {
+    Variable& variable = *use.variable;
+    variable.on_gpu.after_launch(use.copy, queue, copy_in(spare, use.name));
+    if (variable.on_gpu.disturbs_another(use.copy) && !std::exchange(variable.has_warned, true)) {
+      warn_not_to_overlap(use.name);
+    }
+  }
 }
 
 }  // namespace ds_jit::runtime

@@ -4,50 +4,50 @@
 #include <functional>
 #include <map>
 #include <mutex>
-#include <set>
 #include <string>
-#include <string_view>
-#include <utility>
+#include <tuple>
+#include <vector>
 
+#include "runtime/launch/shared_variable.h"
 #include "runtime/loader/function.h"
 
 namespace ds_jit::runtime {
 
-// Before a kernel runs, it is given what another has written since. A kernel that alone uses a
-// variable, or shares one that nobody writes, costs no copy. Thread-safe.
+// Surrounds a launch with the copies that its variables need. A variable whose address cannot be
+// found stays apart in each kernel, with one warning. The functions must outlive this object.
+// Thread-safe.
 class Handover {
  public:
-  // Calls `launch`, which queues `function` or runs it. The function must outlive this object.
-  // Throws Error, without launching, where a value could not be handed over.
-  void run(const Function& function, std::string_view kernel, Device device, void* stream,
-           const std::function<void()>& launch);
+  using Launch = std::function<void()>;
+  // Gives a second module of the kernel that is being launched, or throws Error.
+  using LoadSpare = std::function<const Function&()>;
+
+  void run_on_cpu(const Function& function, const Launch& launch);
+  void run_on_gpu(const Function& function, int gpu, void* stream, const Launch& launch,
+                  const LoadSpare& load_spare);
 
  private:
-  struct Copy {
-    const Function* function = nullptr;
-    std::string symbol;
-
-    [[nodiscard]] std::span<std::byte> bytes() const { return function->variable(symbol); }
-  };
-
   // One variable on one device.
-  struct State {
-    Copy newest;                               // Has no function until a kernel has written.
-    std::set<const Function*> up_to_date;      // Those whose copy equals the newest.
-    std::map<const Function*, bool> in_graph;  // The captured kernels, and whether each writes.
-    Copy last_on_cpu;
-    std::string digest_before;  // Of that copy, from before its kernel ran.
-
-    void note_write(const Copy& copy);
-    [[nodiscard]] bool is_stale(const Copy& copy) const;
-    void update(const Copy& copy, std::string_view kernel, Device device);
-    void prepare_on_cpu(const Copy& copy, std::string_view kernel);
-    void prepare_on_gpu(const Copy& copy, bool writes, std::string_view kernel, Device device,
-                        bool is_captured);
+  struct Variable {
+    SharedOnCpu on_cpu;
+    SharedOnGpu on_gpu;
+    int users = 0;
+    bool may_be_written = false;
+    bool has_warned = false;
   };
+
+  struct Use {
+    std::string name;
+    Variable* variable;
+    VariableCopy copy;
+  };
+
+  const std::vector<Use>& uses_of(const Function& function, Device device);
 
   std::mutex mutex_;
-  std::map<std::pair<Device, std::string>, State> states_;
+  std::mutex cpu_mutex_;  // Held while a CPU kernel runs, which must not delay a launch on a GPU.
+  std::map<std::tuple<Device, std::string, size_t>, Variable> variables_;  // By name and size.
+  std::map<const Function*, std::vector<Use>> uses_;
 };
 
 }  // namespace ds_jit::runtime

@@ -79,14 +79,20 @@ void Kernel::run_on_cpu(Host& host, const Function& function, const Indices& ind
   const auto run = [&] { share_among_threads(host, function, indices, arguments); };
   // However few its indices, a kernel may run for long.
   if (!uses_variables(function)) return host.run_slow(std::cref(run));
-  host.run_slow([&] { variables_->handover().run(function, name_, Device{}, nullptr, run); });
+  host.run_slow([&] { variables_->handover().run_on_cpu(function, std::cref(run)); });
 }
 
-void Kernel::run_on_gpu(Host& host, const Function& function, Device device,
+void Kernel::run_on_gpu(Host& host, const Function& function, jit::Style style, Device device,
                         const cuda::Geometry& geometry, void* stream, void** arguments) const {
   const auto queue = [&] { function.on_gpu().launch(geometry, stream, arguments); };
   if (!uses_variables(function)) return queue();
-  host.run_slow([&] { variables_->handover().run(function, name_, device, stream, queue); });
+  const auto load_spare = [&]() -> const Function& {
+    return *variables_->load_spare(host.loader(), job(style, jit::Backend::kCuda), device);
+  };
+  host.run_slow([&] {
+    variables_->handover().run_on_gpu(function, device.index, stream, std::cref(queue),
+                                      std::cref(load_spare));
+  });
 }
 
 void Kernel::launch(Host& host, const Indices& indices, std::span<const Argument> arguments) const {
@@ -109,7 +115,8 @@ void Kernel::launch(Host& host, const Indices& indices, std::span<const Argument
   } else {
     stream = host.current_stream(device.index);
     const cuda::Geometry geometry = deal_to_threads(space, signature, arguments);
-    run_on_gpu(host, function, device, geometry, stream, bound.portable_addresses(&space));
+    run_on_gpu(host, function, jit::Style::kPortable, device, geometry, stream,
+               bound.portable_addresses(&space));
   }
   if (checks_bounds_) report_fault(host, function, stream, arguments);
 }
@@ -128,7 +135,7 @@ void Kernel::launch(Host& host, const Grid& grid, std::span<const Argument> argu
   if (std::ranges::count(grid.geometry.grid, 0U) > 0) return;
   begin_launch(host, bound.written());
   void* stream = grid.stream ? *grid.stream : host.current_stream(device.index);
-  run_on_gpu(host, function, device, grid.geometry, stream, bound.addresses());
+  run_on_gpu(host, function, jit::Style::kPlain, device, grid.geometry, stream, bound.addresses());
   if (checks_bounds_) report_fault(host, function, stream, arguments);
 }
 

@@ -68,7 +68,7 @@ class Kernel {
   }
   void run_on_cpu(Host& host, const Function& function, const Indices& indices,
                   void** arguments) const;
-  void run_on_gpu(Host& host, const Function& function, Device device,
+  void run_on_gpu(Host& host, const Function& function, jit::Style style, Device device,
                   const cuda::Geometry& geometry, void* stream, void** arguments) const;
   void report_fault(Host& host, const Function& function, void* stream,
                     std::span<const Argument> arguments) const;

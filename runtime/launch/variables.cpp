@@ -53,11 +53,20 @@ void refuse_to_set_during_capture(void* stream) {
   fail<ValueError>("set_symbol cannot be captured in a CUDA graph; call it before each replay");
 }
 
-Variables::Variables() : owner_(new_owner()) {}
+Variables::Variables() : owner_(new_owner()), owner_of_spares_(new_owner()) {}
 
 std::shared_ptr<const Function> Variables::load(Loader& loader, const jit::Job& job,
                                                 Device device) {
-  auto function = loader.load(job, device, owner_);
+  return fill_in(loader.load(job, device, owner_), device);
+}
+
+std::shared_ptr<const Function> Variables::load_spare(Loader& loader, const jit::Job& job,
+                                                      Device device) {
+  return fill_in(loader.load(job, device, owner_of_spares_), device);
+}
+
+std::shared_ptr<const Function> Variables::fill_in(std::shared_ptr<const Function> function,
+                                                   Device device) {
   const platform::ForkGuard no_forks;
   const std::scoped_lock lock(mutex_);
   if (loaded_.contains(function)) return function;

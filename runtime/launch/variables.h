@@ -24,6 +24,8 @@ class Variables {
 
   // Loads a module that no other program shares, and fills in its variables.
   std::shared_ptr<const Function> load(Loader& loader, const jit::Job& job, Device device);
+  // The same, but a second module, whose variables no kernel works in.
+  std::shared_ptr<const Function> load_spare(Loader& loader, const jit::Job& job, Device device);
 
   // Replaces the first bytes of the variable, after the launches on the host's current streams.
   // Throws ValueError, with nothing changed, if a loaded kernel has no such variable or no room.
@@ -34,7 +36,10 @@ class Variables {
   Handover& handover() { return handover_; }  // For the functions that `load` has returned.
 
  private:
+  std::shared_ptr<const Function> fill_in(std::shared_ptr<const Function> function, Device device);
+
   const std::uint64_t owner_;
+  const std::uint64_t owner_of_spares_;
   mutable std::mutex mutex_;
   std::map<std::string, std::string> values_;
   std::set<std::string> refused_;  // The names whose values made a load fail.

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import ds_jit
-from support import HEADER, SAXPY
+from support import HEADER, SAXPY, python
 
 SOURCE = f"""{HEADER}
 __constant__ float table[4] = {{1, 2, 3, 4}};
@@ -120,12 +120,24 @@ def test_kernels_on_two_threads_lose_no_update():
     assert run(program, "read", "cpu")[0] == 2001
 
 
-def test_a_static_variable_cannot_be_shared_on_the_cpu():
-    program = ds_jit.Program(SHARING)
-    run(program, "hide", "cpu", 5)
-    run(program, "read", "cpu")
-    with pytest.raises(ds_jit.Error, match=r"seek shares .*hidden.* static .*pass a tensor"):
-        run(program, "seek", "cpu")
+SCRATCH = f"""{HEADER}
+#ifndef __device__
+#define __device__
+#endif
+static __device__ volatile float scratch;
+template <class T> DS_JIT_KERNEL twice(int64_t, T* x) {{ scratch = *x; *x = 2 * scratch; }}"""
+
+
+def test_a_static_variable_stays_apart_on_the_cpu_with_one_warning():
+    result = python(f"""
+        import ds_jit, numpy
+        twice = ds_jit.Program({SCRATCH!r}).kernel("twice")[1]
+        for dtype in ("f4", "f8", "i4", "f4"):
+            twice(x := numpy.full(1, 3, dtype))
+            print(int(x[0]))""")
+    assert result.stdout.split() == ["6"] * 4
+    (warning,) = [line for line in result.stderr.splitlines() if "scratch" in line]
+    assert "without static" in warning
 
 
 @pytest.mark.gpu
@@ -151,3 +163,74 @@ def test_a_graph_sees_a_later_value():
     program.set_symbol("table", torch.full((4,), 7.0))
     graph.replay()
     assert x.tolist() == [7] * 4
+
+
+COUNTER = """
+__device__ int counter;
+template <int step> __global__ void add(int* x) { *x = counter += step; }
+__global__ void get(int* x) { *x = counter; }"""
+
+
+class Counter:
+    def __init__(self):
+        self.program = ds_jit.Program(COUNTER)
+        self.seen = torch.zeros(1, dtype=torch.int32, device="cuda")
+
+    def launch(self, name):
+        self.program.kernel(name)[1, 1](self.seen)
+
+    def call(self, name):
+        self.launch(name)
+        return self.seen.item()
+
+    def capture(self, *names):
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            for name in names:
+                self.launch(name)
+        return graph
+
+    def replay(self, graph):
+        graph.replay()
+        return self.seen.item()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("warm_up", [False, True])
+def test_kernels_share_within_a_graph_and_outside_it(warm_up, capfd):
+    counter = Counter()
+    if warm_up:
+        assert [counter.call(name) for name in ("add<1>", "add<10>", "get")] == [1, 11, 11]
+        counter.program.set_symbol("counter", numpy.int32(0))
+    graph = counter.capture("add<1>", "add<10>", "get")
+    assert [counter.replay(graph), counter.replay(graph)] == [11, 22]
+    assert [counter.call("add<10>"), counter.replay(graph), counter.call("add<1>")] == [32, 43, 44]
+    counter.program.set_symbol("counter", numpy.int32(100))
+    assert counter.replay(graph) == 111
+    assert capfd.readouterr().err.count("variable counter") == (0 if warm_up else 1)
+
+
+@pytest.mark.gpu
+def test_a_graph_shares_with_kernels_loaded_after_its_capture():
+    counter = Counter()
+    gets, adds = counter.capture("get"), counter.capture("add<1>")
+    assert [counter.replay(adds), counter.call("add<10>"), counter.replay(gets)] == [1, 11, 11]
+    assert [counter.replay(adds), counter.replay(gets), counter.call("add<10>")] == [12, 12, 22]
+
+
+@pytest.mark.gpu
+def test_sharing_spares_a_capture_on_another_thread():
+    counter, side = Counter(), torch.cuda.Stream()
+    assert [counter.call("add<1>"), counter.call("add<10>")] == [1, 11]
+
+    def launch_both():
+        with torch.cuda.stream(side):
+            counter.launch("add<1>")
+            counter.launch("add<10>")
+
+    x = torch.zeros(1, device="cuda")
+    with ThreadPoolExecutor(1) as thread, torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        thread.submit(launch_both).result()
+        x += 1
+    graph.replay()
+    side.synchronize()
+    assert (x.item(), counter.seen.item()) == (1, 22)

@@ -197,8 +197,16 @@ int cuModuleGetGlobal_v2(int** address, size_t* bytes, Module* module, const cha
   return 0;
 }
 
-int cuMemcpyAsync(void* to, const void* from, size_t bytes, void* /*stream*/) {
-  std::memcpy(to, from, bytes);
+int cuMemcpyAsync(void* to, const void* from, size_t bytes, void* stream) {
+  if (stand_in::current_gpu() < 0) return kInvalidContext;
+  const auto copy = [=] { std::memcpy(to, from, bytes); };
+  const bool is_per_thread =
+      reinterpret_cast<std::uintptr_t>(stream) == ds_jit::runtime::cuda::kPerThreadStream;
+  if (state().on_copy && !is_per_thread) {
+    state().on_copy(stream, copy);
+  } else {
+    copy();
+  }
   return 0;
 }
 

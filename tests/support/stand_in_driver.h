@@ -2,6 +2,8 @@
 // about contexts and architectures, and it records what it is asked.
 #pragma once
 
+#include <functional>
+
 namespace stand_in {
 
 inline constexpr int kGpus = 2;
@@ -42,6 +44,8 @@ struct State {
   int lowered_shared_limits = 0;
   void (*on_launch)(const Launch&, void* user) = nullptr;
   void* user = nullptr;
+  // If set, it is given each copy to carry out when it likes, as a stream or a graph would.
+  std::function<void(void* stream, std::function<void()> copy)> on_copy;
 };
 
 State& state();
