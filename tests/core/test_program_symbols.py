@@ -121,9 +121,6 @@ def test_kernels_on_two_threads_lose_no_update():
 
 
 SCRATCH = f"""{HEADER}
-#ifndef __device__
-#define __device__
-#endif
 static __device__ volatile float scratch;
 template <class T> DS_JIT_KERNEL twice(int64_t, T* x) {{ scratch = *x; *x = 2 * scratch; }}"""
 
@@ -138,6 +135,24 @@ def test_a_static_variable_stays_apart_on_the_cpu_with_one_warning():
     assert result.stdout.split() == ["6"] * 4
     (warning,) = [line for line in result.stderr.splitlines() if "scratch" in line]
     assert "without static" in warning
+
+
+@pytest.mark.parametrize(
+    ("guard", "arguments"),
+    [
+        ("#ifndef __device__\n#define __device__\n#endif", {}),
+        ("#ifndef __CUDACC__\n#  define __device__\n#endif", {}),
+        ('#include "mark.h"', {"headers": {"mark.h": "#define __device__\n"}}),
+        ("", {"defines": {"__device__": ""}}),
+        ("", {"options": ["-D__device__="]}),
+    ],
+)
+def test_a_program_keeps_its_own_definition_of_device_on_the_cpu(guard, arguments):
+    source = f"""{HEADER}\n{guard}
+    DS_JIT_KERNEL twice(int64_t, float* x) {{ *x = [=] __device__ () {{ return 2 * *x; }}(); }}"""
+    options = ["-Werror=macro-redefined", *arguments.get("options", ())]
+    program = ds_jit.Program(source, **{**arguments, "options": options})
+    assert run(program, "twice", "cpu", 3)[0] == 6
 
 
 @pytest.mark.gpu

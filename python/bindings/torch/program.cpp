@@ -25,9 +25,21 @@ bool marks_variables(std::string_view text) {
          contains(text, "__managed__");
 }
 
+bool defines_device_mark(std::string_view text) {
+  if (!contains(text, "__device__")) return false;
+  constexpr std::array<std::string_view, 2> kDefinition{"define", "__device__"};
+  const std::vector<std::string> words = split(text, " \t\r\n#");
+  return !std::ranges::search(words, kDefinition).empty();
+}
+
 UserProgram make_source(std::string name, std::string text,
                         std::map<std::string, std::string> defines, jit::Files headers,
                         std::vector<std::string> options) {
+  // Ours would win over one behind #ifndef, and is not allowed everywhere, as on a lambda.
+  if (defines.contains("__device__") || defines_device_mark(text) ||
+      std::ranges::any_of(headers | std::views::values, defines_device_mark)) {
+    options.emplace_back("-DDS_JIT_PROGRAM_DEFINES_DEVICE");
+  }
   auto source = std::make_shared<jit::Source>(std::move(name), std::move(text), std::move(defines),
                                               std::move(headers), std::move(options));
   jit::validate(*source);

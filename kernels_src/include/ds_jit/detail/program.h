@@ -13,5 +13,7 @@
 // assuming that no other kernel writes a variable, and lets the loader recognise it.
 #ifndef __CUDACC__
 #define __constant__
+#if !defined(__device__) && !defined(DS_JIT_PROGRAM_DEFINES_DEVICE)
 #define __device__ __attribute__((retain))
+#endif
 #endif
