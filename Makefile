@@ -7,7 +7,7 @@ export VIRTUAL_ENV := $(VENV)
 unexport PYTHONDONTWRITEBYTECODE
 
 SOURCE_FOLDERS := base platform cache jit runtime kernels_src python tests benchmarks examples tools
-CXX_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.cpp' -o -name '*.h' -o -name '*.cu')
+CXX_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.c')
 TOOLCHAIN = $(shell $(VENV)/bin/python tools/toolchain.py native)
 MINGW = $(shell $(VENV)/bin/python tools/toolchain.py mingw)
 MINGW_HEADERS = $(wildcard $(MINGW)/lib/gcc/*/*/include/c++)

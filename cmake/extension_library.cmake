@@ -78,7 +78,7 @@ set(own_c_flags ${musl_flags} -Wall -Werror)
 set(own_cxx_flags ${cxx_flags} -include ds_jit/extension/prelude.h -include ds_jit/extension/cuda_types.h
     -O2 -fno-builtin-malloc -Wall -Werror -Wno-missing-field-initializers)
 add_support_object(c_library "${support}/c_library.c" ${own_c_flags})
-add_support_unit(own "${support}" "entry;memory;messages;objects;tensor;threads;cuda;aten" ${own_cxx_flags})
+add_support_unit(own "${support}" "entry;memory;messages;objects;tensor;threads;cuda;checks;aten" ${own_cxx_flags})
 # For clang-tidy.
 list(JOIN common_flags "\n" common_lines)
 list(JOIN own_cxx_flags "\n" cxx_lines)

@@ -38,7 +38,7 @@ void ElfObject::check_sections(Role role) const {
   for (const Elf64_Shdr& section : sections_) {
     if ((section.sh_flags & SHF_TLS) != 0) refuse_to_link("it has thread-local data");
     if (role == Role::kKernel &&
- (section.sh_type == SHT_INIT_ARRAY || section.sh_type == SHT_FINI_ARRAY)) {
+        (section.sh_type == SHT_INIT_ARRAY || section.sh_type == SHT_FINI_ARRAY)) {
       refuse_to_link("it has a global constructor or destructor");
     }
     const bool is_data = (section.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC;

@@ -14,7 +14,8 @@ inline constexpr const char* kLibraryRoot = "/library";
 inline constexpr const char* kLibraryOverlayFile = "/ds_jit/library.json";
 
 // The text of an overlay with these entries, and with the library unless that is empty.
-std::string describe_overlay(std::vector<std::string> entries, const std::filesystem::path& library);
+std::string describe_overlay(std::vector<std::string> entries,
+                             const std::filesystem::path& library);
 
 // Clang sees these files under kRoot, and no others. On disk they are numbered files in a temporary
 // folder, so that no name from the user becomes a real path.

@@ -163,9 +163,9 @@ std::string Job::translation_unit() const {
 
 void fail_to_compile(const Job& job, const Target& target, std::string_view log) {
   if (job.style() == Style::kExtension) {
-    refuse_extension(format_text("{} in {} does not compile for {}", job.kernel, job.source.name,
-                                 target.name()),
-                     log);
+    refuse_extension(
+        format_text("{} in {} does not compile for {}", job.kernel, job.source.name, target.name()),
+        log);
   }
   if (const auto complaint = complaint_about_the_name(job, log)) {
     fail<CompileError>(

@@ -10,8 +10,8 @@
 namespace ds_jit::jit {
 
 enum class Style : std::uint8_t {
-  kPortable,  // A DS_JIT_KERNEL: runs once per index, on either back end.
-  kPlain,     // A __global__ function.
+  kPortable,   // A DS_JIT_KERNEL: runs once per index, on either back end.
+  kPlain,      // A __global__ function.
   kExtension,  // A part of a torch extension. See extension/extension_job.h.
 };
 

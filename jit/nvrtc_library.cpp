@@ -90,7 +90,7 @@ NvrtcLibrary::NvrtcLibrary(const fs::path& path) : api_(platform::Library::open(
 
 Binary NvrtcLibrary::compile(const std::string& source, const Files& headers,
                              const std::vector<std::string>& options, Target::Kind kind,
- const std::vector<std::string>& variables) const {
+                             const std::vector<std::string>& variables) const {
   const std::string signature = format_text("&ds_jit::detail::described<{}>", kSignatureName);
   Program program(api_, source, headers);
   program.request_name(kEntryName);

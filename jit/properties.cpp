@@ -71,7 +71,8 @@ Properties Properties::parse(std::string_view signature) {
   Properties properties{.synchronises_grid = contains(signature, kGridSync)};
   for (const std::string& word : split(signature, " ")) {
     if (word.starts_with(kUsed) || word.starts_with(kUnused)) {
-      properties.named_variables.push_back({word.substr(word.find('=') + 1), word.starts_with(kUsed)});
+      properties.named_variables.push_back(
+          {word.substr(word.find('=') + 1), word.starts_with(kUsed)});
     }
     if (word.starts_with(kReads)) properties.variables[word.substr(kReads.size())] = false;
     if (word.starts_with(kWrites)) properties.variables[word.substr(kWrites.size())] = true;

@@ -110,7 +110,8 @@ class Parser {
     for (; token(at) != ";"; at = past_brackets(at)) {
       has_initializers = has_initializers || token(at) == ":";
       found.is_defaulted = found.is_defaulted || is_one_of(token(at), {"default", "delete"});
-      const bool initializes = has_initializers && (token(at - 1).is_word() || token(at - 1) == ">");
+      const bool initializes =
+          has_initializers && (token(at - 1).is_word() || token(at - 1) == ">");
       if (token(at) != "{" || initializes) continue;
       found.body = at;
       at = past_brackets(at);
@@ -143,11 +144,13 @@ class Parser {
   Declaration read_declaration(size_t begin, size_t limit, int depth) {
     Declaration found{.begin = begin};
     const size_t start = read_template_heads(begin, found);
-    const bool is_unnamed =
-        token(start) == "static_assert" || (token(start) == "using" && token(start + 1) == "namespace");
-    if (is_unnamed) found = {.kind = Declaration::Kind::kUnnamed, .begin = begin, .specifiers = {token(start).text}};
-    found.end = std::min(is_unnamed ? end_of_statement(start) : read_declarators(start, found, depth),
-                         limit);
+    const bool is_unnamed = token(start) == "static_assert" ||
+                            (token(start) == "using" && token(start + 1) == "namespace");
+    if (is_unnamed)
+      found = {
+          .kind = Declaration::Kind::kUnnamed, .begin = begin, .specifiers = {token(start).text}};
+    found.end = std::min(
+        is_unnamed ? end_of_statement(start) : read_declarators(start, found, depth), limit);
     return found;
   }
 

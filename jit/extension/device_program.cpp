@@ -51,7 +51,9 @@ void move_attributes_forward(Tokens& tokens) {
       for (int depth = 0; end < tokens.size() && (end == at + 2 || depth > 0); ++end) {
         depth += tokens[end] == "(" ? 1 : tokens[end] == ")" ? -1 : 0;
       }
-      const auto place = [&](size_t index) { return tokens.begin() + static_cast<ptrdiff_t>(index); };
+      const auto place = [&](size_t index) {
+        return tokens.begin() + static_cast<ptrdiff_t>(index);
+      };
       tokens[at + 1].follows_blank = true;
       std::rotate(place(name), place(at + 1), place(end));
       at = end - 1;
@@ -86,10 +88,10 @@ std::string text_of(const Tokens& tokens) {
 // the device code uses are included.
 std::string headers_for(const Tokens& tokens) {
   constexpr std::string_view kDefinePragma = "#pragma ds_jit define ";
-  constexpr std::array kInCccl{"numeric_limits", "is_",    "enable_if", "conditional", "remove_",
-                               "decay",          "make_",  "integ",     "bool_",       "true_",
-                               "false_",         "common_", "index_",   "void_t",      "declval",
-                               "move",           "forward", "swap",     "pair",        "array",
+  constexpr std::array kInCccl{"numeric_limits", "is_",     "enable_if", "conditional", "remove_",
+                               "decay",          "make_",   "integ",     "bool_",       "true_",
+                               "false_",         "common_", "index_",    "void_t",      "declval",
+                               "move",           "forward", "swap",      "pair",        "array",
                                "tuple",          "tie"};
   std::string defines = kLongHas32Bits ? "#define DS_JIT_DETAIL_LONG_HAS_32_BITS\n" : "";
   std::set<std::string> implied;
@@ -114,7 +116,8 @@ std::string headers_for(const Tokens& tokens) {
       need("cuda_bf16.h", "CUDA_BFLOAT16");
     }
     const bool is_standard = text == "numeric_limits" || (at >= 2 && tokens[at - 2] == "std");
-    if (is_standard && std::ranges::any_of(kInCccl, [&](auto start) { return text.starts_with(start); })) {
+    if (is_standard &&
+        std::ranges::any_of(kInCccl, [&](auto start) { return text.starts_with(start); })) {
       for (const char* part : {"limits", "type_traits", "utility"}) {
         need(format_text("cuda/std/{}", part), "CCCL");
       }
@@ -147,7 +150,7 @@ struct KernelName {
 
 std::string device_program(const Job& job, std::string_view preprocessed) {
   const KernelName name(job.kernel);
-  const DeviceHalf half = device_half(preprocessed, name.plain);
+  const DeviceHalf half = device_half(preprocessed, name.plain, job.kernel);
   std::string glue = "# 1 \"<launch>\"\n";
   if (job.kernel == kVariablesKernel) glue += format_text("__global__ void {} {{}}\n", job.kernel);
   glue += half.kernel_is_overloaded

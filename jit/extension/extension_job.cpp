@@ -74,7 +74,8 @@ std::string users_text(const Source& source) {
   return format_text("#line 1 {}\n{}\n\n", string_literal(source.name), source.text);
 }
 
-Binary compile_host_code_as(const char* standard, const Job& job, const Target& target, const Clang& clang) {
+Binary compile_host_code_as(const char* standard, const Job& job, const Target& target,
+                            const Clang& clang) {
   const Files files = files_for(job.source, stand_ins_for_host(job.source));
   std::vector<std::string> options{standard, "-target-cpu", target.name()};
   for (std::string option : job.source.options) {
@@ -104,7 +105,8 @@ Binary compile_host_code_as(const char* standard, const Job& job, const Target& 
     options.insert(options.end(), flags.begin(), flags.end());
   }
   const Files unread{{"ds_jit/no_device_code", ""}};
-  Binary binary{.bytes = run_clang(job, target, clang, options, is_cuda(job) ? unread : files, main)};
+  Binary binary{.bytes =
+                    run_clang(job, target, clang, options, is_cuda(job) ? unread : files, main)};
   try {
     const ElfObject within_limits(binary.bytes, ElfObject::Role::kExtension);
   } catch (const CompileError& error) {
@@ -158,10 +160,9 @@ std::string preprocess_for_device(const Job& job, const Target& target, const Cl
   }
   std::string main = "#include <ds_jit/extension/device_macros.h>\n" + users_text(job.source);
   // NVRTC reads the headers that test these.
-  for (const char* name :
-       {"NDEBUG", "__CUDA_NO_HALF_OPERATORS__", "__CUDA_NO_HALF_CONVERSIONS__",
-        "__CUDA_NO_HALF2_OPERATORS__", "__CUDA_NO_BFLOAT16_CONVERSIONS__",
-        "__CUDA_NO_BFLOAT16_OPERATORS__", "__CUDA_NO_BFLOAT162_OPERATORS__"}) {
+  for (const char* name : {"NDEBUG", "__CUDA_NO_HALF_OPERATORS__", "__CUDA_NO_HALF_CONVERSIONS__",
+                           "__CUDA_NO_HALF2_OPERATORS__", "__CUDA_NO_BFLOAT16_CONVERSIONS__",
+                           "__CUDA_NO_BFLOAT16_OPERATORS__", "__CUDA_NO_BFLOAT162_OPERATORS__"}) {
     main += format_text("#ifdef {0}\n#pragma ds_jit define {0}\n#endif\n", name);
   }
   return run_clang(job, target, clang, options,

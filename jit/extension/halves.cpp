@@ -41,7 +41,8 @@ class Selection {
     for (size_t at = begin; at < end; ++at) is_kept[at] = false;
   }
 
-  void drop_methods(const std::vector<Declaration>& scope, bool (*is_unwanted)(const Declaration&)) {
+  void drop_methods(const std::vector<Declaration>& scope,
+                    bool (*is_unwanted)(const Declaration&)) {
     for (const Declaration& each : scope) {
       for (const Declaration& member : each.members) {
         if (member.kind == kFunction && is_unwanted(member)) drop(member.begin, member.end);
@@ -50,8 +51,9 @@ class Selection {
     }
   }
 
-  // Keeps what is always needed, and whatever kept tokens name.
-  void prune(const std::function<Need(const Declaration&)>& need_of) {
+  // Keeps what is always needed, and whatever kept tokens or `also_named` name.
+  void prune(const std::function<Need(const Declaration&)>& need_of,
+             const Tokens& also_named = {}) {
     std::unordered_multimap<std::string_view, const Declaration*> waiting;
     std::vector<const Declaration*> unread;
     const std::set<std::string_view> types = own_types();
@@ -67,6 +69,12 @@ class Selection {
       }
     }
 
+    const auto want = [&](const Token& word) {
+      const auto [first, last] = waiting.equal_range(word.text);
+      for (auto named = first; named != last; ++named) unread.push_back(named->second);
+      waiting.erase(first, last);
+    };
+    std::ranges::for_each(also_named, want);
     std::set<const Declaration*> kept;
     while (!unread.empty()) {
       const Declaration* next = unread.back();
@@ -74,9 +82,7 @@ class Selection {
       if (!kept.insert(next).second) continue;
       for (size_t at = next->begin; at < next->end; ++at) {
         if (!is_kept[at] || (at > 0 && (tokens[at - 1] == "." || tokens[at - 1] == "->"))) continue;
-        const auto [first, last] = waiting.equal_range(tokens[at].text);
-        for (auto named = first; named != last; ++named) unread.push_back(named->second);
-        waiting.erase(first, last);
+        want(tokens[at]);
       }
     }
     for (const Declaration& each : declarations) {
@@ -229,16 +235,20 @@ std::string host_half(std::string_view preprocessed) {
   return text.append(copied, std::to_address(preprocessed.end()));
 }
 
-DeviceHalf device_half(std::string_view preprocessed, std::string_view kernel) {
+DeviceHalf device_half(std::string_view preprocessed, std::string_view kernel,
+                       std::string_view full_name) {
   Selection device(preprocessed);
   device.drop_methods(device.declarations, is_only_on_host);
   int definitions = 0;
-  device.prune([&](const Declaration& each) {
-    if (!is_kernel(each)) return need_on_device(each);
-    if (each.is_instantiation || std::ranges::count(each.names, kernel) == 0) return Need::kNever;
-    if (each.body != 0 && !each.is_specialization) ++definitions;
-    return Need::kAlways;
-  });
+  device.prune(
+      [&](const Declaration& each) {
+        if (!is_kernel(each)) return need_on_device(each);
+        if (each.is_instantiation || std::ranges::count(each.names, kernel) == 0)
+          return Need::kNever;
+        if (each.body != 0 && !each.is_specialization) ++definitions;
+        return Need::kAlways;
+      },
+      tokenize(full_name));
   DeviceHalf half{.kernel_is_overloaded = definitions > 1};
   for (size_t at = 0; at < device.tokens.size(); ++at) {
     if (device.is_kept[at]) half.tokens.push_back(device.tokens[at]);

@@ -18,7 +18,8 @@ struct DeviceHalf {
   bool kernel_is_overloaded;
 };
 
-// `kernel` is a plain name, without namespace or arguments. The other kernels are left out.
-DeviceHalf device_half(std::string_view preprocessed, std::string_view kernel);
+// `kernel` is `full_name` without its namespace and arguments. The other kernels are left out.
+DeviceHalf device_half(std::string_view preprocessed, std::string_view kernel,
+                       std::string_view full_name);
 
 }  // namespace ds_jit::jit

@@ -21,7 +21,7 @@ constexpr std::string_view kDeviceHeaders =
 // The beginnings of a header's name, and the headers of ours that it stands for.
 constexpr Table kSubjects = {
     {"ATen/cuda/ ATen/native/cuda/ c10/cuda/ THC/ torch/cuda.h", "aten_cuda"},
-    {"torch/extension.h torch/python.h torch/csrc/utils/pybind.h pybind11/ Python.h",
+    {"torch/extension.h torch/torch.h torch/python.h torch/csrc/utils/pybind.h pybind11/ Python.h",
      "aten library module"},
     {"torch/ ATen/ c10/", "aten library"},
     {"cublas", "cublas"},
@@ -47,7 +47,8 @@ constexpr Table kStandardNames = {
     {"map", "map multimap"},
     {"memory", "make_shared make_unique shared_ptr unique_ptr"},
     {"mutex", "call_once lock_guard mutex"},
-    {"numeric", "accumulate gcd inner_product iota partial_sum"},
+    {"numeric",
+     "accumulate exclusive_scan gcd inclusive_scan inner_product iota partial_sum reduce"},
     {"queue", "priority_queue queue"},
     {"random", "default_random_engine mt19937 mt19937_64 random_device"},
     {"set", "multiset set"},
@@ -111,6 +112,9 @@ Files stand_ins_for_device(const Source& source) {
     if (starts_with_any(name, "float.h limits.h math.h stdint.h features.h")) continue;  // Macros.
     const bool is_for_nvrtc = starts_with_any(name, kDeviceHeaders);
     files[name] = is_for_nvrtc ? format_text("{}<{}>\n", kIncludePragma, name) : "";
+    if (name == "ATen/cuda/detail/KernelUtils.h") {
+      files[name] = "#include <ds_jit/extension/kernel_loop.h>\n";
+    }
   }
   return files;
 }

@@ -19,7 +19,8 @@ bool is_in_word(char letter) {
 
 size_t literal_length(std::string_view text) {
   size_t at = 1;
-  while (at < text.size() && text[at] != text[0] && text[at] != '\n') at += text[at] == '\\' ? 2 : 1;
+  while (at < text.size() && text[at] != text[0] && text[at] != '\n')
+    at += text[at] == '\\' ? 2 : 1;
   return at + 1;
 }
 
@@ -33,7 +34,8 @@ std::pair<Token::Kind, size_t> next_token(std::string_view text) {
   if (text[0] == '"' || text[0] == '\'') return {kLiteral, literal_length(text)};
   size_t length = 0;
   if (is_numeral(text[0])) {
-    while (length < text.size() && (is_in_word(text[length]) || contains(".'", {&text[length], 1}))) {
+    while (length < text.size() &&
+           (is_in_word(text[length]) || contains(".'", {&text[length], 1}))) {
       ++length;
     }
     return {kNumber, length};

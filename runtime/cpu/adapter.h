@@ -1,7 +1,7 @@
 // Lets compiled code, which follows System V's calling convention everywhere, call this library.
 //
-// MinGW's GCC crashes on a file that has both these adapters and {fmt}, and on an adapter that could
-// catch an exception.
+// MinGW's GCC crashes on a file that has both these adapters and {fmt}, and on an adapter that
+// could catch an exception.
 #pragma once
 
 #include "platform/library.h"

@@ -253,8 +253,9 @@ void Module::set_attribute(int which, int value) {
 int Module::blocks_per_multiprocessor(int threads, size_t shared_bytes) const {
   const InContext context(gpu_);
   int blocks = 0;
-  check(api().cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function_, threads, shared_bytes),
-        "query a kernel on", gpu_);
+  check(
+      api().cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function_, threads, shared_bytes),
+      "query a kernel on", gpu_);
   return blocks;
 }
 

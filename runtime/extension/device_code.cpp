@@ -104,9 +104,11 @@ void DeviceCode::launch(Host& host, Symbol& kernel, int gpu, const abi::Launch& 
     if (!is_used || (variable.is_constant && !variable.is_known_to_host && !may_change_later)) {
       continue;
     }
-    shared.push_back({memory_of(host, variable, gpu), function.variable(symbol), !variable.is_constant});
+    shared.push_back(
+        {memory_of(host, variable, gpu), function.variable(symbol), !variable.is_constant});
   }
-  if (std::ranges::any_of(shared, &Shared::may_be_written)) follow_earlier_launches(gpu, launch.stream);
+  if (std::ranges::any_of(shared, &Shared::may_be_written))
+    follow_earlier_launches(gpu, launch.stream);
 
   for (const auto& [held, own, _] : shared) cuda::queue_copy(gpu, own, held, launch.stream);
   function.on_gpu().launch({std::to_array(launch.grid), std::to_array(launch.block),

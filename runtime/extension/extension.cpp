@@ -32,11 +32,13 @@ void Unit::fetch(Loader& loader) { host_code = loader.load(host_job, Device()); 
 
 SupportLibrary::SupportLibrary(const Installation& installation,
                                std::span<const cpu::Import> python_imports) {
-  for (const auto& group : {cpu::imports(), c_imports(), {python_imports.begin(), python_imports.end()}}) {
+  for (const auto& group :
+       {cpu::imports(), c_imports(), {python_imports.begin(), python_imports.end()}}) {
     for (const auto& [name, address] : group) imports_.emplace(name, address);
   }
   // The unwinder looks for a table between these before it looks among those that were added.
-  for (const char* bound : {"__eh_frame_start", "__eh_frame_end", "__eh_frame_hdr_start", "__eh_frame_hdr_end"}) {
+  for (const char* bound :
+       {"__eh_frame_start", "__eh_frame_end", "__eh_frame_hdr_start", "__eh_frame_hdr_end"}) {
     imports_.emplace(bound, this);
   }
   const std::string bytes = read_support_object(installation);
@@ -93,7 +95,8 @@ std::vector<jit::Job> Extension::jobs() const {
   std::vector<jit::Job> all;
   for (size_t unit = 0; unit < units_.size(); ++unit) {
     all.push_back(units_[unit].host_job);
-    if (device_codes_[unit]) std::ranges::move(device_codes_[unit]->jobs(), std::back_inserter(all));
+    if (device_codes_[unit])
+      std::ranges::move(device_codes_[unit]->jobs(), std::back_inserter(all));
   }
   return all;
 }

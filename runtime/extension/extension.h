@@ -18,7 +18,8 @@ namespace ds_jit::runtime::extension {
 
 // One source file.
 struct Unit {
-  // Gets the host code from a cache, or compiles it. Different units may do so on different threads.
+  // Gets the host code from a cache, or compiles it. Different units may do so on different
+  // threads.
   void fetch(Loader& loader);
 
   jit::Job host_job;
@@ -26,8 +27,8 @@ struct Unit {
   std::shared_ptr<const Function> host_code;
 };
 
-// libc++, the C library and the definitions behind <ds_jit/extension/...>. As with a shared library,
-// the process has one copy, which all extensions use.
+// libc++, the C library and the definitions behind <ds_jit/extension/...>. As with a shared
+// library, the process has one copy, which all extensions use.
 class SupportLibrary {
  public:
   SupportLibrary(const Installation& installation, std::span<const cpu::Import> python_imports);

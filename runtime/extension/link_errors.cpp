@@ -41,8 +41,10 @@ void refuse_symbol(const cpu::SymbolError& error, const jit::Source& source) {
   std::vector<std::string> words{split(name.substr(0, name.find_first_of("<(")), ": ~").back()};
   std::string problem = error.is_duplicate
                             ? format_text("{} is also defined in an earlier source", name)
-                            : format_text("{} is defined in none of the sources, and ds_jit links "
-                                          "no other library", name);
+                            : format_text(
+                                  "{} is defined in none of the sources, and ds_jit links "
+                                  "no other library",
+                                  name);
   const bool is_threading = name.starts_with("pthread_") || name.starts_with("std::thread::") ||
                             name.starts_with("std::__thread") || contains(name, "std::__assoc_");
   if (is_threading) {

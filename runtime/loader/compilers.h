@@ -13,7 +13,8 @@ inline std::filesystem::path library_folder_of(const Installation& installation)
   return installation.nvrtc_executable().replace_filename("_library");
 }
 
-inline jit::Clang clang_of(const Installation& installation, std::function<void()> check_interrupt) {
+inline jit::Clang clang_of(const Installation& installation,
+                           std::function<void()> check_interrupt) {
   return jit::Clang({installation.clang_executable(), std::move(check_interrupt)},
                     library_folder_of(installation));
 }

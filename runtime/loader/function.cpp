@@ -49,9 +49,8 @@ Function::Function(const cache::Entry& entry, Device device)
     entry_point_ = reinterpret_cast<cpu::EntryPoint>(cpu_module_->address_of(entry.symbol));
   } else {
     variable_uses_ = properties_.variables;
-    gpu_module_ =
-        std::make_unique<cuda::Module>(device.index, entry.binary, entry.symbol,
-                                       properties_.synchronises_grid);
+    gpu_module_ = std::make_unique<cuda::Module>(device.index, entry.binary, entry.symbol,
+                                                 properties_.synchronises_grid);
   }
 }
 

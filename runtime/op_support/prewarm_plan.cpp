@@ -54,8 +54,9 @@ void PrewarmPlan::add_users(const cache::Request& request, const jit::Job& job) 
   const auto remade_for = [&](Backend backend) { return job.remade_for(backend); };
   const bool is_migration = request_for(remade_for(job.backend), abi_tag_) != request;
   if (job.style() == jit::Style::kExtension) return add(remade_for(job.backend), is_migration);
-  add_for_each_backend(remade_for, job.style(),
-                       {.may_not_suit_cpu = job.backend != Backend::kCpu, .is_migration = is_migration});
+  add_for_each_backend(
+      remade_for, job.style(),
+      {.may_not_suit_cpu = job.backend != Backend::kCpu, .is_migration = is_migration});
 }
 
 void PrewarmPlan::add_for_each_backend(const std::function<jit::Job(Backend)>& job_for,

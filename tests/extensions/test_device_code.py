@@ -61,6 +61,24 @@ def test_types_have_one_layout_in_both_halves():
         __global__ void k() {{ {layouts} }}""") == ["k()"]
 
 
+def test_atens_helpers_and_a_type_that_only_the_launch_names():
+    sizes = "static_assert(sizeof(curandState) == 48 && sizeof(curandStatePhilox4_32_10) == 64);"
+    (name,) = kernels_of(f"""
+        #include <ATen/cuda/detail/KernelUtils.h>
+        #include <curand_kernel.h>
+        using namespace at::cuda::detail;
+        struct Draw {{ __device__ float operator()(curandState* s) {{ return curand_normal(s); }} }};
+        template <class F> __global__ void k(TensorInfo<float, int> y, curandState* states) {{
+          {sizes}
+          CUDA_KERNEL_LOOP(i, 9) y.data[IndexToOffset<float, int, -1>::get(i, y)] = F()(states + i);
+        }}
+        void f(at::Tensor y) {{
+          {sizes}
+          k<Draw><<<GET_BLOCKS(9), CUDA_NUM_THREADS>>>(getTensorInfo<float, int>(y), nullptr);
+        }}""")
+    assert name.startswith("k<Draw>(")
+
+
 def test_host_and_device_declarations_are_told_apart():
     source = r"""
         #include <vector>
@@ -110,7 +128,11 @@ def test_host_and_device_declarations_are_told_apart():
 
 @pytest.mark.parametrize(
     "variable",
-    ["static __device__ int v", "namespace { __device__ inline const int* v; }", "int __device__ v"],
+    [
+        "static __device__ int v",
+        "namespace { __device__ inline const int* v; }",
+        "int __device__ v",
+    ],
 )
 def test_a_variable_that_only_kernels_use_is_still_shared(variable):
     source = f"{variable};\n__global__ void k() {{ ++v; }}"

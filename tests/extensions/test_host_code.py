@@ -232,6 +232,18 @@ def test_misusing_a_tensor_raises(m):
         m.first_float(torch.ones(1).to_sparse())
 
 
+def test_atens_checks_and_its_context(m, request):
+    x = torch.ones(3)
+    assert m.checked(x, x) is False
+    for a, b in [(x[None], x[None]), (x, x.double()), (x, x[:1].expand(3)), (x, x[1:])]:
+        with pytest.raises(RuntimeError, match=r"argument #[12] '[ab]'"):
+            m.checked(a, b)
+    request.addfinalizer(lambda: torch.use_deterministic_algorithms(False))
+    torch.use_deterministic_algorithms(True)
+    with pytest.raises(RuntimeError, match=r"checked .* deterministic"):
+        m.checked(x, x)
+
+
 def test_calls_keep_no_reference(m):
     a, b = torch.randn(2, 3, 4)
     before = sys.getrefcount(a)
@@ -262,5 +274,6 @@ def test_torch_library_registers_operators(m):
     ops, x = getattr(torch.ops, m.__name__), torch.zeros(2)
     assert ops.shifted(x).tolist() == [1.5, 1.5]
     assert ops.shifted(x, also=x + 1, by=2).tolist() == [3, 3]
+    assert torch.ops.host_code_older.inferred(x, [1, 2], False)[1] == 2
     schema = "(Tensor _0, int[] _1, bool _2) -> (Tensor"
     assert schema in str(ops.inferred.default._schema)

@@ -77,7 +77,7 @@ def test_a_project_runs_with_no_toolchain_and_then_from_a_pack(tmp_path, cache):
 
 @pytest.mark.linux
 def test_torch_keeps_a_build_that_it_can_run(tmp_path):
-    tools = {name: "#!/bin/sh\n" for name in ("c++", "ninja")}
+    tools = dict.fromkeys(("c++", "ninja"), "#!/bin/sh\n")
     write(tmp_path, tools)
     for name in tools:
         (tmp_path / name).chmod(0o755)
@@ -150,7 +150,9 @@ def test_what_would_end_the_process_raises_and_no_real_module_is_hidden():
 def test_what_is_not_supported_is_named_with_its_place(tmp_path, name, text, message):
     write(tmp_path, {name: text})
     with pytest.raises(ds_jit.CompileError, match=message) as raised:
-        cpp_extension.load("a", tmp_path / name, extra_cflags=["-std=c++17"], is_python_module=False)
+        cpp_extension.load(
+            "a", tmp_path / name, extra_cflags=["-std=c++17"], is_python_module=False
+        )
     assert "install a C++ compiler" in str(raised.value)
 
 
@@ -186,7 +188,13 @@ def test_a_symbol_in_two_sources_and_a_source_past_the_limit_are_refused(tmp_pat
 def test_the_flags_of_gcc_msvc_and_nvcc_are_translated(tmp_path):
     cxx = ["/O2", "/DA=1", "-D", "B", "/std:c++14", "/wd4819", "-mavx2", "-march=native", "-g"]
     cuda = ["-gencode", "arch=compute_70,code=sm_70", "-Xptxas -O3,-v", "--use_fast_math", ""]
-    cuda += ["-U__CUDA_NO_HALF_OPERATORS__", "--threads=4", "-Xcompiler", "-fPIC,-DC", "--fmad false"]
+    cuda += [
+        "-U__CUDA_NO_HALF_OPERATORS__",
+        "--threads=4",
+        "-Xcompiler",
+        "-fPIC,-DC",
+        "--fmad false",
+    ]
     torchs_own = Path(torch.__file__).with_name("include")
     flags = Flags("a", cxx, cuda, ["cublas.lib", "-L/x", "-lcurand"], [tmp_path, torchs_own, "no"])
     assert flags.cxx.host[2:] == ["-DA=1", "-DB", "-std=c++17", "-mavx2"]

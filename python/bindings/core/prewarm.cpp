@@ -59,7 +59,7 @@ std::string key_of(const Variant& variant, std::string_view backend) {
 // The tasks, and a sentence for each file of `caches` that could not be read in full.
 std::pair<Tasks, std::vector<std::string>> plan(const std::vector<std::string>& ops,
                                                 const std::vector<Variant>& variants,
- const std::vector<jit::Job>& jobs,
+                                                const std::vector<jit::Job>& jobs,
                                                 const std::vector<fs::path>& caches,
                                                 const Machines& machines) {
   runtime::PrewarmPlan plan(machines, loader().installation().abi_tag());
@@ -162,7 +162,8 @@ void bind_prewarm(py::module_& module) {
       .def("key", key_of);
   py::class_<jit::Job>(module, "Job", py::module_local())
       .def_readonly("kernel", &jit::Job::kernel)
-      .def_property_readonly("is_for_gpu", [](const jit::Job& self) { return self.backend == jit::Backend::kCuda; })
+      .def_property_readonly(
+          "is_for_gpu", [](const jit::Job& self) { return self.backend == jit::Backend::kCuda; })
       .def("key", key_of_job);
   module.def("compile", compile);
   module.def("why_cold", why_cold);

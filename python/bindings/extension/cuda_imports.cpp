@@ -72,7 +72,8 @@ Result kernel_attribute(const void* kernel, int gpu, int attribute, bool set, in
 }
 
 Result kernel_occupancy(const void* kernel, int gpu, int block, Integer shared, int* blocks) {
-  return for_result([&] { *blocks = module_of(kernel, gpu).blocks_per_multiprocessor(block, shared); });
+  return for_result(
+      [&] { *blocks = module_of(kernel, gpu).blocks_per_multiprocessor(block, shared); });
 }
 
 Result find_variable(const void* variable, int gpu, void** address, Integer* bytes) {

@@ -54,7 +54,8 @@ bool read_object(Object* object, Kind kind, bool convert, Value* value) {
 }
 
 Result get_item(Object* sequence, Integer index) {
-  return for_result([&] { return result_of(PySequence_GetItem(for_python(sequence).ptr(), index)); });
+  return for_result(
+      [&] { return result_of(PySequence_GetItem(for_python(sequence).ptr(), index)); });
 }
 
 Result get_attribute(Object* owner, const char* name) {

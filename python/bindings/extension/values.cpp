@@ -67,9 +67,22 @@ bool read_as_pybind11_does(py::handle object, bool convert, Member& member) {
 
 // -1 unless it is one of the common dtypes.
 signed char number_of(const DLDataType& type) {
-  constexpr std::array<std::pair<int, int>, 16> kInOrder{
-      {{kDLUInt, 8}, {kDLInt, 8}, {kDLInt, 16}, {kDLInt, 32}, {kDLInt, 64}, {kDLFloat, 16},
-       {kDLFloat, 32}, {kDLFloat, 64}, {}, {}, {}, {kDLBool, 8}, {}, {}, {}, {kDLBfloat, 16}}};
+  constexpr std::array<std::pair<int, int>, 16> kInOrder{{{kDLUInt, 8},
+                                                          {kDLInt, 8},
+                                                          {kDLInt, 16},
+                                                          {kDLInt, 32},
+                                                          {kDLInt, 64},
+                                                          {kDLFloat, 16},
+                                                          {kDLFloat, 32},
+                                                          {kDLFloat, 64},
+                                                          {},
+                                                          {},
+                                                          {},
+                                                          {kDLBool, 8},
+                                                          {},
+                                                          {},
+                                                          {},
+                                                          {kDLBfloat, 16}}};
   const auto* found = std::ranges::find(kInOrder, std::pair<int, int>(type.code, type.bits));
   return static_cast<signed char>(found == kInOrder.end() ? -1 : found - kInOrder.begin());
 }
@@ -143,7 +156,8 @@ py::object object_of(const Value& value) {
     case Kind::kReal:
       return py::float_(value.real);
     case Kind::kText:
-      return lenient_text({static_cast<const char*>(value.address), static_cast<size_t>(value.size)});
+      return lenient_text(
+          {static_cast<const char*>(value.address), static_cast<size_t>(value.size)});
     case Kind::kObject:
       return py::reinterpret_borrow<py::object>(for_python(value.object));
     case Kind::kDType:

@@ -50,11 +50,19 @@ _WITHOUT_EFFECT = re.compile(
     re.VERBOSE,
 )
 _LIBRARY = re.compile(r"-l(.+)|(?:.*[/\\])?(.+)\.lib")
-_PROVIDED_LIBRARY = re.compile(r"cu(da|dart|blas|blasLt|rand)|torch\w*|c10\w*|[mc]|dl|rt|pthread|g?omp|stdc\+\+")
+_PROVIDED_LIBRARY = re.compile(
+    r"cu(da|dart|blas|blasLt|rand)|torch\w*|c10\w*|[mc]|dl|rt|pthread|g?omp|stdc\+\+"
+)
 _LINKER_OPTION = re.compile(r"-L.*|-Wl,.*|[-/](?i:LIBPATH:.*|DEBUG|LTCG)|-shared")
 
 # A folder that has one of these holds the real headers that ds_jit stands in for.
-_REPLACED_HEADERS = ("ATen/ATen.h", "torch/torch.h", "cuda_runtime.h", "Python.h", "pybind11/cast.h")
+_REPLACED_HEADERS = (
+    "ATen/ATen.h",
+    "torch/torch.h",
+    "cuda_runtime.h",
+    "Python.h",
+    "pybind11/cast.h",
+)
 
 
 class Options:

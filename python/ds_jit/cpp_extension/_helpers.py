@@ -5,7 +5,14 @@ from importlib import import_module
 from warnings import warn
 
 import torch
-from torch import device, get_default_dtype, get_num_threads, is_grad_enabled, set_grad_enabled
+from torch import (
+    are_deterministic_algorithms_enabled,
+    device,
+    get_default_dtype,
+    get_num_threads,
+    is_grad_enabled,
+    set_grad_enabled,
+)
 from torch.cuda import current_blas_handle, set_stream
 from torch.cuda import device_count as gpu_count
 
@@ -40,6 +47,18 @@ from ds_jit.cpp_extension._tensors import (
     suggest_memory_format,
     tensor,
 )
+
+
+def allows_tf32() -> bool:
+    return bool(torch.backends.cuda.matmul.allow_tf32)
+
+
+def alert_not_deterministic(caller: str) -> None:
+    message = f"{caller} has no deterministic form, and torch.use_deterministic_algorithms is on"
+    if torch.is_deterministic_algorithms_warn_only_enabled():
+        warn(message, stacklevel=2)
+    elif are_deterministic_algorithms_enabled():
+        raise RuntimeError(message)
 
 
 def describe_gpu(gpu: int) -> tuple[str, int]:

@@ -39,7 +39,9 @@ def _chooser(module: ModuleType, name: str, original: Any) -> Callable[..., patc
 def _missing_for(module: ModuleType, given: dict[str, Any]) -> list[str]:
     sources = given.get("sources", [])
     paths = [sources] if isinstance(sources, str | os.PathLike) else sources
-    has_cuda = given.get("cuda_sources") or any(str(path).endswith((".cu", ".cuh")) for path in paths)
+    has_cuda = given.get("cuda_sources") or any(
+        str(path).endswith((".cu", ".cuh")) for path in paths
+    )
     needs_toolkit = has_cuda or given.get("with_cuda")
     home = module.CUDA_HOME
     has_toolkit = home and (not has_cuda or shutil.which("nvcc", path=os.path.join(home, "bin")))

@@ -39,15 +39,15 @@ struct Forwarder {
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #undef DS_JIT_DETAIL_RETURNING
-#define DS_JIT_DETAIL_RETURNING(Result, name)                  \
-  Result name(const Tensor& self, DS_JIT_DETAIL_FEW) {         \
-    static constinit Forwarder forwarder{#name};               \
+#define DS_JIT_DETAIL_RETURNING(Result, name)                \
+  Result name(const Tensor& self, DS_JIT_DETAIL_FEW) {       \
+    static constinit Forwarder forwarder{#name};             \
     return forwarder.returning<Result>(self, a, b, c, d, e); \
   }
 #undef DS_JIT_DETAIL_FREE_FUNCTION
-#define DS_JIT_DETAIL_FREE_FUNCTION(name)                       \
-  Tensor name(AtenArgument first, DS_JIT_DETAIL_MANY) {         \
-    static constinit Forwarder forwarder{#name};                \
+#define DS_JIT_DETAIL_FREE_FUNCTION(name)                    \
+  Tensor name(AtenArgument first, DS_JIT_DETAIL_MANY) {      \
+    static constinit Forwarder forwarder{#name};             \
     return Tensor(forwarder(first, a, b, c, d, e, f, g, h)); \
   }
 #define DS_JIT_DETAIL_DEFINE_METHOD(Result, name) \
@@ -57,15 +57,15 @@ struct Forwarder {
 DS_JIT_DETAIL_ATEN_FUNCTIONS
 DS_JIT_DETAIL_ATEN_METHODS
 
-#define DS_JIT_DETAIL_EXTREME(name)                                                    \
-  Tensor Tensor::name() const {                                                        \
-    static constinit Forwarder forwarder{#name};                                       \
-    return Tensor(forwarder(*this));                                                   \
-  }                                                                                    \
-  TensorPair Tensor::name(int64_t axis, bool keep) const {                             \
-    static constinit Forwarder forwarder{#name};                                       \
-    return forwarder(*this, axis, keep).cast<TensorPair>();                            \
-  }                                                                                    \
+#define DS_JIT_DETAIL_EXTREME(name)                         \
+  Tensor Tensor::name() const {                             \
+    static constinit Forwarder forwarder{#name};            \
+    return Tensor(forwarder(*this));                        \
+  }                                                         \
+  TensorPair Tensor::name(int64_t axis, bool keep) const {  \
+    static constinit Forwarder forwarder{#name};            \
+    return forwarder(*this, axis, keep).cast<TensorPair>(); \
+  }                                                         \
   TensorPair name(const Tensor& self, int64_t axis, bool keep) { return self.name(axis, keep); }
 DS_JIT_DETAIL_EXTREME(max)
 DS_JIT_DETAIL_EXTREME(min)

@@ -65,8 +65,8 @@ void Tensor::read_facts() const {
 }
 
 void Tensor::fail_for_axis(int64_t axis) const {
-  c10::detail::fail<IndexError>("", "Dimension out of range (expected to be in range of [", -dim(), ", ",
-                           dim() - 1, "], but got ", axis, ")");
+  c10::detail::fail<IndexError>("", "Dimension out of range (expected to be in range of [", -dim(),
+                                ", ", dim() - 1, "], but got ", axis, ")");
 }
 
 void Tensor::require_rank(size_t rank) const {
@@ -75,8 +75,9 @@ void Tensor::require_rank(size_t rank) const {
 }
 
 void* Tensor::data_ptr() const {
-  TORCH_CHECK(facts().data != nullptr || numel() == 0,
-              "the tensor has no memory: it is a meta, fake or sparse one, or its storage was freed")
+  TORCH_CHECK(
+      facts().data != nullptr || numel() == 0,
+      "the tensor has no memory: it is a meta, fake or sparse one, or its storage was freed")
   return facts().data;
 }
 

@@ -3,6 +3,7 @@
 #include <torch/extension.h>
 
 #include <iomanip>
+#include <random>
 
 using namespace pybind11::literals;
 using torch::Tensor;
@@ -109,6 +110,8 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
     std::fprintf(stderr, "%s!\n", name);
   });
 }
+
+static const auto kOlder = torch::RegisterOperators("host_code_older::inferred", &inferred);
 
 #define LIBRARY(name, m) TORCH_LIBRARY(name, m)
 #define LIBRARY_IMPL(name, key, m) TORCH_LIBRARY_IMPL(name, key, m)

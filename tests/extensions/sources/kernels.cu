@@ -112,11 +112,13 @@ torch::Tensor activated(const torch::Tensor& x, double shift) {
   torch::Tensor y = torch::empty({x.size(0)}, x.options());
   const tools::Affine affine(x, shift);
   ++launches[affine.describe()];
-  AT_DISPATCH_FLOATING_TYPES_AND_HALF(x.scalar_type(), "activated", ([&] {
-    activate<scalar_t, tools::kRelu><<<tools::blocks_for(x.numel()), THREADS, 0, stream_for(x)>>>(
-        x.packed_accessor32<scalar_t, 1, torch::RestrictPtrTraits>(), y.data_ptr<scalar_t>(),
-        affine);
-  }));
+  AT_DISPATCH_FLOATING_TYPES_AND_HALF(
+      x.scalar_type(), "activated", ([&] {
+        activate<scalar_t, tools::kRelu>
+            <<<tools::blocks_for(x.numel()), THREADS, 0, stream_for(x)>>>(
+                x.packed_accessor32<scalar_t, 1, torch::RestrictPtrTraits>(),
+                y.data_ptr<scalar_t>(), affine);
+      }));
   return y;
 }
 
@@ -129,8 +131,8 @@ torch::Tensor summed(const torch::Tensor& x) {
   void* to = total.data_ptr();
   int64_t count = x.numel();
   void* arguments[] = {&from, &to, &count};
-  AT_CUDA_CHECK(cudaLaunchKernel(kernel, tools::blocks_for(count), THREADS, arguments, 0,
-                                 stream_for(x)));
+  AT_CUDA_CHECK(
+      cudaLaunchKernel(kernel, tools::blocks_for(count), THREADS, arguments, 0, stream_for(x)));
   return total;
 }
 
@@ -159,11 +161,10 @@ torch::Tensor product(const torch::Tensor& a, const torch::Tensor& b) {
   torch::Tensor c = torch::empty({a.size(0), b.size(1)}, a.options());
   const float one = 1;
   const float zero = 0;
-  const cublasStatus_t status =
-      cublasGemmEx(at::cuda::getCurrentCUDABlasHandle(), CUBLAS_OP_N, CUBLAS_OP_N, b.size(1),
-                   a.size(0), a.size(1), &one, b.data_ptr(), CUDA_R_16F, b.size(1), a.data_ptr(),
-                   CUDA_R_16F, a.size(1), &zero, c.data_ptr(), CUDA_R_16F, b.size(1), CUDA_R_32F,
-                   CUBLAS_GEMM_DEFAULT);
+  const cublasStatus_t status = cublasGemmEx(
+      at::cuda::getCurrentCUDABlasHandle(), CUBLAS_OP_N, CUBLAS_OP_N, b.size(1), a.size(0),
+      a.size(1), &one, b.data_ptr(), CUDA_R_16F, b.size(1), a.data_ptr(), CUDA_R_16F, a.size(1),
+      &zero, c.data_ptr(), CUDA_R_16F, b.size(1), CUDA_R_32F, CUBLAS_GEMM_DEFAULT);
   TORCH_CHECK(status == CUBLAS_STATUS_SUCCESS, "cuBLAS gave ", status);
   return c;
 }
@@ -174,5 +175,6 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("filled", &filled);
   m.def("filtered", &filtered);
   m.def("product", &product);
-  m.def("multiprocessors", [] { return at::cuda::getCurrentDeviceProperties()->multiProcessorCount; });
+  m.def("multiprocessors",
+        [] { return at::cuda::getCurrentDeviceProperties()->multiProcessorCount; });
 }

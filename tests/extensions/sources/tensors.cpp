@@ -63,7 +63,7 @@ std::vector<Tensor> aten(Tensor a, Tensor b) {
   changed.addmm_(a, torch::eye(a.size(-1)), 0.5, 2).index_put_({0, Slice(1, None)}, 7);
   changed[1] += 2;
   changed.t_();
-  const std::vector<int64_t> shape{2, -1};
+  const auto shape = {int64_t{2}, int64_t{-1}};
   return {a + 2 * b - 1,
           1 / (a * a + 1),
           (a > 0) & (b < a),
@@ -126,6 +126,16 @@ Tensor without_gradient(const Tensor& x) {
   return x * 2;
 }
 
+bool checked(const Tensor& a, const Tensor& b) {
+  const at::TensorArg first{a, "a", 1}, second{b, "b", 2};
+  at::checkDim("checked", first, 1);
+  at::checkAllSameType("checked", {first, second});
+  at::checkAllContiguous("checked", {first, second});
+  at::checkSameSize("checked", first, second);
+  at::globalContext().alertNotDeterministic("checked");
+  return at::globalContext().deterministicAlgorithms();
+}
+
 std::vector<double> half_arithmetic(double a, double b) {
   const at::Half h = a;
   const at::BFloat16 g = b;
@@ -149,6 +159,7 @@ void bind_tensors(py::module_& m) {
   m.def("total", &total);
   m.def("row_norms", &row_norms);
   m.def("facts", &facts);
+  m.def("checked", &checked);
   m.def("aten", &aten);
   m.def("over_memory", &over_memory);
   m.def("channels_last", &channels_last);

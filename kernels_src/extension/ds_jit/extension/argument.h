@@ -120,6 +120,9 @@ struct Argument : abi::Value {
 
   Argument(std::initializer_list<Argument> items)
       : Argument(Kind::kList, items.begin(), items.size()) {}
+  template <class List,
+            std::enable_if_t<std::is_same_v<List, std::initializer_list<int64_t>>, int> = 0>
+  Argument(const List& items) : Argument(c10::IntArrayRef(items)) {}
   Argument(c10::IntArrayRef items) : Argument(Kind::kIntegers, items.data(), items.size()) {}
   Argument(c10::ArrayRef<double> items) : Argument(Kind::kReals, items.data(), items.size()) {}
   Argument(at::TensorList items) : Argument(Kind::kTensors, items.data(), items.size()) {}

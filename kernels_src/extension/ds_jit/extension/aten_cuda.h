@@ -3,6 +3,7 @@
 
 #include <ds_jit/extension/aten.h>
 #include <ds_jit/extension/cublas.h>
+#include <ds_jit/extension/tensor_info.h>
 
 namespace c10::cuda {
 
@@ -56,9 +57,28 @@ namespace at::cuda {
 inline bool is_available() { return device_count() > 0; }
 inline int64_t getNumGPUs() { return device_count(); }
 cudaDeviceProp* getDeviceProperties(int64_t gpu);
-inline cudaDeviceProp* getCurrentDeviceProperties() { return getDeviceProperties(current_device()); }
+inline cudaDeviceProp* getCurrentDeviceProperties() {
+  return getDeviceProperties(current_device());
+}
 inline int warp_size() { return getCurrentDeviceProperties()->warpSize; }
 cublasHandle_t getCurrentCUDABlasHandle();
+
+namespace detail {
+
+using at::canUse32BitIndexMath;
+
+// A tensor of no dimensions is given one.
+template <class Element, class Index>
+TensorInfo<Element, Index> getTensorInfo(const Tensor& tensor) {
+  TensorInfo<Element, Index> info{tensor.data_ptr<Element>(), {1}, {1}, 1};
+  for (int axis = 0; axis < tensor.dim(); info.dims = ++axis) {
+    info.sizes[axis] = tensor.size(axis);
+    info.strides[axis] = tensor.stride(axis);
+  }
+  return info;
+}
+
+}  // namespace detail
 
 }  // namespace at::cuda
 
@@ -66,8 +86,8 @@ cublasHandle_t getCurrentCUDABlasHandle();
 #define C10_CUDA_KERNEL_LAUNCH_CHECK() C10_CUDA_CHECK(cudaGetLastError())
 #define AT_CUDA_CHECK(...) C10_CUDA_CHECK(__VA_ARGS__)
 #define THCudaCheck(...) C10_CUDA_CHECK(__VA_ARGS__)
-#define TORCH_CUDABLAS_CHECK(...)                                                        \
-  do {                                                                                   \
-    const cublasStatus_t ds_jit_status = __VA_ARGS__;                                    \
+#define TORCH_CUDABLAS_CHECK(...)                                                         \
+  do {                                                                                    \
+    const cublasStatus_t ds_jit_status = __VA_ARGS__;                                     \
     TORCH_CHECK(ds_jit_status == 0, "CUDA error: ", cublasGetStatusString(ds_jit_status)) \
   } while (false)

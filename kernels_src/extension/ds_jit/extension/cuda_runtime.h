@@ -21,8 +21,8 @@ Status forward_to(const char* library, const char* name, Arguments... arguments)
 
 }  // namespace ds_jit::extension
 
-#define DS_JIT_DETAIL_CUDART(name, parameters, ...)                                        \
-  inline cudaError_t name parameters {                                                     \
+#define DS_JIT_DETAIL_CUDART(name, parameters, ...)                                      \
+  inline cudaError_t name parameters {                                                   \
     return ::ds_jit::extension::forward_to<cudaError_t>("cudart", #name, ##__VA_ARGS__); \
   }
 

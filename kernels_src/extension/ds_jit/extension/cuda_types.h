@@ -4,14 +4,14 @@
 #include <ds_jit/detail/float16.h>
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define DS_JIT_DETAIL_VECTORS(name, Scalar)                                            \
-  struct name##1 { Scalar x; };                                                        \
-  struct alignas(2 * sizeof(Scalar)) name##2 { Scalar x, y; };                         \
-  struct name##3 { Scalar x, y, z; };                                                  \
+#define DS_JIT_DETAIL_VECTORS(name, Scalar)                                                    \
+  struct name##1 { Scalar x; };                                                                \
+  struct alignas(2 * sizeof(Scalar)) name##2 { Scalar x, y; };                                 \
+  struct name##3 { Scalar x, y, z; };                                                          \
   struct alignas(sizeof(Scalar) > 4 ? 16 : 4 * sizeof(Scalar)) name##4 { Scalar x, y, z, w; }; \
-  constexpr name##1 make_##name##1(Scalar x) { return {x}; }                           \
-  constexpr name##2 make_##name##2(Scalar x, Scalar y) { return {x, y}; }              \
-  constexpr name##3 make_##name##3(Scalar x, Scalar y, Scalar z) { return {x, y, z}; } \
+  constexpr name##1 make_##name##1(Scalar x) { return {x}; }                                   \
+  constexpr name##2 make_##name##2(Scalar x, Scalar y) { return {x, y}; }                      \
+  constexpr name##3 make_##name##3(Scalar x, Scalar y, Scalar z) { return {x, y, z}; }         \
   constexpr name##4 make_##name##4(Scalar x, Scalar y, Scalar z, Scalar w) { return {x, y, z, w}; }
 // NOLINTEND(bugprone-macro-parentheses)
 

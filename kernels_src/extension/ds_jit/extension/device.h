@@ -47,6 +47,7 @@ using ulong = ds_jit_uint64;
 #include <ds_jit/extension/device_atomics.h>
 #include <ds_jit/extension/device_std.h>
 #include <ds_jit/extension/scalar_type.h>
+#include <ds_jit/extension/tensor_info.h>
 
 // A source may name these in a using-directive.
 namespace at::native {}

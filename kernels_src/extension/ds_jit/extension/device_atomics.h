@@ -26,8 +26,8 @@ Small add_within_word(Small* address, Small addend) {
 }  // namespace ds_jit::extension
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define DS_JIT_DETAIL_ADD_WITHIN_WORD(Small)                      \
-  inline Small atomicAdd(Small* address, Small addend) {          \
+#define DS_JIT_DETAIL_ADD_WITHIN_WORD(Small)                    \
+  inline Small atomicAdd(Small* address, Small addend) {        \
     return ds_jit::extension::add_within_word(address, addend); \
   }
 // NOLINTEND(bugprone-macro-parentheses)

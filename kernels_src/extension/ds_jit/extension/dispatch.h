@@ -10,14 +10,14 @@ inline at::ScalarType scalar_type_of(const at::DeprecatedTypeProperties& type) {
 }
 }  // namespace ds_jit::extension
 
-#define AT_DISPATCH_SWITCH(type, name, ...)                                                    \
-  [&] {                                                                                        \
-    switch (const auto ds_jit_type = ::ds_jit::extension::scalar_type_of(type)) {              \
-      __VA_ARGS__                                                                              \
-      default:                                                                                 \
+#define AT_DISPATCH_SWITCH(type, name, ...)                                                        \
+  [&] {                                                                                            \
+    switch (const auto ds_jit_type = ::ds_jit::extension::scalar_type_of(type)) {                  \
+      __VA_ARGS__                                                                                  \
+      default:                                                                                     \
         ::c10::detail::fail<::c10::NotImplementedError>("", '"', name, "\" not implemented for '", \
-                                                        ds_jit_type, "'");                     \
-    }                                                                                          \
+                                                        ds_jit_type, "'");                         \
+    }                                                                                              \
   }()
 
 #define AT_PRIVATE_CASE_TYPE_USING_HINT(type, alias, ...)                     \
@@ -31,11 +31,11 @@ inline at::ScalarType scalar_type_of(const at::DeprecatedTypeProperties& type) {
   AT_DISPATCH_CASE(::at::kDouble, __VA_ARGS__) AT_DISPATCH_CASE(::at::kFloat, __VA_ARGS__)
 #define AT_DISPATCH_CASE_REDUCED_FLOATING_TYPES(...) \
   AT_DISPATCH_CASE(::at::kHalf, __VA_ARGS__) AT_DISPATCH_CASE(::at::kBFloat16, __VA_ARGS__)
-#define AT_DISPATCH_CASE_INTEGRAL_TYPES(...) \
-  AT_DISPATCH_CASE(::at::kByte, __VA_ARGS__) \
-  AT_DISPATCH_CASE(::at::kChar, __VA_ARGS__) \
+#define AT_DISPATCH_CASE_INTEGRAL_TYPES(...)  \
+  AT_DISPATCH_CASE(::at::kByte, __VA_ARGS__)  \
+  AT_DISPATCH_CASE(::at::kChar, __VA_ARGS__)  \
   AT_DISPATCH_CASE(::at::kShort, __VA_ARGS__) \
-  AT_DISPATCH_CASE(::at::kInt, __VA_ARGS__)  \
+  AT_DISPATCH_CASE(::at::kInt, __VA_ARGS__)   \
   AT_DISPATCH_CASE(::at::kLong, __VA_ARGS__)
 #define AT_DISPATCH_CASE_ALL_TYPES(...) \
   AT_DISPATCH_CASE_INTEGRAL_TYPES(__VA_ARGS__) AT_DISPATCH_CASE_FLOATING_TYPES(__VA_ARGS__)
@@ -43,17 +43,18 @@ inline at::ScalarType scalar_type_of(const at::DeprecatedTypeProperties& type) {
 // A group of cases, and up to three more dtypes.
 #define DS_JIT_DETAIL_AND0(group, type, name, ...) \
   AT_DISPATCH_SWITCH(type, name, AT_DISPATCH_CASE_##group##_TYPES(__VA_ARGS__))
-#define DS_JIT_DETAIL_AND1(group, a, type, name, ...)                              \
-  AT_DISPATCH_SWITCH(type, name,                                                   \
-                     AT_DISPATCH_CASE_##group##_TYPES(__VA_ARGS__) AT_DISPATCH_CASE(a, __VA_ARGS__))
-#define DS_JIT_DETAIL_AND2(group, a, b, type, name, ...)                           \
-  AT_DISPATCH_SWITCH(type, name,                                                   \
-                     AT_DISPATCH_CASE_##group##_TYPES(__VA_ARGS__) AT_DISPATCH_CASE(a, __VA_ARGS__) \
-                     AT_DISPATCH_CASE(b, __VA_ARGS__))
-#define DS_JIT_DETAIL_AND3(group, a, b, c, type, name, ...)                        \
-  AT_DISPATCH_SWITCH(type, name,                                                   \
-                     AT_DISPATCH_CASE_##group##_TYPES(__VA_ARGS__) AT_DISPATCH_CASE(a, __VA_ARGS__) \
-                     AT_DISPATCH_CASE(b, __VA_ARGS__) AT_DISPATCH_CASE(c, __VA_ARGS__))
+#define DS_JIT_DETAIL_AND1(group, a, type, name, ...) \
+  AT_DISPATCH_SWITCH(                                 \
+      type, name, AT_DISPATCH_CASE_##group##_TYPES(__VA_ARGS__) AT_DISPATCH_CASE(a, __VA_ARGS__))
+#define DS_JIT_DETAIL_AND2(group, a, b, type, name, ...)           \
+  AT_DISPATCH_SWITCH(type, name,                                   \
+                     AT_DISPATCH_CASE_##group##_TYPES(__VA_ARGS__) \
+                         AT_DISPATCH_CASE(a, __VA_ARGS__) AT_DISPATCH_CASE(b, __VA_ARGS__))
+#define DS_JIT_DETAIL_AND3(group, a, b, c, type, name, ...)                                \
+  AT_DISPATCH_SWITCH(type, name,                                                           \
+                     AT_DISPATCH_CASE_##group##_TYPES(__VA_ARGS__)                         \
+                         AT_DISPATCH_CASE(a, __VA_ARGS__) AT_DISPATCH_CASE(b, __VA_ARGS__) \
+                             AT_DISPATCH_CASE(c, __VA_ARGS__))
 
 #define AT_DISPATCH_FLOATING_TYPES(...) DS_JIT_DETAIL_AND0(FLOATING, __VA_ARGS__)
 #define AT_DISPATCH_FLOATING_TYPES_AND(...) DS_JIT_DETAIL_AND1(FLOATING, __VA_ARGS__)
@@ -68,7 +69,7 @@ inline at::ScalarType scalar_type_of(const at::DeprecatedTypeProperties& type) {
 #define AT_DISPATCH_ALL_TYPES_AND(...) DS_JIT_DETAIL_AND1(ALL, __VA_ARGS__)
 #define AT_DISPATCH_ALL_TYPES_AND2(...) DS_JIT_DETAIL_AND2(ALL, __VA_ARGS__)
 #define AT_DISPATCH_ALL_TYPES_AND3(...) DS_JIT_DETAIL_AND3(ALL, __VA_ARGS__)
-#define AT_DISPATCH_INDEX_TYPES(type, name, ...)                                      \
-  AT_DISPATCH_SWITCH(type, name,                                                      \
+#define AT_DISPATCH_INDEX_TYPES(type, name, ...)                                       \
+  AT_DISPATCH_SWITCH(type, name,                                                       \
                      AT_PRIVATE_CASE_TYPE_USING_HINT(::at::kInt, index_t, __VA_ARGS__) \
-                     AT_PRIVATE_CASE_TYPE_USING_HINT(::at::kLong, index_t, __VA_ARGS__))
+                         AT_PRIVATE_CASE_TYPE_USING_HINT(::at::kLong, index_t, __VA_ARGS__))

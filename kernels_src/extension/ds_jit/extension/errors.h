@@ -118,10 +118,11 @@ template <class Exception, class... Parts>
 }  // namespace c10
 
 // An `if` and no more, since some sources leave the semicolon out.
-#define TORCH_CHECK_WITH(Exception, condition, ...)                                         \
-  if (!(condition)) {                                                                       \
+#define TORCH_CHECK_WITH(Exception, condition, ...)                                          \
+  if (!(condition)) {                                                                        \
     ::c10::detail::fail<::c10::Exception>("Expected " #condition " to be true, at " __FILE__ \
-                                          ":" C10_STRINGIZE(__LINE__), ##__VA_ARGS__);      \
+                                          ":" C10_STRINGIZE(__LINE__),                       \
+                                          ##__VA_ARGS__);                                    \
   }
 #define TORCH_CHECK(...) TORCH_CHECK_WITH(Error, __VA_ARGS__)
 #define TORCH_CHECK_INDEX(...) TORCH_CHECK_WITH(IndexError, __VA_ARGS__)
@@ -136,13 +137,16 @@ template <class Exception, class... Parts>
 #define TORCH_CHECK_GT(a, b) TORCH_CHECK((a) > (b))
 #define TORCH_INTERNAL_ASSERT(...) TORCH_CHECK(__VA_ARGS__)
 #define TORCH_INTERNAL_ASSERT_DEBUG_ONLY(...) TORCH_CHECK(__VA_ARGS__)
-#define AT_ASSERT(...) do { TORCH_CHECK(__VA_ARGS__) } while (false)
+#define AT_ASSERT(...)       \
+  do {                       \
+    TORCH_CHECK(__VA_ARGS__) \
+  } while (false)
 #define AT_ASSERTM(...) AT_ASSERT(__VA_ARGS__)
 #define AT_ERROR(...) ::c10::detail::fail<::c10::Error>("", __VA_ARGS__)
 #define C10_THROW_ERROR(Exception, message) throw ::c10::Exception(message)
 
 #define TORCH_WARN(...) ::ds_jit::extension::warn(::c10::str(__VA_ARGS__));
-#define TORCH_WARN_ONCE(...)                                                        \
+#define TORCH_WARN_ONCE(...)                                                     \
   [[maybe_unused]] static const bool C10_CONCATENATE(ds_jit_warned_, __LINE__) = \
       (::ds_jit::extension::warn(::c10::str(__VA_ARGS__)), true)
 #define AT_WARN(...) TORCH_WARN(__VA_ARGS__)

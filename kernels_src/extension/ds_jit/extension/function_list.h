@@ -102,10 +102,10 @@
 
 // The parameters after the first. DS_JIT_DETAIL_OR is a default, or nothing in a definition.
 #define DS_JIT_DETAIL_OR = ::ds_jit::extension::Argument::kAbsent
-#define DS_JIT_DETAIL_FEW                                                                   \
-  AtenArgument a DS_JIT_DETAIL_OR, AtenArgument b DS_JIT_DETAIL_OR,                         \
-      AtenArgument c DS_JIT_DETAIL_OR, AtenArgument d DS_JIT_DETAIL_OR,                     \
+#define DS_JIT_DETAIL_FEW                                               \
+  AtenArgument a DS_JIT_DETAIL_OR, AtenArgument b DS_JIT_DETAIL_OR,     \
+      AtenArgument c DS_JIT_DETAIL_OR, AtenArgument d DS_JIT_DETAIL_OR, \
       AtenArgument e DS_JIT_DETAIL_OR
-#define DS_JIT_DETAIL_MANY                                                                  \
-  DS_JIT_DETAIL_FEW, AtenArgument f DS_JIT_DETAIL_OR, AtenArgument g DS_JIT_DETAIL_OR,      \
+#define DS_JIT_DETAIL_MANY                                                             \
+  DS_JIT_DETAIL_FEW, AtenArgument f DS_JIT_DETAIL_OR, AtenArgument g DS_JIT_DETAIL_OR, \
       AtenArgument h DS_JIT_DETAIL_OR

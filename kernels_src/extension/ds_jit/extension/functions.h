@@ -38,14 +38,14 @@ Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides,
                  const TensorOptions& options = {});
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define DS_JIT_DETAIL_BINARY_OPERATOR(op, name, with_number_first)                           \
+#define DS_JIT_DETAIL_BINARY_OPERATOR(op, name, with_number_first)                  \
   inline Tensor operator op(const Tensor& a, const Tensor& b) { return a.name(b); } \
   inline Tensor operator op(const Tensor& a, const Scalar& b) { return a.name(b); } \
   inline Tensor operator op(const Scalar& a, const Tensor& b) { return with_number_first; }
-#define DS_JIT_DETAIL_ASSIGNING_OPERATOR(op, name, with_number_first)                       \
-  DS_JIT_DETAIL_BINARY_OPERATOR(op, name, with_number_first)                                         \
-  inline Tensor& operator op##=(const Tensor& a, const Tensor& b) { return a.name##_(b); } \
-  inline Tensor& operator op##=(const Tensor& a, const Scalar& b) { return a.name##_(b); }
+#define DS_JIT_DETAIL_ASSIGNING_OPERATOR(op, name, with_number_first)                        \
+  DS_JIT_DETAIL_BINARY_OPERATOR(op, name, with_number_first)                                 \
+  inline Tensor& operator op## = (const Tensor& a, const Tensor& b) { return a.name##_(b); } \
+  inline Tensor& operator op## = (const Tensor& a, const Scalar& b) { return a.name##_(b); }
 // NOLINTEND(bugprone-macro-parentheses)
 
 DS_JIT_DETAIL_ASSIGNING_OPERATOR(+, add, b.add(a))

@@ -41,28 +41,30 @@ struct alignas(2) BFloat16 {
 
 // A float or a double widens the result. An integer is first rounded to the 16-bit type.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define DS_JIT_DETAIL_WITH_WIDER(Type, op, Wide)                                \
+#define DS_JIT_DETAIL_WITH_WIDER(Type, op, Wide)                                 \
   inline Wide operator op(Type a, Wide b) { return static_cast<float>(a) op b; } \
   inline Wide operator op(Wide a, Type b) { return a op static_cast<float>(b); }
-#define DS_JIT_DETAIL_WITH_INTEGER(Type, op, Whole)                                    \
+#define DS_JIT_DETAIL_WITH_INTEGER(Type, op, Whole)                                     \
   inline Type operator op(Type a, Whole b) { return a op Type(static_cast<float>(b)); } \
   inline Type operator op(Whole a, Type b) { return Type(static_cast<float>(a)) op b; }
-#define DS_JIT_DETAIL_OPERATOR(Type, op)                                                       \
-  inline Type operator op(const Type& a, const Type& b) {                                      \
-    return static_cast<float>(a) op static_cast<float>(b);                                     \
-  }                                                                                            \
-  inline Type& operator op##=(Type & a, const Type & b) { return a = a op b; }                 \
-  inline float& operator op##=(float& a, const Type& b) { return a op##= static_cast<float>(b); } \
-  DS_JIT_DETAIL_WITH_WIDER(Type, op, float)                                                    \
-  DS_JIT_DETAIL_WITH_WIDER(Type, op, double)                                                   \
-  DS_JIT_DETAIL_WITH_INTEGER(Type, op, int)                                                    \
-  DS_JIT_DETAIL_WITH_INTEGER(Type, op, long)                                                   \
+#define DS_JIT_DETAIL_OPERATOR(Type, op)                                        \
+  inline Type operator op(const Type& a, const Type& b) {                       \
+    return static_cast<float>(a) op static_cast<float>(b);                      \
+  }                                                                             \
+  inline Type& operator op## = (Type & a, const Type& b) { return a = a op b; } \
+  inline float& operator op## = (float& a, const Type& b) {                     \
+    return a op## = static_cast<float>(b);                                      \
+  }                                                                             \
+  DS_JIT_DETAIL_WITH_WIDER(Type, op, float)                                     \
+  DS_JIT_DETAIL_WITH_WIDER(Type, op, double)                                    \
+  DS_JIT_DETAIL_WITH_INTEGER(Type, op, int)                                     \
+  DS_JIT_DETAIL_WITH_INTEGER(Type, op, long)                                    \
   DS_JIT_DETAIL_WITH_INTEGER(Type, op, long long)
-#define DS_JIT_DETAIL_ARITHMETIC(Type)                                      \
+#define DS_JIT_DETAIL_ARITHMETIC(Type)                                    \
   inline Type operator-(const Type& a) { return -static_cast<float>(a); } \
-  DS_JIT_DETAIL_OPERATOR(Type, +)                                           \
-  DS_JIT_DETAIL_OPERATOR(Type, -)                                           \
-  DS_JIT_DETAIL_OPERATOR(Type, *)                                           \
+  DS_JIT_DETAIL_OPERATOR(Type, +)                                         \
+  DS_JIT_DETAIL_OPERATOR(Type, -)                                         \
+  DS_JIT_DETAIL_OPERATOR(Type, *)                                         \
   DS_JIT_DETAIL_OPERATOR(Type, /)
 // NOLINTEND(bugprone-macro-parentheses)
 

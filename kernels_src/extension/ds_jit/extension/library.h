@@ -25,16 +25,16 @@ std::string schema_type() {
   } else if constexpr (kIs<Type, std::tuple>) {
     return schema_results(static_cast<const Type*>(nullptr));
   } else {
-    constexpr const char* name = std::is_void_v<Type>                           ? "()"
-                                 : std::is_same_v<Type, at::Tensor>             ? "Tensor"
-                                 : std::is_same_v<Type, at::Scalar>             ? "Scalar"
-                                 : std::is_same_v<Type, at::ScalarType>         ? "ScalarType"
-                                 : std::is_same_v<Type, at::Device>             ? "Device"
-                                 : std::is_same_v<Type, bool>                   ? "bool"
-                                 : std::is_integral_v<Type>                     ? "int"
-                                 : std::is_floating_point_v<Type>               ? "float"
+    constexpr const char* name = std::is_void_v<Type>                            ? "()"
+                                 : std::is_same_v<Type, at::Tensor>              ? "Tensor"
+                                 : std::is_same_v<Type, at::Scalar>              ? "Scalar"
+                                 : std::is_same_v<Type, at::ScalarType>          ? "ScalarType"
+                                 : std::is_same_v<Type, at::Device>              ? "Device"
+                                 : std::is_same_v<Type, bool>                    ? "bool"
+                                 : std::is_integral_v<Type>                      ? "int"
+                                 : std::is_floating_point_v<Type>                ? "float"
                                  : std::is_convertible_v<Type, std::string_view> ? "str"
-                                                                                : nullptr;
+                                                                                 : nullptr;
     static_assert(name != nullptr, "an operator cannot take or return this type");
     return name;
   }
@@ -55,7 +55,9 @@ namespace c10 {
 struct DispatchKey {
   constexpr explicit DispatchKey(const char* name) : name(name) {}
   constexpr DispatchKey(DeviceType type)
-      : name(type == kCPU ? "CPU" : type == kCUDA ? "CUDA" : "Meta") {}
+      : name(type == kCPU    ? "CPU"
+             : type == kCUDA ? "CUDA"
+                             : "Meta") {}
 
   static const DispatchKey CPU, CUDA, Meta, Autograd, CompositeExplicitAutograd;
   const char* name;
@@ -128,10 +130,29 @@ class Library {
   const char* key_;
 };
 
+// The older way, in which each name has its namespace.
+class RegisterOperators {
+ public:
+  RegisterOperators() = default;
+  template <class Function>
+  RegisterOperators(std::string_view schema, Function function) {
+    op(schema, std::move(function));
+  }
+
+  template <class Function>
+  RegisterOperators& op(std::string_view schema, Function function) {
+    const std::string name(schema.substr(0, schema.find("::")));
+    // Never freed, or torch would forget the operator.
+    (new Library(name.c_str(), "FRAGMENT", "CompositeImplicitAutograd", [](Library&) {
+    }))->def(schema, std::move(function));
+    return *this;
+  }
+};
+
 }  // namespace torch
 
-#define DS_JIT_DETAIL_LIBRARY(name, kind, key, variable, unique)                          \
-  static void unique(::torch::Library&);                                                  \
+#define DS_JIT_DETAIL_LIBRARY(name, kind, key, variable, unique)                           \
+  static void unique(::torch::Library&);                                                   \
   static const ::torch::Library C10_CONCATENATE(unique, _object)(name, kind, key, unique); \
   void unique(::torch::Library& variable)
 #define DS_JIT_DETAIL_UNIQUE C10_CONCATENATE(ds_jit_library_, __COUNTER__)

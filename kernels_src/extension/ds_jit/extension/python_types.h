@@ -83,8 +83,7 @@ tuple make_tuple(const Items&... items) {
 
 template <class... Items>
 void print(const Items&... items) {
-  ds_jit::extension::call_helper("make_builtin",
-                                 {"print", ds_jit::extension::to_python(items)...});
+  ds_jit::extension::call_helper("make_builtin", {"print", ds_jit::extension::to_python(items)...});
 }
 
 }  // namespace pybind11
