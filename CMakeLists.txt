@@ -75,8 +75,8 @@ target_include_directories(jit PUBLIC kernels_src/include kernels_src/extension
 set_source_files_properties(platform/log.cpp jit/kernel_files.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-# MinGW's GCC crashes on {fmt} in a unit that also has functions with the kernels' calling convention.
-set_source_files_properties(runtime/cpu/print.cpp runtime/extension/c_imports.cpp
+# MinGW's GCC crashes on large functions in a unit that also has some with the kernels' convention.
+set_source_files_properties(runtime/cpu/imports.cpp runtime/extension/c_imports.cpp
                             python/bindings/extension/import_table.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

@@ -49,8 +49,13 @@ build/packages/speech: tests/speech/requirements.txt | $(VENV)/.ready
 	rm -rf $@
 	uv pip install -q --no-deps --target $@ -r $<
 
-test-apps: install build/packages/speech
-	$(PYTEST) tests/speech
+build/packages/projects: tests/projects/requirements.txt | $(VENV)/.ready
+	rm -rf $@
+	uv pip install -q --no-deps --no-build-isolation --target $@ -r $<
+
+test-apps: install build/packages/speech build/packages/projects
+	$(PYTEST) tests/speech tests/projects
+	EXTENSION_BUILDER=torch $(PYTEST) tests/extensions/test_host_code.py
 
 test-matrix: install wheels
 	$(PYTEST) tests/matrix
@@ -69,6 +74,9 @@ lint: install mingw
 	$(TOOLCHAIN)/bin/clang-tidy --quiet $(filter kernels_src/%.cpp kernels_src/%.cu,$(CXX_FILES)) -- \
 	  -x c++ -std=c++17 -march=x86-64-v3 -I . -I kernels_src/include -isystem tools \
 	  -include cuda_builtins.h -include ds_jit/detail/entry.h
+	$(TOOLCHAIN)/bin/clang-tidy --quiet -p build/native/support/c runtime/extension/support/*.c
+	$(TOOLCHAIN)/bin/clang-tidy --quiet -p build/native/support/cxx \
+	  build/native/support/own.cpp tests/extensions/sources/*.cpp
 
 format: $(VENV)/.ready
 	@$(TOOLCHAIN)/bin/clang-format -i $(CXX_FILES)
@@ -114,6 +122,7 @@ benchmark: install
 	  python benchmarks/launch.py $$device && \
 	  python benchmarks/portable.py $$device bandwidth && \
 	  python benchmarks/rows.py $$device && \
+	  python benchmarks/extensions.py $$device && \
 	  python benchmarks/portable.py $$device memory || exit; \
 	done
 

@@ -64,8 +64,12 @@ def memory_of(process: psutil.Process) -> int:
 
 
 def measure(name: str, peer: bool, env: dict[str, str], watch: bool = False) -> tuple[float, int]:
-    """Seconds, and the peak of extra memory if it is watched."""
     command = [sys.executable, __file__, "--child", name, *(["--peer"] if peer else [])]
+    return measure_program(command, env, watch * (0.05 if peer else 0.001))
+
+
+def measure_program(command: list[str], env: dict[str, str], interval: float) -> tuple[float, int]:
+    """The seconds that it prints, and its peak of extra memory unless `interval` is 0."""
     pipe = subprocess.PIPE
     with subprocess.Popen(
         command, env=os.environ | env, stdin=pipe, stdout=pipe, text=True
@@ -76,9 +80,9 @@ def measure(name: str, peer: bool, env: dict[str, str], watch: bool = False) -> 
         process = psutil.Process(child.pid)
         before = peak = memory_of(process)
         print(file=child.stdin, flush=True)
-        while watch and child.poll() is None:
+        while interval and child.poll() is None:
             peak = max(peak, memory_of(process))
-            time.sleep(0.05 if peer else 0.001)
+            time.sleep(interval)
         return json.loads(child.stdout.read().splitlines()[-1]), peak - before
 
 

@@ -53,7 +53,9 @@ def _kernels_at(place: str) -> list[Declared]:
 def _as_kernels(value: object) -> list[Declared]:
     """Empty for anything else. It runs no code of the value, which may be any module's."""
     items: Any = value if type(value) is list or type(value) is tuple else [value]
-    found = [vars(i).get(EXTENSION_ATTRIBUTE) if type(i) is type(sys) else i for i in items]
+    found: list[Any] = [
+        vars(i).get(EXTENSION_ATTRIBUTE) if type(i) is type(sys) else i for i in items
+    ]
     return found if all(type(each) in (Kernel, _core.Extension) for each in found) else []
 
 

@@ -67,7 +67,7 @@ def test_atens_helpers_and_a_type_that_only_the_launch_names():
         #include <ATen/cuda/detail/KernelUtils.h>
         #include <curand_kernel.h>
         using namespace at::cuda::detail;
-        struct Draw {{ __device__ float operator()(curandState* s) {{ return curand_normal(s); }} }};
+        struct Draw {{ __device__ float operator()(curandState* s) {{ return curand(s); }} }};
         template <class F> __global__ void k(TensorInfo<float, int> y, curandState* states) {{
           {sizes}
           CUDA_KERNEL_LOOP(i, 9) y.data[IndexToOffset<float, int, -1>::get(i, y)] = F()(states + i);

@@ -1,7 +1,7 @@
 """What an extension's host code can do.
 
-`make test-apps` also runs this file with EXTENSION_BUILDER=torch, so that everything asserted here is
-known to hold for torch's own build too.
+`make test-apps` also runs this file with EXTENSION_BUILDER=torch, so that all it asserts is known
+to hold for torch's own build too.
 """
 
 import gc
@@ -96,7 +96,8 @@ def expected_of_aten(a, b):
         *(a + 2 * b - 1, 1 / (a * a + 1), (a > 0) & (b < a), -a.abs().pow(3)),
         *(torch.cat([a, b], 1).view(2, -1), torch.stack(a.chunk(2, 1))),
         *(a.sum(), a.sum(1), a.sum((0, 1), True), a.sum(dtype=torch.float64)),
-        *(a.mean(-1, True).expand_as(a), a.std(False), a.norm(), a.norm(2, 1), a.softmax(1)),
+        *(a.mean(-1, True).expand_as(a), a.std(0), a.std(False), a.var(1, False, True)),
+        *(a.var(0), torch.ones(3, 4), a.norm(), a.norm(2, 1), a.softmax(1)),
         *(a.clamp(max=0.25), largest, where, a.max(), torch.minimum(a, b)),
         *(a.topk(2, 1, False)[0], a.sort(1, True)[1], a @ b.t(), changed.t()),
         torch.full((4, 1), 3, dtype=torch.float64),

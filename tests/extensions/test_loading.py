@@ -1,4 +1,4 @@
-"""Loading an extension: its arguments, what is refused, the cache, prewarming and torch's loaders."""
+"""Loading an extension: its arguments, refusals, the cache, prewarming and torch's loaders."""
 
 import re
 import shlex
@@ -117,7 +117,7 @@ def test_what_would_end_the_process_raises_and_no_real_module_is_hidden():
     module = cpp_extension.load_inline("shlex", source, functions=["asserts", "exits", "in_cxx20"])
     assert sys.modules["shlex"] is shlex
     assert module.in_cxx20([1, 2]) == 2
-    with pytest.raises(RuntimeError, match="main.cpp:4: the assertion `number == 1` failed"):
+    with pytest.raises(RuntimeError, match=r"main\.cpp:4: the assertion `number == 1` failed"):
         module.asserts(2)
     with pytest.raises(RuntimeError, match=r"exit\(3\)"):
         module.exits()
@@ -128,7 +128,8 @@ def test_what_would_end_the_process_raises_and_no_real_module_is_hidden():
     [
         (
             "a.cpp",
-            '#include <torch/extension.h>\nstruct S {};\nPYBIND11_MODULE(a, m) { py::class_<S>(m, "S"); }',
+            "#include <torch/extension.h>\nstruct S {};\n"
+            'PYBIND11_MODULE(a, m) { py::class_<S>(m, "S"); }',
             r"(?s)does not support pybind11::class_.*a\.cpp:3",
         ),
         (

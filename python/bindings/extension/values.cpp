@@ -194,8 +194,7 @@ bool read_value(py::handle object, Kind kind, bool convert, Value& value) {
     case Kind::kBool:
       return read_as_pybind11_does<bool>(object, convert, value.integer);
     case Kind::kReal:
-      return (convert || PyFloat_Check(object.ptr()) != 0) &&
-             read_as_pybind11_does<double>(object, true, value.real);
+      return read_as_pybind11_does<double>(object, convert, value.real);
     case Kind::kText: {
       if (!py::isinstance<py::str>(object) && !py::isinstance<py::bytes>(object)) return false;
       const auto text = object.cast<std::string_view>();

@@ -15,7 +15,7 @@ Function = Callable[..., Any]
 
 _FOLDED = ["dtype", "layout", "device", "pin_memory"]
 _OPTIONS = "TensorOptions"
-_EMPTY_BRACES = tuple  # What `{}` arrives as.
+_EMPTY_BRACES: type = tuple  # What `{}` arrives as.
 
 # For each type of a schema, the types that fit it, from the best to the worst.
 _FITS: dict[str, tuple[type, ...]] = {
@@ -23,7 +23,7 @@ _FITS: dict[str, tuple[type, ...]] = {
     "int": (int, bool),
     "float": (float, int),
     "number": (complex, float, int, bool),  # A Scalar, which is worse than int for an int.
-    "bool": (bool, int),
+    "bool": (bool,),
     "str": (str,),
     "ScalarType": (torch.dtype,),
     "Layout": (torch.layout,),
@@ -40,7 +40,7 @@ _FACTORIES = {"empty", "empty_like", "ones", "ones_like", "zeros", "zeros_like"}
 
 class _Parameter(NamedTuple):
     name: str
-    type: str
+    kind: str  # Its type in the schema.
     is_optional: bool
     has_default: bool
     is_keyword: bool
@@ -49,8 +49,10 @@ class _Parameter(NamedTuple):
         """0 for the best fit, and None if an argument of that type does not fit at all."""
         if self.is_optional and given in (type(None), _EMPTY_BRACES):
             return 0
-        fits = _FITS.get(self.type) or _FITS.get(self.type.partition("[")[0], ())
+        fits = _FITS.get(self.kind) or _FITS.get(self.kind.partition("[")[0], ())
         given = torch.Tensor if issubclass(given, torch.Tensor) else given
+        if (self.kind, given) == ("bool", int):
+            return 10  # ATen takes the 0 of std(0) for an axis.
         return fits.index(given) if given in fits else None
 
 
@@ -121,14 +123,14 @@ def _caller(
     needs_fitting = any(map(_needs_fitting, parameters, types))
     if not needs_fitting and not any(each.is_keyword for each in parameters):
         return lambda arguments: function(*arguments)
-    if not needs_fitting and is_factory and [each.type for each in parameters[1:]] == [_OPTIONS]:
+    if not needs_fitting and is_factory and [each.kind for each in parameters[1:]] == [_OPTIONS]:
         return lambda arguments: function(arguments[0], **keywords_of(arguments[1]))
 
     def call(arguments: tuple[Any, ...]) -> Any:
         positional, keywords = [], {}
         for (parameter, given), argument in zip(pairs, arguments, strict=True):
             value = _fitted(parameter, argument) if _needs_fitting(parameter, given) else argument
-            if parameter.type == _OPTIONS:
+            if parameter.kind == _OPTIONS:
                 keywords.update(keywords_of(value) if value else {})
             elif parameter.is_keyword:
                 keywords[parameter.name] = value
@@ -142,13 +144,13 @@ def _caller(
 
 
 def _needs_fitting(parameter: _Parameter, given: type) -> bool:
-    is_converted = (parameter.type, given) in (("List[int]", int), ("bool", int), ("int", bool))
+    is_converted = (parameter.kind, given) in (("List[int]", int), ("bool", int), ("int", bool))
     return is_converted or given is _EMPTY_BRACES
 
 
 def _fitted(parameter: _Parameter, argument: Any) -> Any:
     if isinstance(argument, _EMPTY_BRACES):
         return None if parameter.is_optional else []
-    if parameter.type == "List[int]":
+    if parameter.kind == "List[int]":
         return [argument]
-    return bool(argument) if parameter.type == "bool" else int(argument)
+    return bool(argument) if parameter.kind == "bool" else int(argument)

@@ -71,7 +71,7 @@ def add_enum(scope: ModuleType, name: str) -> type:
 
 
 def number_in_enum(value: Any, enum: type | None) -> int | None:
-    return int(value) if type(value) is enum else None
+    return int(value) if enum and isinstance(value, int) and type(value) is enum else None
 
 
 def member_of_enum(enum: type[_Enum] | None, number: int) -> _Enum:

@@ -14,7 +14,7 @@ from ds_jit.cpp_extension._flags import Flags
 from ds_jit.cpp_extension._sources import SourceFile
 
 # As with an import, the same sources give the same module, and their constructors run once.
-_modules: dict[tuple[str | bool, ...], ModuleType] = {}
+_modules: dict[tuple[object, ...], ModuleType] = {}
 _starting = threading.RLock()
 
 

@@ -84,8 +84,8 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("rounded", &rounded, "Rounds.", py::arg("value"), py::arg("mode") = Mode::kFloor,
         py::kw_only(), "limit"_a = py::none(), "label"_a = "none");
   m.def("other_mode", [](Mode mode) { return mode == Mode::kFloor ? Mode::kCeiling : mode; });
-  m.def("kind", [](double) { return "real"; });
   m.def("kind", [](int8_t) { return "small"; });
+  m.def("kind", [](double) { return "real"; });
   m.def("kind", [](const Tensor&) { return "tensor"; });
   m.def("kind", [](const std::vector<std::pair<int, std::string>>&) { return "pairs"; });
   m.def("unsigned", [](uint64_t number) { return number; });

@@ -119,7 +119,10 @@ struct Argument : abi::Value {
   Argument(const pybind11::handle& object);
 
   Argument(std::initializer_list<Argument> items)
-      : Argument(Kind::kList, items.begin(), items.size()) {}
+      : Argument(Kind::kList, items.begin(), items.size()) {
+    // As in `{x.sizes()}`.
+    if (items.size() == 1 && items.begin()->kind == Kind::kIntegers) *this = *items.begin();
+  }
   template <class List,
             std::enable_if_t<std::is_same_v<List, std::initializer_list<int64_t>>, int> = 0>
   Argument(const List& items) : Argument(c10::IntArrayRef(items)) {}

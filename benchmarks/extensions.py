@@ -1,0 +1,136 @@
+"""A small extension through ds_jit.cpp_extension, beside torch's own build of the same source."""
+
+import argparse
+import json
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from first_use import measure_program
+
+CXX = """
+void scale_on_gpu(const at::Tensor& x, float factor);
+
+int64_t look(const at::Tensor& a, const at::Tensor& b, double c) { return a.size(0) + b.numel(); }
+at::Tensor allocate(const at::Tensor& x) { return at::empty_like(x); }
+at::Tensor forward(const at::Tensor& x) { return x.view({-1, 2}).sum(1); }
+
+void scale(const at::Tensor& x, float factor) {
+  TORCH_CHECK(x.is_contiguous(), "x must be contiguous");
+#ifdef WITH_CUDA
+  if (x.is_cuda()) return scale_on_gpu(x, factor);
+#endif
+  AT_DISPATCH_FLOATING_TYPES(x.scalar_type(), "scale", [&] {
+    scalar_t* data = x.data_ptr<scalar_t>();
+    at::parallel_for(0, x.numel(), 1 << 15, [=](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) data[i] = data[i] * factor + 1;
+    });
+  });
+}"""
+CUDA = """
+#include <ATen/cuda/CUDAContext.h>
+template <class T> __global__ void scale_each(T* x, int64_t count, float factor) {
+  const int64_t i = blockIdx.x * int64_t{256} + threadIdx.x;
+  if (i < count) x[i] = x[i] * factor + 1;
+}
+void scale_on_gpu(const at::Tensor& x, float factor) {
+  AT_DISPATCH_FLOATING_TYPES_AND_HALF(x.scalar_type(), "scale", [&] {
+    scale_each<<<(x.numel() + 255) / 256, 256, 0, at::cuda::getCurrentCUDAStream()>>>(
+        x.data_ptr<scalar_t>(), x.numel(), factor);
+  });
+}"""
+RUNS = 5
+CALLS = 2000
+
+
+def load(load_inline: Callable[..., Any], device: str) -> Any:
+    on_gpu = device == "cuda"
+    return load_inline(
+        "small",
+        CXX,
+        CUDA if on_gpu else None,
+        functions=["look", "allocate", "forward", "scale"],
+        extra_cflags=["-O3", "-fopenmp", *(["-DWITH_CUDA"] if on_gpu else [])],
+    )
+
+
+def loader_of(builder: str) -> Callable[..., Any]:
+    if builder == "torch":
+        from torch.utils import cpp_extension
+
+        return cpp_extension.load_inline
+    import ds_jit
+
+    return lambda *args, **kwargs: ds_jit.cpp_extension.load_inline(*args, **kwargs)
+
+
+def first_call(builder: str, device: str) -> None:
+    import torch
+
+    load_inline, x = loader_of(builder), torch.ones(8, device=device)
+    x.sum().item()
+    print("ready", flush=True)
+    input()
+    start = time.perf_counter()
+    load(load_inline, device).scale(x, 2)
+    assert x.tolist() == 8 * [3]
+    print(json.dumps(time.perf_counter() - start), flush=True)
+    os._exit(0)
+
+
+def compare_first_calls(device: str, scratch: str) -> None:
+    def measure(builder: str, cache: object, watch: bool = False) -> tuple[float, int]:
+        command = [sys.executable, __file__, device, "--child", builder]
+        return measure_program(command, {"DS_JIT_CACHE_DIR": f"{scratch}/{cache}"}, 0.01 * watch)
+
+    memory = measure("ds_jit", "watched", watch=True)[1]
+    cold = statistics.median(measure("ds_jit", run)[0] for run in range(RUNS))
+    warm = statistics.median(measure("ds_jit", 0)[0] for _ in range(RUNS))
+    peer_cold, peer_memory = measure("torch", 0, watch=True)
+    peer_warm = statistics.median(measure("torch", 0)[0] for _ in range(RUNS))
+    print(
+        f"empty cache: {cold:.2f} s and {memory / 1e6:.0f} MB; torch {peer_cold:.1f} s and "
+        f"{peer_memory / 1e6:.0f} MB; {peer_cold / cold:.0f}x\n"
+        f"from the cache: {warm * 1e3:.1f} ms; torch {peer_warm * 1e3:.1f} ms",
+        flush=True,
+    )
+
+
+def compare_calls(device: str) -> None:
+    import torch
+
+    from timing import median_times
+
+    def repeat(function: Callable[..., object], *arguments: object) -> None:
+        for _ in range(CALLS):
+            function(*arguments)
+
+    modules = {builder: load(loader_of(builder), device) for builder in ("ds_jit", "torch")}
+    small, large = torch.ones(8, device=device), torch.ones(1 << 26, device=device)
+    calls = {"look": (small, small, 1.0), "allocate": (small,), "forward": (small,)}
+    for name, arguments in {**calls, "scale": (small, 0.5)}.items():
+        steps = {key: partial(repeat, getattr(m, name), *arguments) for key, m in modules.items()}
+        times = median_times(dict(steps), wait=False)
+        print(f"{name}:", *(f"{key} {each / CALLS * 1e6:.2f} µs" for key, each in times.items()))
+    times = median_times({key: partial(m.scale, large, 0.5) for key, m in modules.items()})
+    print("scale of 2^26:", *(f"{key} {each * 1e3:.2f} ms" for key, each in times.items()))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("device", choices=["cpu", "cuda"])
+    parser.add_argument("--child", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.child:
+        first_call(options.child, options.device)
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(
+            DS_JIT_DISABLE="1", TORCH_EXTENSIONS_DIR=folder, TORCH_NO_COMPILER_WRAPPER="1"
+        )
+        compare_first_calls(options.device, folder)
+        compare_calls(options.device)
