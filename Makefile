@@ -12,6 +12,7 @@ TOOLCHAIN = $(shell $(VENV)/bin/python tools/toolchain.py native)
 MINGW = $(shell $(VENV)/bin/python tools/toolchain.py mingw)
 MINGW_HEADERS = $(wildcard $(MINGW)/lib/gcc/*/*/include/c++)
 TIDY = python $(TOOLCHAIN)/bin/run-clang-tidy -quiet -hide-progress -clang-tidy-binary $(TOOLCHAIN)/bin/clang-tidy
+EXTENSION_TIDY = $(TOOLCHAIN)/bin/clang-tidy --quiet --config-file=tools/extension.clang-tidy -p build/native/support
 PYTEST = OMP_WAIT_POLICY=passive pytest -n 2 --dist loadgroup
 NVRTC = $(wildcard $(VENV)/lib/*/site-packages/nvidia/*/lib/libnvrtc.so.*)
 
@@ -74,9 +75,8 @@ lint: install mingw
 	$(TOOLCHAIN)/bin/clang-tidy --quiet $(filter kernels_src/%.cpp kernels_src/%.cu,$(CXX_FILES)) -- \
 	  -x c++ -std=c++17 -march=x86-64-v3 -I . -I kernels_src/include -isystem tools \
 	  -include cuda_builtins.h -include ds_jit/detail/entry.h
-	$(TOOLCHAIN)/bin/clang-tidy --quiet -p build/native/support/c runtime/extension/support/*.c
-	$(TOOLCHAIN)/bin/clang-tidy --quiet -p build/native/support/cxx \
-	  build/native/support/own.cpp tests/extensions/sources/*.cpp
+	$(EXTENSION_TIDY)/c runtime/extension/support/*.c
+	$(EXTENSION_TIDY)/cxx build/native/support/own.cpp tests/extensions/sources/*.cpp
 
 format: $(VENV)/.ready
 	@$(TOOLCHAIN)/bin/clang-format -i $(CXX_FILES)

@@ -79,7 +79,14 @@ set(own_cxx_flags ${cxx_flags} -include ds_jit/extension/prelude.h -include ds_j
     -O2 -fno-builtin-malloc -Wall -Werror -Wno-missing-field-initializers)
 add_support_object(c_library "${support}/c_library.c" ${own_c_flags})
 add_support_unit(own "${support}" "entry;memory;messages;objects;tensor;threads;cuda;checks;aten" ${own_cxx_flags})
-# For clang-tidy.
+
+# For clang-tidy, which also reads the tests' extensions.
+foreach(name torch/extension.h ATen/AccumulateType.h ATen/Parallel.h)
+  file(CONFIGURE OUTPUT "${support_build}/cxx/${name}" CONTENT "#include <ds_jit/extension/aten.h>
+#include <ds_jit/extension/library.h>\n#include <ds_jit/extension/module.h>\n#include <functional>
+#include <iostream>\n#include <map>\n#include <mutex>\n#include <sstream>\n#include <unordered_map>\n")
+endforeach()
+list(APPEND own_cxx_flags -isystem "${support_build}/cxx" -DANSWER=0)
 list(JOIN common_flags "\n" common_lines)
 list(JOIN own_cxx_flags "\n" cxx_lines)
 list(JOIN own_c_flags "\n" c_lines)

@@ -136,6 +136,10 @@ def test_from_blob_shares_memory_and_memory_formats_are_kept(m):
     assert m.channels_last(image).stride() == image.stride()
 
 
+def test_sizes_outlive_the_variable_while_a_view_holds_the_tensor(m):
+    assert m.reshaped_and_back(torch.ones(2, 3)).shape == (2, 3)
+
+
 def test_16_bit_arithmetic_rounds_as_c10_does(m):
     h, g = torch.tensor(1.2345).half(), torch.tensor(2.3456).bfloat16()
     half, bfloat = torch.finfo(torch.float16), torch.finfo(torch.bfloat16)

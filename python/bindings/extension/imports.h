@@ -3,6 +3,7 @@
 
 #include <ds_jit/extension/abi.h>
 
+#include <type_traits>
 #include <vector>
 
 #include "runtime/cpu/imports.h"

@@ -29,7 +29,7 @@ uintptr_t ds_jit_thread_pointer(void) {
     thread->self = thread;
     thread->tid = __atomic_add_fetch(&threads, 1, __ATOMIC_RELAXED);
     thread->locale = &libc.global_locale;
-    thread->robust_list.head = &thread->robust_list.head;
+    thread->robust_list.head = (volatile void*)&thread->robust_list.head;
   }
   return (uintptr_t)thread;
 }
@@ -45,7 +45,7 @@ static long write_pieces(int descriptor, const struct iovec* pieces, long count)
   return bytes;
 }
 
-long ds_jit_system_call(long number, long first, long second, long third, long fourth) {
+long ds_jit_system_call(long number, long first, long second, long third) {
   switch (number) {
     case SYS_writev:
       return write_pieces((int)first, (const struct iovec*)second, third);
@@ -109,6 +109,7 @@ long double frexpl(long double value, int* exponent) {
 
 long double fmodl(long double dividend, long double divisor) {
   const unsigned short incomplete = 0x400;
+  // NOLINTNEXTLINE(bugprone-infinite-loop): the instructions set the status.
   for (unsigned short status = incomplete; (status & incomplete) != 0;) {
     __asm__("fprem\n fnstsw %1" : "+t"(dividend), "=a"(status) : "u"(divisor));
   }

@@ -185,8 +185,10 @@ void OptionalDeviceGuard::set_index(int gpu) {
   if (original_ < 0) original_ = current;
 }
 
-OptionalDeviceGuard::~OptionalDeviceGuard() {
+OptionalDeviceGuard::~OptionalDeviceGuard() try {
   if (original_ >= 0) cudaSetDevice(original_);
+} catch (const Error&) {
+  return;  // A destructor must not throw.
 }
 
 namespace cuda {

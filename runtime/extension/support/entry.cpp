@@ -103,11 +103,10 @@ struct PythonFunction {
 
   [[noreturn]] void refuse(const Call& call) const {
     std::vector<std::tuple<std::string, std::vector<std::string>>> signatures;
+    signatures.reserve(overloads.size());
     for (const Overload& each : overloads) signatures.emplace_back(each.signature, each.names);
-    std::vector<handle> given;
-    for (size_t index = 0; index < call.positional + call.keywords.size(); ++index) {
-      given.emplace_back(call.arguments[index]);
-    }
+    const std::vector<handle> given(call.arguments,
+                                    call.arguments + call.positional + call.keywords.size());
     throw pybind11::error_already_set(
         call_helper("describe_mismatch",
                     {name, to_python(signatures), to_python(given), to_python(call.keywords)}));
@@ -190,5 +189,5 @@ void pybind11::module_::apply(Overload& overload, kw_only /*marker*/) {
 }
 
 std::random_device::random_device(const std::string& /*token*/) {}
-std::random_device::~random_device() = default;
+std::random_device::~random_device() {}  // NOLINT(modernize-use-equals-default)
 unsigned std::random_device::operator()() { return ds_jit::abi::ds_jit_entropy(); }

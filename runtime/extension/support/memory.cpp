@@ -24,7 +24,8 @@ extern "C" {
 void* aligned_alloc(size_t alignment, size_t bytes) {
   const size_t padding = std::max(alignment, sizeof(BlockHeader));  // The start is aligned to 16.
   if (bytes > PTRDIFF_MAX - padding) return nullptr;
-  void* start = ds_jit::abi::ds_jit_allocate(static_cast<ds_jit::abi::Integer>(bytes + padding));
+  const size_t total = bytes + padding;
+  void* start = ds_jit::abi::ds_jit_allocate(static_cast<ds_jit::abi::Integer>(total));
   if (start == nullptr) return nullptr;
   void* block = __builtin_align_up(static_cast<char*>(start) + sizeof(BlockHeader), padding);
   header_of(block) = {start, bytes};

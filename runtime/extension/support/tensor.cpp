@@ -19,13 +19,23 @@ object call_method(const Tensor& tensor, const char* name,
   return call(get_attribute(tensor.python(), name), arguments);
 }
 
+// In torch, what sizes() gave stays valid while anything holds the tensor, such as a view of it or
+// the caller in Python. Sources rely on that, so such a state outlives its Tensor for a while.
+TensorState* exchange_for_older(TensorState* state) {
+  constexpr size_t kKept = 1024;
+  static TensorState* kept[kKept];
+  static size_t next;
+  const size_t place = __atomic_fetch_add(&next, 1, __ATOMIC_RELAXED) % kKept;
+  return __atomic_exchange_n(&kept[place], state, __ATOMIC_ACQ_REL);
+}
+
 // Whether the axes, from the fastest to the slowest, fill the memory without gaps.
 template <class Axes>
-bool is_dense_in_order(IntArrayRef sizes, IntArrayRef strides, const Axes& axes) {
+bool is_dense_in_order(const abi::TensorFacts& facts, const Axes& axes) {
   int64_t expected = 1;
   for (const auto axis : axes) {
-    if (sizes[axis] != 1 && strides[axis] != expected) return false;
-    expected *= sizes[axis];
+    if (facts.sizes[axis] != 1 && facts.strides[axis] != expected) return false;
+    expected *= facts.sizes[axis];
   }
   return true;
 }
@@ -45,7 +55,7 @@ Tensor::Tensor(const Tensor& other) noexcept : state_(other.state_) {
 Tensor::~Tensor() {
   if (!defined() || __atomic_sub_fetch(&state_->references, 1, __ATOMIC_ACQ_REL) > 0) return;
   abi::ds_jit_release(state_->object);
-  delete state_;
+  delete (state_->has_lent_axes ? exchange_for_older(state_) : state_);
 }
 
 Tensor& Tensor::operator=(const Tensor& other) & noexcept { return *this = Tensor(other); }
@@ -87,23 +97,23 @@ void* Tensor::data_of_type(ScalarType type) const {
 }
 
 bool Tensor::is_contiguous(MemoryFormat format) const {
-  const IntArrayRef shape = sizes(), steps = strides();
   if (format == MemoryFormat::ChannelsLast) {
-    return dim() == 4 && is_dense_in_order(shape, steps, std::array{1, 3, 2, 0});
+    return dim() == 4 && is_dense_in_order(facts(), std::array{1, 3, 2, 0});
   }
   if (format == MemoryFormat::ChannelsLast3d) {
-    return dim() == 5 && is_dense_in_order(shape, steps, std::array{1, 4, 3, 2, 0});
+    return dim() == 5 && is_dense_in_order(facts(), std::array{1, 4, 3, 2, 0});
   }
+  const size_t rank = dim();
   std::array<size_t, abi::TensorFacts::kMaxRank> axes{};
-  for (size_t i = 0; i < shape.size(); ++i) axes[i] = shape.size() - 1 - i;
-  return numel() == 0 || is_dense_in_order(shape, steps, ArrayRef(axes.data(), shape.size()));
+  for (size_t i = 0; i < rank; ++i) axes[i] = rank - 1 - i;
+  return numel() == 0 || is_dense_in_order(facts(), ArrayRef(axes.data(), rank));
 }
 
 bool Tensor::is_non_overlapping_and_dense() const {
   std::vector<int64_t> axes;
   for (const int64_t axis : irange(dim())) axes.push_back(axis);
   std::ranges::sort(axes, {}, [&](int64_t axis) { return stride(axis); });
-  return numel() == 0 || is_dense_in_order(sizes(), strides(), axes);
+  return numel() == 0 || is_dense_in_order(facts(), axes);
 }
 
 MemoryFormat Tensor::suggest_memory_format() const {

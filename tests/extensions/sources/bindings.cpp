@@ -2,7 +2,9 @@
 
 #include <torch/extension.h>
 
+#include <algorithm>
 #include <iomanip>
+#include <mutex>
 #include <random>
 
 using namespace pybind11::literals;
@@ -48,18 +50,20 @@ std::string caught(const Tensor& x, const std::string& how) {
 
 std::string standard_library(std::vector<std::string> words) {
   static std::mutex mutex;
-  const std::lock_guard<std::mutex> lock(mutex);
+  const std::scoped_lock lock(mutex);
   thread_local std::unordered_map<std::string, int> counts;
   counts.clear();
-  std::sort(words.begin(), words.end());
+  std::sort(words.begin(), words.end());  // NOLINT(modernize-use-ranges): as in C++17.
   for (const std::string& word : words) ++counts[word];
   const auto shared = std::make_shared<std::map<std::string, int>>(counts.begin(), counts.end());
-  const std::function<double(int)> share = [&](int count) { return 1.0 * count / words.size(); };
+  const std::function<double(int)> share = [&](int count) {
+    return count / static_cast<double>(words.size());
+  };
   std::ostringstream text;
   for (const auto& [word, count] : *shared) {
     text << word << '=' << std::fixed << std::setprecision(3) << share(count) << ' ';
   }
-  std::mt19937 generator(1);
+  std::mt19937 generator(1);  // NOLINT(bugprone-random-generator-seed)
   char formatted[64];
   std::snprintf(formatted, sizeof(formatted), "%5.2e|%ld|%g|%u", std::stod("1234.5"),
                 std::stol("-5000000000"), std::lgamma(3.5), static_cast<unsigned>(generator()));
@@ -106,8 +110,8 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("destroyed", [] { return destroyed; });
   m.def("standard_library", &standard_library);
   m.def("greet", [](const char* name) {
-    std::cout << "hello " << name << ' ' << 1.5 << std::endl;
-    std::fprintf(stderr, "%s!\n", name);
+    std::cout << "hello " << name << ' ' << 1.5 << '\n' << std::flush;
+    std::fprintf(stderr, "%s!\n", name);  // NOLINT(modernize-use-std-print)
   });
 }
 

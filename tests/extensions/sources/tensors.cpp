@@ -12,8 +12,8 @@ Tensor scaled(const Tensor& x, double factor) {
   CHECK_CONTIGUOUS(x);
   Tensor y = torch::empty_like(x);
   AT_DISPATCH_ALL_TYPES_AND2(at::kHalf, at::kBFloat16, x.scalar_type(), "scaled", [&] {
-    const scalar_t* from = x.data_ptr<scalar_t>();
-    scalar_t* to = y.data_ptr<scalar_t>();
+    const auto* from = x.data_ptr<scalar_t>();
+    auto* to = y.data_ptr<scalar_t>();
     at::parallel_for(0, x.numel(), 64, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) to[i] = from[i] * static_cast<scalar_t>(factor) + 1;
     });
@@ -31,7 +31,7 @@ double total(const Tensor& x) {
         }
         return sum;
       },
-      std::plus<double>());
+      std::plus<>());
 }
 
 // Its body calls torch from several threads.
@@ -125,6 +125,13 @@ Tensor channels_last(const Tensor& x) {
   return torch::empty(x.sizes(), x.options(), x.suggest_memory_format()).copy_(x);
 }
 
+Tensor reshaped_and_back(Tensor x) {
+  x = x.clone();
+  const at::IntArrayRef shape = x.sizes();
+  x = x.view(-1);
+  return x.add(torch::ones({1, 1, 1}).sum()).view(shape);
+}
+
 Tensor without_gradient(const Tensor& x) {
   const torch::NoGradGuard no_grad;
   return x * 2;
@@ -140,7 +147,7 @@ bool checked(const Tensor& a, const Tensor& b) {
   return at::globalContext().deterministicAlgorithms();
 }
 
-std::vector<double> half_arithmetic(double a, double b) {
+std::vector<double> half_arithmetic(float a, float b) {
   const at::Half h = a;
   const at::BFloat16 g = b;
   at::Half sum = h;
@@ -164,6 +171,7 @@ void bind_tensors(py::module_& m) {
   m.def("row_norms", &row_norms);
   m.def("facts", &facts);
   m.def("checked", &checked);
+  m.def("reshaped_and_back", &reshaped_and_back);
   m.def("aten", &aten);
   m.def("over_memory", &over_memory);
   m.def("channels_last", &channels_last);

@@ -126,14 +126,12 @@ object to_python(const Type& value) {
     return call_helper("member_of_enum", {enum_class<Type>, static_cast<abi::Integer>(value)});
   } else if constexpr (kIs<Type, std::optional>) {
     return value ? to_python(*value) : make_object(std::nullopt);
-  } else if constexpr (kIs<Type, std::vector> || kIs<Type, c10::ArrayRef>) {
-    return list_of(value);
   } else if constexpr (kIs<Type, std::tuple> || kIs<Type, std::pair>) {
     const auto tuple_of = [](const auto&... items) {
       return make_sequence(abi::Kind::kTuple, {to_python(items)...});
     };
     return std::apply(tuple_of, value);
-  } else if constexpr (kIsTuple<Type>) {
+  } else if constexpr (kIsTuple<Type> || kIs<Type, std::vector> || kIs<Type, c10::ArrayRef>) {
     return list_of(value);
   } else if constexpr (kIsMap<Type>) {
     return call_helper("make_builtin", {"dict", list_of(value)});

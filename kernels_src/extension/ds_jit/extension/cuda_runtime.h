@@ -16,7 +16,8 @@ abi::Integer call_library(const char* library, const char* name,
 template <class Status, class... Arguments>
 Status forward_to(const char* library, const char* name, Arguments... arguments) {
   static_assert(sizeof...(arguments) <= abi::kMaxLibraryArguments);
-  return (Status)call_library(library, name, {(abi::Integer)arguments...});  // Pointers too.
+  // NOLINTNEXTLINE(modernize-avoid-c-style-cast): the values are integers, enums and pointers.
+  return (Status)call_library(library, name, {(abi::Integer)arguments...});
 }
 
 }  // namespace ds_jit::extension

@@ -43,9 +43,11 @@ struct Signature {
   template <size_t Index, class Parameter>
   struct Slot {
     Stored<Parameter> value{};
+
+    // A parameter by value gets a copy, so that a tensor's sizes last until the call ends.
     decltype(auto) passed() {
-      constexpr bool is_reference = std::is_lvalue_reference_v<Parameter>;
-      return static_cast<std::conditional_t<is_reference, Stored<Parameter>&, Stored<Parameter>&&>>(
+      constexpr bool is_moved = std::is_rvalue_reference_v<Parameter>;
+      return static_cast<std::conditional_t<is_moved, Stored<Parameter>&&, Stored<Parameter>&>>(
           value);
     }
   };

@@ -95,8 +95,10 @@ class TensorOptions {
     return with(&Raw::device_type, place.type()).with(&Raw::device_index, place.index());
   }
   TensorOptions device(const char* name) const { return device(Device(name)); }
-  TensorOptions device(DeviceType type, int index) const { return device(Device(type, index)); }
-  TensorOptions device_index(int index) const { return device(kCUDA, index); }
+  TensorOptions device(DeviceType type, DeviceIndex index) const {
+    return device(Device(type, index));
+  }
+  TensorOptions device_index(DeviceIndex index) const { return device(kCUDA, index); }
   TensorOptions layout(Layout kind) const { return with(&Raw::layout, kind); }
   TensorOptions requires_grad(bool wanted) const { return with(&Raw::requires_grad, wanted); }
   TensorOptions pinned_memory(bool wanted) const { return with(&Raw::pinned_memory, wanted); }

@@ -16,6 +16,7 @@ struct TensorState {
   abi::Object* object;  // First, for abi::Kind::kTensors.
   long references = 1;
   unsigned long epoch_of_facts = 0;
+  bool has_lent_axes = false;
   abi::TensorFacts facts;
 };
 
@@ -53,6 +54,7 @@ class Tensor {
   Tensor& operator=(const Tensor& other) & noexcept;
   Tensor& operator=(Tensor&& other) & noexcept;
   // As in `x[0] = y`, which writes the elements.
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
   Tensor& operator=(const Tensor& other) && { return copy_(other); }
   Tensor& operator=(const Scalar& number) && { return fill_(number); }
 
@@ -183,6 +185,7 @@ class Tensor {
     return state_->facts;
   }
   IntArrayRef axes(const ds_jit::abi::Integer* values) const {
+    __atomic_store_n(&state_->has_lent_axes, true, __ATOMIC_RELAXED);
     return {reinterpret_cast<const int64_t*>(values), static_cast<size_t>(state_->facts.rank)};
   }
   int64_t wrapped(int64_t axis) const {
