@@ -38,11 +38,7 @@ class SupportLibrary {
   // Makes exceptions able to pass through the image's functions.
   void add_unwind_tables(const cpu::Image& image) const;
 
-  template <class... Arguments>
-  abi::Result call(const char* function, Arguments... arguments) const {
-    using Entry = DS_JIT_KERNEL_ABI abi::Result (*)(Arguments...);
-    return reinterpret_cast<Entry>(image_->address_of(function))(arguments...);
-  }
+  abi::Result call(const char* function, void* first, void* second = nullptr) const;
 
  private:
   std::unordered_map<std::string_view, void*> imports_;

@@ -154,9 +154,9 @@ def test_an_error_in_a_kernel_names_its_line():
 
 
 def test_the_numbers_of_cudas_enums_are_nvidias():
-    folder = _installation.cuda_header_folders(int(torch.version.cuda.split(".")[0]))[:1]
-    if not folder:
-        pytest.skip("torch brought no CUDA headers")
+    folder = _installation.cuda_header_folders(13)
+    if not folder or not (folder[0] / "cublas_api.h").exists():
+        pytest.skip("needs the headers of CUDA 13 and its cuBLAS")
     names = ["driver_types.h", "library_types.h", "cublas_api.h"]
     theirs = "".join((folder[0] / name).read_text() for name in names)
     headers = CHECKOUT / "kernels_src/extension/ds_jit/extension"

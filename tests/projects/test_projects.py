@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from ds_jit import _core, cpp_extension
-from support import CHECKOUT, run, without_toolchain
+from support import CHECKOUT, python, run, without_toolchain
 
 CALLED = [name.removeprefix("call_") for name in vars(projects) if name.startswith("call_")]
 
@@ -34,3 +34,23 @@ def test_results_are_those_of_torchs_build(name, tmp_path):
     run(*without_toolchain(), *program, "ds_jit", tmp_path / "ours", env=env)
     run(*program, "torch", tmp_path / "theirs", env=env, timeout=1800)
     torch.testing.assert_close(torch.load(tmp_path / "ours"), torch.load(tmp_path / "theirs"))
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        """import optimum.quanto, torch
+from optimum.quanto.library.extensions.cpp import ext
+assert ext.lib.unpack(torch.tensor([0x21], dtype=torch.uint8), 4).tolist() == [1, 2]""",
+        f"""import runpy
+runpy.run_path({str(projects.ROOT / "basicsr/ops/fused_act/fused_act.py")!r})
+import fused
+assert callable(fused.fused_bias_act)""",
+        """import rwkv.model, torch
+assert torch.ops.rwkv.gemm_fp16_cublas""",
+    ],
+    ids=["quanto", "basicsr", "rwkv"],
+)
+def test_the_projects_own_loader_needs_no_toolchain(script):
+    env = {"PYTHONPATH": projects.ROOT, "BASICSR_JIT": True, "RWKV_CUDA_ON": 1, "RWKV_JIT_ON": 0}
+    python("import ds_jit\n" + script, under=without_toolchain(), env=env)

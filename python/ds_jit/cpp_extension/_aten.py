@@ -4,6 +4,7 @@ C++ gives every argument by position, with the outputs first and four of them fo
 TensorOptions. The types of the arguments choose the overload, as they would for a C++ compiler.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -33,9 +34,6 @@ _FITS: dict[str, tuple[type, ...]] = {
     "List": (list, _EMPTY_BRACES),
     _OPTIONS: (bytes, torch.dtype, torch.device, torch.layout, _EMPTY_BRACES),
 }
-
-# Their bindings take a third of the time of torch.ops, and have the schemas' arguments.
-_FACTORIES = {"empty", "empty_like", "ones", "ones_like", "zeros", "zeros_like"}
 
 
 class _Parameter(NamedTuple):
@@ -112,35 +110,58 @@ def _plan(name: str, types: tuple[type, ...]) -> Function:
         given = ", ".join(each.__name__ for each in types)
         raise TypeError(f"torch {torch.__version__} has no at::{name} that takes ({given})")
     _, overload, parameters = min(candidates, key=lambda each: each[0])
-    function = getattr(torch._C._VariableFunctions, name) if name in _FACTORIES else overload
-    return _caller(function, parameters[: len(types)], types, name in _FACTORIES)
-
-
-def _caller(
-    function: Function, parameters: list[_Parameter], types: tuple[type, ...], is_factory: bool
-) -> Function:
-    pairs = list(zip(parameters, types, strict=True))
-    needs_fitting = any(map(_needs_fitting, parameters, types))
-    if not needs_fitting and not any(each.is_keyword for each in parameters):
-        return lambda arguments: function(*arguments)
-    if not needs_fitting and is_factory and [each.kind for each in parameters[1:]] == [_OPTIONS]:
-        return lambda arguments: function(arguments[0], **keywords_of(arguments[1]))
+    arrange = _arranger(parameters[: len(types)], types)
+    through_ops, binding = arrange(overload), _binding_of(name)
+    if binding is None:
+        return through_ops
+    through_binding = arrange(binding)
 
     def call(arguments: tuple[Any, ...]) -> Any:
-        positional, keywords = [], {}
-        for (parameter, given), argument in zip(pairs, arguments, strict=True):
-            value = _fitted(parameter, argument) if _needs_fitting(parameter, given) else argument
-            if parameter.kind == _OPTIONS:
-                keywords.update(keywords_of(value) if value else {})
-            elif parameter.is_keyword:
-                keywords[parameter.name] = value
-            else:
-                positional.append(value)
-        requires_grad = keywords.pop("requires_grad", False)
-        result = function(*positional, **keywords)
-        return result.requires_grad_() if requires_grad else result
+        try:
+            return through_binding(arguments)
+        except TypeError:  # Python has no such overload, and nothing has been changed.
+            return through_ops(arguments)
 
     return call
+
+
+def _binding_of(name: str) -> Function | None:
+    """torch's own binding, which takes a third of the time of torch.ops."""
+    if name == "to":
+        return None  # Python's is written by hand, with other parameters.
+    name = name.removesuffix("_out")
+    function = getattr(torch._C._VariableFunctions, name, None)
+    return function or getattr(torch._C._TensorBase, name, None)
+
+
+def _arranger(
+    parameters: list[_Parameter], types: tuple[type, ...]
+) -> Callable[[Function], Function]:
+    """Gives the quickest way to call a function with such arguments."""
+    unfitted = [i for i, each in enumerate(parameters) if _needs_fitting(each, types[i])]
+    positional = [i for i, each in enumerate(parameters) if not each.is_keyword]
+    named = [(each.name, i) for i, each in enumerate(parameters) if each.is_keyword and each.name]
+    options = next((i for i, each in enumerate(parameters) if each.kind == _OPTIONS), None)
+
+    def call(function: Function, given: tuple[Any, ...]) -> Any:
+        arguments = list(given)
+        for i in unfitted:
+            arguments[i] = _fitted(parameters[i], given[i])
+        keywords = {name: arguments[i] for name, i in named}
+        if options is not None and arguments[options]:
+            keywords.update(keywords_of(arguments[options]))
+        requires_grad = keywords.pop("requires_grad", False)
+        result = function(*[arguments[i] for i in positional], **keywords)
+        return result.requires_grad_() if requires_grad else result
+
+    def arrange(function: Function) -> Function:
+        if not unfitted and len(positional) == len(parameters):
+            return lambda given: function(*given)
+        if not unfitted and (positional, named, options) == ([0], [], 1):  # As in at::empty.
+            return lambda given: function(given[0], **keywords_of(given[1]))
+        return functools.partial(call, function)
+
+    return arrange
 
 
 def _needs_fitting(parameter: _Parameter, given: type) -> bool:

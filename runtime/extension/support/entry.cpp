@@ -6,6 +6,8 @@
 #include <random>
 #include <unordered_map>
 
+#include "precision.h"
+
 extern "C" void __unw_add_dynamic_eh_frame_section(const void* start);
 
 namespace ds_jit::extension {
@@ -44,6 +46,7 @@ object current_exception_for_python() {
 // No exception can pass through the host's frames.
 template <class Work>
 abi::Result for_python(const Work& work) {
+  const FullPrecision precision;
   __atomic_add_fetch(&epoch, 1, __ATOMIC_RELAXED);
   try {
     try {

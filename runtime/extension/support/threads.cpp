@@ -5,7 +5,8 @@
 
 #include <algorithm>
 #include <atomic>
-#include <mutex>
+
+#include "precision.h"
 
 namespace ds_jit::extension {
 namespace {
@@ -28,6 +29,7 @@ thread_local int piece_of_this_thread = -1;
 // One piece for each thread, so that at::get_thread_num can index an array of partial results.
 struct ParallelRun {
   void run_piece(int piece) {
+    const FullPrecision precision;
     const int64_t first = begin + (piece * length);
     piece_of_this_thread = piece;
     try {
