@@ -104,6 +104,8 @@ benchmark: install
 	python benchmarks/soak.py
 	python benchmarks/adam.py cpu
 	python benchmarks/adam.py cpu --avx2
+	python benchmarks/reflow.py
+	python benchmarks/reflow.py --avx2
 	python benchmarks/storage.py --folder build
 	! nvidia-smi > /dev/null 2>&1 || { python benchmarks/adam.py cuda && \
 	  python benchmarks/first_use.py quantizer && python benchmarks/generation.py && \

@@ -25,6 +25,8 @@ _BUILDERS = {
     "fused_lamb": "FusedLambBuilder",
     "fused_lion": "FusedLionBuilder",
     "quantizer": "QuantizerBuilder",
+    "reflow_cpu_adam": "ReflowCPUAdamBuilder",
+    "reflow_cpu_lion": "ReflowCPULionBuilder",
     "spatial_inference": "SpatialInferenceBuilder",
     "transformer_inference": "InferenceBuilder",
 }

@@ -25,6 +25,7 @@ _MOMENTS = {
     "lamb": ["exp_avg", "exp_avg_sq"],
 }
 
+_HALF_TYPES = (torch.float16, torch.bfloat16)
 _SAME_TYPES = [(dtype, dtype) for dtype in FLOAT_TYPES]
 _ALL_TYPES = [*_SAME_TYPES, (torch.float16, torch.float32), (torch.bfloat16, torch.float32)]
 
@@ -131,6 +132,28 @@ def _rollback(op: Op, device: str) -> None:
     _assert_stepped(restored, stepped, original[1:])
 
 
+def _reflow(op: Op, device: str, rule: str, types: tuple[torch.dtype, torch.dtype]) -> None:
+    half, moment = types
+    before = _random_tensors(rule, device, half, moment)
+    before[1] = before[1].float()
+    g, p, *moments = after = [tensor.clone() for tensor in before]
+    preview = torch.full_like(g, torch.nan)
+    settings = (_EPS, _DECAY, True) if rule == "adam" else (_DECAY,)
+    arguments = (_ID, _STEP, _LR, *_BETAS, *settings, p, g, *moments)
+    getattr(op, f"reflow_create_{rule}")(_ID)
+    getattr(op, f"reflow_{rule}_update_params_halfgrad")(*arguments, preview, 1.0)
+    getattr(op, f"reflow_{rule}_update_state_halfgrad")(*arguments, 1.0)
+    _assert_stepped(after, before, _expected(rule, before, after))
+    assert_equal(preview, p.to(half))
+
+
+def _accumulate(op: Op, device: str, dtype: torch.dtype) -> None:
+    total, term = torch.randn(2, _SIZE, device=device).to(dtype)
+    expected = (total.float() + term.float()).to(dtype)
+    op.reflow_bf16_accumulate(total, term)
+    assert_equal(total, expected)
+
+
 def _steps(step: Step, rule: str, device: str) -> list[Case]:
     """On a GPU, only Lamb mixes dtypes."""
     all_types = _ALL_TYPES if device == "cpu" or rule == "lamb" else _SAME_TYPES
@@ -150,6 +173,14 @@ def _optim_cases(device: str) -> list[Case]:
     ]
 
 
+def _reflow_cases(rule: str, device: str) -> list[Case]:
+    pairs = [(half, moment) for half in _HALF_TYPES for moment in (half, torch.float32)]
+    cases = [case_of(_reflow, device, rule=rule, types=types) for types in pairs]
+    if rule == "adam":
+        cases += [case_of(_accumulate, device, dtype=half) for half in _HALF_TYPES]
+    return cases
+
+
 CASES: dict[str, Cases] = {
     "cpu_adagrad": partial(_steps, _cpu_adagrad, "adagrad"),
     "cpu_adam": _cpu_adam_cases,
@@ -158,4 +189,6 @@ CASES: dict[str, Cases] = {
     "fused_lamb": partial(_steps, _fused_lamb, "lamb"),
     "fused_lion": partial(_steps, _fused_lion, "lion"),
     "optim": _optim_cases,
+    "reflow_cpu_adam": partial(_reflow_cases, "adam"),
+    "reflow_cpu_lion": partial(_reflow_cases, "lion"),
 }

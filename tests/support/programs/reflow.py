@@ -1,0 +1,73 @@
+"""Trains a small model with ZeRO-3 offload, with or without Reflow, and prints the losses.
+
+The argument is a JSON list of [optimizer, dtype, more settings]. With DS_JIT_DISABLE=1, the ops are
+DeepSpeed's own builds.
+"""
+
+import json
+import sys
+
+sys.modules["mpi4py"] = None  # With it DeepSpeed would use its one fixed port.
+
+import ds_jit  # noqa: E402, F401, I001
+import deepspeed  # noqa: E402
+import torch  # noqa: E402
+
+
+class AlreadyDone:
+    """Reflow needs streams and events, which the CPU accelerator lacks. Its work is never queued."""
+
+    def record(self, *_):
+        pass
+
+    synchronize = wait_event = wait_stream = record
+
+    def query(self):
+        return True
+
+
+def adapt_cpu_accelerator():
+    accelerator, stream = type(deepspeed.get_accelerator()), AlreadyDone()
+    accelerator.Event = AlreadyDone
+    accelerator.default_stream = accelerator.current_stream = lambda *_: stream
+    deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False  # It takes a minute to build.
+
+
+def train(optimizer, dtype, settings):
+    torch.manual_seed(0)
+    width = settings.pop("width", 64)
+    model = torch.nn.Sequential(
+        torch.nn.Linear(width, width), torch.nn.Tanh(), torch.nn.Linear(width, 33)
+    )
+    zero = {"stage": 3, "reduce_bucket_size": 2 * width**2}
+    zero["offload_optimizer"] = {"device": "cpu", "pin_memory": torch.cuda.is_available()}
+    config = {
+        "train_micro_batch_size_per_gpu": 16,
+        "optimizer": {"type": optimizer, "params": {"lr": 0.1 / width, "weight_decay": 0.1}},
+        dtype: {"enabled": True} | ({"initial_scale_power": 8} if dtype == "fp16" else {}),
+        "zero_allow_untested_optimizer": True,
+        "zero_optimization": zero | settings.pop("zero", {}),
+    }
+    engine = deepspeed.initialize(
+        model=model, model_parameters=model.parameters(), config=config | settings
+    )[0]
+    half = torch.float16 if dtype == "fp16" else torch.bfloat16
+    batch, losses = torch.randn(16, width).to(engine.device, half), []
+    for _ in range(12):
+        loss = (engine(batch) - batch[:, :33]).float().square().mean()
+        engine.backward(loss)
+        engine.step()
+        losses.append(loss.item())
+    inner = engine.optimizer.optimizer
+    op = inner.ds_opt_lion if optimizer == "Lion" else inner.ds_opt_adam
+    result = {"losses": losses, "class": type(inner).__name__}
+    result["ours"] = op is ds_jit.load(op.__name__.rpartition(".")[2])
+    engine.destroy()
+    return result
+
+
+if __name__ == "__main__":
+    if deepspeed.get_accelerator().device_name() == "cpu":
+        adapt_cpu_accelerator()
+    print(json.dumps({"runs": [train(*case) for case in json.loads(sys.argv[1])]}))
+    torch.distributed.destroy_process_group()
