@@ -29,7 +29,7 @@ SCALE = 2.0
 
 
 def steps_of(op: ModuleType, rule: str, half: torch.dtype) -> dict[str, Step]:
-    """Each contestant has its own tensors, since DeepSpeed asks for huge pages for those it gets."""
+    """Each contestant has its own tensors, since DeepSpeed asks for huge pages for its own."""
     g, output, total = (torch.empty(SIZE, dtype=half).uniform_(0.1, 1) for _ in range(3))
     p, *moments = (torch.empty(SIZE).uniform_(0.1, 1) for _ in range(3 if rule == "adam" else 2))
     getattr(op, f"reflow_create_{rule}")(0, num_threads=options.threads)

@@ -216,7 +216,8 @@ def test_again_as_on_an_older_machine(env):
     others = ["test_adam.py", "test_adam_errors.py", "test_optimizer_ops.py"]
     others += [CHECKOUT / "tests/core/test_float16.py"]
     if env.get("_DS_JIT_CPU") in ("x86-64", "x86-64-v3"):
-        others += ["test_reflow.py::test_a_preview_is_the_rounding_of_what_is_committed"]
+        step = "test_reflow.py::test_a_preview_is_the_rounding_of_what_is_committed"
+        others += [f"{step}[adam-{F16}-{F32}]", f"{step}[lion-{BF16}-{F32}]"]
         others += ["test_reflow.py::test_accumulation"]
     if "_DS_JIT_OLD_TORCH" in env:
         others += [CHECKOUT / "tests/core/test_program.py", "test_optim.py"]

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.linux
 
 # Clipping makes Reflow preview a step twice, and accumulation adds gradients on the CPU.
 CASES = [
-    ["AdamW", "bf16", {}],
+    ["AdamW", "bf16", {"gradient_clipping": 0, "ready_work": True}],
     ["AdamW", "fp16", {"gradient_accumulation_steps": 2, "gradient_clipping": 0.1}],
     ["Lion", "bf16", {"gradient_accumulation_steps": 2}],
 ]
@@ -31,13 +31,15 @@ def train(cases, device, under=(), **env):
 
 def assert_trains_alike(reflowed, others):
     for ours, other in zip(reflowed, others, strict=True):
-        assert ours["ours"] and ours["class"].startswith("Reflow")
+        assert ours["ours"]
+        assert ours["class"].startswith("Reflow")
         assert ours["losses"] == pytest.approx(other["losses"], rel=2e-3)
         assert ours["losses"][-1] < 0.9 * ours["losses"][0]
 
 
 def test_reflow_trains_as_plain_offload_does(device):
     runs = train(with_reflow(CASES) + CASES, device, without_toolchain())
+    assert runs[0]["batches"] > 0
     assert not any(plain["class"].startswith("Reflow") for plain in runs[len(CASES) :])
     assert_trains_alike(runs[: len(CASES)], runs[len(CASES) :])
 
@@ -45,7 +47,8 @@ def test_reflow_trains_as_plain_offload_does(device):
 @pytest.mark.gpu
 def test_ranges_longer_than_a_chunk_train_alike():
     """Given several cores, DeepSpeed sends these through ReadyWork."""
-    cases = [[optimizer, "bf16", {"width": 2048}] for optimizer in ("AdamW", "Lion")]
+    settings = {"width": 2048, "gradient_clipping": 0}
+    cases = [[optimizer, "bf16", settings] for optimizer in ("AdamW", "Lion")]
     runs = train(with_reflow(cases, h2d_chunk_size_mib=1) + cases, "cuda")
     assert_trains_alike(runs[: len(cases)], runs[len(cases) :])
 
