@@ -21,8 +21,8 @@ constexpr std::string_view kExtensionFlags =
     "-vectorize-slp -funroll-loops -ffp-contract=off -fcxx-exceptions -fexceptions "
     "-funwind-tables=2 -femulated-tls -mconstructor-aliases -mrelocation-model pic -pic-level 2 "
     "-disable-red-zone -fstack-clash-protection -w "
-    // torch does not optimise unless it is asked to, which hides such faults in a source.
-    "-relaxed-aliasing -fno-strict-return "
+    // torch does not optimise unless it is asked to, which hides a missing return.
+    "-fno-strict-return "
     // GCC only warns of these.
     "-Wno-c++11-narrowing -Wno-register -Wno-missing-template-arg-list-after-template-kw";
 

@@ -10,11 +10,9 @@ from typing import Any
 from ds_jit import _core
 from ds_jit._dtypes import CPP_NAMES
 from ds_jit._kernel import Kernel
+from ds_jit.cpp_extension._build import EXTENSION_ATTRIBUTE
 
 _GROUP = "ds_jit.kernels"
-
-# A module that ds_jit.cpp_extension made holds its _core.Extension under this name.
-EXTENSION_ATTRIBUTE = "__ds_jit_extension__"
 
 Declared = Kernel | _core.Extension
 

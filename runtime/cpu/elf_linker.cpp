@@ -88,6 +88,7 @@ class Link {
 
   // The strong definitions come first, so that they win.
   void define_symbols() {
+    image_->symbols.reserve(slots_end_ / sizeof(Slot));
     for (const bool weak : {false, true}) {
       for (const Placed& each : placed_) {
         for (const Elf64_Sym& symbol : each.object.symbols()) {
@@ -98,7 +99,9 @@ class Link {
           const std::string_view name = each.object.name_of(symbol);
           void* address = weak && (symbol.st_other & 3) == STV_DEFAULT ? outside_(name) : nullptr;
           if (address == nullptr) address = defined_address(each, symbol);
-          if (!image_->symbols.emplace(name, address).second && !weak) {
+          auto* const copy = static_cast<char*>(image_->names.allocate(name.size() + 1, 1));
+          const std::string_view kept(copy, name.copy(copy, name.size()));
+          if (!image_->symbols.emplace(kept, address).second && !weak) {
             throw SymbolError(std::string(name), index_of(each), true);
           }
         }
@@ -211,7 +214,7 @@ Image::Image(size_t bytes) : bytes(bytes), pages(platform::allocate_pages(bytes)
 Image::~Image() { platform::free_pages(pages, bytes); }
 
 void* Image::find(std::string_view symbol) const {
-  const auto found = symbols.find(std::string(symbol));
+  const auto found = symbols.find(symbol);
   return found == symbols.end() ? nullptr : found->second;
 }
 

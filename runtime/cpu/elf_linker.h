@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <memory_resource>
 #include <span>
 #include <string>
 #include <string_view>
@@ -29,7 +30,8 @@ struct Image final : Module {
 
   const size_t bytes;
   char* const pages;
-  std::unordered_map<std::string, void*> symbols;
+  std::pmr::monotonic_buffer_resource names;  // The support library has thousands.
+  std::pmr::unordered_map<std::string_view, void*> symbols{&names};
   std::vector<Constructor> constructors;  // In the order in which to run them.
   std::vector<void*> unwind_tables;       // Each ends with four zero bytes.
 };

@@ -1,11 +1,11 @@
 #include "runtime/extension/extension.h"
 
 #include <fstream>
-#include <sstream>
 #include <utility>
 
 #include "base/text.h"
 #include "jit/extension/extension_job.h"
+#include "platform/files.h"
 #include "runtime/extension/c_imports.h"
 #include "runtime/extension/link_errors.h"
 #include "runtime/loader/compilers.h"
@@ -19,11 +19,12 @@ thread_local DeviceCode* being_registered = nullptr;
 
 std::string read_support_object(const Installation& installation) {
   const std::filesystem::path path = library_folder_of(installation) / "support.o";
-  std::ostringstream bytes;
-  if (!(bytes << std::ifstream(path, std::ios::binary).rdbuf())) {
+  const auto info = platform::file_info(path);
+  std::string bytes(info ? info->size : 0, '\0');
+  if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
     fail<UnavailableError>("cannot read {}; reinstall ds-jit", to_utf8(path));
   }
-  return std::move(bytes).str();
+  return bytes;
 }
 
 }  // namespace

@@ -198,7 +198,7 @@ def test_the_flags_of_gcc_msvc_and_nvcc_are_translated(tmp_path):
     ]
     torchs_own = Path(torch.__file__).with_name("include")
     flags = Flags("a", cxx, cuda, ["cublas.lib", "-L/x", "-lcurand"], [tmp_path, torchs_own, "no"])
-    assert flags.cxx.host[2:] == ["-DA=1", "-DB", "-std=c++17", "-mavx2"]
+    assert flags.cxx.host[2:] == ["-DA=1", "-DB", "-std=c++17", "-mavx2", "-relaxed-aliasing"]
     assert flags.cuda.device[6:] == [
         "--ptxas-options=-O3",
         "--use_fast_math",

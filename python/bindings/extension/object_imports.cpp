@@ -16,6 +16,7 @@ struct ExtensionFunction {
                         PyObject* keywords) {
     const auto* self = static_cast<ExtensionFunction*>(PyCapsule_GetPointer(capsule, nullptr));
     return called_from_python([&] {
+      const GilNote held(true);
       return take(self->callback(self->context, reinterpret_cast<Object* const*>(arguments),
                                  positional, for_extension(keywords)));
     });
@@ -97,6 +98,7 @@ void parallel_for(Integer count, Integer grain, RangeCallback callback, void* co
   };
   const WithGil gil;
   runtime::Host& host = torch_host();
+  const GilNote released(false);
   host.run_slow([&] { host.parallel_for(count, grain, run, &work); });
 }
 

@@ -3,6 +3,9 @@
 
 #include <ds_jit/extension/abi.h>
 
+#include <optional>
+#include <utility>
+
 #include "python/bindings/core/python.h"
 
 namespace ds_jit::python::extension {
@@ -26,16 +29,35 @@ py::object object_of(const abi::Value& value);
 bool read_value(py::handle object, abi::Kind kind, bool convert, abi::Value& value);
 void read_facts(py::handle tensor, abi::TensorFacts& facts);
 
-// Holds the GIL for a scope. The thread usually has it already.
-class WithGil {
+// Notes for a scope whether this thread has the GIL while it runs an extension's code. Asking
+// Python would take much of the time of a short call.
+class GilNote {
  public:
-  WithGil() = default;
-  WithGil(const WithGil&) = delete;
-  WithGil& operator=(const WithGil&) = delete;
-  ~WithGil() { PyGILState_Release(state_); }
+  explicit GilNote(bool is_held) : before_(std::exchange(is_known_held, is_held)) {}
+  GilNote(const GilNote&) = delete;
+  GilNote& operator=(const GilNote&) = delete;
+  ~GilNote() { is_known_held = before_; }
+
+  static inline thread_local bool is_known_held = false;
 
  private:
-  PyGILState_STATE state_ = PyGILState_Ensure();
+  bool before_;
+};
+
+// Holds the GIL for a scope.
+class WithGil {
+ public:
+  WithGil() {
+    if (!GilNote::is_known_held) state_ = PyGILState_Ensure();
+  }
+  WithGil(const WithGil&) = delete;
+  WithGil& operator=(const WithGil&) = delete;
+  ~WithGil() {
+    if (state_) PyGILState_Release(*state_);
+  }
+
+ private:
+  std::optional<PyGILState_STATE> state_;
 };
 
 abi::Object* current_exception_for_extension();

@@ -9,9 +9,11 @@ from types import ModuleType
 
 from ds_jit import _core
 from ds_jit._errors import CompileError
-from ds_jit._libraries import EXTENSION_ATTRIBUTE
 from ds_jit.cpp_extension._flags import Flags
 from ds_jit.cpp_extension._sources import SourceFile
+
+# A module holds its _core.Extension under this name, where prewarm finds it.
+EXTENSION_ATTRIBUTE = "__ds_jit_extension__"
 
 # As with an import, the same sources give the same module, and their constructors run once.
 _modules: dict[tuple[object, ...], ModuleType] = {}

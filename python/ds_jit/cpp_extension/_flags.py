@@ -10,22 +10,24 @@ from ds_jit._errors import CompileError
 # torch passes these to nvcc.
 _CUDA_MACROS = ["HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS"]
 
+# The patterns are compiled only if they are needed, since that takes milliseconds.
+
 # Their value may be the next word.
-_TAKES_A_VALUE = re.compile(
+_TAKES_A_VALUE = (
     r"[-/][DUI]|-isystem|-include|-X\w+|-gencode|-arch|-code|-ccbin|-t|-std|-x|--?maxrregcount"
     r"|--?diag[-_]suppress|--(define-macro|include-path|compiler-options|ptxas-options|std|threads"
     r"|generate-code|gpu-architecture|gpu-code|compiler-bindir|ftz|fmad|prec-div|prec-sqrt)"
 )
-_MACRO = re.compile(r"(?:[-/]([DU])|--define-macro)=?(.+)")
-_FOLDER = re.compile(r"(?:[-/]I|-isystem|--include-path)=?(.+)")
-_STANDARD = re.compile(r"(?:--?std=|[-/]std:)(?:c|gnu)\+\+(\w+)")
-_FOR_THE_HOST_COMPILER = re.compile(r"(?:-Xcompiler|--compiler-options)=(.*)")
-_FOR_PTXAS = re.compile(r"(?:-Xptxas|--ptxas-options)=(.*)")
-_FOR_NVRTC = re.compile(
+_MACRO = r"(?:[-/]([DU])|--define-macro)=?(.+)"
+_FOLDER = r"(?:[-/]I|-isystem|--include-path)=?(.+)"
+_STANDARD = r"(?:--?std=|[-/]std:)(?:c|gnu)\+\+(\w+)"
+_FOR_THE_HOST_COMPILER = r"(?:-Xcompiler|--compiler-options)=(.*)"
+_FOR_PTXAS = r"(?:-Xptxas|--ptxas-options)=(.*)"
+_FOR_NVRTC = (
     r"--?(use_fast_math|extra-device-vectorization|restrict"
     r"|(?:ftz|fmad|prec-div|prec-sqrt|maxrregcount)=\w+)"
 )
-_CPU_FEATURE = re.compile(r"-m(?:no-)?(?:sse|ssse|avx|amx|bmi|fma|f16c|popcnt|lzcnt)[\w.-]*")
+_CPU_FEATURE = r"-m(?:no-)?(?:sse|ssse|avx|amx|bmi|fma|f16c|popcnt|lzcnt)[\w.-]*"
 _FOR_CLANG = {
     "-O3": "-O3",
     "-Ofast": "-O3",
@@ -34,8 +36,7 @@ _FOR_CLANG = {
 }
 
 # They concern warnings, debugging, speed, or targets, which ds_jit chooses itself.
-_WITHOUT_EFFECT = re.compile(
-    r"""-W.* | -w | -g\w* | -G | -O\w? | -pipe | -pthread | -m(arch|tune)=.* | -m64 | -pedantic
+_WITHOUT_EFFECT = r"""(?x) -W.* | -w | -g\w* | -G | -O\w? | -pipe | -pthread | -m(arch|tune)=.* | -m64 | -pedantic
       | -f(no-)?(PI[CE]|pi[ce]|openmp.*|visibility.*|diagnostics.*|fast-math|unroll.*|tree-.*|lto.*
           |permissive|strict-aliasing|exceptions|rtti|omit-frame-pointer|math-errno|trapping-math
           |finite-math-only|unsafe-math.*|fp-contract=.*|signed-char|stack-protector.*|inline.*
@@ -46,14 +47,12 @@ _WITHOUT_EFFECT = re.compile(
       | --(generate-code|gpu-architecture|gpu-code|compiler-bindir|threads|split-compile)=.*
       | --?(expt-.*|extended-lambda|allow-unsupported-compiler|lineinfo|generate-line-info
           |res-usage|resource-usage|diag[-_]suppress=.*|use-local-env|keep|verbose|rdc=false
-          |forward-unknown.*|disable-warnings|compress-mode=.*)""",
-    re.VERBOSE,
-)
-_LIBRARY = re.compile(r"-l(.+)|(?:.*[/\\])?(.+)\.lib")
-_PROVIDED_LIBRARY = re.compile(
+          |forward-unknown.*|disable-warnings|compress-mode=.*)"""
+_LIBRARY = r"-l(.+)|(?:.*[/\\])?(.+)\.lib"
+_PROVIDED_LIBRARY = (
     r"cu(da|dart|blas|blasLt|rand)|torch\w*|c10\w*|[mc]|dl|rt|pthread|g?omp|stdc\+\+"
 )
-_LINKER_OPTION = re.compile(r"-L.*|-Wl,.*|[-/](?i:LIBPATH:.*|DEBUG|LTCG)|-shared")
+_LINKER_OPTION = r"-L.*|-Wl,.*|[-/](?i:LIBPATH:.*|DEBUG|LTCG)|-shared"
 
 # A folder that has one of these holds the real headers that ds_jit stands in for.
 _REPLACED_HEADERS = (
@@ -76,6 +75,9 @@ class Options:
         self._argument = argument
         for flag in _joined_with_values(flags):
             self._add(flag)
+        # A source may break the rules of aliasing unnoticed until it asks GCC to optimise.
+        if "-fno-strict-aliasing" in flags or not {"-O2", "-O3", "-Ofast"} & set(flags):
+            self.host.append("-relaxed-aliasing")
 
     def add_folder(self, folder: str | os.PathLike[str]) -> None:
         """A compiler passes over a folder that is not there."""
@@ -85,27 +87,27 @@ class Options:
             self.folders.append(path)
 
     def _add(self, flag: str) -> None:
-        if match := _MACRO.fullmatch(flag):
+        if match := re.fullmatch(_MACRO, flag):
             self._add_to_both(f"-{match[1] or 'D'}{match[2]}")
-        elif match := _FOLDER.fullmatch(flag):
+        elif match := re.fullmatch(_FOLDER, flag):
             self.add_folder(match[1])
         elif flag.startswith("-include="):
             self.forced_includes.append(flag.partition("=")[2])
-        elif match := _STANDARD.fullmatch(flag):
+        elif match := re.fullmatch(_STANDARD, flag):
             # ds_jit's headers need C++17, and NVRTC knows nothing after C++20.
             is_older = match[1] in ("98", "03", "0x", "11", "1y", "14", "1z", "17")
             self._add_to_both("-std=c++17" if is_older else "-std=c++20")
-        elif match := _FOR_THE_HOST_COMPILER.fullmatch(flag):
+        elif match := re.fullmatch(_FOR_THE_HOST_COMPILER, flag):
             for each in re.findall(r"[^,\s\"']+", match[1]):
                 self._add(each)
-        elif match := _FOR_PTXAS.fullmatch(flag):
+        elif match := re.fullmatch(_FOR_PTXAS, flag):
             words = re.findall(r"[^,\s\"']+", match[1])
             self.device += [f"--ptxas-options={word}" for word in words if word != "-v"]
-        elif match := _FOR_NVRTC.fullmatch(flag):
+        elif match := re.fullmatch(_FOR_NVRTC, flag):
             self.device.append(f"--{match[1]}")
-        elif flag in _FOR_CLANG or _CPU_FEATURE.fullmatch(flag):
+        elif flag in _FOR_CLANG or re.fullmatch(_CPU_FEATURE, flag):
             self.host.append(_FOR_CLANG.get(flag, flag))
-        elif not _WITHOUT_EFFECT.fullmatch(flag):
+        elif not re.fullmatch(_WITHOUT_EFFECT, flag):
             _check_linker_flag(self._argument, flag)
 
     def _add_to_both(self, option: str) -> None:
@@ -134,7 +136,7 @@ class Flags:
             self.cxx.add_folder(folder)
             self.cuda.add_folder(folder)
         for flag in _words("extra_ldflags", linker):
-            if not _WITHOUT_EFFECT.fullmatch(flag):
+            if not re.fullmatch(_WITHOUT_EFFECT, flag):
                 _check_linker_flag("extra_ldflags", flag)
 
 
@@ -153,13 +155,13 @@ def _words(argument: str, flags: Sequence[str] | None) -> list[str]:
 def _joined_with_values(words: Sequence[str]) -> Iterator[str]:
     remaining = iter(words)
     for word in remaining:
-        yield f"{word}={next(remaining, '')}" if _TAKES_A_VALUE.fullmatch(word) else word
+        yield f"{word}={next(remaining, '')}" if re.fullmatch(_TAKES_A_VALUE, word) else word
 
 
 def _check_linker_flag(argument: str, flag: str) -> None:
-    library = _LIBRARY.fullmatch(flag)
-    if _LINKER_OPTION.fullmatch(flag) or (
-        library and _PROVIDED_LIBRARY.fullmatch(library[1] or library[2])
+    library = re.fullmatch(_LIBRARY, flag)
+    if re.fullmatch(_LINKER_OPTION, flag) or (
+        library and re.fullmatch(_PROVIDED_LIBRARY, library[1] or library[2])
     ):
         return
     problem = "cannot link the library" if library else "does not support"
