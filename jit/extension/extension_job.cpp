@@ -31,6 +31,9 @@ constexpr std::string_view kCudaHostFlags =
     "-x cuda-cpp-output -aux-triple nvptx64-nvidia-cuda -target-sdk-version=12.0 "
     "-fcuda-include-gpubinary {}/ds_jit/no_device_code";
 
+// Raise it with any change in this folder that gives a source another binary, to change the key.
+constexpr int kRevision = 1;
+
 constexpr std::string_view kSystemFolder = "ds_jit/system/";
 
 Job extension_job(Backend backend, Source source, std::string kernel, std::string glue) {
@@ -130,6 +133,7 @@ Job kernel_job(Source source, std::string kernel, const std::vector<std::string>
 Job with_current_headers(Job job) {
   std::erase_if(job.source.headers, [](auto& file) { return file.first.starts_with("ds_jit/"); });
   job.source.headers.merge(extension_headers(job.backend));
+  job.source.headers["ds_jit/extension/method"] = format_text("{} {}", kRevision, kExtensionFlags);
   return job;
 }
 
