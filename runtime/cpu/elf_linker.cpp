@@ -116,7 +116,8 @@ class Link {
       return reinterpret_cast<Address>(defined_address(in, symbol));
     }
     const std::string_view name = in.object.name_of(symbol);
-    void* address = image_->find(name);
+    // It names the image itself, and code expects it nearby.
+    void* address = name == "__dso_handle" ? image_->pages : image_->find(name);
     if (address == nullptr) address = outside_(name);
     if (address == nullptr && symbol.getBinding() != STB_WEAK) {
       throw SymbolError(std::string(name), index_of(in), false);
@@ -168,6 +169,10 @@ class Link {
       case R_X86_64_64:
         return store(slot->address + relocation.r_addend);
       case R_X86_64_PC32:
+        // Anything outside would be in reach only by luck.
+        if (slot->address - reinterpret_cast<Address>(image_->pages) > image_->bytes) {
+          refuse_to_link(format_text("it needs {} nearby", in.object.name_of(symbol)));
+        }
         return store_distance_to(slot->address);
       case R_X86_64_PLT32:
         return store_distance_to(std::in_range<std::int32_t>(distance_to(slot->address))

@@ -158,7 +158,7 @@ def test_torch_s_architecture_list_takes_every_name_that_torch_does():
     assert len(numbered) > 10
 
     def targets(text):
-        return {task.target for task in _core.plan(["fused_lion"], [], [], _core.gpus(text))[0]}
+        return {task.target for task in _core.plan(["fused_lion"], [], [], [], _core.gpus(text))[0]}
 
     for name, numbers in named.items():
         # A cubin also serves the later GPUs of its major version.

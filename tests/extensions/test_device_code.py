@@ -79,6 +79,19 @@ def test_atens_helpers_and_a_type_that_only_the_launch_names():
     assert name.startswith("k<Draw>(")
 
 
+def test_a_kernel_may_use_cub_and_the_standard_librarys_small_types():
+    (name,) = kernels_of("""
+        #include <torch/types.h>
+        #include <cub/block/block_reduce.cuh>
+        template <int N> __global__ void k(float* x, std::array<int, 2> a) {
+          __shared__ typename cub::BlockReduce<float, N>::TempStorage storage;
+          const auto [p, q] = std::make_tuple(a[0], a[1]);
+          *x = cub::BlockReduce<float, N>(storage).Sum(x[threadIdx.x]) + p + q;
+        }
+        void f() { k<128><<<1, 128>>>(nullptr, {1, 2}); }""")
+    assert name == "k<128>(float*, std::array<int, 2ul>)"
+
+
 def test_host_and_device_declarations_are_told_apart():
     source = r"""
         #include <vector>

@@ -163,7 +163,6 @@ abi::Result ds_jit_fill_module(void (*define)(pybind11::module_&), abi::Object* 
 }
 
 // Nothing is destroyed at exit, when Python may already be gone.
-void* __dso_handle;
 int __cxa_atexit(void (*)(void*), void*, void*) { return 0; }
 int __cxa_thread_atexit(void (*)(void*), void*, void*) { return 0; }
 int atexit(void (*)()) { return 0; }
