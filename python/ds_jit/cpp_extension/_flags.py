@@ -36,7 +36,8 @@ _FOR_CLANG = {
 }
 
 # They concern warnings, debugging, speed, or targets, which ds_jit chooses itself.
-_WITHOUT_EFFECT = r"""(?x) -W.* | -w | -g\w* | -G | -O\w? | -pipe | -pthread | -m(arch|tune)=.* | -m64 | -pedantic
+_WITHOUT_EFFECT = r"""(?x)
+        -W.* | -w | -g\w* | -G | -O\w? | -pipe | -pthread | -m(arch|tune)=.* | -m64 | -pedantic
       | -f(no-)?(PI[CE]|pi[ce]|openmp.*|visibility.*|diagnostics.*|fast-math|unroll.*|tree-.*|lto.*
           |permissive|strict-aliasing|exceptions|rtti|omit-frame-pointer|math-errno|trapping-math
           |finite-math-only|unsafe-math.*|fp-contract=.*|signed-char|stack-protector.*|inline.*

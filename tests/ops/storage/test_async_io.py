@@ -1,14 +1,17 @@
 """The async_io, gds, pin_memory and utils ops, on real files."""
 
+import ctypes
+import mmap
 import os
 import random
 import threading
 
+import numpy
 import pytest
 import torch
 
 import ds_jit
-from support import own_mounts, python, warnings_in
+from support import own_mounts, python, run, warnings_in
 
 MIB = 1 << 20
 
@@ -217,14 +220,14 @@ def test_aligned_transfers_bypass_the_page_cache(path):
     data = handle.new_cpu_locked_tensor(MIB, noise(1))
     handle.sync_pwrite(data, path)
     handle.free_cpu_locked_tensor(data)
-    with path.open("rb") as file:
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_RANDOM)
-        try:
-            cached = os.preadv(file.fileno(), [bytearray(MIB)], 0, os.RWF_NOWAIT)
-        except BlockingIOError:
-            cached = 0
-        except OSError:
-            pytest.skip("this file system does not say what is cached")
+    # A read, even one that does not wait, starts to fill the cache and may see the result.
+    pages = numpy.memmap(path, mode="r")
+    resident = (ctypes.c_ubyte * (MIB // mmap.PAGESIZE))()
+    assert ctypes.CDLL(None).mincore(ctypes.c_void_p(pages.ctypes.data), MIB, resident) == 0
+    file_system = run("stat", "-f", "-c", "%T", path).stdout.strip()
+    if file_system in ("tmpfs", "ramfs", "zfs"):
+        pytest.skip("this file system has no direct transfers")
+    cached = sum(page & 1 for page in resident)
     assert cached == 0
 
 
