@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
+#include <type_traits>
 
 #include "runtime/cpu/adapter.h"
 #include "runtime/extension/system.h"
@@ -34,16 +35,16 @@ const char* find_text(const char* text, const char* part) { return std::strstr(t
 #define DS_JIT_SYSTEM(name, ...) adapt<__VA_ARGS__, system::name>("ds_jit_" #name),
 #define DS_JIT_C(name, ...) adapt<__VA_ARGS__, ::name>(#name),
 #define DS_JIT_FOR_REALS(apply) apply(double, ) apply(float, f)
-#define DS_JIT_MORE_MATH(Real, f)          \
-  DS_JIT_C(fdim##f, Real(Real, Real))      \
-  DS_JIT_C(frexp##f, Real(Real, int*))     \
-  DS_JIT_C(ilogb##f, int(Real))            \
-  DS_JIT_C(llrint##f, long long(Real))     \
-  DS_JIT_C(llround##f, long long(Real))    \
-  DS_JIT_C(logb##f, Real(Real))            \
-  DS_JIT_C(modf##f, Real(Real, Real*))     \
-  DS_JIT_C(nextafter##f, Real(Real, Real)) \
-  DS_JIT_C(remainder##f, Real(Real, Real)) \
+#define DS_JIT_MORE_MATH(Real, f)                         \
+  DS_JIT_C(fdim##f, Real(Real, Real))                     \
+  DS_JIT_C(frexp##f, Real(Real, int*))                    \
+  DS_JIT_C(ilogb##f, int(Real))                           \
+  DS_JIT_C(llrint##f, long long(Real))                    \
+  DS_JIT_C(llround##f, long long(Real))                   \
+  DS_JIT_C(logb##f, Real(Real))                           \
+  DS_JIT_C(modf##f, Real(Real, std::add_pointer_t<Real>)) \
+  DS_JIT_C(nextafter##f, Real(Real, Real))                \
+  DS_JIT_C(remainder##f, Real(Real, Real))                \
   DS_JIT_C(scalbn##f, Real(Real, int))
 
 std::vector<cpu::Import> c_imports() {

@@ -47,12 +47,14 @@ DeviceCode::Symbol& DeviceCode::variable_at(const void* host_address) {
 
 jit::Job DeviceCode::job_for(const Symbol& kernel) const {
   std::vector<std::string> names;
+  names.reserve(variables_.size());
   for (const Symbol& variable : variables_) names.push_back(variable.name);
   return jit::kernel_job(source_, kernel.name.empty() ? jit::kVariablesKernel : kernel.name, names);
 }
 
 std::vector<jit::Job> DeviceCode::jobs() const {
   std::vector<jit::Job> all;
+  all.reserve(kernels_.size() + 1);
   for (const Symbol& kernel : kernels_) all.push_back(job_for(kernel));
   if (!variables_.empty()) all.push_back(job_for(holder_of_variables_));
   return all;

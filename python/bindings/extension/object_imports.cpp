@@ -25,7 +25,8 @@ struct ExtensionFunction {
   std::string name, doc;
   Callback callback;
   void* context;
-  PyMethodDef definition{name.c_str(), reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call)),
+  PyMethodDef definition{name.c_str(),
+                         reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)),
                          METH_FASTCALL | METH_KEYWORDS, doc.c_str()};
 };
 

@@ -109,7 +109,7 @@ bool read_facts_through_dlpack(py::handle tensor, abi::TensorFacts& facts) {
   }
   const bool is_on_gpu = view.device.device_type == kDLCUDA;
   const signed char dtype = number_of(view.dtype);
-  if (dtype < 0 || !(is_on_gpu || view.device.device_type == kDLCPU) ||
+  if (dtype < 0 || (!is_on_gpu && view.device.device_type != kDLCPU) ||
       (view.strides == nullptr && view.ndim > 0)) {
     return false;
   }

@@ -65,6 +65,7 @@ abi::Object* current_exception_for_extension();
 // Runs the body of an import. An exception cannot pass through the extension's frames, and Python's
 // record of one would be lost with the state of a thread that is not Python's.
 template <class Work>
+// NOLINTNEXTLINE(bugprone-exception-escape): only if Python cannot even make an exception.
 abi::Result for_result(const Work& work) noexcept {
   const WithGil gil;
   try {
