@@ -86,9 +86,9 @@ std::span<std::byte> DeviceCode::memory_of(Host& host, Symbol& variable, int gpu
 }
 
 // Kernels on two streams would each work on a copy, and one's changes would be lost.
-void DeviceCode::follow_earlier_launches(int gpu, void* stream) {
+void DeviceCode::follow_earlier_launches(int gpu, void* stream, bool is_captured) {
   void*& last = last_stream_.try_emplace(gpu, stream).first->second;
-  if (last != stream && !cuda::is_being_captured(stream)) cuda::wait_for_all_streams(gpu);
+  if (last != stream && !is_captured) cuda::wait_for_all_streams(gpu);
   last = stream;
 }
 
@@ -98,19 +98,20 @@ void DeviceCode::launch(Host& host, Symbol& kernel, int gpu, const abi::Launch& 
     bool may_be_written;
   };
   const Function& function = function_of(host, kernel, gpu);
+  // A graph may be replayed after the host has changed a constant.
+  const bool is_captured = !variables_.empty() && cuda::is_being_captured(launch.stream);
   std::vector<Shared> shared;
   for (size_t index = 0; index < variables_.size(); ++index) {
     Symbol& variable = variables_[index];
     const auto& [symbol, is_used] = function.properties().named_variables.at(index);
-    const bool may_change_later = cuda::is_being_captured(launch.stream);
-    if (!is_used || (variable.is_constant && !variable.is_known_to_host && !may_change_later)) {
+    if (!is_used || (variable.is_constant && !variable.is_known_to_host && !is_captured)) {
       continue;
     }
     shared.push_back(
         {memory_of(host, variable, gpu), function.variable(symbol), !variable.is_constant});
   }
   if (std::ranges::any_of(shared, &Shared::may_be_written))
-    follow_earlier_launches(gpu, launch.stream);
+    follow_earlier_launches(gpu, launch.stream, is_captured);
 
   for (const auto& [held, own, _] : shared) cuda::queue_copy(gpu, own, held, launch.stream);
   function.on_gpu().launch({std::to_array(launch.grid), std::to_array(launch.block),

@@ -47,7 +47,7 @@ class DeviceCode {
  private:
   [[nodiscard]] jit::Job job_for(const Symbol& kernel) const;
   const Function& function_of(Host& host, Symbol& kernel, int gpu);
-  void follow_earlier_launches(int gpu, void* stream);
+  void follow_earlier_launches(int gpu, void* stream, bool is_captured);
 
   jit::Source source_;
   std::deque<Symbol> kernels_;

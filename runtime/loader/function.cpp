@@ -42,13 +42,12 @@ Function::Function(const cache::Entry& entry, Device device)
         cpu_variable_sizes_.emplace(object.name_of(symbol), symbol.st_size);
       }
       if (is_variable_with(SHF_WRITE | SHF_GNU_RETAIN, symbol, object)) {  // See detail/program.h.
-        variable_uses_.emplace(object.name_of(symbol), true);
+        properties_.variables.emplace(object.name_of(symbol), true);
       }
     }
     cpu_module_ = cpu::link(object);
     entry_point_ = reinterpret_cast<cpu::EntryPoint>(cpu_module_->address_of(entry.symbol));
   } else {
-    variable_uses_ = properties_.variables;
     gpu_module_ = std::make_unique<cuda::Module>(device.index, entry.binary, entry.symbol,
                                                  properties_.synchronises_grid);
   }

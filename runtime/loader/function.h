@@ -44,13 +44,12 @@ class Function {
   [[nodiscard]] std::span<std::byte> variable(const std::string& symbol) const;
 
   // The __device__ variables. On the CPU it is not known which are used or written, so all count.
-  [[nodiscard]] const jit::VariableUses& variable_uses() const { return variable_uses_; }
+  [[nodiscard]] const jit::VariableUses& variable_uses() const { return properties_.variables; }
 
  private:
   jit::Signature signature_;
   jit::Properties properties_;
   std::string unlinked_object_;
-  jit::VariableUses variable_uses_;
   std::unique_ptr<cpu::Module> cpu_module_;
   std::map<std::string, size_t, std::less<>> cpu_variable_sizes_;
   cpu::EntryPoint entry_point_ = nullptr;

@@ -1,6 +1,6 @@
 """The hook into DeepSpeed. Private: nothing here is for users to call.
 
-Each patch waits for one module of DeepSpeed or accelerate, so a process without those loads none.
+Each patch waits for one module, so a process that imports none of those modules loads no patch.
 """
 
 from ds_jit import _core
