@@ -4,8 +4,6 @@ As a program, it saves the results of one project's calls, built by ds_jit or by
 """
 
 import sys
-from importlib.util import find_spec
-from pathlib import Path
 
 import torch
 
@@ -13,7 +11,6 @@ import packages
 
 ROOT = packages.FOLDER / "projects"
 QUANTO = ROOT / "optimum/quanto/library/extensions"
-DEEPSPEED = Path(find_spec("deepspeed").origin).parent / "ops/csrc"
 HALF = ["-U__CUDA_NO_HALF_OPERATORS__", "-U__CUDA_NO_HALF_CONVERSIONS__"]
 RWKV = ["-res-usage", "--use_fast_math", "-O3", "-Xptxas -O3", "--extra-device-vectorization"]
 
@@ -50,12 +47,21 @@ ARGUMENTS = {
             "-DQUANTO_CUDA_ARCH=800",
         ],
     },
-    "fused_glu": {
-        "sources": [str(DEEPSPEED / "module_inject/fused_glu.cu")],
-        "extra_include_paths": [str(DEEPSPEED / "includes")],
-        "extra_cuda_cflags": ["-O3", "--use_fast_math", *HALF, "-U__CUDA_NO_HALF2_OPERATORS__"],
-    },
 }
+
+
+def load(name):
+    if name == "fused_glu":
+        from deepspeed.ops.op_builder.fused_glu import FusedGLUBuilder
+
+        return FusedGLUBuilder().load()
+    from torch.utils import cpp_extension
+
+    return cpp_extension.load(name, **ARGUMENTS[name])
+
+
+def random_bits(*shape, dtype):
+    return torch.randint(torch.iinfo(dtype).min, torch.iinfo(dtype).max, shape, dtype=dtype).cuda()
 
 
 def normal(*shape, dtype=torch.float32):
@@ -80,10 +86,19 @@ def call_upfirdn2d(m):
 
 def call_dcn(m):
     x, weight, bias, y = normal(2, 4, 8, 8), normal(6, 4, 3, 3), normal(6), normal(2, 6, 8, 8)
-    offset, mask = normal(2, 18, 8, 8), normal(2, 9, 8, 8)
-    shape = (3, 3, 1, 1, 1, 1, 1, 1, 1, 1, True)
-    m.modulated_deform_conv_forward(x, weight, bias, normal(0), offset, mask, y, normal(0), *shape)
-    return [y]
+    offset, mask, grad_y = normal(2, 18, 8, 8), normal(2, 9, 8, 8), normal(2, 6, 8, 8)
+    shape = (3, 3, 1, 1, 1, 1, 1, 1, 1, 1)
+    inputs = (x, weight, bias, normal(0), offset, mask)
+    grads = [torch.zeros_like(each) for each in (x, weight, bias, offset, mask)]
+    m.modulated_deform_conv_forward(*inputs, y, normal(0), *shape, True)
+    m.modulated_deform_conv_backward(*inputs, normal(0), *grads, grad_y, *shape, True)
+    plain = [torch.zeros_like(each) for each in (y, x, offset, weight)]
+    m.deform_conv_forward(x, weight, offset, plain[0], normal(0), normal(0), *shape, 2)
+    m.deform_conv_backward_input(x, offset, grad_y, *plain[1:3], weight, normal(0), *shape, 2)
+    m.deform_conv_backward_parameters(
+        x, offset, grad_y, plain[3], normal(0), normal(0), *shape, 1, 2
+    )
+    return [y, *grads, *plain]
 
 
 def call_wkv_cuda(_):
@@ -91,12 +106,27 @@ def call_wkv_cuda(_):
     torch.ops.rwkv.wkv_forward(1, 5, 64, -w.exp(), u, k, v, y, *state)
     a, b, c = normal(3, 32, 32, dtype=torch.float16)
     torch.ops.rwkv.gemm_fp16_cublas(a, b, c)
-    return [y, *state, c]
+    x, product = normal(2, 5, 64)
+    torch.ops.rwkv.mm8_seq(5, 64, 64, x, random_bits(64, 64, dtype=torch.uint8), *x[:4], product)
+    return [y, *state, c, product]
 
 
 def call_rwkv5(_):
     state, (r, k, v, y), (w, u) = normal(2, 64, 64), normal(4, 1, 5, 128), normal(2, 128)
     torch.ops.rwkv5.forward_fp32(1, 5, 128, 2, state, r, k, v, w.sigmoid(), u, y)
+    return [y, state]
+
+
+def call_rwkv6(_):
+    state, w = normal(2, 64, 64), normal(5, 128).sigmoid()
+    r, k, v, u, y = normal(5, 5, 128, dtype=torch.bfloat16)
+    torch.ops.rwkv6.forward_bf16(1, 5, 128, 2, state, r, k, v, w, u, y)
+    return [y, state]
+
+
+def call_rwkv7(_):
+    state, (*inputs, y) = normal(2, 64, 64), normal(7, 5, 128, dtype=torch.float16) / 8
+    torch.ops.wkv7s.forward_fp16(1, 5, 128, 2, state, *inputs, y)
     return [y, state]
 
 
@@ -106,16 +136,52 @@ def call_quanto_cpp(m, device="cpu"):
 
 
 def call_quanto_cuda(m):
-    return call_quanto_cpp(m, "cuda")
+    """Any bits are a packed weight, of 256 outputs and 512 inputs."""
+    x, (scale, shift) = normal(32, 512, dtype=torch.half), normal(2, 8, 256, dtype=torch.half) / 64
+    awq = random_bits(64, 512, dtype=torch.int16)
+    locks, product = torch.zeros(64, dtype=torch.int, device="cuda"), x.new_empty(32, 256)
+    int4 = random_bits(32, 512, dtype=torch.int)
+    m.marlin_gemm_f16i4(x, int4, product, scale[:4], shift[:4], locks, -1, -1, -1, 16)
+    no_permutation = torch.empty(0, dtype=torch.int, device="cuda")
+    fp8 = m.gptq_marlin_repack(random_bits(128, 256, dtype=torch.int), no_permutation, 512, 256, 8)
+    return [
+        *call_quanto_cpp(m, "cuda"),
+        m.awq_v2_gemv_f16i4(x[:2], awq, scale, shift, 2, 256, 512, 128),
+        m.awq_v2_gemm_f16i4(x, awq, scale, shift),
+        product,
+        fp8,
+        m.fp8_marlin_gemm(x, fp8, scale[:1], locks, 8, 32, 256, 512),
+    ]
+
+
+def call_fused_glu(m):
+    def bf16(*shape):
+        return normal(*shape, dtype=torch.bfloat16)
+
+    x, weights = bf16(8, 256), list(bf16(4, 128, 256) / 16)
+    (q, k, v, attended, recurrent), gated = bf16(5, 2, 4, 64), torch.empty_like(x)
+    position, state = torch.tensor([40], device="cuda"), normal(2, 4, 64, 64)
+    m.decode_attn(q, *bf16(2, 2, 2, 48, 64), position, attended, 4, 2, 64, 48)
+    m.gdn_recurrent_step(q, k, v, *-bf16(2, 2, 4).abs(), state, recurrent)
+    m.gated_norm(x, bf16(8, 256), bf16(256), gated, 1e-6)
+    return [
+        *(
+            m.grouped_linear(rows, weights[:count], glu_epilogue=count == 2)
+            for rows in (x[0], x)
+            for count in (2, 3, 4)
+        ),
+        m.fused_add_norm(x, bf16(8, 256), bf16(256), 1e-6),
+        m.gdn_gates(bf16(8, 4), bf16(8, 4), normal(4), normal(4)),
+        m.silu_mul(x, 128),
+        [attended, recurrent, state, gated],
+    ]
 
 
 if __name__ == "__main__":
     name, builder, output = sys.argv[1:]
     if builder == "ds_jit":
         import ds_jit
-    from torch.utils.cpp_extension import load
-
-    module = load(name, **ARGUMENTS[name])
+    module = load(name)
     torch.manual_seed(0)
     torch.save(globals()[f"call_{name}"](module), output)
     assert builder == "torch" or ds_jit.stats()["kernels"]

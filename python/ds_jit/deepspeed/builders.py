@@ -11,7 +11,7 @@ from typing import Any
 
 from ds_jit import _core, _machine, _ops
 from ds_jit._errors import UnavailableError
-from ds_jit.deepspeed import patching, toolchain
+from ds_jit.deepspeed import own_sources, patching, toolchain
 from ds_jit.deepspeed.accelerator import supported_accelerator
 
 Builder = Any
@@ -110,6 +110,8 @@ def is_ours_to_answer(builder: Builder) -> bool:
 
 def _choose_answer(builder: Builder, accelerator: str, _: object) -> Callable[[], bool]:
     ours = why_not_provided(builder.name, accelerator)
+    if own_sources.can_build(builder, accelerator):
+        ours = None
     theirs = ours and toolchain.why_deepspeed_cannot_load(builder, accelerator)
     builder.error_log = theirs and f"{ours}, and {theirs}"
     _answers[type(builder)] = not theirs
@@ -122,6 +124,8 @@ def _choose_loader(builder: Builder, accelerator: str, upstream: Loader) -> Load
         return functools.partial(_ops.load, builder.name)
 
     theirs = toolchain.why_deepspeed_cannot_load(builder, accelerator)
+    if theirs and own_sources.can_build(builder, accelerator):
+        return functools.partial(own_sources.load, builder)
     refusal = UnavailableError(f"cannot load the {builder.name} op: {ours}, and {theirs}")
     is_hopeless = theirs and toolchain.is_hopeless(builder, accelerator)
 

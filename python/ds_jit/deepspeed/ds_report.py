@@ -5,7 +5,7 @@ from typing import Any
 
 import ds_jit
 from ds_jit._table import table
-from ds_jit.deepspeed import builders, patching, toolchain
+from ds_jit.deepspeed import builders, own_sources, patching, toolchain
 from ds_jit.deepspeed.accelerator import supported_accelerator
 
 
@@ -28,4 +28,6 @@ def _source_of(builder: Any, accelerator: str) -> str:
     if ours is None:
         return "from ds_jit"
     theirs = toolchain.why_deepspeed_cannot_load(builder, accelerator)
+    if theirs and own_sources.can_build(builder, accelerator):
+        return "DeepSpeed's sources, compiled by ds_jit"
     return f"unavailable: {ours}, and {theirs}" if theirs else "left to DeepSpeed's own build"
