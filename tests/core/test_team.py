@@ -23,7 +23,7 @@ DS_JIT_KERNEL reverse(ds_jit::team team, int64_t n, const float* x, float* scrat
   team.for_each(n, [&](int64_t j) {{ scratch[row + j] = x[row + j] - first; }});
   team.for_each(n, [&](int64_t j) {{ y[row + j] = scratch[row + n - 1 - j]; }});
 }}""")
-WIDTHS = [1, 2, 31, 32, 33, 63, 64, 65, 255, 256, 257, 1023, 2047, 2048, 2049, 5500, 16_385]
+WIDTHS = [1, 2, 31, 32, 33, 63, 64, 65, 255, 256, 257, 1023, 2047, 2048, 2049, 5500, 16_385, 36_900]
 
 
 def summary_of(x):

@@ -60,6 +60,10 @@ def test_a_project_runs_with_no_toolchain_and_then_from_a_pack(tmp_path, cache):
     assert "op.cu: scale<double>(double*)" in listed
     cli("prewarm", "--from", cache, "--check", *targets)
 
+    write(tmp_path / "first/project", {"include/factor.h": "#define FACTOR 4"})
+    assert printed_json(python(USE, **hidden))["result"] == 4
+    assert "factor.h" in cli("cache", "explain").stdout
+
     # Another folder, another cache and a later torch.
     write(tmp_path / "second/project", FILES)
     hidden["env"] = {

@@ -93,10 +93,10 @@ def call_dcn(m):
     m.modulated_deform_conv_forward(*inputs, y, normal(0), *shape, True)
     m.modulated_deform_conv_backward(*inputs, normal(0), *grads, grad_y, *shape, True)
     plain = [torch.zeros_like(each) for each in (y, x, offset, weight)]
-    m.deform_conv_forward(x, weight, offset, plain[0], normal(0), normal(0), *shape, 2)
-    m.deform_conv_backward_input(x, offset, grad_y, *plain[1:3], weight, normal(0), *shape, 2)
+    m.deform_conv_forward(x, weight, offset, plain[0], normal(0), normal(0), *shape, 1)
+    m.deform_conv_backward_input(x, offset, grad_y, *plain[1:3], weight, normal(0), *shape, 1)
     m.deform_conv_backward_parameters(
-        x, offset, grad_y, plain[3], normal(0), normal(0), *shape, 1, 2
+        x, offset, grad_y, plain[3], normal(0), normal(0), *shape, 1, 1
     )
     return [y, *grads, *plain]
 
@@ -136,7 +136,10 @@ def call_quanto_cpp(m, device="cpu"):
 
 
 def call_quanto_cuda(m):
-    """Any bits are a packed weight, of 256 outputs and 512 inputs."""
+    """Any bits are a packed weight, of 256 outputs and 512 inputs.
+
+    AWQ's gemv is left out: it writes to shared memory that its launch does not ask for.
+    """
     x, (scale, shift) = normal(32, 512, dtype=torch.half), normal(2, 8, 256, dtype=torch.half) / 64
     awq = random_bits(64, 512, dtype=torch.int16)
     locks, product = torch.zeros(64, dtype=torch.int, device="cuda"), x.new_empty(32, 256)
@@ -146,7 +149,6 @@ def call_quanto_cuda(m):
     fp8 = m.gptq_marlin_repack(random_bits(128, 256, dtype=torch.int), no_permutation, 512, 256, 8)
     return [
         *call_quanto_cpp(m, "cuda"),
-        m.awq_v2_gemv_f16i4(x[:2], awq, scale, shift, 2, 256, 512, 128),
         m.awq_v2_gemm_f16i4(x, awq, scale, shift),
         product,
         fp8,

@@ -40,7 +40,8 @@ def test_results_are_those_of_torchs_build(name, tmp_path):
         "TORCH_EXTENSIONS_DIR": CHECKOUT / "build/peers/projects",
     }
     program = [sys.executable, projects.__file__, name]
-    run(*without_toolchain(), *program, "ds_jit", tmp_path / "ours", env=env)
+    sandbox = [*without_toolchain(), "--keep-wheels-headers"]  # Those of ds-jit[headers].
+    run(*sandbox, *program, "ds_jit", tmp_path / "ours", env=env)
     run(*program, "torch", tmp_path / "theirs", env=env, timeout=1800)
     torch.testing.assert_close(torch.load(tmp_path / "ours"), torch.load(tmp_path / "theirs"))
 

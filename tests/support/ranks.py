@@ -1,4 +1,4 @@
-"""Runs scenarios on several ranks. They are forked, so that packages are imported only once."""
+"""Runs scenarios on several ranks. Those on the CPU are forked, to import packages only once."""
 
 import json
 import os
@@ -16,7 +16,8 @@ def run_on_ranks(scenarios, ranks, backend="gloo"):
     """Gives each scenario a folder that the ranks share, and prints the seconds that each took."""
     with tempfile.TemporaryDirectory() as folder:
         arguments = (scenarios, ranks, backend, Path(folder), free_port())
-        torch.multiprocessing.start_processes(_run, arguments, ranks, start_method="fork")
+        method = "spawn" if backend == "nccl" else "fork"
+        torch.multiprocessing.start_processes(_run, arguments, ranks, start_method=method)
 
 
 def _run(rank, scenarios, ranks, backend, folder, port):

@@ -87,6 +87,7 @@ def reference_for(name, groups, settings):
             return as_real(tensor.to_dense().resolve_neg()).clone()
     else:
         kind, convert = getattr(torch.optim, name), torch.clone
+        settings = settings | {"foreach": False}  # On a GPU, the default refuses tensors as betas.
     twins = [g | {"params": [convert(p.detach()) for p in g["params"]]} for g in groups]
     return kind(twins, **settings), convert
 

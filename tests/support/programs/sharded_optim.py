@@ -183,15 +183,16 @@ def state_that_is_not_distributed_is_refused(_):
     assert_same(model.parameters(), before, 0)
 
 
-run_on_ranks(
-    [
-        fsdp2_saves_resumes_and_reshards,
-        tensor_parallelism_beside_plain_parameters,
-        lamb_counts_each_element_once_on_a_mesh_with_replicas,
-        any_dtype_and_any_placement_of_the_gradient,
-        an_overflow_on_one_rank_skips_the_step_on_all,
-        state_that_is_not_distributed_is_refused,
-    ],
-    RANKS,
-    "nccl" if DEVICE == "cuda" else "gloo",
-)
+if __name__ == "__main__":
+    run_on_ranks(
+        [
+            fsdp2_saves_resumes_and_reshards,
+            tensor_parallelism_beside_plain_parameters,
+            lamb_counts_each_element_once_on_a_mesh_with_replicas,
+            any_dtype_and_any_placement_of_the_gradient,
+            an_overflow_on_one_rank_skips_the_step_on_all,
+            state_that_is_not_distributed_is_refused,
+        ],
+        RANKS,
+        "nccl" if DEVICE == "cuda" else "gloo",
+    )

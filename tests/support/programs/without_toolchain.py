@@ -20,6 +20,7 @@ def mount(source, target, kind, flags):
         raise OSError(ctypes.get_errno(), f"cannot hide {target}")
 
 
+keeps_wheels_headers = sys.argv[1] == "--keep-wheels-headers" and sys.argv.pop(1)
 checkout = Path(__file__).parents[3]
 torch = find_spec("torch")
 packages = Path(torch.origin).parents[1] if torch else Path(sysconfig.get_path("purelib"))
@@ -27,7 +28,7 @@ folders = [
     *map(Path, ["/usr/include", "/usr/local/include", "/usr/lib/gcc", "/usr/libexec/gcc"]),
     *Path("/usr/lib").glob("llvm*"),
     *Path("/usr/local").glob("cuda*"),
-    *packages.glob("nvidia/*/include"),
+    *([] if keeps_wheels_headers else packages.glob("nvidia/*/include")),
     *packages.glob("nvidia/*/bin"),
     packages / "torch/include",
     Path(sysconfig.get_path("include")),
