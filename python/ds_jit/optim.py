@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
@@ -17,6 +18,7 @@ __all__ = ["Adagrad", "Adam", "AdamW", "Lamb", "Lion"]
 _Group = dict[str, Any]
 _Parameters = Iterable[torch.Tensor] | Iterable[_Group]
 _Places = list[tuple[int, int, torch.Tensor]]  # A group's number, an index in it, its parameter.
+_Constructor = TypeVar("_Constructor", bound=Callable[..., None])
 
 _op = load("optim")
 
@@ -29,6 +31,19 @@ class _Fused(torch.optim.Optimizer):
     def _settings(self, group: _Group) -> dict[str, Any]:
         """The kernel's name, and the arguments that it takes from the group."""
         raise NotImplementedError
+
+    def _set_rounding(self, stochastic: bool) -> None:
+        """Gives the setting to each group that has none.
+
+        False is left out, so that checkpoints keep the keys that torch's classes give them.
+        """
+        if not isinstance(stochastic, bool):
+            raise TypeError(f"stochastic_rounding is {stochastic!r}; give True or False")
+        if stochastic:
+            self.defaults["stochastic_rounding"] = True
+            for group in self.param_groups:
+                group.setdefault("stochastic_rounding", True)
+                self._describe(group)
 
     def add_param_group(self, param_group: _Group) -> None:
         if isinstance(param_group, dict):
@@ -72,14 +87,18 @@ class _Fused(torch.optim.Optimizer):
     def _step_unfused(self, places: _Places) -> None:
         if _scaler_tensor(self, "found_inf"):
             return
+        sizes = (len(group["params"]) for group in self.param_groups)
+        earlier = list(itertools.accumulate(sizes, initial=0))
         for number, in_group in itertools.groupby(places, key=lambda place: place[0]):
             group = self.param_groups[number]
-            states = [(parameter, self.state[parameter]) for _, _, parameter in in_group]
+            states = [(earlier[number] + place, p, self.state[p]) for _, place, p in in_group]
             unfused.step(states, group | self._settings(group), _scaler_tensor(self, "grad_scale"))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._fingerprint = 0  # New tensors may have the addresses of the old.
         super().__setstate__(state)
+        # A checkpoint that was saved without the setting does not turn it off.
+        self._set_rounding(self.defaults.get("stochastic_rounding", False))
 
     def state_dict(self) -> dict[str, Any]:
         """Returns the state, with each step count on the device where torch would keep it."""
@@ -96,12 +115,16 @@ class _Fused(torch.optim.Optimizer):
         if group.get("differentiable"):
             if isinstance(self, (Lion, Lamb)):
                 raise ValueError("differentiable=True is not supported; use Adam, AdamW or Adagrad")
+            if group.get("stochastic_rounding"):
+                raise ValueError("stochastic_rounding has no derivative; turn off differentiable")
             # The settings may be part of the graph, so they are not read as numbers.
             return _op._group("adam", group.get("params"), 0.0, None, unfused=True)
         lr, lr_on_gpu, settings = group["lr"], None, self._settings(group)
         if type(lr) is not float and isinstance(lr, torch.Tensor) and lr.is_cuda:
             lr, lr_on_gpu = 0.0, lr  # Read there, without waiting.
         settings["weight_decay"] = group["weight_decay"]
+        if "stochastic_rounding" in group:
+            settings["stochastic_rounding"] = group["stochastic_rounding"]
         # Arguments by position are quicker, and this is part of every step.
         return _op._group(settings.pop("optimizer"), group.get("params"), lr, lr_on_gpu, **settings)
 
@@ -147,8 +170,26 @@ def _adam_settings(group: _Group, decoupled: bool) -> dict[str, Any]:
     }
 
 
+def _extends(kind: type[torch.optim.Optimizer]) -> Callable[[_Constructor], _Constructor]:
+    """Shows `inspect` the arguments that a constructor passes on. They vary with torch."""
+
+    def sign(constructor: _Constructor) -> _Constructor:
+        theirs = inspect.signature(kind.__init__)
+        added = inspect.signature(constructor).parameters["stochastic_rounding"]
+        parameters = [*theirs.parameters.values(), added.replace(annotation=bool)]
+        constructor.__dict__["__signature__"] = theirs.replace(parameters=parameters)
+        return constructor
+
+    return sign
+
+
 class Adam(_Fused, torch.optim.Adam):
     """torch.optim.Adam, with its arguments and state. The kernel ignores `foreach` and `fused`."""
+
+    @_extends(torch.optim.Adam)
+    def __init__(self, *args: Any, stochastic_rounding: bool = False, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._set_rounding(stochastic_rounding)
 
     def _settings(self, group: _Group) -> dict[str, Any]:
         return _adam_settings(group, group.get("decoupled_weight_decay", False))
@@ -157,12 +198,22 @@ class Adam(_Fused, torch.optim.Adam):
 class AdamW(_Fused, torch.optim.AdamW):
     """torch.optim.AdamW, with its arguments and state. The kernel ignores `foreach` and `fused`."""
 
+    @_extends(torch.optim.AdamW)
+    def __init__(self, *args: Any, stochastic_rounding: bool = False, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._set_rounding(stochastic_rounding)
+
     def _settings(self, group: _Group) -> dict[str, Any]:
         return _adam_settings(group, True)
 
 
 class Adagrad(_Fused, torch.optim.Adagrad):
     """torch.optim.Adagrad, with its arguments and its state."""
+
+    @_extends(torch.optim.Adagrad)
+    def __init__(self, *args: Any, stochastic_rounding: bool = False, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._set_rounding(stochastic_rounding)
 
     def _settings(self, group: _Group) -> dict[str, Any]:
         names = ("lr_decay", "eps", "maximize")
@@ -180,9 +231,11 @@ class Lion(_Fused):
         weight_decay: float = 0,
         *,
         maximize: bool = False,
+        stochastic_rounding: bool = False,
     ) -> None:
         defaults = {"lr": lr, "betas": betas, "weight_decay": weight_decay, "maximize": maximize}
         super().__init__(params, defaults)
+        self._set_rounding(stochastic_rounding)
 
     def _settings(self, group: _Group) -> dict[str, Any]:
         return {"optimizer": "lion", "betas": group["betas"], "maximize": group["maximize"]}
@@ -208,11 +261,13 @@ class Lamb(_Fused):
         min_coeff: float = 0.01,
         max_coeff: float = 10,
         maximize: bool = False,
+        stochastic_rounding: bool = False,
     ) -> None:
         defaults = {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
         defaults |= {"bias_correction": bias_correction, "eps_inside_sqrt": eps_inside_sqrt}
         defaults |= {"min_coeff": min_coeff, "max_coeff": max_coeff, "maximize": maximize}
         super().__init__(params, defaults)
+        self._set_rounding(stochastic_rounding)
 
     def _settings(self, group: _Group) -> dict[str, Any]:
         names = ("betas", "eps", "bias_correction", "eps_inside_sqrt", "min_coeff", "max_coeff")

@@ -24,6 +24,8 @@ class Host {
   struct RandomDraw {
     std::uint64_t seed;
     std::uint64_t call;
+    // Replaces both while a CUDA graph is being captured: one int64, which each replay draws anew.
+    Array replayed_seed;
   };
 
   virtual ~Host() = default;

@@ -91,6 +91,7 @@ def test_two_ddp_ranks_stay_identical_and_follow_one_process(device):
     assert result.keys() == set(optim.__all__)
     for outcome in result.values():
         assert outcome["identical"]
+        assert outcome["identical when stochastic"]
         assert outcome["moved"]  # Both runs use ds_jit, so they would also agree on doing nothing.
         assert outcome["losses"] == pytest.approx(outcome["expected"], rel=1e-3)
 

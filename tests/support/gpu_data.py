@@ -1,6 +1,7 @@
 """Random GPU tensors, and DeepSpeed's own builds to compare with."""
 
 import functools
+import itertools
 import shutil
 
 import pytest
@@ -49,3 +50,21 @@ def peer(name):
     if not peers.library_of(name).exists() and shutil.which("nvcc") is None:
         pytest.skip("needs nvcc, to build DeepSpeed's own op")
     return peers.built_elsewhere(name)
+
+
+def distinct_replays(draw):
+    """Captures two calls and replays them twice. The results must differ, yet follow the seed."""
+    draw()
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        outputs = draw(), draw()
+
+    def replay():
+        graph.replay()
+        return [output.clone() for output in outputs]
+
+    torch.manual_seed(1)
+    results = replay() + replay()
+    assert not any(torch.equal(*pair) for pair in itertools.combinations(results, 2))
+    torch.manual_seed(1)
+    assert torch.equal(replay()[0], results[0])
+    return results

@@ -4,12 +4,22 @@ namespace ds_jit::optimizers {
 
 template <class T>
 __global__ void adam(const TableFor<Adam> table, const Step step) {
-  update_tile<Adam, T>(table, step);
+  update_tile<Adam, NearestRounding, T>(table, step);
 }
 
 template <class T>
 __global__ void amsgrad(const TableFor<Amsgrad> table, const Step step) {
-  update_tile<Amsgrad, T>(table, step);
+  update_tile<Amsgrad, NearestRounding, T>(table, step);
+}
+
+template <class T>
+__global__ void stochastic_adam(const TableFor<Adam> table, const Step step) {
+  update_tile<Adam, StochasticRounding, T>(table, step);
+}
+
+template <class T>
+__global__ void stochastic_amsgrad(const TableFor<Amsgrad> table, const Step step) {
+  update_tile<Amsgrad, StochasticRounding, T>(table, step);
 }
 
 }  // namespace ds_jit::optimizers

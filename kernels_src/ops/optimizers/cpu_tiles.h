@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels_src/ops/optimizers/cpu_strips.h"
+#include "kernels_src/ops/optimizers/rounding.h"
 #include "kernels_src/ops/optimizers/rules.h"
 #include "kernels_src/ops/optimizers/tensor_table.h"
 
@@ -11,7 +12,7 @@ namespace ds_jit::optimizers {
 template <class Rule, class... Copy>
 using TableFor = TensorTable<kFirstMoment + Rule::kMoments + sizeof...(Copy)>;
 
-template <class Rule, class Weight, class Moment, class... Copy>
+template <class Rule, class Rounding, class Weight, class Moment, class... Copy>
 DS_JIT_DETAIL_INLINE void update_tile(int64_t index, const TableFor<Rule, Copy...>& table,
                                       const Step& step) {
   using StoredWeight = typename Stored<Weight, Moment>::type;
@@ -20,6 +21,7 @@ DS_JIT_DETAIL_INLINE void update_tile(int64_t index, const TableFor<Rule, Copy..
   if (is_skipped(step)) return;
   const auto tile = table.tile(static_cast<int>(index));
   const Rule rule(step, table.counters[tile.row]);
+  const Rounding rounding(table, tile);
   unscale(table.template elements<Weight>(tile, kGradient), tile.length, step.loss_scale);
 
   const auto* gradients = table.template elements<StoredWeight>(tile, kGradient);
@@ -39,9 +41,10 @@ DS_JIT_DETAIL_INLINE void update_tile(int64_t index, const TableFor<Rule, Copy..
 #pragma unroll
     for (int m = 0; m < kMoments; ++m) values[m] = moments[m][i];
     rule(gradients[i], weight, values);
-    weights[i] = weight;
+    rounding.store(weights[i], weight, i, kWeight);
 #pragma unroll
-    for (int m = 0; m < kMoments; ++m) moments[m][i] = values[m];
+    for (int m = 0; m < kMoments; ++m)
+      rounding.store(moments[m][i], values[m], i, kFirstMoment + m);
     ((table.template elements<Copy>(tile, kFirstMoment + kMoments)[i] = weight), ...);
   };
   for_each_element(tile.length, prefetch, update);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels_src/common/packet.h"
+#include "kernels_src/ops/optimizers/rounding.h"
 #include "kernels_src/ops/optimizers/rules.h"
 #include "kernels_src/ops/optimizers/tensor_table.h"
 
@@ -21,8 +22,9 @@ struct Packets {
     for (int column = 0; column < Columns; ++column) packets[column].load(columns[column] + start);
   }
 
-  template <class Rule>
-  __forceinline__ void update_and_store(const Rule& rule, T* const* columns, int start) {
+  template <class Rule, class Rounding>
+  __forceinline__ void update_and_store(const Rule& rule, const Rounding& rounding,
+                                        T* const* columns, int start) {
     if (rule.loss_scale != nullptr) {
       packets[kGradient].scale(rule.unscaling);
       packets[kGradient].store(columns[kGradient] + start);
@@ -34,8 +36,9 @@ struct Packets {
       for (int column = 0; column < Columns; ++column) values[column] = packets[column].lanes[lane];
       rule(values[kGradient], values[kWeight], values + kFirstMoment);
 #pragma unroll
-      for (int column = kWeight; column < Columns; ++column)
-        packets[column].lanes[lane] = values[column];
+      for (int column = kWeight; column < Columns; ++column) {
+        rounding.store(packets[column].lanes[lane], values[column], start + lane, column);
+      }
     }
 #pragma unroll
     for (int column = kWeight; column < Columns; ++column)
@@ -45,7 +48,7 @@ struct Packets {
   Elements<T, Lanes> packets[Columns];
 };
 
-template <class Rule, class T>
+template <class Rule, class Rounding, class T>
 __forceinline__ void update_tile(const TableFor<Rule>& table, const Step& step) {
   constexpr int kLanes = kPacketBytes / sizeof(T);
   constexpr int kThreads = threads_per_tile(sizeof(T));
@@ -71,11 +74,12 @@ __forceinline__ void update_tile(const TableFor<Rule>& table, const Step& step) 
   }
   // The rule is constructed only now, so that its own loads do not delay those above.
   const Rule rule(step, table.counters[tile.row]);
+  const Rounding rounding(table, tile);
   // Not unrolled: a second copy of the rule would add a quarter to the time it takes to compile.
   static_assert(kPacketsPerThread == 2);
 #pragma unroll 1
   for (int i = 0; i < kPacketsPerThread && start_of(i) < in_packets; ++i) {
-    wide[0].update_and_store(rule, columns, start_of(i));
+    wide[0].update_and_store(rule, rounding, columns, start_of(i));
     wide[0] = wide[1];
   }
 
@@ -83,7 +87,7 @@ __forceinline__ void update_tile(const TableFor<Rule>& table, const Step& step) 
   for (int i = in_packets + thread; i < tile.length; i += kThreads) {
     Packets<T, 1, kColumns> single;
     single.load(columns, i);
-    single.update_and_store(rule, columns, i);
+    single.update_and_store(rule, rounding, columns, i);
   }
 }
 

@@ -1,4 +1,5 @@
 #include "kernels_src/common/packet.h"
+#include "kernels_src/ops/optimizers/rounding.h"
 #include "kernels_src/ops/optimizers/rules.h"
 #include "kernels_src/ops/optimizers/tensor_table.h"
 
@@ -79,8 +80,9 @@ struct Share {
     for (int i = in_packets + thread; i < length; i += kThreads) body(Width<1>(), i);
   }
 
-  template <int Lanes>
-  __forceinline__ void advance_moments(int start, const Lamb& rule, SquaredNorms& sums) const {
+  template <int Lanes, class Rounding>
+  __forceinline__ void advance_moments(int start, const Lamb& rule, const Rounding& rounding,
+                                       SquaredNorms& sums) const {
     Elements<Gradient, Lanes> gradient;
     Elements<T, Lanes> weight, mean, square;
     gradient.load(gradients + start);
@@ -93,14 +95,16 @@ struct Share {
     }
 #pragma unroll
     for (int i = 0; i < Lanes; ++i) {
-      add(sums, rule.advance(gradient.lanes[i], weight.lanes[i], mean.lanes[i], square.lanes[i]));
+      add(sums, rule.advance(gradient.lanes[i], weight.lanes[i], mean.lanes[i], square.lanes[i],
+                             rounding, start + i));
     }
     mean.store(first + start);
     square.store(second + start);
   }
 
-  template <int Lanes>
-  __forceinline__ void move_weights(int start, const Lamb& rule, float step_size) const {
+  template <int Lanes, class Rounding>
+  __forceinline__ void move_weights(int start, const Lamb& rule, const Rounding& rounding,
+                                    float step_size) const {
     Elements<Gradient, Lanes> copy;
     Elements<T, Lanes> weight, mean, square;
     weight.load(weights + start);
@@ -108,7 +112,8 @@ struct Share {
     square.load(second + start);
 #pragma unroll
     for (int i = 0; i < Lanes; ++i) {
-      weight.lanes[i] -= step_size * rule.update(weight.lanes[i], mean.lanes[i], square.lanes[i]);
+      const float change = step_size * rule.update(weight.lanes[i], mean.lanes[i], square.lanes[i]);
+      rounding.store(weight.lanes[i], weight.lanes[i] - change, start + i, kWeight);
       copy.lanes[i] = static_cast<float>(weight.lanes[i]);
     }
     weight.store(weights + start);
@@ -124,9 +129,8 @@ struct Share {
 };
 
 // One block is one share, or in the pass for the trust, one row.
-template <class Gradient, class T>
-__global__ void __launch_bounds__(kThreads)
-    lamb(const LambTable table, const Step step, const LambLaunch launch) {
+template <class Rounding, class Gradient, class T>
+__forceinline__ void take_pass(const LambTable& table, const Step& step, const LambLaunch& launch) {
   if (is_skipped(step)) return;
   const int thread = static_cast<int>(threadIdx.x);
   const Lamb uncorrected(step, nullptr);
@@ -144,9 +148,10 @@ __global__ void __launch_bounds__(kThreads)
   const Share<Gradient, T> share(table, piece);
 
   if (launch.pass == LambPass::kMoments) {
+    const Rounding rounding(table, piece);
     SquaredNorms sums{};
     share.sweep([&](auto width, int start) {
-      share.template advance_moments<decltype(width)::kLanes>(start, uncorrected, sums);
+      share.template advance_moments<decltype(width)::kLanes>(start, uncorrected, rounding, sums);
     });
     sums = sum_over_block(sums);
     if (thread == 0) launch.norms[index] = sums;
@@ -159,9 +164,22 @@ __global__ void __launch_bounds__(kThreads)
                           : uncorrected.trust(norms_of_row(table, piece.row, launch.norms));
   if (!trust_is_known && piece.start == 0 && thread == 0) launch.trust[piece.row] = trust;
   const float step_size = Lamb(step, table.counters[piece.row]).step_size(trust);
+  const Rounding rounding(table, piece, 1);
   share.sweep([&](auto width, int start) {
-    share.template move_weights<decltype(width)::kLanes>(start, uncorrected, step_size);
+    share.template move_weights<decltype(width)::kLanes>(start, uncorrected, rounding, step_size);
   });
+}
+
+template <class Gradient, class T>
+__global__ void __launch_bounds__(kThreads)
+    lamb(const LambTable table, const Step step, const LambLaunch launch) {
+  take_pass<NearestRounding, Gradient, T>(table, step, launch);
+}
+
+template <class Gradient, class T>
+__global__ void __launch_bounds__(kThreads)
+    stochastic_lamb(const LambTable table, const Step step, const LambLaunch launch) {
+  take_pass<StochasticRounding, Gradient, T>(table, step, launch);
 }
 
 }  // namespace ds_jit::optimizers

@@ -4,6 +4,7 @@
 #include <ds_jit/detail/basics.h>
 
 #include "kernels_src/ops/optimizers/step.h"
+#include "kernels_src/ops/optimizers/tensor_table.h"
 
 namespace ds_jit::optimizers {
 
@@ -141,13 +142,13 @@ struct Lamb : TwoAverages {
 
   // The update is computed from the moments after rounding to T, since those are what the last pass
   // reads.
-  template <class T>
-  DS_JIT_DETAIL_INLINE SquaredNorms advance(float gradient, float weight, T& first,
-                                            T& second) const {
+  template <class T, class Rounding>
+  DS_JIT_DETAIL_INLINE SquaredNorms advance(float gradient, float weight, T& first, T& second,
+                                            const Rounding& rounding, int index) const {
     float moments[] = {first, second};
     average(gradient * gradient_scale, moments);
-    first = moments[0];
-    second = moments[1];
+    rounding.store(first, moments[0], index, kFirstMoment);
+    rounding.store(second, moments[1], index, kFirstMoment + 1);
     const float change = update(weight, first, second);
     return {weight * weight, change * change};
   }

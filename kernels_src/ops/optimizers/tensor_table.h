@@ -35,6 +35,12 @@ constexpr long long share_length(long long row_length) {
   return pieces_in(row_length, static_cast<long long>(kMaxShares) * kTileElements) * kTileElements;
 }
 
+// One word holds both, because a longer row would cost the tables a sixteenth of their capacity.
+struct RowExtent {
+  unsigned long long length : 42;
+  unsigned long long parameter : 22;  // Its number in the optimizer, for stochastic rounding.
+};
+
 // A row is one parameter: its columns have the same length.
 template <int Columns>
 struct TensorTable {
@@ -58,15 +64,17 @@ struct TensorTable {
     return row;
   }
 
+  constexpr long long length(int row) const { return extents[row].length; }
+
   constexpr Piece piece(int row, int index, long long full_length) const {
     const long long start = (index - first_index[row]) * full_length;
-    const long long left = lengths[row] - start;
+    const long long left = length(row) - start;
     return {row, start, static_cast<int>(left < full_length ? left : full_length)};
   }
   constexpr Piece tile(int index) const { return piece(row_of(index), index, kTileElements); }
   constexpr Piece share(int index) const {
     const int row = row_of(index);
-    return piece(row, index, share_length(lengths[row]));
+    return piece(row, index, share_length(length(row)));
   }
 
   template <class T>
@@ -76,7 +84,7 @@ struct TensorTable {
 
   void* data[kCapacity][Columns];
   const float* counters[kCapacity];  // Each row's count of steps so far, or null.
-  long long lengths[kCapacity];
+  RowExtent extents[kCapacity];
   int first_index[kCapacity + 1];  // The last one is the end.
   int rows;
 };

@@ -64,6 +64,11 @@ struct Dequantization {
 struct Randomness {
   bool enabled;
   unsigned long long seed, call;
+  const unsigned long long* replayed_seed;  // Null, except in a CUDA graph.
+
+  [[nodiscard]] constexpr unsigned long long key() const {
+    return replayed_seed != nullptr ? *replayed_seed : seed;
+  }
 };
 
 // Replaces each value with the result of quantizing and then dequantizing it.

@@ -25,7 +25,8 @@ __forceinline__ void round_group(const Rounding& args) {
     };
     if (args.randomness.enabled) {
       // Not clamped, which would bias the largest values.
-      const gpu::RandomBits random_bits(args.randomness.seed, args.randomness.call, start + column);
+      const gpu::RandomBits random_bits(args.randomness.key(), args.randomness.call,
+                                        start + column);
       store([&](float scaled, int i) {
         const float below = floorf(scaled);
         return below + (random_bits.uniform(i) < scaled - below ? 1.0F : 0.0F);

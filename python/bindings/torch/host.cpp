@@ -21,6 +21,7 @@
 #include "python/bindings/torch/memory.h"
 #include "python/bindings/torch/openmp.h"
 #include "python/bindings/torch/tensor_shortcuts.h"
+#include "runtime/cuda/driver.h"
 
 namespace ds_jit::python {
 namespace {
@@ -53,6 +54,12 @@ class BareHost : public runtime::Host {
     with_torch_cublas(gpu, work);
   }
   RandomDraw draw_random(runtime::Device device) override {
+    if (runtime::cuda::is_being_captured(current_stream(device.index))) {
+      // Only torch's own kernels can follow its generator through the replays.
+      runtime::Array seed = new_array({1}, DType::kInt64, device);
+      tensor_of(seed).attr("random_")();
+      return {.replayed_seed = std::move(seed)};
+    }
     constexpr std::uint64_t kSmallestStep = 4;
     const py::object generator =
         TorchApi::get().module.attr("cuda").attr("default_generators")[py::int_(device.index)];

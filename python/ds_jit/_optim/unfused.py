@@ -12,7 +12,7 @@ from torch.optim.adagrad import adagrad
 from torch.optim.adam import adam
 from torch.optim.adamw import adamw
 
-from ds_jit._optim import shards
+from ds_jit._optim import rounding, shards
 
 Settings = dict[str, Any]  # A parameter group, and what the class tells the kernel about it.
 
@@ -42,6 +42,11 @@ def check(name: str, parameter: torch.Tensor, state: dict[str, Any], settings: S
     assert gradient is not None
     if not (parameter.is_floating_point() or parameter.is_complex()) or parameter.itemsize < 2:
         raise TypeError(f"{name} is {parameter.dtype}; use a floating type of 16 bits or more")
+    if settings.get("stochastic_rounding") and parameter.dtype in (torch.float16, torch.complex32):
+        raise TypeError(
+            f"{name} is {parameter.dtype}, and stochastic_rounding is for bfloat16; convert it, or "
+            "put it in a group with stochastic_rounding=False"
+        )
     if parameter.layout != torch.strided or parameter.is_conj() or _repeats_elements(parameter):
         raise ValueError(f"{name} is sparse, conjugated or expanded; make it a dense copy")
     if gradient.is_sparse and rule in ("adam", "amsgrad"):
@@ -64,17 +69,19 @@ def check(name: str, parameter: torch.Tensor, state: dict[str, Any], settings: S
 
 
 def step(
-    states: list[tuple[torch.Tensor, dict[str, Any]]],
+    states: list[tuple[int, torch.Tensor, dict[str, Any]]],
     settings: Settings,
     loss_scale: torch.Tensor | None,
 ) -> None:
-    """For parameters of one group that have passed `check`."""
+    """For parameters of one group that have passed `check`, each with its number and its state."""
     batches: dict[object, list[_Row]] = {}
     with torch.set_grad_enabled(bool(settings.get("differentiable"))):
-        for parameter, state in states:
-            # torch's operations on lists do not mix DTensors with others.
-            batch = batches.setdefault((shards.is_dtensor(parameter), parameter.device), [])
-            batch.append(_row_of(parameter, state, settings, loss_scale))
+        for number, parameter, state in states:
+            row = _row_of(parameter, state, settings, loss_scale)
+            if settings.get("stochastic_rounding") and parameter.dtype == torch.bfloat16:
+                _step_stochastically(number, row, settings)
+            else:  # torch's operations on lists do not mix DTensors with others.
+                batches.setdefault((shards.is_dtensor(parameter), parameter.device), []).append(row)
         for batch in batches.values():
             _RULES[settings["optimizer"]](batch, settings)
 
@@ -122,6 +129,15 @@ def _row_of(
     if gradient.layout != torch.strided and not (gradient.is_sparse and "sum" in names):
         gradient = gradient.to_dense()
     return _Row(parameter, gradient, [state[name] for name in names], state["step"])
+
+
+def _step_stochastically(number: int, row: _Row, settings: Settings) -> None:
+    """Steps float32 copies, of one parameter at a time to bound their memory."""
+    places = [row.parameter, *row.moments]
+    copies = [place.float() for place in places]
+    wide = _Row(copies[0], row.gradient.float(), copies[1:], row.count)
+    _RULES[settings["optimizer"]]([wide], settings)
+    rounding.store(places, copies, number, row.count)
 
 
 def _arguments_for_torch(rows: list[_Row], settings: Settings) -> dict[str, Any]:

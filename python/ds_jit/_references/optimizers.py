@@ -49,13 +49,15 @@ def _expected(rule: str, before: Sequence[Tensor], after: Sequence[Tensor]) -> l
     return formulas.adam(before, _STEP, _LR, _BETAS, _EPS, _DECAY)
 
 
-def _assert_rounded(actual: Tensor, exact: Tensor) -> None:
-    assert_within(actual, exact, rtol=torch.finfo(actual.dtype).eps / 2 + 1e-6, atol=1e-6)
+def _assert_rounded(actual: Tensor, exact: Tensor, spacings: float) -> None:
+    assert_within(actual, exact, rtol=torch.finfo(actual.dtype).eps * spacings + 1e-6, atol=1e-6)
 
 
-def _assert_stepped(after: list[Tensor], before: list[Tensor], expected: list[Tensor]) -> None:
+def _assert_stepped(
+    after: list[Tensor], before: list[Tensor], expected: list[Tensor], spacings: float = 0.5
+) -> None:
     for actual, old, exact in zip(after[1:], before[1:], expected, strict=True):
-        assert_updated(actual, old, exact, _assert_rounded)
+        assert_updated(actual, old, exact, partial(_assert_rounded, spacings=spacings))
 
 
 def _one_step(
@@ -99,7 +101,7 @@ def _cpu_adagrad(op: Op, tensors: list[Tensor]) -> None:
     op.adagrad_update(_ID, _STEP, _LR, _EPS, _DECAY, p, g, total)
 
 
-def _optim(op: Op, tensors: list[Tensor], rule: str) -> None:
+def _optim(op: Op, tensors: list[Tensor], rule: str, stochastic: bool = False) -> None:
     """These are the calls that ds_jit.optim makes."""
     g, p, *moments = tensors
     p.grad, count = g, torch.tensor(_STEP - 1, dtype=torch.float32, device=p.device)
@@ -108,11 +110,23 @@ def _optim(op: Op, tensors: list[Tensor], rule: str) -> None:
         decoupled=rule != "adagrad",
         min_coeff=_MIN_TRUST,
         max_coeff=_MAX_TRUST,
+        stochastic_rounding=stochastic,
     )
     state = {"step": count, **dict(zip(_MOMENTS[rule], moments, strict=True))}
     op._step([group], {p: state}, None, None, 0)
     if count.item() != _STEP:
         raise AssertionError("the step was not counted")
+
+
+def _stochastic_step(op: Op, device: str, rule: str) -> None:
+    before = _random_tensors(rule, device, torch.bfloat16, torch.bfloat16)
+    after = [tensor.clone() for tensor in before]
+    _optim(op, after, rule, stochastic=True)
+    expected = _expected(rule, before, after)
+    _assert_stepped(after, before, expected, spacings=1)
+    # The farther neighbour has a chance of a quarter, on average.
+    if not 0.2 < (after[1] != expected[0].bfloat16()).float().mean() < 0.3:
+        raise AssertionError("the weights were not rounded stochastically")
 
 
 def _step_and_copy(op: Op, device: str) -> None:
@@ -170,7 +184,7 @@ def _optim_cases(device: str) -> list[Case]:
         case_of(_one_step, partial(_optim, rule=rule), device, rule=rule, types=types)
         for rule in _MOMENTS
         for types in _SAME_TYPES
-    ]
+    ] + [case_of(_stochastic_step, device, rule=rule) for rule in _MOMENTS]
 
 
 def _reflow_cases(rule: str, device: str) -> list[Case]:

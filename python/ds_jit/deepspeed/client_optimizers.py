@@ -41,7 +41,7 @@ def _our_classes(*names: str) -> Any:
 def _differs_from_cpu_adam(candidate: Any) -> bool:
     if not isinstance(candidate, _our_classes("Adam", "AdamW")):
         return isinstance(candidate, _our_classes("Adagrad", "Lion", "Lamb"))
-    lost = ["amsgrad", "maximize"]
+    lost = ["amsgrad", "maximize", "stochastic_rounding"]
     if not isinstance(candidate, _our_classes("AdamW")):
         lost.append("decoupled_weight_decay")
     return any(group.get(name) for group in candidate.param_groups for name in lost)

@@ -57,9 +57,10 @@ class Rows {
   }
 
   // Packs all non-empty rows into tables, and calls use(table, its number of elements) for each.
+  // `counters` and `numbers` are empty, or have an entry for each row.
   template <int Columns, class PieceLength, class Use>
-  void for_each_table(std::span<float* const> counters, const PieceLength& piece_length,
-                      const Use& use) const;
+  void for_each_table(std::span<float* const> counters, std::span<const std::uint32_t> numbers,
+                      const PieceLength& piece_length, const Use& use) const;
 
  private:
   [[nodiscard]] std::string name_of(size_t column, size_t row) const;
@@ -70,8 +71,8 @@ class Rows {
 };
 
 template <int Columns, class PieceLength, class Use>
-void Rows::for_each_table(std::span<float* const> counters, const PieceLength& piece_length,
-                          const Use& use) const {
+void Rows::for_each_table(std::span<float* const> counters, std::span<const std::uint32_t> numbers,
+                          const PieceLength& piece_length, const Use& use) const {
   using Table = optimizers::TensorTable<Columns>;
   Table table{};
   std::int64_t elements = 0;
@@ -91,7 +92,7 @@ void Rows::for_each_table(std::span<float* const> counters, const PieceLength& p
       table.data[place][column] = columns_[column].tensors[row].data;
     }
     table.counters[place] = counters.empty() ? nullptr : counters[row];
-    table.lengths[place] = length;
+    table.extents[place] = {static_cast<std::uint64_t>(length), numbers.empty() ? 0 : numbers[row]};
     table.first_index[place + 1] = static_cast<int>(table.first_index[place] + count);
     elements += length;
   }

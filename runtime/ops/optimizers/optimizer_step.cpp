@@ -57,14 +57,15 @@ std::vector<size_t> deciding_columns(const Optimizer& optimizer, const Rows& row
   return columns;
 }
 
-const Kernel& choose_kernel(const Optimizer& optimizer, const Rows& rows) {
+const Kernel& choose_kernel(const Optimizer& optimizer, const Rows& rows, bool stochastic) {
   const std::vector<size_t> columns = deciding_columns(optimizer, rows);
   TemplateArguments types(columns.size());
   std::ranges::transform(columns, types.begin(), [&](size_t column) { return rows.dtype(column); });
 
   const auto backend = rows.device().is_cpu() ? jit::Backend::kCpu : jit::Backend::kCuda;
   std::vector<const TemplateArguments*> others;
-  for (const ShippedKernel& kernel : optimizer.kernels) {
+  for (const ShippedKernel& kernel :
+       stochastic ? optimizer.stochastic_kernels : optimizer.kernels) {
     if (kernel.declaration().backend() != backend) continue;
     if (kernel.find(types) != nullptr) return kernel.on(rows.device(), types);
     for (const auto& variant : kernel.declaration().variants) others.push_back(&variant);
@@ -83,6 +84,7 @@ OptimizerStep::OptimizerStep(Host& host, const Optimizer& optimizer,
       needs_norms_(optimizer.needs_norms),
       rows_(columns_of(optimizer, tensors), tensors.naming),
       counters_(tensors.counters),
+      numbers_(tensors.rounding_numbers),
       trust_(tensors.trust),
       trust_of_wholes_(tensors.trust_of_wholes),
       step_(hyperparameters.for_kernels()) {
@@ -94,7 +96,7 @@ OptimizerStep::OptimizerStep(Host& host, const Optimizer& optimizer,
 
   const Device device = rows_.device();
   const auto style = device.is_cpu() ? jit::Style::kPortable : jit::Style::kPlain;
-  kernel_ = &choose_kernel(optimizer, rows_);
+  kernel_ = &choose_kernel(optimizer, rows_, !numbers_.empty());
   kernel_->prepare(host, style, device);
   if (!counters_.empty() && !device.is_cpu()) {
     count_step_kernel.on(device, {DType::kFloat32}).prepare(host, style, device);
@@ -120,7 +122,7 @@ void OptimizerStep::run_elementwise() const {
   const unsigned threads = optimizers::threads_per_tile(traits_of(rows_.dtype(kWeight)).size);
   const auto tile_length = [](std::int64_t) { return optimizers::kTileElements; };
   rows_.for_each_table<Columns>(
-      counters_, tile_length, [&](const auto& table, std::int64_t elements) {
+      counters_, numbers_, tile_length, [&](const auto& table, std::int64_t elements) {
         const std::array<Argument, 2> arguments{bytes_of(table), bytes_of(step_)};
         launch(table.first_index[table.rows], elements, threads, arguments);
       });
@@ -141,10 +143,12 @@ void OptimizerStep::run_lamb() const {
   float* trust = trust_ != nullptr ? trust_ : reinterpret_cast<float*>(norms + most_shares);
 
   rows_.for_each_table<5>(
-      counters_, optimizers::share_length, [&](const Table& table, std::int64_t elements) {
+      counters_, numbers_, optimizers::share_length,
+      [&](const Table& table, std::int64_t elements) {
         const bool rows_are_short =
             !rows_.device().is_cpu() &&
-            *std::max_element(table.lengths, table.lengths + table.rows) <= kShortLambRow;
+            std::all_of(table.extents, table.extents + table.rows,
+                        [](optimizers::RowExtent row) { return row.length <= kShortLambRow; });
         launch_lamb(table, {kMoments, norms, trust}, elements);
         if (!rows_are_short) launch_lamb(table, {kTrust, norms, trust}, 0);
         launch_lamb(table, {rows_are_short ? kTrustAndWeights : kWeights, norms, trust}, elements);
@@ -164,15 +168,17 @@ void OptimizerStep::run_lamb_on_shards() const {
   const Array all_norms =
       host_.empty({rows_.pieces(share_length), 2}, DType::kFloat32, rows_.device());
   auto* norms = reinterpret_cast<optimizers::SquaredNorms*>(all_norms.data);
-  rows_.for_each_table<5>(counters_, share_length, [&](const Table& table, std::int64_t elements) {
-    launch_lamb(table, {kMoments, norms, nullptr}, elements);
-    norms += table.first_index[table.rows];
-  });
+  rows_.for_each_table<5>(counters_, numbers_, share_length,
+                          [&](const Table& table, std::int64_t elements) {
+                            launch_lamb(table, {kMoments, norms, nullptr}, elements);
+                            norms += table.first_index[table.rows];
+                          });
   float* trust = trust_of_wholes_(all_norms, shares);
-  rows_.for_each_table<5>(counters_, share_length, [&](const Table& table, std::int64_t elements) {
-    launch_lamb(table, {kWeights, nullptr, trust}, elements);
-    trust += table.rows;
-  });
+  rows_.for_each_table<5>(counters_, numbers_, share_length,
+                          [&](const Table& table, std::int64_t elements) {
+                            launch_lamb(table, {kWeights, nullptr, trust}, elements);
+                            trust += table.rows;
+                          });
 }
 
 void OptimizerStep::launch_lamb(const optimizers::LambTable& table,

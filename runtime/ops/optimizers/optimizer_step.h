@@ -34,6 +34,10 @@ struct StepTensors {
   const float* overflow = nullptr;
   float* trust = nullptr;  // Receives Lamb's ratio, if there is one parameter.
 
+  // Each parameter's number in its optimizer. Giving them asks for stochastic rounding, which needs
+  // the counters too.
+  std::span<const std::uint32_t> rounding_numbers;
+
   Rows::Naming naming;
   TrustOfWholes trust_of_wholes;  // Optional.
 };
@@ -62,6 +66,7 @@ class OptimizerStep {
   bool needs_norms_;
   Rows rows_;
   std::span<float* const> counters_;
+  std::span<const std::uint32_t> numbers_;
   float* trust_;
   TrustOfWholes trust_of_wholes_;
   optimizers::Step step_;

@@ -20,6 +20,7 @@ struct Optimizer {
   // the weights, of the moments, and perhaps of a copy of the new weights. Lamb's, on both devices,
   // are the dtypes of the gradients and of the weights.
   std::vector<ShippedKernel> kernels;
+  std::vector<ShippedKernel> stochastic_kernels;  // Their counterparts that round at random.
 };
 
 extern const Optimizer adam;

@@ -77,11 +77,12 @@ Array encode_floats(Host& host, const Array& codes, const Array& values, std::in
       aligned(host, operands.with_size(output, "out", shape.product(), kByteTypes));
   const Array input = aligned(host, operands.contiguous(values, "input"));
 
+  const Dice dice(host, values.device, stochastic);
   const FloatCoding args{.matrix = matrix,
                          .format = format,
                          .values = input.data,
                          .codes = reinterpret_cast<unsigned char*>(written.data),
-                         .randomness = randomness_for(host, values.device, stochastic)};
+                         .randomness = dice.for_kernel()};
   launch(host, stochastic ? encode_floats_randomly_kernel : encode_floats_kernel, values,
          by_rows(matrix, values.dtype), args);
   operands.finish_writing(output, written);

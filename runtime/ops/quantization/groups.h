@@ -26,10 +26,21 @@ inline std::int64_t group_size(std::int64_t values, std::int64_t groups, std::in
   return values / groups;
 }
 
-inline Randomness randomness_for(Host& host, Device device, bool stochastic) {
-  if (!stochastic) return {};
-  const auto [seed, call] = host.draw_random(device);
-  return {true, seed, call};
-}
+// The random numbers of one launch, which it must outlive.
+class Dice {
+ public:
+  Dice(Host& host, Device device, bool stochastic)
+      : stochastic_(stochastic),
+        draw_(stochastic ? host.draw_random(device) : Host::RandomDraw{}) {}
+
+  [[nodiscard]] Randomness for_kernel() const {
+    return {stochastic_, draw_.seed, draw_.call,
+            reinterpret_cast<const unsigned long long*>(draw_.replayed_seed.data)};
+  }
+
+ private:
+  bool stochastic_;
+  Host::RandomDraw draw_;
+};
 
 }  // namespace ds_jit::runtime::quantization

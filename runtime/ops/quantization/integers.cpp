@@ -206,12 +206,15 @@ Array round_to_levels(Host& host, const Array& values, std::int64_t groups,
                       const IntegerFormat& format, bool stochastic) {
   const Operands operands(host, values, "input", {DType::kFloat32, DType::kFloat16});
   const Array rounded = operands.contiguous(values, "input");
-  const Rounding args{.matrix = matrix_of(groups, group_size(values.size(), groups, 1),
-                                          values.dtype, {rounded.data}),
+  const gpu::Matrix matrix =
+      matrix_of(groups, group_size(values.size(), groups, 1), values.dtype, {rounded.data});
+  const int bits = require_between(format.bits, "the bit width", 1, 24);
+  const Dice dice(host, values.device, stochastic);
+  const Rounding args{.matrix = matrix,
                       .data = rounded.data,
-                      .bits = require_between(format.bits, "the bit width", 1, 24),
+                      .bits = bits,
                       .asymmetric = format.asymmetric,
-                      .randomness = randomness_for(host, values.device, stochastic)};
+                      .randomness = dice.for_kernel()};
   launch(host, round_to_levels_kernel, values, by_rows(args.matrix, values.dtype), args);
   operands.finish_writing(values, rounded);
   return values;

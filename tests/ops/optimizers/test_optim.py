@@ -124,7 +124,9 @@ def test_any_dense_layout_of_weights_gradients_and_state(case, device):
 @pytest.mark.parametrize("name", ["Adam", "AdamW", "Adagrad"])
 def test_arguments_and_defaults_are_torch_s(name):
     ours, theirs, _ = CASES[name]
-    assert inspect.signature(ours) == inspect.signature(theirs)
+    *shared, added = inspect.signature(ours).parameters.values()
+    assert shared == list(inspect.signature(theirs).parameters.values())
+    assert str(added) == "stochastic_rounding: bool = False"
     assert ours(parameters([1], "cpu")).defaults == theirs(parameters([1], "cpu")).defaults
 
 

@@ -161,7 +161,7 @@ def test_the_other_parameters_keep_the_kernel(name, device, monkeypatch):
         give_gradients([first, odd, last])
         alone[0].grad, alone[1].grad = first.grad, last.grad
         mixed.step(), reference.step()
-    assert [id(p) for p, _ in left_out] == [id(odd)] * 3
+    assert [id(p) for _, p, _ in left_out] == [id(odd)] * 3
     torch.testing.assert_close([first, last], alone, rtol=0, atol=0)
 
 

@@ -89,6 +89,32 @@ TEST_CASE("each elementwise optimizer has a block for each tile, and marks only 
   check_elementwise<3>(optim_op, adagrad, "adagrad");
 }
 
+template <int Columns>
+void check_stochastic(const Optimizer& optimizer, const char* kernels) {
+  Steps test;
+  std::array<float, 3> counts{};
+  const std::array counters{counts.data(), &counts[1], &counts[2]};
+  const std::array<std::uint32_t, 3> numbers{4, 7, 70000};
+  test.make({2049, 0, 1}, DType::kBFloat16, DType::kBFloat16);
+  test.step(optimizer, {.counters = counters, .rounding_numbers = numbers});
+  for (const Call& call : test.take(kernels)) {
+    const auto table = call.argument<TensorTable<Columns>>();
+    CHECK(call.blocks() == 3);
+    CHECK(table.length(0) == 2049);
+    CHECK(std::uint64_t{table.extents[0].parameter} == 4);
+    CHECK(std::uint64_t{table.extents[1].parameter} == 70000);
+    CHECK(table.counters[1] == counters[2]);
+  }
+}
+
+TEST_CASE("stochastic rounding has kernels of its own, whose rows carry their numbers") {
+  check_stochastic<4>(adam, "stochastic_adam");
+  check_stochastic<5>(amsgrad, "stochastic_amsgrad");
+  check_stochastic<3>(lion, "stochastic_lion");
+  check_stochastic<3>(adagrad, "stochastic_adagrad");
+  check_stochastic<5>(lamb, "stochastic_lamb stochastic_lamb");
+}
+
 TEST_CASE("Lamb takes two passes over short rows") {
   for (const DType dtype : kFloatTypes) {
     check_lamb(optim_op, dtype, dtype);

@@ -8,7 +8,7 @@ import torch
 import ds_jit
 from ds_jit._references.comparison import assert_near
 from ds_jit._references.formulas.quantization import FLOAT_FORMATS, decode_floats
-from gpu_data import Random, peer
+from gpu_data import Random, distinct_replays, peer
 
 pytestmark = pytest.mark.gpu
 
@@ -68,6 +68,16 @@ def test_stochastic_rounding_is_unbiased(op, bits, mantissa, dtype):
     errors = (values - row) / torch.where(row.abs() < smallest, 2 * smallest, step)
     assert 0.5 < errors.abs().max() < 1.01
     assert errors.mean(0).abs().max() < 5 * 0.5 / trials**0.5
+
+
+def test_each_replay_of_a_graph_rounds_with_new_numbers(op):
+    row, trials = Random(torch.bfloat16)(1, 64), 40_000
+    step, smallest = spacing(row, 8, 3)
+    for data in distinct_replays(lambda: encode(op, row.repeat(trials, 1), 8, 3, True)):
+        values = decode_floats(data, 8, 3)
+        errors = (values - row) / torch.where(row.abs() < smallest, 2 * smallest, step)
+        assert 0.5 < errors.abs().max() < 1.01
+        assert errors.mean(0).abs().max() < 5 * 0.5 / trials**0.5
 
 
 def test_the_three_signatures_agree(op):

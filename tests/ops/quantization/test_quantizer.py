@@ -8,7 +8,7 @@ import torch
 import ds_jit
 from ds_jit._references.comparison import assert_near
 from ds_jit._references.formulas.quantization import dequantize, quantize, unpack
-from gpu_data import Random, peer
+from gpu_data import Random, distinct_replays, peer
 
 pytestmark = pytest.mark.gpu
 
@@ -146,6 +146,20 @@ def test_stochastic_rounding_is_unbiased_and_follows_the_seed(op, name, suffix, 
     assert not torch.equal(first, second)
     torch.manual_seed(1)
     assert torch.equal(draw(), first)
+
+
+@pytest.mark.parametrize("name", ["ds_sr_quantize", "ds_sr_quantize_asym"])
+def test_each_replay_of_a_graph_rounds_with_new_numbers(op, name):
+    row, trials = Random(torch.float32)(1, 64), 40_000
+    step, _ = levels_of(row, name, 3)
+
+    def draw():
+        return getattr(op, f"{name}_fp32")(row.repeat(trials, 1), trials, 3)
+
+    for rounded in distinct_replays(draw):
+        errors = (rounded.double() - row) / step
+        assert 0.5 < errors.abs().max() < 1.01
+        assert errors.mean(0).abs().max() < 5 * 0.5 / trials**0.5
 
 
 @pytest.mark.parametrize(

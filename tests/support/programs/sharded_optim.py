@@ -183,6 +183,46 @@ def state_that_is_not_distributed_is_refused(_):
     assert_same(model.parameters(), before, 0)
 
 
+def shards_round_stochastically_and_resume(folder):
+    mesh = mesh_of(RANKS)
+
+    def start(name):
+        layer = torch.nn.Linear(500, 101, bias=False, device=DEVICE, dtype=torch.bfloat16)
+        torch.nn.init.ones_(layer.weight)
+        fully_shard(layer, mesh=mesh)
+        return layer, CASES[name][0](layer.parameters(), lr=1e-3, stochastic_rounding=True)
+
+    def step(layer, optimizer):
+        layer.weight.grad = torch.ones_like(layer.weight)
+        optimizer.step()
+        return whole(layer.weight.detach()).double()
+
+    for name in FIVE:
+        with only_kernels():
+            first, resumed = start(name), start(name)
+            mean = step(*first).mean().item()
+            # Lamb's trust cancels its update's size, which leaves its ratio of corrections.
+            assert 1 - mean == pytest.approx(1e-3 * (0.1**0.5 if name == "Lamb" else 1), rel=0.07)
+            saved = dict(zip(("weights", "state"), get_state_dict(*first), strict=True))
+            dcp.save(saved, checkpoint_id=folder / f"stochastic {name}")
+            weights, state = get_state_dict(*resumed)
+            dcp.load(
+                {"weights": weights, "state": state}, checkpoint_id=folder / f"stochastic {name}"
+            )
+            set_state_dict(*resumed, model_state_dict=weights, optim_state_dict=state)
+            assert torch.equal(step(*first), step(*resumed))
+
+    # A shard with gaps takes torch's path.
+    local = torch.ones(50_000, dtype=torch.bfloat16, device=DEVICE)[::2]
+    p = DTensor.from_local(local, mesh, [Replicate()], run_check=False)
+    p.grad = torch.ones_like(p)
+    CASES["AdamW"][0]([p], lr=1e-3, stochastic_rounding=True).step()
+    assert 1 - local.double().mean().item() == pytest.approx(1e-3, rel=0.07)
+    replicas = [None] * RANKS
+    dist.all_gather_object(replicas, local.tolist())
+    assert replicas[0] == replicas[-1]
+
+
 run_on_ranks(
     [
         fsdp2_saves_resumes_and_reshards,
@@ -191,6 +231,7 @@ run_on_ranks(
         any_dtype_and_any_placement_of_the_gradient,
         an_overflow_on_one_rank_skips_the_step_on_all,
         state_that_is_not_distributed_is_refused,
+        shards_round_stochastically_and_resume,
     ],
     RANKS,
     "nccl" if DEVICE == "cuda" else "gloo",

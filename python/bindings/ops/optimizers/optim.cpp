@@ -21,7 +21,7 @@ const runtime::Optimizer& optimizer_named(std::string_view name) {
 Group make_group(const std::string& optimizer, py::object params, double lr, py::object lr_on_gpu,
                  std::pair<double, double> betas, double eps, double weight_decay, bool decoupled,
                  bool maximize, bool bias_correction, double lr_decay, bool eps_inside_sqrt,
-                 double min_coeff, double max_coeff, bool unfused) {
+                 double min_coeff, double max_coeff, bool unfused, bool stochastic_rounding) {
   const runtime::Hyperparameters settings{.learning_rate = lr,
                                           .beta1 = betas.first,
                                           .beta2 = betas.second,
@@ -35,7 +35,8 @@ Group make_group(const std::string& optimizer, py::object params, double lr, py:
                                           .min_trust = min_coeff,
                                           .max_trust = max_coeff};
   settings.validate();
-  return {&optimizer_named(optimizer), settings, std::move(params), std::move(lr_on_gpu), unfused};
+  return {&optimizer_named(optimizer), settings, std::move(params),
+          std::move(lr_on_gpu),        unfused,  stochastic_rounding};
 }
 
 // `passed` is the fingerprint of the last step that was taken. Returns this one's, and Plan::run's
@@ -53,7 +54,7 @@ const OpBinding optim_binding(runtime::optim_op, [](py::module_& op) {
   define(op,
          "_group(optimizer, params, lr, lr_on_gpu, betas=[0]*2, eps=0, weight_decay=0, "
          "decoupled=True, maximize=False, bias_correction=True, lr_decay=0, eps_inside_sqrt=False, "
-         "min_coeff=0, max_coeff=0, unfused=False)",
+         "min_coeff=0, max_coeff=0, unfused=False, stochastic_rounding=False)",
          make_group);
   define(op, "_step(groups, state, grad_scale, found_inf, fingerprint, optimizer=None)", step);
 });

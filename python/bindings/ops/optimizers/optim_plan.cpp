@@ -63,6 +63,7 @@ void Plan::read_group(size_t group) {
     PyObject* state = keep(py::reinterpret_borrow<py::object>(next_state_if_of(parameter)));
     if (gradient != Py_None) add_parameter(group, place, parameter, gradient, state);
   }
+  earlier_parameters_ += PyTuple_GET_SIZE(params);
 }
 
 // Hashing a tensor is a call into Python, which is spared while the state is in the parameters'
@@ -93,6 +94,9 @@ void Plan::add_parameter(size_t group, std::int64_t place, PyObject* parameter, 
   if (!viewed_weight || !viewed_gradient) return leave_unfused(group, place, parameter);
   const Tensor& weight = *viewed_weight;
   const Tensor& gradient_view = *viewed_gradient;
+  const bool stochastic = groups_[group].stochastic_rounding;
+  // The check of torch's path refuses it.
+  if (stochastic && weight.dtype == DType::kFloat16) return leave_unfused(group, place, parameter);
   if (!fit_one_kernel(weight, gradient_view)) {
     // A rank that went another way than the others would miss their sum of the norms.
     if (is_shard && groups_[group].optimizer->needs_norms && weight.dtype == gradient_view.dtype) {
@@ -120,6 +124,9 @@ void Plan::add_parameter(size_t group, std::int64_t place, PyObject* parameter, 
 
   Batch& batch = batch_for(group, weight, is_shard ? parameter : nullptr);
   batch.places.push_back(place);
+  if (stochastic && weight.dtype == DType::kBFloat16) {
+    batch.rounding_numbers.push_back(static_cast<std::uint32_t>(earlier_parameters_ + place));
+  }
   batch.weights.push_back(weight);
   batch.gradients.push_back(gradient_view);
   batch.state.insert(batch.state.end(), entries.begin(), entries.begin() + std::ssize(names.keys));
@@ -232,6 +239,7 @@ runtime::OptimizerStep Plan::step_for(const Batch& batch) {
       .learning_rate = float_on(device, group.learning_rate, "lr"),
       .loss_scale = float_on(device, loss_scale_, "grad_scale"),
       .overflow = float_on(device, overflow_, "found_inf"),
+      .rounding_numbers = batch.rounding_numbers,
       .naming =
           [&batch](std::string_view column, size_t row) {
             return ArgumentName{name_in_group(column, batch.group), batch.places[row]}.text();

@@ -24,6 +24,7 @@ struct Group {
   py::object params;
   py::object learning_rate;  // A tensor on a GPU, or None.
   bool unfused;              // Whether all of its parameters are left to torch's operations.
+  bool stochastic_rounding;
 };
 
 // One step of a ds_jit.optim optimizer. Making it reads and checks every parameter and gradient.
@@ -62,7 +63,8 @@ class Plan {
   struct Batch {
     size_t group;
     PyObject* dtensor;  // The first, or null. With Lamb, the others are distributed like it.
-    std::vector<std::int64_t> places;  // Each parameter's index in the group.
+    std::vector<std::int64_t> places;             // Each parameter's index in the group.
+    std::vector<std::uint32_t> rounding_numbers;  // As in StepTensors.
     std::vector<runtime::Tensor> weights;
     std::vector<runtime::Tensor> gradients;
     std::vector<PyObject*> state;  // For each parameter, as in Names.
@@ -92,6 +94,7 @@ class Plan {
   std::span<const Group> groups_;
   py::handle state_;
   Py_ssize_t state_position_ = 0;
+  std::int64_t earlier_parameters_ = 0;  // In the groups before the one that is being read.
   py::handle loss_scale_;
   py::handle overflow_;
   py::handle optimizer_;
