@@ -1,12 +1,17 @@
 """`optimizer.step()` to completion, beside DeepSpeed's own builds, torch and the memory's limit.
 
-The contestants take turns on the same parameters; each figure is a median.
+The contestants take turns on the same parameters; each figure is a median. The limit is the best
+bandwidth that a copy, or on the CPU `add_`, reached at any time in the run.
 """
 
 import argparse
 import json
 import os
+import re
+import statistics
+import sys
 import tempfile
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,10 +22,16 @@ import torch
 import torch.distributed as dist
 
 import ds_jit
+import packages
 from peers import deepspeed_op
-from timing import Step, median_times
+from timing import Step, all_times, median_times
 
 F32, BF16 = torch.float32, torch.bfloat16
+OURS, STOCHASTIC = "ds_jit.optim", "ds_jit.optim, stochastic"
+
+Case = tuple[str, str, list[Any], torch.dtype]  # The class, the model, its shapes and dtype.
+
+PEERS = ["deepspeed", "torch", "torchao"]
 
 # How many times a step must read or write a tensor of the parameters' size.
 PASSES = {"AdamW": 7, "Lion": 5, "Adagrad": 5, "Lamb": 10}
@@ -67,28 +78,59 @@ def under_deepspeed(name: str, device: str, params: list[torch.Tensor]) -> dict[
     return steps
 
 
-def compare(name: str, model: str, shapes: list[Any], dtype: torch.dtype, device: str) -> Any:
+def torchao_step(params: list[torch.Tensor], settings: dict[str, float]) -> Step:
+    """It rounds only the weights stochastically, and compiles a kernel for each shape."""
+    sys.path.append(str(packages.installed(packages.TORCHAO)))
+    from torchao.optim import _AdamW
+
+    step: Step = _AdamW(params, **settings, bf16_stochastic_round=True).step
+    return step
+
+
+def best_bandwidth(device: str, elements: int) -> float:
+    a, b = torch.ones(2, 2**28 if device == "cuda" else elements, device=device)
+    # Copies in a row hide the host's time.
+    operation, passes, repeats = (a.copy_, 2, 20) if device == "cuda" else (a.add_, 3, 1)
+    times = all_times({"limit": lambda: [operation(b) for _ in range(repeats)]}, 5)
+    return passes * repeats * a.nbytes / min(times["limit"])
+
+
+def title_of(case: Case) -> str:
+    name, model, _, dtype = case
+    return f"{name}, {model}, {str(dtype).removeprefix('torch.')}"
+
+
+def compare(case: Case, device: str, peers: list[str]) -> dict[str, Any]:
+    name, _, shapes, dtype = case
     params = [torch.empty(shape, dtype=dtype, device=device).uniform_(-1, 1) for shape in shapes]
     for parameter in params:
         parameter.grad = torch.empty_like(parameter).uniform_(0.1, 1)
     settings = {"lr": 1e-5, "weight_decay": 0.01}
-    steps: dict[str, Step] = {"ds_jit.optim": getattr(ds_jit.optim, name)(params, **settings).step}
-    if (name, device) in DEEPSPEED:
+    ours = partial(getattr(ds_jit.optim, name), params, **settings)
+    steps: dict[str, Step] = {OURS: ours().step}
+    if dtype == BF16:
+        steps[STOCHASTIC] = ours(stochastic_rounding=True).step
+    if "deepspeed" in peers and (name, device) in DEEPSPEED:
         steps |= under_deepspeed(name, device, params)
-    if name == "AdamW" or (name, device) == ("Adagrad", "cpu"):
+    if "torch" in peers and (name == "AdamW" or (name, device) == ("Adagrad", "cpu")):
         steps["torch fused"] = getattr(torch.optim, name)(params, fused=True, **settings).step
+    if "torchao" in peers and (name, dtype, device) == ("AdamW", BF16, "cuda"):
+        steps["torchao, stochastic"] = torchao_step(params, settings)
 
-    a, b = torch.ones(2, 2**28 if device == "cuda" else params[0].numel(), device=device)
-    limit, passes = (a.copy_, 2) if device == "cuda" else (a.add_, 3)
-    times = median_times(steps | {"limit": partial(limit, b)}, 31 if device == "cuda" else 9)
-    ceiling = passes * a.nbytes / times.pop("limit")
-    floor = PASSES[name] * sum(parameter.nbytes for parameter in params) / ceiling
-
-    title = f"{name}, {model}, {str(dtype).removeprefix('torch.')}"
-    figures = ", ".join(f"{who} {seconds * 1e3:.2f}" for who, seconds in times.items())
-    share = floor / times["ds_jit.optim"]
-    print(f"{title}: {figures} ms | {share:.0%} of {ceiling / 1e9:.0f} GB/s", flush=True)
-    return {"title": title, "device": device, "floor": floor, "seconds": times}
+    times = all_times(steps, 31 if device == "cuda" else 9)
+    medians = {who: statistics.median(seconds) for who, seconds in times.items()}
+    line = ", ".join(f"{who} {seconds * 1e3:.2f}" for who, seconds in medians.items()) + " ms"
+    if dtype == BF16:
+        ratio = min(times[STOCHASTIC]) / min(times[OURS])
+        line += f" | best times, stochastic / nearest {ratio:.2f}"
+    print(f"{title_of(case)}: {line}", flush=True)
+    return {
+        "title": title_of(case),
+        "device": device,
+        "seconds": medians,
+        "bytes": PASSES[name] * sum(parameter.nbytes for parameter in params),
+        "limit": best_bandwidth(device, params[0].numel()),
+    }
 
 
 def compare_shards(name: str, model: str, shapes: list[Any], device: str) -> None:
@@ -136,15 +178,30 @@ def main_on_shards(device: str) -> None:
         dist.destroy_process_group()
 
 
-def main(device: str, log2_elements: int) -> list[Any]:
+def cases_on(device: str, log2_elements: int) -> Iterator[Case]:
+    model: tuple[str, list[Any]] = (f"2^{log2_elements}", [2**log2_elements])
+    if device == "cuda":
+        model = ("GPT-2 774M", gpt2_large())
+    yield from ((name, *model, dtype) for name in PASSES for dtype in (F32, BF16))
+    if device == "cuda":
+        for name in ("AdamW", "Lion", "Lamb"):
+            yield name, "448 small tensors", [(16, 4096)] * 448, F32
+
+
+def main(device: str, cases: list[Case], peers: list[str]) -> list[Any]:
     if device == "cpu":
         print(f"{torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}")
-        flat = (f"2^{log2_elements}", [2**log2_elements])
-        return [compare(name, *flat, dtype, device) for name in PASSES for dtype in (F32, BF16)]
-    print(torch.cuda.get_device_name())
-    large, small = ("GPT-2 774M", gpt2_large()), ("448 small tensors", [(16, 4096)] * 448)
-    results = [compare(name, *large, dtype, device) for name in PASSES for dtype in (F32, BF16)]
-    return results + [compare(name, *small, F32, device) for name in ("AdamW", "Lion", "Lamb")]
+    else:
+        print(torch.cuda.get_device_name())
+    results = [compare(case, device, peers) for case in cases]
+    limit = max(result["limit"] for result in results)
+    print(f"As shares of {limit / 1e9:.0f} GB/s:")
+    for result in results:
+        result["limit"], seconds = limit, result["seconds"]
+        ours = [who for who in (OURS, STOCHASTIC) if who in seconds]
+        shares = ", ".join(f"{who} {result['bytes'] / seconds[who] / limit:.1%}" for who in ours)
+        print(f"{result['title']}: {shares}")
+    return results
 
 
 if __name__ == "__main__":
@@ -153,10 +210,16 @@ if __name__ == "__main__":
     parser.add_argument("--log2-elements", type=int, default=28, help="on the CPU")
     parser.add_argument("--json", type=Path, help="where to keep the figures, for plot.py")
     parser.add_argument("--fsdp2", action="store_true", help="compare shards with plain tensors")
+    parser.add_argument("--only", default="", help="a regular expression for the cases' titles")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     options = parser.parse_args()
     if options.fsdp2:
         main_on_shards(options.device)
         raise SystemExit
-    figures = main(options.device, options.log2_elements)
+    every_case = cases_on(options.device, options.log2_elements)
+    chosen = [case for case in every_case if re.search(options.only, title_of(case))]
+    if not chosen:
+        parser.error("--only matches no case")
+    figures = main(options.device, chosen, options.peers)
     if options.json:
         options.json.write_text(json.dumps(figures))

@@ -23,9 +23,13 @@ _TOKENIZERS = {
     "4.57.6": "0.22.2",
 }
 
+# Kept out of the environment, where every release of transformers under test would import it.
+TORCHAO = "torchao==0.18.0"
+
 # What each needs besides, where the test environment's version will not do.
 REQUIREMENTS: dict[str, list[str]] = {
     "deepspeed==0.18.9": [],
+    TORCHAO: [],
     **{
         f"transformers=={version}": ["huggingface-hub==0.36.0", "kernels==0.6.2"]
         for version in _TOKENIZERS

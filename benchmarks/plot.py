@@ -10,9 +10,11 @@ from matplotlib.axes import Axes
 
 COLOURS = {
     "ds_jit.optim": "#0b5fa5",
+    "ds_jit.optim, stochastic": "#1f9e89",
     "DeepSpeed on ds_jit": "#6fb1e3",
     "DeepSpeed": "#e08a1e",
     "torch fused": "#8a8a8a",
+    "torchao, stochastic": "#a05fb4",
 }
 
 
@@ -23,7 +25,8 @@ def draw(axes: Axes, cases: list[dict[str, Any]]) -> None:
         middles.append(position + (len(names) - 1) / 2)
         for name in names:
             seconds = case["seconds"][name]
-            bar = axes.barh(position, 100 * case["floor"] / seconds, 0.9, color=COLOURS[name])
+            share = case["bytes"] / seconds / case["limit"]
+            bar = axes.barh(position, 100 * share, 0.9, color=COLOURS[name])
             axes.bar_label(bar, [f"{seconds * 1e3:.3g} ms"], padding=2, fontsize=7)
             position += 1
         position += 0.8
@@ -31,7 +34,7 @@ def draw(axes: Axes, cases: list[dict[str, Any]]) -> None:
     axes.set(ylim=(position - 0.8, -1), xlim=(0, 135))
     on_gpu = cases[0]["device"] == "cuda"
     axes.set_title("GPU" if on_gpu else "CPU")
-    axes.set_xlabel(f"% of the bandwidth of {'a copy' if on_gpu else 'add_'}; longer is faster")
+    axes.set_xlabel(f"% of the run's best {'copy' if on_gpu else 'add_'}; longer is faster")
     axes.spines[["top", "right"]].set_visible(False)
 
 
@@ -40,9 +43,9 @@ if __name__ == "__main__":
     parser.add_argument("figures", type=Path, nargs="+")
     parser.add_argument("--output", type=Path, default=Path("docs/optimizers.png"))
     options = parser.parse_args()
-    figure = plt.figure(figsize=(5.5 * len(options.figures), 6.5), layout="constrained")
+    figure = plt.figure(figsize=(5.5 * len(options.figures), 7.5), layout="constrained")
     for number, path in enumerate(options.figures, 1):
         draw(figure.add_subplot(1, len(options.figures), number), json.loads(path.read_text()))
     keys = [plt.Rectangle((0, 0), 1, 1, color=colour) for colour in COLOURS.values()]  # type: ignore[attr-defined]
-    figure.legend(keys, COLOURS, loc="outside upper center", ncols=len(COLOURS), frameon=False)
+    figure.legend(keys, COLOURS, loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(options.output, dpi=110)

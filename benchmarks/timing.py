@@ -15,7 +15,7 @@ def synchronize() -> None:
         torch.cuda.synchronize()
 
 
-def median_times(steps: dict[str, Step], rounds: int = 15, wait: bool = True) -> dict[str, float]:
+def all_times(steps: dict[str, Step], rounds: int, wait: bool = True) -> dict[str, list[float]]:
     """The contestants take turns. Without `wait`, the clock stops before the GPU has finished."""
     times: dict[str, list[float]] = {name: [] for name in steps}
     turns, dice = list(steps.items()), random.Random(0)
@@ -28,4 +28,8 @@ def median_times(steps: dict[str, Step], rounds: int = 15, wait: bool = True) ->
             if wait:
                 synchronize()
             times[name].append(time.perf_counter() - start)
-    return {name: statistics.median(seconds[_WARM_UP:]) for name, seconds in times.items()}
+    return {name: seconds[_WARM_UP:] for name, seconds in times.items()}
+
+
+def median_times(steps: dict[str, Step], rounds: int = 15, wait: bool = True) -> dict[str, float]:
+    return {name: statistics.median(each) for name, each in all_times(steps, rounds, wait).items()}

@@ -61,7 +61,7 @@ def main(version: str) -> None:
             f"deepspeed=={older}",
         )
     for release, needs in packages.REQUIREMENTS.items():
-        if release.startswith("transformers"):
+        if release.startswith(("transformers", "torchao")):
             run(*pip, "download", "--no-deps", *wheels, "-d", INDEX, release, *needs)
     run(
         "ds-jit",

@@ -21,7 +21,7 @@ DS_JIT_DETAIL_INLINE void update_tile(int64_t index, const TableFor<Rule, Copy..
   if (is_skipped(step)) return;
   const auto tile = table.tile(static_cast<int>(index));
   const Rule rule(step, table.counters[tile.row]);
-  const Rounding rounding(table, tile);
+  Rounding rounding(table, tile);
   unscale(table.template elements<Weight>(tile, kGradient), tile.length, step.loss_scale);
 
   const auto* gradients = table.template elements<StoredWeight>(tile, kGradient);
@@ -41,11 +41,11 @@ DS_JIT_DETAIL_INLINE void update_tile(int64_t index, const TableFor<Rule, Copy..
 #pragma unroll
     for (int m = 0; m < kMoments; ++m) values[m] = moments[m][i];
     rule(gradients[i], weight, values);
-    rounding.store(weights[i], weight, i, kWeight);
+    rounding.store(weights[i], weight, kWeight);
 #pragma unroll
-    for (int m = 0; m < kMoments; ++m)
-      rounding.store(moments[m][i], values[m], i, kFirstMoment + m);
+    for (int m = 0; m < kMoments; ++m) rounding.store(moments[m][i], values[m], kFirstMoment + m);
     ((table.template elements<Copy>(tile, kFirstMoment + kMoments)[i] = weight), ...);
+    rounding.skip(1);
   };
   for_each_element(tile.length, prefetch, update);
 }

@@ -23,12 +23,13 @@ struct Packets {
   }
 
   template <class Rule, class Rounding>
-  __forceinline__ void update_and_store(const Rule& rule, const Rounding& rounding,
-                                        T* const* columns, int start) {
+  __forceinline__ void update_and_store(const Rule& rule, Rounding rounding, T* const* columns,
+                                        int start) {
     if (rule.loss_scale != nullptr) {
       packets[kGradient].scale(rule.unscaling);
       packets[kGradient].store(columns[kGradient] + start);
     }
+    rounding.skip(start);
 #pragma unroll
     for (int lane = 0; lane < Lanes; ++lane) {
       float values[Columns];
@@ -37,8 +38,9 @@ struct Packets {
       rule(values[kGradient], values[kWeight], values + kFirstMoment);
 #pragma unroll
       for (int column = kWeight; column < Columns; ++column) {
-        rounding.store(packets[column].lanes[lane], values[column], start + lane, column);
+        rounding.store(packets[column].lanes[lane], values[column], column);
       }
+      rounding.skip(1);
     }
 #pragma unroll
     for (int column = kWeight; column < Columns; ++column)

@@ -12,7 +12,7 @@ DS_JIT_DETAIL_INLINE SquaredNorms advance_moments(const LambTable& table, LambTa
   const T* weights = table.elements<T>(share, kWeight);
   T* first = table.elements<T>(share, kFirstMoment);
   T* second = table.elements<T>(share, kFirstMoment + 1);
-  const Rounding rounding(table, share);
+  Rounding rounding(table, share);
   unscale(gradients, share.length, rule.loss_scale);
 
   // One pair of sums for each place in a strip, so that the loop has no reduction to reorder.
@@ -23,7 +23,8 @@ DS_JIT_DETAIL_INLINE SquaredNorms advance_moments(const LambTable& table, LambTa
   };
   for_each_place(share.length, prefetch, [&](int i, int place) __attribute__((always_inline)) {
     const SquaredNorms squares =
-        rule.advance(gradients[i], weights[i], first[i], second[i], rounding, i);
+        rule.advance(gradients[i], weights[i], first[i], second[i], rounding);
+    rounding.skip(1);
     of_weights[place] += squares.of_weights;
     of_update[place] += squares.of_update;
   });
@@ -41,7 +42,7 @@ DS_JIT_DETAIL_INLINE void move_weights(const LambTable& table, LambTable::Piece 
   T* weights = table.elements<T>(share, kWeight);
   const T* first = table.elements<T>(share, kFirstMoment);
   const T* second = table.elements<T>(share, kFirstMoment + 1);
-  const Rounding rounding(table, share, 1);
+  Rounding rounding(table, share, 1);
   // The trust of shards comes from torch, whose NaN may have low bits.
   if (isnan(step_size)) step_size = detail::float_from(0x7fc00000);
   const auto prefetch = [&](int i) __attribute__((always_inline)) {
@@ -49,7 +50,8 @@ DS_JIT_DETAIL_INLINE void move_weights(const LambTable& table, LambTable::Piece 
   };
   for_each_element(share.length, prefetch, [&](int i) __attribute__((always_inline)) {
     const float change = step_size * rule.update(weights[i], first[i], second[i]);
-    rounding.store(weights[i], weights[i] - change, i, kWeight);
+    rounding.store(weights[i], weights[i] - change, kWeight);
+    rounding.skip(1);
   });
   if (table.data[share.row][kFirstMoment + 2] == nullptr) return;
   auto* copies = table.elements<Gradient>(share, kFirstMoment + 2);

@@ -81,7 +81,7 @@ struct Share {
   }
 
   template <int Lanes, class Rounding>
-  __forceinline__ void advance_moments(int start, const Lamb& rule, const Rounding& rounding,
+  __forceinline__ void advance_moments(int start, const Lamb& rule, Rounding rounding,
                                        SquaredNorms& sums) const {
     Elements<Gradient, Lanes> gradient;
     Elements<T, Lanes> weight, mean, square;
@@ -93,27 +93,31 @@ struct Share {
       gradient.scale(rule.unscaling);
       gradient.store(gradients + start);
     }
+    rounding.skip(start);
 #pragma unroll
     for (int i = 0; i < Lanes; ++i) {
       add(sums, rule.advance(gradient.lanes[i], weight.lanes[i], mean.lanes[i], square.lanes[i],
-                             rounding, start + i));
+                             rounding));
+      rounding.skip(1);
     }
     mean.store(first + start);
     square.store(second + start);
   }
 
   template <int Lanes, class Rounding>
-  __forceinline__ void move_weights(int start, const Lamb& rule, const Rounding& rounding,
+  __forceinline__ void move_weights(int start, const Lamb& rule, Rounding rounding,
                                     float step_size) const {
     Elements<Gradient, Lanes> copy;
     Elements<T, Lanes> weight, mean, square;
     weight.load(weights + start);
     mean.load(first + start);
     square.load(second + start);
+    rounding.skip(start);
 #pragma unroll
     for (int i = 0; i < Lanes; ++i) {
       const float change = step_size * rule.update(weight.lanes[i], mean.lanes[i], square.lanes[i]);
-      rounding.store(weight.lanes[i], weight.lanes[i] - change, start + i, kWeight);
+      rounding.store(weight.lanes[i], weight.lanes[i] - change, kWeight);
+      rounding.skip(1);
       copy.lanes[i] = static_cast<float>(weight.lanes[i]);
     }
     weight.store(weights + start);

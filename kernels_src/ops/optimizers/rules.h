@@ -144,11 +144,11 @@ struct Lamb : TwoAverages {
   // reads.
   template <class T, class Rounding>
   DS_JIT_DETAIL_INLINE SquaredNorms advance(float gradient, float weight, T& first, T& second,
-                                            const Rounding& rounding, int index) const {
+                                            const Rounding& rounding) const {
     float moments[] = {first, second};
     average(gradient * gradient_scale, moments);
-    rounding.store(first, moments[0], index, kFirstMoment);
-    rounding.store(second, moments[1], index, kFirstMoment + 1);
+    rounding.store(first, moments[0], kFirstMoment);
+    rounding.store(second, moments[1], kFirstMoment + 1);
     const float change = update(weight, first, second);
     return {weight * weight, change * change};
   }

@@ -48,8 +48,9 @@ template <class T>
 __global__ void __launch_bounds__(gpu::kMaxRowThreads, 2)
     encode_floats_randomly(const FloatCoding args) {
   const FloatCoder coder(args.format);
+  const uint64_t key = args.randomness.key();
   encode_group<T>(args, [&](const auto& values, int64_t index) {
-    const gpu::RandomBits random_bits(args.randomness.key(), args.randomness.call, index);
+    const gpu::RandomBits random_bits(key, args.randomness.call, index);
     return gpu::packet_of<unsigned, kFloatLanes>(
         [&](int i) { return coder.stochastic(values[i], random_bits, i); });
   });

@@ -16,6 +16,7 @@ __forceinline__ void round_group(const Rounding& args) {
   const float step = args.asymmetric ? direct : __fdividef(1, direct);
   const float scale = args.asymmetric ? __fdividef(1, direct) : direct;
   const float origin = args.asymmetric ? range.low : 0;
+  const uint64_t key = args.randomness.key();
 
   row.each([&](const auto& values, int column) {
     const auto store = [&](const auto& to_level) {
@@ -25,8 +26,7 @@ __forceinline__ void round_group(const Rounding& args) {
     };
     if (args.randomness.enabled) {
       // Not clamped, which would bias the largest values.
-      const gpu::RandomBits random_bits(args.randomness.key(), args.randomness.call,
-                                        start + column);
+      const gpu::RandomBits random_bits(key, args.randomness.call, start + column);
       store([&](float scaled, int i) {
         const float below = floorf(scaled);
         return below + (random_bits.uniform(i) < scaled - below ? 1.0F : 0.0F);

@@ -20,16 +20,17 @@ class TensorShortcuts {
   // Tells autograd that these have changed.
   void bump_versions(std::span<void* const> tensors) const;
 
+  // An at::Tensor is one pointer, which its Python object holds. The first says if it was found.
+  [[nodiscard]] bool reaches_at_tensors() const { return word_ != 0; }
+  [[nodiscard]] const void* at_tensor(const void* object) const {
+    return static_cast<const std::uintptr_t*>(object) + word_;
+  }
+
  private:
   using Question = bool(const void* at_tensor);
 
   TensorShortcuts();
   [[nodiscard]] bool passes_trial(py::handle tensor, py::handle negated) const;
-
-  // An at::Tensor is one pointer, which its Python object holds.
-  [[nodiscard]] const void* at_tensor(const void* object) const {
-    return static_cast<const std::uintptr_t*>(object) + word_;
-  }
 
   py::object increment_version_;
   size_t word_ = 0;  // 0 if there are no shortcuts.

@@ -57,6 +57,8 @@ void Plan::read_group(size_t group) {
   names_.emplace_back(*groups_[group].optimizer, group);
   open_batches_.clear();
   PyObject* params = keep(py::tuple(groups_[group].params));
+  // Each parameter adds its gradient, its state and that state's tensors.
+  if (group == 0) kept_.reserve(PyTuple_GET_SIZE(params) * (3 + kMostMoments));
   for (Py_ssize_t place = 0; place < PyTuple_GET_SIZE(params); ++place) {
     PyObject* parameter = PyTuple_GET_ITEM(params, place);
     PyObject* gradient = keep(py::getattr(parameter, grad));
@@ -137,7 +139,8 @@ std::optional<Tensor> Plan::view_if_fusable(PyObject* tensor, bool is_shard) {
   // An empty wrapper would pass for a plain tensor, and only on some ranks.
   if (is_shard && !py::type::handle_of(memory).is(TorchApi::get().tensor_type)) return {};
   try {
-    Tensor view = view_tensor(memory, {"a parameter"});
+    Tensor view;
+    if (!plain_floats_.read(memory, view)) view = view_tensor(memory, {"a parameter"});
     if (view.dtype < DType::kFloat16 || view.dtype > DType::kFloat32) return {};
     view.owner = tensor;  // Autograd watches a DTensor's version, not its shard's.
     return view;
@@ -211,8 +214,12 @@ void Plan::read_state(Batch& batch, bool was_checked) {
     const auto entries = std::span(batch.state).subspan(row * (1 + moments));
     const auto view = [&](size_t i) {
       const bool is_shard = batch.dtensor != nullptr && is_dtensor(entries[i]);
-      return view_tensor(is_shard ? keep(shard_of(entries[i])) : entries[i],
-                         {names.state[i], batch.places[row]});
+      PyObject* memory = is_shard ? keep(shard_of(entries[i])) : entries[i];
+      Tensor tensor;
+      if (!plain_floats_.read(memory, tensor)) {
+        tensor = view_tensor(memory, {names.state[i], batch.places[row]});
+      }
+      return tensor;
     };
     const Tensor counter = is_tensor(entries[0]) ? view(0) : Tensor();
     bool fits =

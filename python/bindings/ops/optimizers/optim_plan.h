@@ -13,6 +13,7 @@
 
 #include "python/bindings/core/python.h"
 #include "python/bindings/ops/optimizers/optim_shards.h"
+#include "python/bindings/torch/plain_floats.h"
 #include "runtime/ops/optimizers/optimizer_step.h"
 
 namespace ds_jit::python::optimizers {
@@ -98,6 +99,7 @@ class Plan {
   py::handle loss_scale_;
   py::handle overflow_;
   py::handle optimizer_;
+  const PlainFloatReader& plain_floats_ = PlainFloatReader::get();
   PartialTest is_partial_;
   std::vector<Names> names_;
   std::vector<py::object> kept_;  // Alive until the step is over, whatever other threads do.

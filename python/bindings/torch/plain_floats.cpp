@@ -1,0 +1,73 @@
+#include "python/bindings/torch/plain_floats.h"
+
+#include <algorithm>
+#include <string>
+
+#include "platform/library.h"
+#include "python/bindings/torch/api.h"
+
+namespace ds_jit::python {
+
+const PlainFloatReader& PlainFloatReader::get() {
+  static const PlainFloatReader* instance = nullptr;
+  return made_once(instance, [] { return PlainFloatReader(); });
+}
+
+PlainFloatReader::PlainFloatReader() {
+  const TorchApi& torch = TorchApi::get();
+  const auto library = platform::Library::if_loaded(platform::library_file_name("torch_cpu"));
+  const bool on_rocm = !torch.module.attr("version").attr("hip").is_none();  // It says "cuda" too.
+  if (!library || !shortcuts_.reaches_at_tensors() || on_rocm) return;
+
+  const auto find = [&]<class Function>(Function*& function, const std::string& name) {
+    function = library->find<Function>(("aoti_torch_" + name).c_str());
+    return function != nullptr;
+  };
+  const auto find_code = [&](std::int32_t& code, const std::string& name) {
+    std::int32_t (*function)() = nullptr;
+    if (find(function, name)) code = function();
+    return function != nullptr;
+  };
+  if (find(layout_, "get_layout") && find(dtype_, "get_dtype") &&
+      find(device_type_, "get_device_type") && find(device_index_, "get_device_index") &&
+      find(is_contiguous_, "is_contiguous") && find(length_, "get_numel") &&
+      find(storage_offset_, "get_storage_offset") && find(data_, "get_data_ptr") &&
+      find_code(strided_, "layout_strided") && find_code(cpu_, "device_type_cpu") &&
+      find_code(cuda_, "device_type_cuda") && find_code(dtypes_[0], "dtype_float32") &&
+      find_code(dtypes_[1], "dtype_float16") && find_code(dtypes_[2], "dtype_bfloat16")) {
+    types_ = {torch.tensor_type, torch.module.attr("nn").attr("Parameter")};
+  }
+}
+
+bool PlainFloatReader::read(PyObject* object, runtime::Tensor& tensor) const {
+  const py::handle type = py::type::handle_of(object);
+  if (!type.is(types_[0]) && !type.is(types_[1])) return false;
+  const void* source = shortcuts_.at_tensor(object);
+
+  std::int32_t code = 0;
+  if (layout_(source, &code) != 0 || code != strided_ || dtype_(source, &code) != 0) return false;
+  const auto* dtype = std::ranges::find(dtypes_, code);
+  if (dtype == dtypes_.end() || device_type_(source, &code) != 0) return false;
+  std::int32_t index = runtime::Device::kCpu;
+  if (code != cpu_ && (code != cuda_ || device_index_(source, &index) != 0)) return false;
+
+  bool is_contiguous = false;
+  std::int64_t length = 0;
+  std::int64_t offset = 0;
+  void* data = nullptr;
+  if (is_contiguous_(source, &is_contiguous) != 0 || !is_contiguous ||
+      length_(source, &length) != 0 || length == 0 || storage_offset_(source, &offset) != 0 ||
+      data_(source, &data) != 0 || shortcuts_.is_negated(object)) {
+    return false;
+  }
+  tensor = {.data = data,
+            .length = length,
+            .dtype = kDTypes[dtype - dtypes_.begin()],
+            .device = {index},
+            .owner = object};
+  // A view into storage that is gone has its offset for an address.
+  const std::uintptr_t bytes = traits_of(tensor.dtype).size;
+  return (tensor.begin() & (bytes - 1)) == 0 && tensor.begin() != offset * bytes;
+}
+
+}  // namespace ds_jit::python
