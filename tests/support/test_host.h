@@ -116,7 +116,7 @@ class TestHost final : public runtime::Host, public runtime::Installation {
     work({.cuda_major = 13, .handle = this});
   }
   RandomDraw draw_random(runtime::Device /*device*/) override {
-    return {.seed = 1, .call = ++draws};
+    return {.seed = 1, .call = ++draws, .replayed_seed = replayed_seed};
   }
   bool is_recording_gradient_of(std::span<void* const> /*owners*/) override {
     return records_gradients;
@@ -134,6 +134,7 @@ class TestHost final : public runtime::Host, public runtime::Installation {
   bool on_side_stream = false;
   int pieces = 0;
   std::uint64_t draws = 0;
+  runtime::Array replayed_seed;
   bool records_gradients = false;
   std::vector<std::string> warnings;
   std::vector<void*> written;

@@ -277,6 +277,19 @@ def test_state_that_is_moved_in_place_is_followed_and_still_checked(device):
         twin.ours.step()
 
 
+@pytest.mark.parametrize("offset", [0, 3])
+def test_state_that_is_freed_or_lazily_negated_is_refused(device, offset):
+    optimizer = optim.Lion(params := parameters([8], device))
+    give_gradients(params)
+    optimizer.step()
+    freed, negated = (torch.zeros(8 + offset, device=device)[offset:] for _ in range(2))
+    freed.untyped_storage().resize_(0)
+    for moment, message in [(freed, "has no memory"), (torch._neg_view(negated), "negated")]:
+        optimizer.state[params[0]]["exp_avg"] = moment
+        with pytest.raises(ValueError, match=message):
+            optimizer.step()
+
+
 @pytest.mark.gpu
 @pytest.mark.xdist_group("huge")
 @pytest.mark.parametrize("name", ["amsgrad", "Adagrad"])

@@ -58,7 +58,7 @@ def step_beside_float64(name, optimizer, path="kernel"):
         pairs.append((p.detach(), twin))
         moments = optimizer.state[p].keys() - {"step"}
         pairs += [(optimizer.state[p][key], reference.state[twin][key]) for key in sorted(moments)]
-    return pairs
+    return [(actual.cpu(), wanted.cpu()) for actual, wanted in pairs]
 
 
 def spacing_at(exact):

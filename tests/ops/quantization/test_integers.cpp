@@ -154,6 +154,18 @@ TEST_CASE_FIXTURE(Quantizer,
   }
 }
 
+TEST_CASE_FIXTURE(Quantizer, "in a graph, the kernel reads the seed that each replay draws") {
+  const auto randomness = [&] {
+    round_to_levels(host, array({8}), 1, {5}, true);
+    return take_one("round_to_levels").argument<Rounding>().randomness;
+  };
+  CHECK(randomness().key() == 1);
+  host.replayed_seed = array({1}, kInt64);
+  const Randomness captured = randomness();
+  *reinterpret_cast<std::int64_t*>(host.replayed_seed.data) = 42;
+  CHECK(captured.key() == 42);
+}
+
 TEST_CASE_FIXTURE(Quantizer, "no values in no groups launch nothing") {
   const auto [codes, parameters] = quantize(host, halves({0}), 0, {8});
   CHECK(dequantize(host, codes, parameters, 0, {8}, kFloat32).shape == Extents{0});
