@@ -49,9 +49,14 @@ DS_JIT_DETAIL_INLINE void move_weights(const LambTable& table, LambTable::Piece 
     prefetch_strips(weights + i, first + i, second + i);
   };
   for_each_element(share.length, prefetch, [&](int i) __attribute__((always_inline)) {
-    const float change = step_size * rule.update(weights[i], first[i], second[i]);
-    rounding.store(weights[i], weights[i] - change, kWeight);
-    rounding.skip(1);
+    const float update = rule.update(weights[i], first[i], second[i]);
+    if constexpr (detail::same<T, float>) {
+      weights[i] -= step_size * update;  // One expression, which the compiler fuses.
+    } else {
+      const float change = step_size * update;
+      rounding.store(weights[i], weights[i] - change, kWeight);
+      rounding.skip(1);
+    }
   });
   if (table.data[share.row][kFirstMoment + 2] == nullptr) return;
   auto* copies = table.elements<Gradient>(share, kFirstMoment + 2);
