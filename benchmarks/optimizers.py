@@ -92,7 +92,7 @@ def best_bandwidth(device: str, elements: int) -> float:
     # Copies in a row hide the host's time.
     operation, passes, repeats = (a.copy_, 2, 20) if device == "cuda" else (a.add_, 3, 1)
     times = all_times({"limit": lambda: [operation(b) for _ in range(repeats)]}, 5)
-    return passes * repeats * a.nbytes / min(times["limit"])
+    return float(passes * repeats * a.nbytes / min(times["limit"]))
 
 
 def title_of(case: Case) -> str:

@@ -37,7 +37,7 @@ def held_out_losses(
     """By the number of steps taken."""
     model = AutoModelForCausalLM.from_pretrained(MODEL).to(rows.device, dtype).eval()
     optimizer = ds_jit.optim.AdamW(model.parameters(), lr=lr, stochastic_rounding=stochastic)
-    held_out, batches = rows[:HELD_OUT_ROWS], rows[HELD_OUT_ROWS:].split(BATCH)
+    held_out, batches = rows[:HELD_OUT_ROWS], torch.split(rows[HELD_OUT_ROWS:], BATCH)
 
     @torch.no_grad()
     def measure() -> float:
