@@ -114,6 +114,7 @@ benchmark: install
 	python benchmarks/adam.py cpu --avx2
 	python benchmarks/reflow.py
 	python benchmarks/reflow.py --avx2
+	python benchmarks/rounding.py cpu --output build/rounding.png
 	python benchmarks/storage.py --folder build
 	! nvidia-smi > /dev/null 2>&1 || { python benchmarks/adam.py cuda && \
 	  python benchmarks/first_use.py quantizer && python benchmarks/generation.py && \
