@@ -124,7 +124,9 @@ def test_any_dense_layout_of_weights_gradients_and_state(case, device):
 @pytest.mark.parametrize("name", ["Adam", "AdamW", "Adagrad"])
 def test_arguments_and_defaults_are_torch_s(name):
     ours, theirs, _ = CASES[name]
-    assert inspect.signature(ours) == inspect.signature(theirs)
+    *shared, added = inspect.signature(ours).parameters.values()
+    assert shared == list(inspect.signature(theirs).parameters.values())
+    assert str(added) == "stochastic_rounding: bool = False"
     assert ours(parameters([1], "cpu")).defaults == theirs(parameters([1], "cpu")).defaults
 
 
@@ -273,6 +275,19 @@ def test_state_that_is_moved_in_place_is_followed_and_still_checked(device):
     moment.data = moment[:4].clone()
     with pytest.raises(ValueError, match="has 4 elements"):
         twin.ours.step()
+
+
+@pytest.mark.parametrize("offset", [0, 3])
+def test_state_that_is_freed_or_lazily_negated_is_refused(device, offset):
+    optimizer = optim.Lion(params := parameters([8], device))
+    give_gradients(params)
+    optimizer.step()
+    freed, negated = (torch.zeros(8 + offset, device=device)[offset:] for _ in range(2))
+    freed.untyped_storage().resize_(0)
+    for moment, message in [(freed, "has no memory"), (torch._neg_view(negated), "negated")]:
+        optimizer.state[params[0]]["exp_avg"] = moment
+        with pytest.raises(ValueError, match=message):
+            optimizer.step()
 
 
 @pytest.mark.gpu

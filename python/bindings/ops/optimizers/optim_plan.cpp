@@ -57,12 +57,15 @@ void Plan::read_group(size_t group) {
   names_.emplace_back(*groups_[group].optimizer, group);
   open_batches_.clear();
   PyObject* params = keep(py::tuple(groups_[group].params));
+  // Each parameter adds its gradient, its state and that state's tensors.
+  if (group == 0) kept_.reserve(PyTuple_GET_SIZE(params) * (3 + kMostMoments));
   for (Py_ssize_t place = 0; place < PyTuple_GET_SIZE(params); ++place) {
     PyObject* parameter = PyTuple_GET_ITEM(params, place);
     PyObject* gradient = keep(py::getattr(parameter, grad));
     PyObject* state = keep(py::reinterpret_borrow<py::object>(next_state_if_of(parameter)));
     if (gradient != Py_None) add_parameter(group, place, parameter, gradient, state);
   }
+  earlier_parameters_ += PyTuple_GET_SIZE(params);
 }
 
 // Hashing a tensor is a call into Python, which is spared while the state is in the parameters'
@@ -93,6 +96,9 @@ void Plan::add_parameter(size_t group, std::int64_t place, PyObject* parameter, 
   if (!viewed_weight || !viewed_gradient) return leave_unfused(group, place, parameter);
   const Tensor& weight = *viewed_weight;
   const Tensor& gradient_view = *viewed_gradient;
+  const bool stochastic = groups_[group].stochastic_rounding;
+  // The check of torch's path refuses it.
+  if (stochastic && weight.dtype == DType::kFloat16) return leave_unfused(group, place, parameter);
   if (!fit_one_kernel(weight, gradient_view)) {
     // A rank that went another way than the others would miss their sum of the norms.
     if (is_shard && groups_[group].optimizer->needs_norms && weight.dtype == gradient_view.dtype) {
@@ -120,6 +126,9 @@ void Plan::add_parameter(size_t group, std::int64_t place, PyObject* parameter, 
 
   Batch& batch = batch_for(group, weight, is_shard ? parameter : nullptr);
   batch.places.push_back(place);
+  if (stochastic && weight.dtype == DType::kBFloat16) {
+    batch.rounding_numbers.push_back(static_cast<std::uint32_t>(earlier_parameters_ + place));
+  }
   batch.weights.push_back(weight);
   batch.gradients.push_back(gradient_view);
   batch.state.insert(batch.state.end(), entries.begin(), entries.begin() + std::ssize(names.keys));
@@ -130,7 +139,8 @@ std::optional<Tensor> Plan::view_if_fusable(PyObject* tensor, bool is_shard) {
   // An empty wrapper would pass for a plain tensor, and only on some ranks.
   if (is_shard && !py::type::handle_of(memory).is(TorchApi::get().tensor_type)) return {};
   try {
-    Tensor view = view_tensor(memory, {"a parameter"});
+    Tensor view;
+    if (!plain_floats_.read(memory, view)) view = view_tensor(memory, {"a parameter"});
     if (view.dtype < DType::kFloat16 || view.dtype > DType::kFloat32) return {};
     view.owner = tensor;  // Autograd watches a DTensor's version, not its shard's.
     return view;
@@ -204,8 +214,12 @@ void Plan::read_state(Batch& batch, bool was_checked) {
     const auto entries = std::span(batch.state).subspan(row * (1 + moments));
     const auto view = [&](size_t i) {
       const bool is_shard = batch.dtensor != nullptr && is_dtensor(entries[i]);
-      return view_tensor(is_shard ? keep(shard_of(entries[i])) : entries[i],
-                         {names.state[i], batch.places[row]});
+      PyObject* memory = is_shard ? keep(shard_of(entries[i])) : entries[i];
+      Tensor tensor;
+      if (!plain_floats_.read(memory, tensor)) {
+        tensor = view_tensor(memory, {names.state[i], batch.places[row]});
+      }
+      return tensor;
     };
     const Tensor counter = is_tensor(entries[0]) ? view(0) : Tensor();
     bool fits =
@@ -232,6 +246,7 @@ runtime::OptimizerStep Plan::step_for(const Batch& batch) {
       .learning_rate = float_on(device, group.learning_rate, "lr"),
       .loss_scale = float_on(device, loss_scale_, "grad_scale"),
       .overflow = float_on(device, overflow_, "found_inf"),
+      .rounding_numbers = batch.rounding_numbers,
       .naming =
           [&batch](std::string_view column, size_t row) {
             return ArgumentName{name_in_group(column, batch.group), batch.places[row]}.text();
