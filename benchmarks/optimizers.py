@@ -31,6 +31,7 @@ OURS, STOCHASTIC = "ds_jit.optim", "ds_jit.optim, stochastic"
 
 Case = tuple[str, str, list[Any], torch.dtype]  # The class, the model, its shapes and dtype.
 
+IN_A_ROW = 20
 PEERS = ["deepspeed", "torch", "torchao"]
 
 # How many times a step must read or write a tensor of the parameters' size.
@@ -87,6 +88,11 @@ def torchao_step(params: list[torch.Tensor], settings: dict[str, float]) -> Step
     return step
 
 
+def repeat(step: Step) -> None:
+    for _ in range(IN_A_ROW):
+        step()
+
+
 def best_bandwidth(device: str, elements: int) -> float:
     a, b = torch.ones(2, 2**28 if device == "cuda" else elements, device=device)
     # Copies in a row hide the host's time.
@@ -123,6 +129,10 @@ def compare(case: Case, device: str, peers: list[str]) -> dict[str, Any]:
     if dtype == BF16:
         ratio = min(times[STOCHASTIC]) / min(times[OURS])
         line += f" | best times, stochastic / nearest {ratio:.2f}"
+    if device == "cuda":  # As in training, where the host prepares a step while the GPU is busy.
+        in_a_row = {who: partial(repeat, steps[who]) for who in (OURS, STOCHASTIC) if who in steps}
+        for who, seconds in median_times(dict(in_a_row), 3).items():
+            line += f" | {who}, steps in a row {seconds / IN_A_ROW * 1e3:.2f}"
     print(f"{title_of(case)}: {line}", flush=True)
     return {
         "title": title_of(case),
@@ -144,11 +154,11 @@ def compare_shards(name: str, model: str, shapes: list[Any], device: str) -> Non
             tensors = (torch.empty(shape, device=device).uniform_(-1, 1) for shape in shapes)
             self.tensors = torch.nn.ParameterList(tensors)
 
-        def forward(self) -> Any:
-            return sum(tensor.square().sum() for tensor in self.tensors)
+        def forward(self, power: int) -> Any:  # FSDP2 needs an argument on a GPU.
+            return sum(tensor.pow(power).sum() for tensor in self.tensors)
 
     module: Any = fully_shard(Weights(), mesh=init_device_mesh(device, (1,)))
-    module().backward()
+    module(2).backward()
     shards = list(module.parameters())
     plain = [shard.detach().to_local() for shard in shards]
     for tensor, shard in zip(plain, shards, strict=True):

@@ -57,15 +57,16 @@ bool writes_to_an_alias(Parameters parameters, std::span<const Argument> argumen
 // The length of a team's loops is unknown, but is usually its share of the largest tensor. Fewer
 // bytes for each thread spend more on barriers; more push the rows out of L1 between loops.
 cuda::Geometry deal_to_teams(std::int64_t teams, std::span<const Argument> arguments) {
-  constexpr std::uint64_t kBytesPerThread = 128;
   std::uint64_t most_bytes = 0;
   for (const Argument& argument : arguments) {
     if (const auto* tensor = std::get_if<Tensor>(&argument)) {
       most_bytes = std::max<std::uint64_t>(most_bytes, tensor->end() - tensor->begin());
     }
   }
-  const auto wanted = std::clamp<std::uint64_t>(most_bytes / teams / kBytesPerThread,
-                                                detail::kWarpThreads, detail::kMaxTeamThreads);
+  const std::uint64_t row_bytes = most_bytes / teams;
+  const std::uint64_t bytes_per_thread = row_bytes < (32 << 10) ? 64 : 128;
+  const auto wanted = std::clamp<std::uint64_t>(row_bytes / bytes_per_thread, detail::kWarpThreads,
+                                                detail::kMaxTeamThreads);
   return {.grid = {static_cast<unsigned>(std::min(teams, kMostBlocks)), 1, 1},
           .block = {static_cast<unsigned>(std::bit_floor(wanted)), 1, 1}};
 }

@@ -92,7 +92,8 @@ def call_dcn(m):
     grads = [torch.zeros_like(each) for each in (x, weight, bias, offset, mask)]
     m.modulated_deform_conv_forward(*inputs, y, normal(0), *shape, True)
     m.modulated_deform_conv_backward(*inputs, normal(0), *grads, grad_y, *shape, True)
-    plain = [torch.zeros_like(each) for each in (y, x, offset, weight)]
+    x, offset, grad_y = x[:1], offset[:1], grad_y[:1]  # The source's views fail on a larger batch.
+    plain = [torch.zeros_like(each) for each in (grad_y, x, offset, weight)]
     m.deform_conv_forward(x, weight, offset, plain[0], normal(0), normal(0), *shape, 1)
     m.deform_conv_backward_input(x, offset, grad_y, *plain[1:3], weight, normal(0), *shape, 1)
     m.deform_conv_backward_parameters(

@@ -149,6 +149,7 @@ def _arguments_for_torch(rows: list[_Row], settings: Settings) -> dict[str, Any]
         arguments["has_complex"] = any(row.parameter.is_complex() for row in rows)
     # None lets torch choose. Its operations on lists take tensors as settings only in some cases.
     one_by_one = settings.get("foreach") is False or any(map(torch.is_tensor, numbers))
+    one_by_one |= shards.is_dtensor(rows[0].parameter)  # They would not bump its version.
     return arguments | {
         "params": [row.parameter for row in rows],
         "grads": [row.gradient for row in rows],
@@ -177,9 +178,10 @@ def _adagrad(rows: list[_Row], settings: Settings) -> None:
 
     def safe_for(tensor: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor:
         # torch 2.16 writes out of bounds when it adds a sparse tensor to a view with an offset.
-        if not gradient.is_sparse or tensor.storage_offset() == 0:
+        # On a GPU, it refuses to add one to a tensor whose axes are permuted.
+        if not gradient.is_sparse or (tensor.storage_offset() == 0 and tensor.is_contiguous()):
             return tensor
-        copies.append((tensor, copy := tensor.clone()))
+        copies.append((tensor, copy := tensor.clone(memory_format=torch.contiguous_format)))
         return copy
 
     arguments = _arguments_for_torch(rows, settings)

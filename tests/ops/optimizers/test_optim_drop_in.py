@@ -86,7 +86,11 @@ def reference_for(name, groups, settings):
         def convert(tensor):
             return as_real(tensor.to_dense().resolve_neg()).clone()
     else:
-        kind, convert = getattr(torch.optim, name), torch.clone
+        kind = getattr(torch.optim, name)
+
+        def convert(tensor):  # On a GPU, torch's Adagrad adds sparse grads only to contiguous ones.
+            return tensor.clone() if tensor.is_sparse else tensor.clone().contiguous()
+
         settings = settings | {"foreach": False}  # On a GPU, the default refuses tensors as betas.
     twins = [g | {"params": [convert(p.detach()) for p in g["params"]]} for g in groups]
     return kind(twins, **settings), convert

@@ -8,7 +8,7 @@ namespace ds_jit::detail {
 constexpr int kThreadsPerBlock = 256;
 constexpr int kWarpThreads = 32;
 constexpr int kMaxTeamThreads = 512;
-constexpr int kTeamBatch = 32;  // How many positions of a loop a team's thread takes at once.
+constexpr int kTeamBatch = 16;  // How many positions of a loop a team's thread takes at once.
 constexpr int kMaxRank = 4;
 
 // One element for each thread keeps too few loads in flight to fill the memory bus. So in the
