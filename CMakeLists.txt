@@ -57,6 +57,7 @@ add_family(inference quantization)
 add_family(generation inference)
 add_family(random_ltd)
 add_family(storage)
+add_family(collectives)
 
 # The kernels' sources are embedded as text. The host also compiles some of <ds_jit/...> itself.
 file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS kernels_src/*)

@@ -116,6 +116,7 @@ benchmark: install
 	python benchmarks/reflow.py --avx2
 	python benchmarks/rounding.py cpu --output build/rounding.png
 	python benchmarks/storage.py --folder build
+	python benchmarks/all_reduce.py
 	! nvidia-smi > /dev/null 2>&1 || { python benchmarks/adam.py cuda && \
 	  python benchmarks/first_use.py quantizer && python benchmarks/generation.py && \
 	  python benchmarks/bandwidth.py transformer_inference quantizer fp_quantizer; }

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 
 namespace ds_jit::platform {
@@ -20,6 +21,11 @@ class Affinity {
 
   // A refusal is ignored, since a thread on other cores still does its work.
   void apply_to_this_thread() const;
+
+  Affinity& operator|=(const Affinity& other) {
+    for (size_t i = 0; i < words_.size(); ++i) words_[i] |= other.words_[i];
+    return *this;
+  }
 
   bool operator==(const Affinity&) const = default;
 

@@ -35,16 +35,16 @@ def test_builders_without_a_toolchain(imports):
     script = f"""
         {imports}
         import pytest
-        from deepspeed.ops.op_builder import CPUAdamBuilder, FusedAdamBuilder, ShareMemCommBuilder
+        from deepspeed.ops.op_builder import CPUAdamBuilder, FusedAdamBuilder, CCLCommBuilder
         from deepspeed.ops.op_builder import ReflowCPUAdamBuilder as Reflow
         compatible = deepspeed.ops.__compatible_ops__
         for builder in (CPUAdamBuilder(), FusedAdamBuilder(), Reflow()):
             assert builder.load() is ds_jit.load(builder.NAME)
             assert builder.is_compatible() is compatible[builder.NAME] is True
-        assert compatible["async_io"] and compatible["utils"]
-        assert not compatible["deepspeed_shm_comm"]
+        assert compatible["async_io"] and compatible["utils"] and compatible["deepspeed_shm_comm"]
+        assert not compatible["deepspeed_ccl_comm"]
         with pytest.raises(ds_jit.UnavailableError, match="comm op: .* a C.. compiler, ninja"):
-            ShareMemCommBuilder().load()
+            CCLCommBuilder().load()
     """
     python(script, under=without_toolchain(), env=ON_CPU)
 
@@ -72,10 +72,10 @@ def test_the_hook_leaves_the_rest_to_deepspeed(tmp_path):
     script = """
         import ds_jit, deepspeed, torch
         from deepspeed.accelerator import get_accelerator
-        from deepspeed.ops.op_builder import ShareMemCommBuilder, CPUAdamBuilder, OpBuilder
+        from deepspeed.ops.op_builder import CCLCommBuilder, CPUAdamBuilder, OpBuilder
         OpBuilder.jit_load = lambda self, verbose=True: "built by DeepSpeed"
 
-        assert ShareMemCommBuilder().load() == "built by DeepSpeed"
+        assert CCLCommBuilder().load() == "built by DeepSpeed"
 
         class AnotherPackagesBuilder(CPUAdamBuilder):
             pass
@@ -150,13 +150,13 @@ def test_a_wheel_prebuilt_for_another_torch_still_works():
     script = """
         import ds_jit, pytest
         from deepspeed import git_version_info as built
-        from deepspeed.ops.op_builder import ShareMemCommBuilder, CPUAdamBuilder
-        built.installed_ops.update(cpu_adam=1, deepspeed_shm_comm=1)
+        from deepspeed.ops.op_builder import CCLCommBuilder, CPUAdamBuilder
+        built.installed_ops.update(cpu_adam=1, deepspeed_ccl_comm=1)
         built.accelerator_name, built.torch_info["version"] = "cpu", "1.13"
         assert CPUAdamBuilder().load() is ds_jit.load("cpu_adam")
-        assert not ShareMemCommBuilder().is_compatible()
+        assert not CCLCommBuilder().is_compatible()
         with pytest.raises(ds_jit.UnavailableError, match="prebuilt one is for torch 1.13"):
-            ShareMemCommBuilder().load()
+            CCLCommBuilder().load()
     """
     python(script, env=ON_CPU)
 

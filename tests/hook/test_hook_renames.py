@@ -67,7 +67,7 @@ def test_wrappers_leave_calls_that_they_cannot_handle_to_deepspeed():
         from types import SimpleNamespace
         from deepspeed import env_report, git_version_info
         from deepspeed.comm.torch import TorchBackend
-        from deepspeed.ops.op_builder import CPUAdamBuilder, OpBuilder, ShareMemCommBuilder
+        from deepspeed.ops.op_builder import CPUAdamBuilder, OpBuilder, CCLCommBuilder
 
         calls = []
         def recorded(label):
@@ -88,10 +88,10 @@ def test_wrappers_leave_calls_that_they_cannot_handle_to_deepspeed():
         nameless = CPUAdamBuilder()
         del nameless.name
         assert nameless.load() == "load"
-        git_version_info.installed_ops["deepspeed_shm_comm"] = True
+        git_version_info.installed_ops["deepspeed_ccl_comm"] = True
         git_version_info.accelerator_name = "cpu"
         del git_version_info.torch_info
-        assert ShareMemCommBuilder().load() == "load"
+        assert CCLCommBuilder().load() == "load"
         del env_report.ALL_OPS
         assert env_report.op_report() == "report"
         engine._apply_injection_policy(None)

@@ -50,6 +50,11 @@ def test_the_launcher_trains_an_unedited_script(older, device):
     assert_matches_torch(result, "adam_gpu.cu" if device == "cuda" else "adam_cpu.cpp")
 
 
+def test_the_shared_memory_all_reduce_keeps_to_sums_of_all_ranks(older):
+    result = older.run(PROGRAMS / "all_reduce.py", "other_reductions", device="cpu")
+    assert printed_json(result) == {"other_reductions": []}
+
+
 @pytest.mark.gpu
 def test_the_transformers_trainer(older):
     trained = printed_json(older.launch(PROGRAMS / "trainer.py", device="cuda"))

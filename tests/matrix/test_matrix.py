@@ -9,7 +9,7 @@ import pytest
 
 import toolchain
 from environments import Environment
-from support import CHECKOUT, PROGRAMS, assert_matches_torch, assert_quiet_probes, cli, run
+from support import CHECKOUT, PROGRAMS, assert_matches_torch, assert_quiet_probes, cli, printed_json, run
 
 ROWS = [
     # Python, torch, DeepSpeed, and whose environment it is.
@@ -82,6 +82,12 @@ def test_it_compiles_trains_and_resumes(row, tmp_path):
 def test_it_imports_quietly(row, home, tmp_path):
     env = {"HOME": tmp_path if home == "writable" else os.devnull, "PATH": os.defpath}
     assert_quiet_probes(row.run(PROGRAMS / "probe.py", env=env))
+
+
+def test_the_shared_memory_all_reduce(row):
+    jobs = ("sums_of_3", "other_reductions", "restart", "killed_peer", "absent_peer")
+    result = row.run(PROGRAMS / "all_reduce.py", *jobs, device="cpu")
+    assert printed_json(result) == {job: [] for job in jobs}
 
 
 def test_ds_report(row):

@@ -1,10 +1,11 @@
 """What `ds-jit check` runs: each op's functions on random data, against formulas in float64."""
 
-from ds_jit._references import generation, inference, optimizers, quantization, random_ltd, storage
+from ds_jit._references import collectives, generation, inference, optimizers, quantization, random_ltd, storage
 from ds_jit._references.case import Cases
 
 # By op.
 CASES: dict[str, Cases] = {
+    **collectives.CASES,
     **generation.CASES,
     **inference.CASES,
     **optimizers.CASES,

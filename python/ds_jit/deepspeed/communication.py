@@ -4,7 +4,7 @@ import os
 from types import ModuleType
 from typing import Any
 
-from ds_jit.deepspeed import patching, toolchain
+from ds_jit.deepspeed import patching, skipped, toolchain
 from ds_jit.deepspeed.accelerator import supported_accelerator
 from ds_jit.deepspeed.conflicts import is_within
 
@@ -72,10 +72,11 @@ def skip_store_server(module: ModuleType) -> None:
 
 
 def skip_shared_memory(backend: ModuleType) -> None:
-    """Skips the shared-memory op, half a minute's build, in a job that has only one rank."""
+    """Skips the shared-memory op for one rank, and if nothing would keep it to sums of all ranks."""
 
     def choose(*_: object, **__: object) -> patching.Substitute:
-        return _build_nothing if _has_one_rank() else None
+        is_unrouted = any(each["patch"] == "all_reduce.route" for each in skipped.so_far())
+        return _build_nothing if _has_one_rank() or is_unrouted else None
 
     patching.intercept(backend, "build_shm_op", choose)
 

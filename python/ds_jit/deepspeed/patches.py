@@ -93,6 +93,14 @@ PATCHES = (
         needs=("build_shm_op",),
         since="0.15",
     ),
+    Patch(
+        "deepspeed.comm.torch",
+        "all_reduce.route",
+        needs=("TorchBackend.inference_all_reduce", "TorchBackend._reduce_op"),
+        since="0.14.2",
+        loss="inference_all_reduce is slower, since it does not use shared memory",
+        accelerators=("cpu",),
+    ),
     *(ONLY_ON_WINDOWS if os.name == "nt" else ()),
     Patch(
         "deepspeed.runtime.engine",

@@ -31,7 +31,6 @@ def adapt_cpu_accelerator():
     accelerator.Event = AlreadyDone
     accelerator.is_fp16_supported = lambda _: True  # It is only slow on most CPUs.
     accelerator.default_stream = accelerator.current_stream = lambda *_: stream
-    deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False  # It takes a minute to build.
 
 
 def send_through_ready_work(zero):

@@ -1,0 +1,135 @@
+"""deepspeed.comm.inference_all_reduce between CPU ranks, beside gloo and DeepSpeed's own build.
+
+Each contestant is a job of its own. They take turns, and each figure is the best of those turns.
+"""
+
+import argparse
+import contextlib
+import multiprocessing
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from multiprocessing.connection import Connection
+
+import psutil
+
+CONTESTANTS = ("ds_jit", "DeepSpeed", "gloo")
+DTYPES = ("float32", "bfloat16", "float16")
+KIBIBYTES = (8, 128, 2048, 32768)
+TURN_SECONDS = 0.02
+
+Job = list[Connection]
+
+
+def serve(contestant: str, rank: int, environment: dict[str, str], parent: Connection) -> None:
+    """One rank. It answers each request with the seconds that one all-reduce took."""
+    os.environ.update(environment, RANK=str(rank), LOCAL_RANK=str(rank))
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    if contestant == "ds_jit":
+        import ds_jit  # noqa: F401
+    import deepspeed
+    import torch
+    import torch.distributed as dist
+
+    ranks = int(environment["WORLD_SIZE"])
+    dist.init_process_group("gloo", environment["STORE"], rank=rank, world_size=ranks)
+    dist.barrier()
+    start = time.perf_counter()
+    if contestant != "gloo":
+        deepspeed.init_distributed()
+        assert hasattr(torch.ops.deepspeed, "inference_all_reduce_"), "the op was not loaded"
+    reduce = dist.all_reduce if contestant == "gloo" else deepspeed.comm.inference_all_reduce
+    reduce(ones := torch.ones(1000))
+    parent.send(time.perf_counter() - start)
+    assert (ones == ranks).all()
+
+    while request := parent.recv():
+        dtype, kibibytes, calls = request
+        tensor = torch.zeros(1024 * kibibytes, dtype=torch.uint8).view(getattr(torch, dtype))
+        reduce(tensor)  # It also lines the ranks up.
+        start = time.perf_counter()
+        for _ in range(calls):
+            reduce(tensor)
+        parent.send((time.perf_counter() - start) / calls)
+    os._exit(0)  # Gloo's threads can abort Python as it shuts down.
+
+
+@contextlib.contextmanager
+def job_of(contestant: str, ranks: int, threads: int, builds: str) -> Iterator[Job]:
+    spawn, pipes = multiprocessing.get_context("spawn"), []
+    with tempfile.TemporaryDirectory() as folder:
+        name = os.path.basename(folder)  # DeepSpeed names its memory after the address.
+        environment = {
+            **dict.fromkeys(("WORLD_SIZE", "LOCAL_SIZE"), str(ranks)),
+            **dict.fromkeys(("DS_JIT_CACHE_DIR", "TORCH_EXTENSIONS_DIR"), builds),
+            "DS_JIT_DISABLE": "0" if contestant == "ds_jit" else "1",
+            "DS_ACCELERATOR": "cpu",
+            "OMP_NUM_THREADS": str(threads),
+            "TORCH_NO_COMPILER_WRAPPER": "1",  # Or ccache would answer for a first build.
+            "MASTER_ADDR": name,
+            "STORE": f"file://{folder}/store",
+        }
+        for rank in range(ranks):
+            ours, theirs = spawn.Pipe()
+            spawn.Process(target=serve, args=(contestant, rank, environment, theirs)).start()
+            pipes.append(ours)
+        try:
+            yield pipes
+        finally:
+            for leftover in os.listdir("/dev/shm"):  # DeepSpeed's build never removes its memory.
+                if name in leftover:
+                    os.remove(f"/dev/shm/{leftover}")
+            for pipe in pipes:
+                pipe.send(None)
+
+
+def slowest_rank(job: Job) -> float:
+    return float(max(pipe.recv() for pipe in job))
+
+
+def time_turn(job: Job, dtype: str, kibibytes: int, calls: int) -> float:
+    for pipe in job:
+        pipe.send((dtype, kibibytes, calls))
+    return slowest_rank(job)
+
+
+def compare(jobs: dict[str, Job], dtype: str, kibibytes: int, turns: int) -> str:
+    best = {who: time_turn(job, dtype, kibibytes, 2) for who, job in jobs.items()}
+    for _ in range(turns):
+        for who, job in jobs.items():
+            calls = max(2, int(TURN_SECONDS / best[who]))
+            best[who] = min(best[who], time_turn(job, dtype, kibibytes, calls))
+    others = [
+        f"{who} {best[who] * 1e6:.1f} us ({best[who] / best['ds_jit']:.2f}x)"
+        for who in CONTESTANTS[1:]
+    ]
+    return ", ".join([f"ds_jit {best['ds_jit'] * 1e6:.1f} us", *others])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ranks", type=int, nargs="+", default=[2, 4])
+    parser.add_argument("--turns", type=int, default=15)
+    parser.add_argument("--builds", help="a folder that keeps both contestants' builds")
+    options = parser.parse_args()
+    cores = len(psutil.Process().cpu_affinity() or [0])
+    with tempfile.TemporaryDirectory() as scratch:
+        builds = options.builds or scratch
+        for ranks in options.ranks:
+            threads, is_empty = max(1, cores // ranks), not os.listdir(builds)
+            print(f"{ranks} ranks of {threads} threads on {cores} cores")
+            with contextlib.ExitStack() as stack:
+                jobs = {}
+                for who in CONTESTANTS:
+                    jobs[who] = stack.enter_context(job_of(who, ranks, threads, builds))
+                    cache = "an empty" if is_empty else "a filled"
+                    print(f"{who}: first use with {cache} cache, {slowest_rank(jobs[who]):.3f} s")
+                for dtype in DTYPES:
+                    for kibibytes in KIBIBYTES:
+                        figures = compare(jobs, dtype, kibibytes, options.turns)
+                        print(f"{dtype:8} {kibibytes:5} KiB: {figures}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,150 @@
+"""Defines torch.ops.deepspeed's all-reduce, which sums a CPU tensor over the default process group.
+
+The ranks connect at their first all-reduce. A job that makes none therefore pays nothing, and
+starting DeepSpeed waits for no other rank.
+"""
+
+import functools
+import socket
+from collections.abc import Callable
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from ds_jit import _core, _ops
+from ds_jit._errors import UnavailableError
+
+_DTYPES = (torch.float32, torch.bfloat16, torch.float16)
+_KEY = "ds_jit/shared_memory/{}"
+_NO_OFFER = "none"
+
+Reducer = Callable[[Tensor], object]
+
+# A group's shared memory goes when the group does, and the next group connects afresh.
+_reducers: WeakKeyDictionary[Any, Reducer] = WeakKeyDictionary()
+
+
+def initialize(size: int, rank: int) -> None:
+    if not dist.is_initialized():
+        raise ValueError("there is no process group; call torch.distributed.init_process_group")
+    if (size, rank) != (dist.get_world_size(), dist.get_rank()):
+        raise ValueError(
+            f"this is rank {dist.get_rank()} of {dist.get_world_size()}, not rank {rank} of "
+            f"{size}; pass the default process group's size and rank"
+        )
+    _define_torch_ops()
+
+
+def reduce_contiguously(tensor: Tensor, reduce: Reducer) -> Tensor:
+    """Gloo would take a strided tensor for a contiguous one, and change the wrong elements."""
+    if tensor.layout != torch.strided or tensor.is_contiguous():
+        reduce(tensor)
+        return tensor
+    contiguous = tensor.contiguous()
+    reduce(contiguous)
+    return tensor.copy_(contiguous)
+
+
+@functools.cache  # The ops last as long as their library does.
+def _define_torch_ops() -> object:
+    library: Any = torch.library.Library("deepspeed", "FRAGMENT")  # type: ignore[no-untyped-call]
+    ops = torch.ops.deepspeed
+    if hasattr(ops, "inference_all_reduce_"):  # DeepSpeed's own build was loaded before the hook.
+        return library
+
+    def copy_of(tensor: Tensor) -> Tensor:
+        return tensor.clone(memory_format=torch.contiguous_format)
+
+    library.define("inference_all_reduce(Tensor self) -> Tensor")
+    library.impl("inference_all_reduce", lambda x: _sum_in_place(copy_of(x)), "CPU")
+    library.impl("inference_all_reduce", copy_of, "Meta")
+    library.define("inference_all_reduce_(Tensor(a!) self) -> Tensor(a!)")
+    library.impl("inference_all_reduce_", _sum_in_place, "CPU")
+    library.impl("inference_all_reduce_", lambda x: x, "Meta")
+    # torch.compile cannot remove the mutation from an op that returns its argument.
+    library.impl(
+        "inference_all_reduce_", lambda x: x.copy_(ops.inference_all_reduce(x)), "Functionalize"
+    )
+    return library
+
+
+def _sum_in_place(tensor: Tensor) -> Tensor:
+    world = dist.group.WORLD
+    if world is None or tensor.dtype not in _DTYPES:
+        return reduce_contiguously(tensor, dist.all_reduce)
+    return reduce_contiguously(tensor, _reducers.get(world, _connect_and_sum))
+
+
+def _connect_and_sum(tensor: Tensor) -> None:
+    """A rank that lacks this op calls gloo now, so the first collective here must be that call."""
+    communicator = _offer_memory() if dist.get_world_size() > 1 else None
+    by_gloo = tensor.clone()
+    dist.all_reduce(by_gloo)
+    if communicator and _connect(communicator):
+        _reducers[dist.group.WORLD] = communicator.all_reduce
+        communicator.all_reduce(tensor)  # So that the first sum is rounded like every later one.
+    else:
+        _reducers[dist.group.WORLD] = dist.all_reduce
+        tensor.copy_(by_gloo)
+
+
+def _offer_memory() -> Any:
+    """Returns this rank's communicator once its address is in the store, or else None."""
+    rank, communicator = dist.get_rank(), None
+    try:
+        communicator = _ops.load("deepspeed_shm_comm")._Communicator(rank, _timeout())
+    except UnavailableError as error:
+        _log_fallback(error)
+    try:
+        offer = f"{socket.gethostname()}\n{communicator.address()}" if communicator else _NO_OFFER
+        _store().set(_KEY.format(rank), offer)
+        _store().get(_KEY.format(rank))  # Unlike `set`, this waits for the server.
+    except RuntimeError as error:  # The MPI backend has no store.
+        _log_fallback(error)
+        return None
+    return communicator
+
+
+def _connect(communicator: Any) -> bool:
+    """Gives the same answer on every rank."""
+    addresses = []
+    for rank in range(dist.get_world_size()):
+        host, _, address = _offer_of(rank).partition("\n")
+        if host != socket.gethostname() or not address:
+            _log_fallback(f"rank {rank} offers no shared memory on this machine")
+            return False
+        addresses.append(address)
+    failures = torch.zeros(1, dtype=torch.int64, device="cpu")
+    try:
+        communicator.connect(addresses)
+    except UnavailableError as error:
+        _log_fallback(error)
+        failures += 1
+    dist.all_reduce(failures)
+    return not failures
+
+
+def _offer_of(rank: int) -> str:
+    try:  # `get` would wait for a key that is absent.
+        return str(_store().compare_set(_KEY.format(rank), "", _NO_OFFER).decode())
+    except RuntimeError:  # Rank 0 has already given up on connecting, and exited with the store.
+        return _NO_OFFER
+
+
+def _store() -> Any:
+    return dist.distributed_c10d._get_default_store()
+
+
+def _timeout() -> float:
+    world: Any = dist.group.WORLD
+    try:
+        return float(world._get_backend(torch.device("cpu")).options._timeout.total_seconds())
+    except (AttributeError, RuntimeError):  # Only some backends tell.
+        return dist.constants.default_pg_timeout.total_seconds()
+
+
+def _log_fallback(cause: object) -> None:
+    _core.log_info(f"inference_all_reduce uses torch.distributed, because {cause}")
