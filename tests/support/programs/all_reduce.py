@@ -1,6 +1,7 @@
 """Runs the named jobs of DeepSpeed's shared-memory all-reduce, and prints what went wrong in each.
 
-The ranks are forked, so that DeepSpeed is imported only once.
+The ranks are forked, so that DeepSpeed is imported only once. They avoid torch.testing, whose imports
+would take each of them seconds.
 """
 
 import contextlib
@@ -79,7 +80,7 @@ def sums_through_shared_memory(reduce=inference_all_reduce):
     terms, before = terms_of(300), launches()
     tensor = terms[dist.get_rank()].clone()
     reduce(tensor)
-    torch.testing.assert_close(tensor.double(), terms.double().sum(0), rtol=0, atol=1e-4)
+    assert tensor.double().allclose(terms.double().sum(0), rtol=0, atol=1e-4)
     return launches() > before
 
 
@@ -115,7 +116,7 @@ def special_values(rank):
         terms = torch.tensor([*terms, [1, 1, 1, -0.0, tiny, -6e4]], dtype=dtype).repeat(1, 15)
         tensor = inference_all_reduce(terms[rank.number].clone())
         expected = terms.double().sum(0).to(dtype)
-        torch.testing.assert_close(tensor, expected, rtol=0, atol=0, equal_nan=True)
+        assert tensor.allclose(expected, rtol=0, atol=0, equal_nan=True)
         assert tensor[3::6].signbit().all()
 
 
@@ -307,7 +308,6 @@ def interrupted(rank):
 def absent_peer(rank):
     rank.start()
     dist.group.WORLD._get_backend(torch.device("cpu")).options._timeout = timedelta(seconds=0.3)
-    ds_jit.load(OP)
     with contextlib.suppress(ds_jit.Error):  # On a busy machine, even this call may be too late.
         inference_all_reduce(torch.ones(1))
     if rank.number == 0:
