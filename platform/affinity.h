@@ -3,7 +3,6 @@
 
 #include <array>
 #include <bit>
-#include <cstddef>
 #include <cstdint>
 
 namespace ds_jit::platform {
@@ -22,16 +21,14 @@ class Affinity {
   // A refusal is ignored, since a thread on other cores still does its work.
   void apply_to_this_thread() const;
 
-  Affinity& operator|=(const Affinity& other) {
-    for (size_t i = 0; i < words_.size(); ++i) words_[i] |= other.words_[i];
-    return *this;
-  }
-
   bool operator==(const Affinity&) const = default;
 
  private:
   // One bit for each core. On Windows, each word is a processor group.
   std::array<std::uint64_t, 64> words_{};
 };
+
+// The core on which this thread runs at the moment.
+int current_core();
 
 }  // namespace ds_jit::platform

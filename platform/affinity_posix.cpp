@@ -14,4 +14,6 @@ void Affinity::apply_to_this_thread() const {
   ::sched_setaffinity(0, sizeof(words_), reinterpret_cast<const cpu_set_t*>(words_.data()));
 }
 
+int current_core() { return ::sched_getcpu(); }
+
 }  // namespace ds_jit::platform

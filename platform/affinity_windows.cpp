@@ -23,4 +23,11 @@ void Affinity::apply_to_this_thread() const {
   }
 }
 
+int current_core() {
+  constexpr int kCoresPerGroup = 64;
+  PROCESSOR_NUMBER core{};
+  ::GetCurrentProcessorNumberEx(&core);
+  return (core.Group * kCoresPerGroup) + core.Number;
+}
+
 }  // namespace ds_jit::platform

@@ -1,5 +1,6 @@
 #include "runtime/ops/collectives/exchange.h"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <new>
@@ -18,16 +19,16 @@ using Clock = std::chrono::steady_clock;
 
 // Several times what it takes to wake a thread, or the ranks would fall asleep in turns.
 constexpr std::chrono::microseconds kLongestSpin{200};
-constexpr int kNobody = -1;
+constexpr int kNone = -1;
 
 // The first page of a rank's memory, which only that rank writes. Its buffers follow.
 struct alignas(platform::kPageBytes) Status {
   std::atomic<std::uint64_t> round = 0;  // The latest for which its buffer is ready.
   std::array<Exchange::Subject, 2> subjects{};
   // These rarely change, so they are kept out of the cache lines of those above.
-  alignas(128) std::atomic<int> sleeps_for = kNobody;
+  alignas(128) std::atomic<int> sleeps_for = kNone;
   std::atomic<bool> has_left = false;
-  platform::Affinity affinity = platform::Affinity::of_this_thread();
+  std::atomic<int> core = kNone;  // Where it ran in its latest round.
 };
 
 constexpr size_t kMemoryBytes = sizeof(Status) + (2 * Exchange::kBufferBytes);
@@ -51,7 +52,6 @@ void Exchange::connect(const std::vector<std::string>& addresses) {
     fail<ValueError>("item {} of addresses is not this rank's; list them by rank", rank_);
   }
   std::vector<SharedMemory> memories;
-  platform::Affinity cores;
   for (const std::string& each : addresses) {
     try {
       memories.push_back(each == address() ? own_ : SharedMemory::open(each, kMemoryBytes));
@@ -59,10 +59,8 @@ void Exchange::connect(const std::vector<std::string>& addresses) {
       fail<UnavailableError>("rank {} cannot open the memory of rank {}: {}", rank_,
                              memories.size(), error.what());
     }
-    cores |= status_in(memories.back()).affinity;
   }
   memories_ = std::move(memories);
-  has_a_core_each_ = cores.cores() >= ranks();
 }
 
 void Exchange::require_connected() const {
@@ -78,6 +76,7 @@ void Exchange::require_connected() const {
 
 void Exchange::finish_round(const Subject& subject) {
   Status& own = status_in(own_);
+  if (const int core = platform::current_core(); own.core != core) own.core = core;
   ++round_;
   own.subjects[round_ % 2] = subject;
   own.round = round_;
@@ -107,7 +106,11 @@ char* Exchange::buffer(const SharedMemory& memory, std::uint64_t round) {
 bool Exchange::has_arrived(int rank) const { return status_in(memories_[rank]).round >= round_; }
 
 bool Exchange::spin_for(int rank) const {
-  if (!has_a_core_each_) return false;  // That rank may need this very core.
+  const auto is_on_this_core = [&](const SharedMemory& memory) {
+    return status_in(memory).core == status_in(own_).core;
+  };
+  // Spinning would keep that other rank from running.
+  if (std::ranges::count_if(memories_, is_on_this_core) > 1) return false;
   for (const auto end = Clock::now() + kLongestSpin; Clock::now() < end; platform::relax_cpu()) {
     if (has_arrived(rank)) return true;
   }
@@ -136,7 +139,7 @@ void Exchange::sleep_for(int rank) const {
                   rank, timeout_.count());
     }
   }
-  status_in(own_).sleeps_for = kNobody;
+  status_in(own_).sleeps_for = kNone;
 }
 
 }  // namespace ds_jit::runtime::collectives

@@ -66,7 +66,6 @@ class Exchange {
   std::uint64_t process_ = platform::process_id();
   platform::SharedMemory own_;
   std::vector<platform::SharedMemory> memories_;
-  bool has_a_core_each_ = false;
   std::uint64_t round_ = 0;
 };
 
