@@ -5,6 +5,7 @@ Each contestant is a job of its own. They take turns, and each figure is the bes
 
 import argparse
 import contextlib
+import math
 import multiprocessing
 import os
 import tempfile
@@ -16,8 +17,8 @@ import psutil
 
 CONTESTANTS = ("ds_jit", "DeepSpeed", "gloo")
 DTYPES = ("float32", "bfloat16", "float16")
-KIBIBYTES = (8, 128, 2048, 32768)
-TURN_SECONDS = 0.02
+# The calls in a turn, by the tensor's KiB. Short turns fit between other processes' time slices.
+CALLS = {8: 40, 128: 20, 2048: 4, 32768: 1}
 
 Job = list[Connection]
 
@@ -88,18 +89,17 @@ def slowest_rank(job: Job) -> float:
     return float(max(pipe.recv() for pipe in job))
 
 
-def time_turn(job: Job, dtype: str, kibibytes: int, calls: int) -> float:
+def time_turn(job: Job, dtype: str, kibibytes: int) -> float:
     for pipe in job:
-        pipe.send((dtype, kibibytes, calls))
+        pipe.send((dtype, kibibytes, CALLS[kibibytes]))
     return slowest_rank(job)
 
 
 def compare(jobs: dict[str, Job], dtype: str, kibibytes: int, turns: int) -> str:
-    best = {who: time_turn(job, dtype, kibibytes, 2) for who, job in jobs.items()}
+    best = dict.fromkeys(jobs, math.inf)
     for _ in range(turns):
         for who, job in jobs.items():
-            calls = max(2, int(TURN_SECONDS / best[who]))
-            best[who] = min(best[who], time_turn(job, dtype, kibibytes, calls))
+            best[who] = min(best[who], time_turn(job, dtype, kibibytes))
     others = [
         f"{who} {best[who] * 1e6:.1f} us ({best[who] / best['ds_jit']:.2f}x)"
         for who in CONTESTANTS[1:]
@@ -110,7 +110,7 @@ def compare(jobs: dict[str, Job], dtype: str, kibibytes: int, turns: int) -> str
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ranks", type=int, nargs="+", default=[2, 4])
-    parser.add_argument("--turns", type=int, default=15)
+    parser.add_argument("--turns", type=int, default=40)
     parser.add_argument("--builds", help="a folder that keeps both contestants' builds")
     options = parser.parse_args()
     cores = len(psutil.Process().cpu_affinity() or [0])
@@ -126,7 +126,7 @@ def main() -> None:
                     cache = "an empty" if is_empty else "a filled"
                     print(f"{who}: first use with {cache} cache, {slowest_rank(jobs[who]):.3f} s")
                 for dtype in DTYPES:
-                    for kibibytes in KIBIBYTES:
+                    for kibibytes in CALLS:
                         figures = compare(jobs, dtype, kibibytes, options.turns)
                         print(f"{dtype:8} {kibibytes:5} KiB: {figures}", flush=True)
 

@@ -39,9 +39,9 @@ SharedMemory SharedMemory::create(size_t bytes) {
   SharedMemory memory;
   memory.address_ = format_text("{}-{:08x}{:08x}", ::GetCurrentProcessId(), random(), random());
   const std::string name = section_name(memory.address_);
-  HANDLE section =
-      ::CreateFileMappingA(INVALID_HANDLE_VALUE, nullptr, PAGE_READWRITE,
-                           static_cast<DWORD>(bytes >> 32), static_cast<DWORD>(bytes), name.c_str());
+  HANDLE section = ::CreateFileMappingA(INVALID_HANDLE_VALUE, nullptr, PAGE_READWRITE,
+                                        static_cast<DWORD>(bytes >> 32), static_cast<DWORD>(bytes),
+                                        name.c_str());
   memory.handles_ = std::make_shared<Handles>(section, memory.address_, bytes);
   memory.data_ = static_cast<char*>(memory.handles_->view);
   return memory;

@@ -95,7 +95,8 @@ def _offer_memory() -> Any:
     """Returns this rank's communicator once its address is in the store, or else None."""
     rank, communicator = dist.get_rank(), None
     try:
-        communicator = _ops.load("deepspeed_shm_comm")._Communicator(rank, _timeout())
+        op = _ops.load("deepspeed_shm_comm")
+        communicator = op._Communicator(rank, torch.get_num_threads(), _timeout())
     except UnavailableError as error:
         _log_fallback(error)
     try:

@@ -9,7 +9,15 @@ import pytest
 
 import toolchain
 from environments import Environment
-from support import CHECKOUT, PROGRAMS, assert_matches_torch, assert_quiet_probes, cli, printed_json, run
+from support import (
+    CHECKOUT,
+    PROGRAMS,
+    assert_matches_torch,
+    assert_quiet_probes,
+    cli,
+    printed_json,
+    run,
+)
 
 ROWS = [
     # Python, torch, DeepSpeed, and whose environment it is.

@@ -1,6 +1,14 @@
 """What `ds-jit check` runs: each op's functions on random data, against formulas in float64."""
 
-from ds_jit._references import collectives, generation, inference, optimizers, quantization, random_ltd, storage
+from ds_jit._references import (
+    collectives,
+    generation,
+    inference,
+    optimizers,
+    quantization,
+    random_ltd,
+    storage,
+)
 from ds_jit._references.case import Cases
 
 # By op.

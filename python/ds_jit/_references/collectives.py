@@ -11,7 +11,7 @@ _TIMEOUT_SECONDS = 600
 
 
 def _all_reduce(op: Op, random: Random) -> None:
-    ranks = [op._Communicator(rank, _TIMEOUT_SECONDS) for rank in range(_RANKS)]
+    ranks = [op._Communicator(rank, 1, _TIMEOUT_SECONDS) for rank in range(_RANKS)]
     for rank in ranks:
         rank.connect([each.address() for each in ranks])
     terms = random(_RANKS, _ELEMENTS)

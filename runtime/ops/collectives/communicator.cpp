@@ -17,7 +17,7 @@ namespace kernels = ds_jit::collectives;
 constexpr std::int64_t kBytesPerThread = 1 << 17;
 constexpr std::int64_t kSliceAlignment = 128;
 // Below this, a second barrier costs more than it saves to share the additions out.
-constexpr std::int64_t kLeastBytesToScatter = 1 << 15;
+constexpr std::int64_t kLeastBytesToScatter = 1 << 16;
 
 const ShippedKernel sum_kernel({.file = "ops/collectives/sum_cpu.cpp",
                                 .function = "collectives::sum_ranks",
@@ -107,9 +107,9 @@ void reduce_in_chunks(Host& host, Exchange& exchange, const Tensor& tensor) {
   char* data = static_cast<char*>(tensor.data);
   std::int64_t left = tensor.length * traits_of(tensor.dtype).size;
   do {  // An empty tensor takes a round too, in case another rank's is not empty.
-    const std::int64_t bytes = std::min(left, Exchange::kBufferBytes);
+    const std::int64_t bytes = std::min(left, exchange.buffer_bytes());
     const Chunk chunk{host, exchange, kernel, {tensor.length, tensor.dtype}, data, bytes};
-    if (exchange.ranks() > 2 && bytes >= kLeastBytesToScatter) {
+    if (bytes >= kLeastBytesToScatter) {
       chunk.reduce_in_two_rounds();
     } else {
       chunk.reduce_in_one_round();
@@ -131,8 +131,9 @@ void Communicator::all_reduce(Host& host, const Tensor& tensor) {
   require_connected();
   try {
     if (is_busy_.test_and_set()) {
-      fail<Error>("two threads are in an all-reduce at once, so the ranks cannot tell which calls "
-                  "belong together; make the calls one after another");
+      fail<Error>(
+          "two threads are in an all-reduce at once, so the ranks cannot tell which calls "
+          "belong together; make the calls one after another");
     }
     reduce_in_chunks(host, *this, tensor);
   } catch (...) {

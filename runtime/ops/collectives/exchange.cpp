@@ -19,6 +19,9 @@ using Clock = std::chrono::steady_clock;
 
 // Several times what it takes to wake a thread, or the ranks would fall asleep in turns.
 constexpr std::chrono::microseconds kLongestSpin{200};
+// A round is as large as will stay in the caches of the cores that work on it.
+constexpr std::int64_t kBufferBytesPerThread = 1 << 18;
+constexpr std::int64_t kLargestBuffer = 1 << 22;
 constexpr int kNone = -1;
 
 // The first page of a rank's memory, which only that rank writes. Its buffers follow.
@@ -29,22 +32,23 @@ struct alignas(platform::kPageBytes) Status {
   alignas(128) std::atomic<int> sleeps_for = kNone;
   std::atomic<bool> has_left = false;
   std::atomic<int> core = kNone;  // Where it ran in its latest round.
+  int threads = 1;
 };
 
-constexpr size_t kMemoryBytes = sizeof(Status) + (2 * Exchange::kBufferBytes);
+constexpr size_t kMemoryBytes = sizeof(Status) + (2 * kLargestBuffer);
 
 Status& status_in(const SharedMemory& memory) { return *reinterpret_cast<Status*>(memory.data()); }
 
 }  // namespace
 
-Exchange::Exchange(int rank, Seconds timeout, CheckInterrupt check_interrupt)
+Exchange::Exchange(int rank, int threads, Seconds timeout, CheckInterrupt check_interrupt)
     : rank_(rank), timeout_(timeout), check_interrupt_(std::move(check_interrupt)) {
   try {
     own_ = SharedMemory::create(kMemoryBytes);
   } catch (const std::system_error& error) {
     fail<UnavailableError>("rank {} cannot create shared memory: {}", rank, error.what());
   }
-  new (own_.data()) Status;
+  new (own_.data()) Status{.threads = std::max(threads, 1)};
 }
 
 void Exchange::connect(const std::vector<std::string>& addresses) {
@@ -52,6 +56,7 @@ void Exchange::connect(const std::vector<std::string>& addresses) {
     fail<ValueError>("item {} of addresses is not this rank's; list them by rank", rank_);
   }
   std::vector<SharedMemory> memories;
+  buffer_bytes_ = kLargestBuffer;
   for (const std::string& each : addresses) {
     try {
       memories.push_back(each == address() ? own_ : SharedMemory::open(each, kMemoryBytes));
@@ -59,18 +64,22 @@ void Exchange::connect(const std::vector<std::string>& addresses) {
       fail<UnavailableError>("rank {} cannot open the memory of rank {}: {}", rank_,
                              memories.size(), error.what());
     }
+    const int threads = status_in(memories.back()).threads;
+    buffer_bytes_ = std::min(buffer_bytes_, threads * kBufferBytesPerThread);
   }
   memories_ = std::move(memories);
 }
 
 void Exchange::require_connected() const {
   if (process_ != platform::process_id()) {
-    fail<Error>("a forked child cannot take its parent's place in an all-reduce; start a process "
-                "group of its own");
+    fail<Error>(
+        "a forked child cannot take its parent's place in an all-reduce; start a process "
+        "group of its own");
   }
   if (memories_.empty() || status_in(own_).has_left) {
-    fail<Error>("an earlier all-reduce failed, so the ranks are out of step; start the process "
-                "group again");
+    fail<Error>(
+        "an earlier all-reduce failed, so the ranks are out of step; start the process "
+        "group again");
   }
 }
 
@@ -87,10 +96,11 @@ void Exchange::finish_round(const Subject& subject) {
     if (!has_arrived(rank) && !spin_for(rank)) sleep_for(rank);
     const Subject& theirs = status_in(memories_[rank]).subjects[round_ % 2];
     if (theirs != subject) {
-      fail<Error>("rank {} reduces {} elements of {} and rank {} reduces {} of {}; pass tensors of "
-                  "one size and dtype",
-                  rank_, subject.length, traits_of(subject.dtype).name, rank, theirs.length,
-                  traits_of(theirs.dtype).name);
+      fail<Error>(
+          "rank {} reduces {} elements of {} and rank {} reduces {} of {}; pass tensors of "
+          "one size and dtype",
+          rank_, subject.length, traits_of(subject.dtype).name, rank, theirs.length,
+          traits_of(theirs.dtype).name);
     }
   }
 }
@@ -100,7 +110,7 @@ void Exchange::leave() {
 }
 
 char* Exchange::buffer(const SharedMemory& memory, std::uint64_t round) {
-  return memory.data() + sizeof(Status) + (round % 2 * kBufferBytes);
+  return memory.data() + sizeof(Status) + (round % 2 * kLargestBuffer);
 }
 
 bool Exchange::has_arrived(int rank) const { return status_in(memories_[rank]).round >= round_; }
@@ -134,9 +144,10 @@ void Exchange::sleep_for(int rank) const {
                   is_dead ? "ended" : "gave up");
     }
     if (Clock::now() - start > timeout_) {
-      fail<Error>("rank {} did not join this all-reduce within {} s; make the same calls on every "
-                  "rank, or raise the process group's timeout",
-                  rank, timeout_.count());
+      fail<Error>(
+          "rank {} did not join this all-reduce within {} s; make the same calls on every "
+          "rank, or raise the process group's timeout",
+          rank, timeout_.count());
     }
   }
   status_in(own_).sleeps_for = kNone;

@@ -17,8 +17,6 @@ namespace ds_jit::runtime::collectives {
 // A rank has two buffers and alternates between them, so one barrier in a round is enough.
 class Exchange {
  public:
-  static constexpr std::int64_t kBufferBytes = 1 << 19;
-
   using Seconds = std::chrono::duration<double>;
   using CheckInterrupt = std::function<void()>;  // Throws to end a wait.
 
@@ -30,7 +28,7 @@ class Exchange {
   };
 
   // This and `connect` throw UnavailableError if the memory cannot be shared.
-  Exchange(int rank, Seconds timeout, CheckInterrupt check_interrupt);
+  Exchange(int rank, int threads, Seconds timeout, CheckInterrupt check_interrupt);
   Exchange(const Exchange&) = delete;
   Exchange& operator=(const Exchange&) = delete;
   ~Exchange() { leave(); }
@@ -40,6 +38,7 @@ class Exchange {
 
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int ranks() const { return static_cast<int>(memories_.size()); }
+  [[nodiscard]] std::int64_t buffer_bytes() const { return buffer_bytes_; }  // The same on all.
 
   // Throws Error unless this process is connected and has not left.
   void require_connected() const;
@@ -66,6 +65,7 @@ class Exchange {
   std::uint64_t process_ = platform::process_id();
   platform::SharedMemory own_;
   std::vector<platform::SharedMemory> memories_;
+  std::int64_t buffer_bytes_ = 0;
   std::uint64_t round_ = 0;
 };
 

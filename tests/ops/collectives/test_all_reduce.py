@@ -36,8 +36,9 @@ def test_a_job_of_real_ranks(faults, job):
 
 
 def communicators(count, timeout=60):
+    """Each claims another number of threads, so they must agree on the size of a round."""
     op = ds_jit.load("deepspeed_shm_comm")
-    ranks = [op._Communicator(rank, timeout) for rank in range(count)]
+    ranks = [op._Communicator(rank, 3 + 20 * rank, timeout) for rank in range(count)]
     for rank in ranks:
         rank.connect([each.address() for each in ranks])
     return ranks
@@ -45,7 +46,7 @@ def communicators(count, timeout=60):
 
 @pytest.mark.parametrize("count", [2, 3])
 def test_rounds_never_overwrite_what_a_slower_rank_still_reads(count):
-    sizes = torch.randint(0, 300_000, (60,)).tolist()
+    sizes = torch.randint(0, 600_000, (40,)).tolist()
 
     def reduce_all(number, rank):
         for call, size in enumerate(sizes):
@@ -76,7 +77,7 @@ def test_a_tensor_that_the_kernel_cannot_take_is_refused_and_costs_no_round():
 
 def test_the_address_of_memory_that_is_gone_is_refused():
     op = ds_jit.load("deepspeed_shm_comm")
-    gone = op._Communicator(1, 1).address()
-    rank = op._Communicator(0, 1)  # On Linux it gets the same descriptor.
+    gone = op._Communicator(1, 1, 60).address()
+    rank = op._Communicator(0, 1, 60)  # On Linux it gets the same descriptor.
     with pytest.raises(ds_jit.UnavailableError, match="rank 0 cannot open the memory of rank 1"):
         rank.connect([rank.address(), gone])

@@ -34,8 +34,8 @@ from deepspeed.comm import ReduceOp, inference_all_reduce  # isort: skip
 OP = "deepspeed_shm_comm"
 DTYPES = (torch.float32, torch.bfloat16, torch.float16)
 # In elements. For some dtype, each is the edge of a strip, a tile, an algorithm or a buffer.
-EDGES = (64, 2**12, 2**13, 2**14, 2**17, 2**18)
-SIZES = (0, 1, 7, *(edge + step for edge in EDGES for step in (-1, 0, 1)), 2**19 + 2**14 + 3)
+EDGES = (64, 2**12, 2**14, 2**15, 2**16, 2**17)
+SIZES = (0, 1, 7, *(edge + step for edge in EDGES for step in (-1, 0, 1)), 2**18 + 2**15 + 3)
 
 
 class Rank:
@@ -335,7 +335,9 @@ def forked_child(rank):
         finally:
             os._exit(status)
     assert os.waitpid(child, 0)[1] == 0
-    time.sleep(0.15 * rank.number)  # Long enough for the other rank to ask whether this one has left.
+    time.sleep(
+        0.15 * rank.number
+    )  # Long enough for the other rank to ask whether this one has left.
     assert sums_through_shared_memory()
 
 

@@ -17,8 +17,8 @@ constexpr int kLevelForEveryDtype = 2;
 
 void define_communicator(py::module_& op) {
   py::class_<Communicator> communicator(op, "_Communicator", py::module_local());
-  communicator.def(py::init([](int rank, double timeout) {
-    return std::make_unique<Communicator>(rank, std::chrono::duration<double>(timeout),
+  communicator.def(py::init([](int rank, int threads, double timeout) {
+    return std::make_unique<Communicator>(rank, threads, std::chrono::duration<double>(timeout),
                                           check_interrupt);
   }));
   define(communicator, "address(self)", [](Communicator& self) { return self.address(); });
