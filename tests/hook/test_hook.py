@@ -35,16 +35,17 @@ def test_builders_without_a_toolchain(imports):
     script = f"""
         {imports}
         import pytest
-        from deepspeed.ops.op_builder import CPUAdamBuilder, FusedAdamBuilder, CCLCommBuilder
+        from deepspeed.ops.op_builder import CPUAdamBuilder, FusedAdamBuilder, ShareMemCommBuilder
         from deepspeed.ops.op_builder import ReflowCPUAdamBuilder as Reflow
+        from deepspeed.ops.op_builder.dc import DeepCompileBuilder
         compatible = deepspeed.ops.__compatible_ops__
-        for builder in (CPUAdamBuilder(), FusedAdamBuilder(), Reflow()):
+        for builder in (CPUAdamBuilder(), FusedAdamBuilder(), Reflow(), ShareMemCommBuilder()):
             assert builder.load() is ds_jit.load(builder.NAME)
             assert builder.is_compatible() is compatible[builder.NAME] is True
-        assert compatible["async_io"] and compatible["utils"] and compatible["deepspeed_shm_comm"]
+        assert compatible["async_io"] and compatible["utils"]
         assert not compatible["deepspeed_ccl_comm"]
-        with pytest.raises(ds_jit.UnavailableError, match="comm op: .* a C.. compiler, ninja"):
-            CCLCommBuilder().load()
+        with pytest.raises(ds_jit.UnavailableError, match="dc op: .* a C.. compiler, ninja"):
+            DeepCompileBuilder().load()
     """
     python(script, under=without_toolchain(), env=ON_CPU)
 
@@ -72,10 +73,11 @@ def test_the_hook_leaves_the_rest_to_deepspeed(tmp_path):
     script = """
         import ds_jit, deepspeed, torch
         from deepspeed.accelerator import get_accelerator
-        from deepspeed.ops.op_builder import CCLCommBuilder, CPUAdamBuilder, OpBuilder
+        from deepspeed.ops.op_builder import CPUAdamBuilder, OpBuilder
+        from deepspeed.ops.op_builder.dc import DeepCompileBuilder
         OpBuilder.jit_load = lambda self, verbose=True: "built by DeepSpeed"
 
-        assert CCLCommBuilder().load() == "built by DeepSpeed"
+        assert DeepCompileBuilder().load() == "built by DeepSpeed"
 
         class AnotherPackagesBuilder(CPUAdamBuilder):
             pass

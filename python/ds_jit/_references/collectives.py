@@ -1,4 +1,4 @@
-"""The cases of deepspeed_shm_comm. Threads stand in for the ranks, so no process group is needed."""
+"""The cases of deepspeed_shm_comm. Threads stand in for the ranks, with no process group."""
 
 from concurrent.futures import ThreadPoolExecutor
 

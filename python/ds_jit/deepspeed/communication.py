@@ -72,7 +72,7 @@ def skip_store_server(module: ModuleType) -> None:
 
 
 def skip_shared_memory(backend: ModuleType) -> None:
-    """Skips the shared-memory op for one rank, and if nothing would keep it to sums of all ranks."""
+    """Skips the shared-memory op for one rank, and if its calls cannot be kept to plain sums."""
 
     def choose(*_: object, **__: object) -> patching.Substitute:
         is_unrouted = any(each["patch"] == "all_reduce.route" for each in skipped.so_far())

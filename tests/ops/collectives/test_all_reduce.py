@@ -12,7 +12,7 @@ from support import PROGRAMS, printed_json, run, without_toolchain
 
 JOBS = """
     sums_of_2 sums_of_3 sums_of_5 special_values layouts other_reductions compiled one_core
-    two_jobs_at_once one_rank restart only_one_rank_starts_deepspeed
+    two_jobs_at_once one_rank restart only_one_rank_starts_deepspeed without_the_routing_patch
     be_on_another_machine be_in_another_container have_no_memory lack_the_op
     killed_peer every_rank_killed interrupted absent_peer different_tensors forked_child
 """.split()  # noqa: SIM905

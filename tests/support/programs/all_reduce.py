@@ -1,7 +1,7 @@
 """Runs the named jobs of DeepSpeed's shared-memory all-reduce, and prints what went wrong in each.
 
-The ranks are forked, so that DeepSpeed is imported only once. They avoid torch.testing, whose imports
-would take each of them seconds.
+The ranks are forked, so that DeepSpeed is imported only once. They avoid torch.testing, whose
+imports would take each of them seconds.
 """
 
 import contextlib
@@ -27,6 +27,8 @@ import torch.distributed as dist
 
 import ds_jit
 from ds_jit import _collectives, _core
+from ds_jit.deepspeed import skipped
+from ds_jit.deepspeed.patches import PATCHES
 
 import deepspeed  # isort: skip
 from deepspeed.comm import ReduceOp, inference_all_reduce  # isort: skip
@@ -252,6 +254,15 @@ def lack_the_op():
     deepspeed.ops.__compatible_ops__[OP] = False
 
 
+def without_the_routing_patch(rank):
+    """DeepSpeed would then send every reduction to the op, so the op must not be loaded."""
+    (patch,) = (each for each in PATCHES if each.function == "all_reduce.route")
+    skipped.record(patch, skipped.MisfitError("it was renamed"))
+    rank.start()
+    assert not sums_through_shared_memory()
+    assert not hasattr(torch.ops.deepspeed, "inference_all_reduce_")
+
+
 def only_one_rank_starts_deepspeed(rank):
     dist.init_process_group("gloo", f"file://{rank.folder}/store", rank=rank.number, world_size=2)
     if rank.number == 0:
@@ -355,6 +366,7 @@ JOBS = {
     "two_jobs_at_once": (two_jobs_at_once, 4, 0),
     "one_rank": (one_rank, 1, 0),
     "restart": (restart, 3, 0),
+    "without_the_routing_patch": (without_the_routing_patch, 2, 0),
     "only_one_rank_starts_deepspeed": (only_one_rank_starts_deepspeed, 2, 0),
     "killed_peer": (killed_peer, 3, 1),
     "every_rank_killed": (every_rank_killed, 2, 2),
