@@ -15,6 +15,7 @@ from multiprocessing.connection import Connection
 
 import psutil
 
+CORES = psutil.Process().cpu_affinity()
 CONTESTANTS = ("ds_jit", "DeepSpeed", "gloo")
 DTYPES = ("float32", "bfloat16", "float16")
 # The calls in a turn, by the tensor's KiB. Short turns fit between other processes' time slices.
@@ -27,6 +28,9 @@ def serve(contestant: str, rank: int, environment: dict[str, str], parent: Conne
     """One rank. It answers each request with the seconds that one all-reduce took."""
     os.environ.update(environment, RANK=str(rank), LOCAL_RANK=str(rank))
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    threads = int(environment["OMP_NUM_THREADS"])
+    first = rank * threads % len(CORES)
+    psutil.Process().cpu_affinity(CORES[first : first + threads])  # As --bind_cores_to_rank does.
     if contestant == "ds_jit":
         import ds_jit  # noqa: F401
     import deepspeed
@@ -74,6 +78,7 @@ def job_of(contestant: str, ranks: int, threads: int, builds: str) -> Iterator[J
         for rank in range(ranks):
             ours, theirs = spawn.Pipe()
             spawn.Process(target=serve, args=(contestant, rank, environment, theirs)).start()
+            theirs.close()  # So that a rank that dies ends the wait for it.
             pipes.append(ours)
         try:
             yield pipes
@@ -110,14 +115,16 @@ def compare(jobs: dict[str, Job], dtype: str, kibibytes: int, turns: int) -> str
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ranks", type=int, nargs="+", default=[2, 4])
-    parser.add_argument("--turns", type=int, default=40)
+    parser.add_argument("--turns", type=int, default=30)
     parser.add_argument("--builds", help="a folder that keeps both contestants' builds")
     options = parser.parse_args()
-    cores = len(psutil.Process().cpu_affinity() or [0])
+    cores = len(CORES)
     with tempfile.TemporaryDirectory() as scratch:
         builds = options.builds or scratch
         for ranks in options.ranks:
             threads, is_empty = max(1, cores // ranks), not os.listdir(builds)
+            # DeepSpeed's build takes several time slices for each call if ranks share a core.
+            turns = options.turns if ranks <= cores else math.ceil(options.turns / 10)
             print(f"{ranks} ranks of {threads} threads on {cores} cores")
             with contextlib.ExitStack() as stack:
                 jobs = {}
@@ -127,7 +134,7 @@ def main() -> None:
                     print(f"{who}: first use with {cache} cache, {slowest_rank(jobs[who]):.3f} s")
                 for dtype in DTYPES:
                     for kibibytes in CALLS:
-                        figures = compare(jobs, dtype, kibibytes, options.turns)
+                        figures = compare(jobs, dtype, kibibytes, turns)
                         print(f"{dtype:8} {kibibytes:5} KiB: {figures}", flush=True)
 
 
