@@ -28,9 +28,10 @@ def serve(contestant: str, rank: int, environment: dict[str, str], parent: Conne
     """One rank. It answers each request with the seconds that one all-reduce took."""
     os.environ.update(environment, RANK=str(rank), LOCAL_RANK=str(rank))
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    threads = int(environment["OMP_NUM_THREADS"])
-    first = rank * threads % len(CORES)
-    psutil.Process().cpu_affinity(CORES[first : first + threads])  # As --bind_cores_to_rank does.
+    if contestant != "gloo":  # Binding would slow gloo down, since it has threads of its own.
+        threads = int(environment["OMP_NUM_THREADS"])
+        first = rank * threads % len(CORES)
+        psutil.Process().cpu_affinity(CORES[first : first + threads])
     if contestant == "ds_jit":
         import ds_jit  # noqa: F401
     import deepspeed
