@@ -28,4 +28,7 @@ class Affinity {
   std::array<std::uint64_t, 64> words_{};
 };
 
+// The core on which this thread runs at the moment.
+int current_core();
+
 }  // namespace ds_jit::platform
