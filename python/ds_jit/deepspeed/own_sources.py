@@ -24,7 +24,8 @@ def can_build(builder: Any, accelerator: str) -> bool:
         return False
     import torch
 
-    return not (torch.cuda.is_initialized() and _is_gpu_too_old(builder))
+    has_started = torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
+    return not (has_started and _is_gpu_too_old(builder))
 
 
 def load(builder: Any) -> ModuleType:
