@@ -20,6 +20,7 @@ extern const uint3 threadIdx, blockIdx, blockDim, gridDim;
 
 template <class Words>
 void __stwb(Words* address, Words value);
+unsigned long long __cvta_generic_to_shared(const void* address);
 void __syncthreads();
 int __syncthreads_or(int predicate);
 void __syncwarp();

@@ -1,14 +1,16 @@
 // Wraps the tensor cores' smallest product of 16-bit floats.
-//
-// A warp's lanes form 8 groups of 4. In a matrix of 8 x 8, each group has one row, and each of its
-// lanes has two adjacent elements in one word.
 #pragma once
 
 #include "kernels_src/common/rows.h"
+#include "kernels_src/common/warp.h"
 
 namespace ds_jit::generation {
 
 using gpu::kWarp;
+using gpu::place_in_group;
+using gpu::this_group;
+using gpu::this_lane;
+using gpu::this_warp;
 using gpu::unrolled;
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
@@ -21,15 +23,6 @@ constexpr bool kHasTensorCores = detail::same<T, half>;
 template <class T>
 constexpr bool kHasTensorCores = false;
 #endif
-
-// The shuffle tells the compiler that all lanes agree, so that it need not expect them to diverge.
-__forceinline__ int this_warp() {
-  return __shfl_sync(~0U, static_cast<int>(threadIdx.x / kWarp), 0);
-}
-
-__forceinline__ int this_lane() { return static_cast<int>(threadIdx.x % kWarp); }
-__forceinline__ int this_group() { return this_lane() / 4; }
-__forceinline__ int place_in_group() { return this_lane() % 4; }
 
 __forceinline__ unsigned transposed(unsigned matrix) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 750
