@@ -104,8 +104,13 @@ add_custom_target(extension_support ALL DEPENDS "${support_build}/support.o")
 set(library ds_jit/_library)
 install(FILES "${support_build}/support.o" DESTINATION ${library})
 install(DIRECTORY "${zig}/libcxx/include/" DESTINATION ${library}/cxx MESSAGE_NEVER)
-install(DIRECTORY "${zig}/libc/include/generic-musl/" "${zig}/libc/include/x86_64-linux-musl/"
-        DESTINATION ${library}/c MESSAGE_NEVER)
+# x86-64's headers replace generic ones of the same names. Installing one over the other would not
+# do, since CMake skips a file whose time is within a second of the one that is there.
+set(x86_headers "${zig}/libc/include/x86_64-linux-musl")
+file(GLOB_RECURSE replaced RELATIVE "${x86_headers}" "${x86_headers}/*.h")
+list(TRANSFORM replaced REPLACE ".+" "PATTERN;generic-musl/\\0;EXCLUDE")
+install(DIRECTORY "${zig}/libc/include/generic-musl/" "${x86_headers}/" DESTINATION ${library}/c
+        MESSAGE_NEVER ${replaced})
 file(GLOB intrinsics "${zig}/include/*intrin.h" "${zig}/include/__wmm*.h" "${zig}/include/cpuid.h"
      "${zig}/include/mm_malloc.h" "${zig}/include/mm3dnow.h")
 list(FILTER intrinsics EXCLUDE REGEX "/(lsx|lasx|larch|vec|htm|s390|gpu|amdgpu|nvptx|spirv)[^/]*$")

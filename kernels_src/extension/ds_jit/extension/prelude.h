@@ -20,6 +20,7 @@
 
 // A binary holds parts of libc++. This line puts its release into the cache key.
 static_assert(_LIBCPP_VERSION == 220108);
+static_assert(sizeof(size_t) == 8, "the C headers are not those of x86-64; reinstall ds-jit");
 
 #define DS_JIT_DETAIL_STD std
 #define C10_HOST_DEVICE
