@@ -34,23 +34,54 @@ std::string spelling_of(const Tokens& tokens, size_t at) {
   return token == "long" && !is_beside("long") && !is_beside("double") ? "long long" : text;
 }
 
+bool is_class_keyword(const Token& token) {
+  return token == "struct" || token == "union" || token == "class";
+}
+
+// `at` is an opening bracket, and `closing` is its counterpart.
+size_t past_group(const Tokens& tokens, size_t at, std::string_view closing) {
+  const std::string_view opening = tokens[at].text;
+  int depth = 0;
+  do {
+    depth += tokens[at] == opening ? 1 : tokens[at] == closing ? -1 : 0;
+  } while (++at < tokens.size() && depth > 0);
+  return at;
+}
+
+// In `__attribute__((aligned(8))) struct Pair {...};` the attribute belongs to nothing, so the host
+// ignores it too. Left in, it would be refused like one that only NVRTC ignores.
+void drop_idle_attributes(Tokens& tokens) {
+  for (size_t at = 0; at + 1 < tokens.size(); ++at) {
+    if (tokens[at] != "__attribute__") continue;
+    const size_t keyword = past_group(tokens, at + 1, ")");
+    if (keyword == tokens.size() || !is_class_keyword(tokens[keyword])) continue;
+    size_t body = keyword;
+    while (body < tokens.size() && tokens[body] != "{" && tokens[body] != ";") ++body;
+    // Otherwise the braces are a function's body or a variable's value.
+    const bool is_definition =
+        body == keyword + 2 || (body > keyword + 2 && tokens[keyword + 2] == ":");
+    if (body == tokens.size() || tokens[body] != "{" || !is_definition) continue;
+    const size_t end = past_group(tokens, body, "}");
+    if (end == tokens.size() || tokens[end] != ";") continue;
+    tokens.erase(tokens.begin() + static_cast<ptrdiff_t>(at),
+                 tokens.begin() + static_cast<ptrdiff_t>(keyword));
+  }
+}
+
 // NVRTC heeds an attribute after `struct`, and not one after the closing brace.
 void move_attributes_forward(Tokens& tokens) {
   std::vector<size_t> heads;  // For each open brace, what follows its class's keyword, or 0.
   size_t head = 0;
   for (size_t at = 0; at < tokens.size(); ++at) {
     const Token& token = tokens[at];
-    if (token == "struct" || token == "union" || token == "class") head = at + 1;
+    if (is_class_keyword(token)) head = at + 1;
     if (token == ";") head = 0;
     if (token == "{") heads.push_back(std::exchange(head, 0));
     if (token != "}" || heads.empty()) continue;
     const size_t name = heads.back();
     heads.pop_back();
     while (name != 0 && at + 2 < tokens.size() && tokens[at + 1] == "__attribute__") {
-      size_t end = at + 2;
-      for (int depth = 0; end < tokens.size() && (end == at + 2 || depth > 0); ++end) {
-        depth += tokens[end] == "(" ? 1 : tokens[end] == ")" ? -1 : 0;
-      }
+      const size_t end = past_group(tokens, at + 2, ")");
       const auto place = [&](size_t index) {
         return tokens.begin() + static_cast<ptrdiff_t>(index);
       };
@@ -159,6 +190,7 @@ std::string device_program(const Job& job, std::string_view preprocessed) {
               : format_text("constexpr auto {} = &::{};\n", kEntryName, name.qualified);
 
   Tokens tokens = half.tokens;
+  drop_idle_attributes(tokens);
   move_attributes_forward(tokens);
   std::ranges::copy(tokenize(glue), std::back_inserter(tokens));
   return format_text("{}#include <ds_jit/extension/device.h>\n{}\n", headers_for(tokens),

@@ -25,7 +25,8 @@ constexpr Table kSubjects = {
      "aten library module"},
     {"torch/ ATen/ c10/", "aten library"},
     {"cublas", "cublas"},
-    {"cuda curand.h device_ driver_types.h vector_ builtin_types.h sm_", "cuda_runtime"},
+    {"curand.h", "curand"},
+    {"cuda device_ driver_types.h vector_ builtin_types.h sm_", "cuda_runtime"},
     {kDeviceHeaders, "cuda_runtime"},
     {"omp.h", "openmp"},
 };

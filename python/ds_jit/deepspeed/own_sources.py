@@ -7,7 +7,10 @@ from typing import Any
 from ds_jit._errors import UnavailableError
 
 # The ops that the tests compare with nvcc's build of the same sources.
-_TESTED = {"fused_glu"}
+_TESTED = {"fused_glu", "inference_core_ops", "ragged_ops", "stochastic_transformer", "transformer"}
+
+# DeepSpeed loads an op again for each layer that uses it, and reading the sources takes a while.
+_loaded: dict[str, ModuleType] = {}
 
 # DeepSpeed adds these once it has asked nvcc whether bfloat16 is there.
 _BFLOAT16 = [
@@ -36,7 +39,9 @@ def load(builder: Any) -> ModuleType:
             f"the {builder.name} op needs a GPU of compute capability "
             f"{builder.MIN_COMPUTE_CAPABILITY}.0 or later"
         )
-    return cpp_extension.load(builder.name, **arguments_of(builder))
+    if builder.name not in _loaded:
+        _loaded[builder.name] = cpp_extension.load(builder.name, **arguments_of(builder))
+    return _loaded[builder.name]
 
 
 def arguments_of(builder: Any) -> dict[str, Any]:

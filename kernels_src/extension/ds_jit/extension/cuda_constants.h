@@ -97,6 +97,9 @@ using cudaDataType_t = cudaDataType;
 #define cudaEventBlockingSync 0x01
 #define cudaEventDisableTiming 0x02
 #define cudaHostAllocDefault 0x00
+#define cudaHostAllocPortable 0x01
+#define cudaHostAllocMapped 0x02
+#define cudaHostAllocWriteCombined 0x04
 
 // These two are filled in by ds_jit, since CUDA's layouts change between its releases.
 struct cudaDeviceProp {

@@ -1,6 +1,8 @@
 // What nvcc gives the host code of a .cu file without an #include.
 #pragma once
 
+#include <__algorithm/max.h>  // All of <algorithm> is slow to parse.
+#include <__algorithm/min.h>
 #include <ds_jit/extension/cuda_runtime.h>
 #include <ds_jit/extension/half.h>
 
