@@ -4,9 +4,10 @@ Importing this package is enough for DeepSpeed to get its ops from here.
 """
 
 from ds_jit import deepspeed as _deepspeed
+from ds_jit._catalog import available, load
 from ds_jit._errors import CacheMissError, CompileError, Error, UnavailableError
 from ds_jit._inject import inject
-from ds_jit._ops import add_cache, available, load, stats
+from ds_jit._ops import add_cache, stats
 from ds_jit._program import Program
 
 __version__ = "0.1.0"

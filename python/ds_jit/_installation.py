@@ -64,6 +64,11 @@ def nvrtc_libraries() -> list[Path]:
     return [path for path, _ in ranked]
 
 
+def cuda_major_of_nvrtc(library: Path) -> int | None:
+    match = _NVRTC_FILE.fullmatch(library.name)
+    return int(match[1]) if match else None
+
+
 def cufile_library() -> Path:
     if os.name == "nt":
         raise UnavailableError("NVIDIA has no cuFile for Windows; use async_io instead")

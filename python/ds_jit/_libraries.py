@@ -10,7 +10,9 @@ from typing import Any
 from ds_jit import _core
 from ds_jit._dtypes import CPP_NAMES
 from ds_jit._kernel import Kernel
-from ds_jit.cpp_extension._build import EXTENSION_ATTRIBUTE
+from ds_jit.cpp_extension._build import EXTENSION_ATTRIBUTE, extension_of
+from ds_jit.deepspeed import own_sources
+from ds_jit.deepspeed.known_ops import FROM_SOURCES
 
 _GROUP = "ds_jit.kernels"
 
@@ -76,7 +78,9 @@ def prewarm_options_for(name: str, backend: str, key: str) -> str:
 
 
 def _declared_kernels() -> Iterator[tuple[str, Declared]]:
-    """Those of the modules that are imported already, with the entry points' first."""
+    """Those of the modules that are imported already, with the shortest names first."""
+    for name in FROM_SOURCES.keys() & own_sources.loaded.keys():
+        yield name, extension_of(own_sources.loaded[name])
     for entry in metadata.entry_points(group=_GROUP):
         for kernel in _as_kernels(_variables_of(entry.module).get(entry.attr or "")):
             yield entry.name, kernel

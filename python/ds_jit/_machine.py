@@ -4,6 +4,7 @@ import os
 import shlex
 import stat
 import sys
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -53,7 +54,7 @@ def why_no_code(op: str, backend: str) -> str | None:
     """Says why the op's code is unavailable. A prewarmed cache is as good as a compiler."""
     if op in _CUDA_LIBRARIES:
         return _why_no_library(op)
-    reason = _why_no_compiler(backend) if _core.op_kernels(op, backend) else None
+    reason = why_no_compiler(backend) if _core.op_kernels(op, backend) else None
     return None if reason is None or _core.op_is_cached(op, backend) else reason
 
 
@@ -65,7 +66,7 @@ def _why_no_library(op: str) -> str | None:
     return None
 
 
-def _why_no_compiler(backend: str) -> str | None:
+def why_no_compiler(backend: str) -> str | None:
     if not _core.settings()["may_compile"]:
         return "DS_JIT_COMPILE=never, and no cache holds this op; run `ds-jit prewarm`"
     if backend == "cpu":
@@ -76,6 +77,18 @@ def _why_no_compiler(backend: str) -> str | None:
     if libraries:
         return f"there is no file {libraries[0]}; correct or unset DS_JIT_NVRTC"
     return "found no NVRTC; run `pip install 'ds-jit[nvrtc]'`, or set DS_JIT_NVRTC to its path"
+
+
+def why_no_headers(names: Sequence[str]) -> str | None:
+    """These are CUDA's own. Those of any NVRTC that was found will do."""
+    majors = set(map(_installation.cuda_major_of_nvrtc, _core.nvrtc_libraries()))
+    for major in majors:
+        if major is None:
+            return None  # Only loading the library would tell which headers it takes.
+        folders = _installation.cuda_header_folders(major)
+        if all(any((folder / name).exists() for folder in folders) for name in names):
+            return None
+    return "some of CUDA's headers are missing; run `pip install 'ds-jit[headers]'`"
 
 
 def _why_cannot_run(executable: Path) -> str | None:

@@ -50,6 +50,12 @@ std::string key_of_job(const jit::Job& job) {
   return cache::key_of(runtime::request_for(job, loader().installation().abi_tag()));
 }
 
+// For any target, since asking a GPU for its own would start the driver.
+bool job_is_cached(const jit::Job& job) {
+  const cache::Cache cache(loader().settings().layers);
+  return cache.find(key_of_job(job), [](const cache::Candidate&) { return 0; }).has_value();
+}
+
 std::string key_of(const Variant& variant, std::string_view backend) {
   const bool on_cpu = backend == name_of(jit::Backend::kCpu);
   return key_of_job(
@@ -164,7 +170,8 @@ void bind_prewarm(py::module_& module) {
       .def_readonly("kernel", &jit::Job::kernel)
       .def_property_readonly(
           "is_for_gpu", [](const jit::Job& self) { return self.backend == jit::Backend::kCuda; })
-      .def("key", key_of_job);
+      .def("key", key_of_job)
+      .def("is_cached", job_is_cached, py::call_guard<ActiveCall>());
   module.def("compile", compile);
   module.def("why_cold", why_cold);
   module.def("plan", plan);
@@ -173,6 +180,8 @@ void bind_prewarm(py::module_& module) {
       .def(py::init([](Tasks tasks, const std::optional<fs::path>& output) {
         return std::make_unique<Prewarm>(loader(), std::move(tasks), output);
       }))
+      .def(py::init(
+          [](Tasks tasks) { return std::make_unique<Prewarm>(loader(), std::move(tasks)); }))
       .def("run", run_task)
       .def("cancel", &Prewarm::cancel)
       .def("targets_and_compilers", targets_and_compilers)

@@ -1,4 +1,5 @@
 import argparse
+import contextlib
 import os
 import subprocess
 import sys
@@ -6,11 +7,11 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any
 
-from ds_jit import _machine
+from ds_jit import UnavailableError, _machine
 from ds_jit._cli import report
 from ds_jit._cli.command import Commands, Outcome, add_command
 from ds_jit._table import table
-from ds_jit.deepspeed import communication
+from ds_jit.deepspeed import communication, ops_by_name
 
 Result = dict[str, Any]
 
@@ -40,6 +41,9 @@ def check(options: argparse.Namespace) -> Outcome:
 
 def _check_op(op: dict[str, Any]) -> Iterator[Result]:
     name, device = op["name"], op["device"]
+    if op["origin"] == "deepspeed":
+        yield _result(name, device, "from DeepSpeed's sources", *_check_from_sources(op))
+        return
     if op["reason"]:
         # A GPU that torch can use and ds_jit cannot is a failure; having none is not.
         absent = op["reason"] == _machine.why_no_gpu()
@@ -49,6 +53,37 @@ def _check_op(op: dict[str, Any]) -> Iterator[Result]:
 
     for verdict in runner.judge(name, device, CASES[name](device)):
         yield _result(name, device, *verdict)
+
+
+def _check_from_sources(op: dict[str, Any]) -> tuple[str, str | None]:
+    """Lacking DeepSpeed or CUDA's headers is no failure, since ds_jit's own ops need neither."""
+    if op["reason"]:
+        return "skipped", op["reason"]
+    from ds_jit._references import runner
+    from ds_jit._references.from_sources import CASES
+
+    name = op["name"]
+    try:
+        ops_by_name.builder_of(name)
+    except UnavailableError as error:
+        return "skipped", str(error)
+    with _native_output_hidden():
+        failure = runner.first_failure(name, "cuda", CASES[name]("cuda"))
+    return "failed" if failure else "passed", failure
+
+
+@contextlib.contextmanager
+def _native_output_hidden() -> Iterator[None]:
+    """DeepSpeed's C++ prints, which would spoil the JSON."""
+    sys.stdout.flush()
+    original = os.dup(1)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 1)
+        yield
+    finally:
+        os.dup2(original, 1)
+        os.close(original)
 
 
 def _check_deepspeed(version: str | None) -> Result:

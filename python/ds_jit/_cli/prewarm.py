@@ -8,12 +8,15 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ds_jit import Error, _core
+from ds_jit import CacheMissError, Error, _catalog, _core
 from ds_jit._cli.command import Commands, Outcome, add_command, counted, user_path
 from ds_jit._cli.layers import describe_pack, entries_of
 from ds_jit._dtypes import dtype_names
 from ds_jit._libraries import is_library, kernels_of, variants_of
 from ds_jit._targets import gpus_named, means_the_gpus_here
+from ds_jit.deepspeed import ops_by_name
+from ds_jit.deepspeed.environment import temporary_variable
+from ds_jit.deepspeed.known_ops import FROM_SOURCES
 
 # The first driver of each CUDA major release. It runs the cubins of the whole release.
 _FIRST_DRIVERS = {11: 450, 12: 525, 13: 580}
@@ -27,7 +30,8 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--ops",
         **several,
-        help="ops, libraries or package.module:ATTRIBUTE (default: ds_jit's, unless --from)",
+        help="ops, libraries or package.module:ATTRIBUTE (default: the ops that have ds_jit's own "
+        "kernels, unless --from)",
     )
     parser.add_argument("--dtypes", **several, help="more dtypes for the libraries' templates")
     parser.add_argument(
@@ -62,15 +66,18 @@ def add_commands(commands: Commands) -> None:
 
 
 def prewarm(options: argparse.Namespace) -> Outcome:
-    """Compile kernels ahead of time into one pack. Needs no GPU, driver or torch."""
+    """Compile kernels ahead of time into one pack. Needs no GPU or driver."""
     words = _words(options.ops)
     libraries = [
         word for word in words if _op_name(word) not in _core.op_names() and is_library(word)
     ]
     named = [_op_name(word) for word in words if word not in libraries]
     _check_op_names(named)
+    from_sources = [name for name in dict.fromkeys(named) if name in FROM_SOURCES]
+    named = [name for name in named if name not in from_sources]
     ops = _core.op_names() if "all" in named or not (words or options.caches) else named
     variants, jobs = _declared_by(libraries, _words(options.dtypes))
+    jobs += [job for name in from_sources for job in _jobs_from_sources(name, options)]
     architectures = " ".join(options.arch or [_core.setting("TORCH_CUDA_ARCH_LIST")])
     gpus = _gpus(architectures, options)
     cpus = _core.cpus(" ".join(options.cpu or ["native" if options.check else "all"]))
@@ -112,7 +119,7 @@ def _check_op_names(names: list[str]) -> None:
     try:
         for name in names:
             if name != "all":
-                _core.op_variants(name, "cpu")
+                _catalog.require_known(name)
     except ValueError as error:
         raise ValueError(
             f"{error}. Name a library by its entry point in ds_jit.kernels, or as "
@@ -129,6 +136,19 @@ def _declared_by(
     kernels = [each for each in declared if not isinstance(each, _core.Extension)]
     jobs = [job for each in declared if isinstance(each, _core.Extension) for job in each.jobs()]
     return variants_of(kernels, dtype_names(dtypes)), jobs
+
+
+def _jobs_from_sources(name: str, options: argparse.Namespace) -> list[_core.Job]:
+    """Only an op's host code can list its kernels, so that is compiled or found first."""
+    if options.output and options.output.is_file():
+        _core.add_cache(options.output)
+    try:
+        with temporary_variable("DS_JIT_COMPILE", "never" if options.check else "auto"):
+            return ops_by_name.jobs_of(name)
+    except CacheMissError:
+        raise Error(
+            f"missing: the host code of {name}; run `ds-jit prewarm --ops {name}` without --check"
+        ) from None
 
 
 def _is_for_kernel_injection(

@@ -15,8 +15,11 @@ from ds_jit import _core, _machine
 from ds_jit._cli import enable
 from ds_jit._cli.command import Commands, Outcome, add_command, readable_size
 from ds_jit._table import table
-from ds_jit.deepspeed import fit_probe, is_disabled
+from ds_jit.deepspeed import fit_probe, is_disabled, ops_by_name
 from ds_jit.deepspeed.conflicts import conflicts, describe_conflict, injection_conflicts
+from ds_jit.deepspeed.known_ops import FROM_SOURCES, NOT_PROVIDED
+
+_ORIGINS = {"ds_jit": "ds_jit's kernels", "deepspeed": "DeepSpeed's sources"}
 
 _HOOK_STATES = {
     "enabled": "on in every process of this environment",
@@ -53,11 +56,14 @@ def report(_: argparse.Namespace) -> Outcome:
     reasons = [each["reason"] for each in (found["gpu"], *found["ops"])]
     causes = SharedCauses(reasons + [patch["cause"] for patch in found["patches"]["skipped"]])
     machine = describe_machine(found, causes)
-    ops = [
-        (op["name"], op["device"], f"no: {causes.cite(op['reason'])}" if op["reason"] else "works")
-        for op in found["ops"]
-    ]
-    return Outcome(found, f"{machine}\n\n{table(ops)}")
+    ops = table([_op_row(op, causes) for op in found["ops"]])
+    others = table([(op["name"], op["reason"]) for op in found["not_provided"]])
+    return Outcome(found, f"{machine}\n\n{ops}\n\nThese need DeepSpeed's own build:\n{others}")
+
+
+def _op_row(op: dict[str, Any], causes: SharedCauses) -> tuple[str, ...]:
+    verdict = f"no: {causes.cite(op['reason'])}" if op["reason"] else "works"
+    return op["name"], op["device"], _ORIGINS[op["origin"]], verdict
 
 
 def survey() -> dict[str, Any]:
@@ -76,8 +82,10 @@ def survey() -> dict[str, Any]:
         "nvrtc": nvrtcs(),
         "cache": _caches(),
         "ops": [
-            _op(name, side) for name in _core.op_names() for side in _machine.backends_of(name)
+            *(_op(name, side) for name in _core.op_names() for side in _machine.backends_of(name)),
+            *map(_op_from_sources, FROM_SOURCES),
         ],
+        "not_provided": [{"name": name, "reason": why} for name, why in NOT_PROVIDED.items()],
     }
 
 
@@ -190,9 +198,22 @@ def _op(name: str, device: str) -> dict[str, Any]:
     return {
         "name": name,
         "device": device,
+        "origin": "ds_jit",
         "available": reason is None,
         "reason": reason,
         "variants": _core.op_variants(name, device),
+    }
+
+
+def _op_from_sources(name: str) -> dict[str, Any]:
+    reason = ops_by_name.why_unavailable(name)
+    return {
+        "name": name,
+        "device": "cuda",
+        "origin": "deepspeed",
+        "available": reason is None,
+        "reason": reason,
+        "variants": [],  # Only compiling its host code would list them.
     }
 
 

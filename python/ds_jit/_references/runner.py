@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import torch
 
-from ds_jit import _core, _ops
+from ds_jit import _catalog, _core
 from ds_jit._references.case import Case
 
 
@@ -51,12 +51,24 @@ def judge(op: str, device: str, cases: Sequence[Case]) -> list[Verdict]:
     return verdicts or [Verdict("", "passed") if runs else Verdict("", "failed", "no case ran")]
 
 
-def _run(case: Case, op: str, device: str) -> _Run:
-    before, failure = _core.op_launch_counts(op, device), None
+def first_failure(op: str, device: str, cases: Sequence[Case]) -> str | None:
+    """For an op that declares no variants."""
+    architecture = _architecture_of(device)
+    failures = (_failure_of(case, op) for case in cases if case.least_architecture <= architecture)
+    return next(filter(None, failures), None)
+
+
+def _failure_of(case: Case, op: str) -> str | None:
     try:
-        case.run(_ops.load(op))
+        case.run(_catalog.load(op))
     except Exception as error:
-        failure = f"{case.name}: {str(error) or type(error).__name__}"
+        return f"{case.name}: {str(error) or type(error).__name__}"
+    return None
+
+
+def _run(case: Case, op: str, device: str) -> _Run:
+    before = _core.op_launch_counts(op, device)
+    failure = _failure_of(case, op)
     counts = zip(before, _core.op_launch_counts(op, device), strict=True)
     return _Run({position for position, (old, new) in enumerate(counts) if new > old}, failure)
 

@@ -43,10 +43,45 @@ def build(name: str, files: list[SourceFile], flags: Flags, is_python_module: bo
     return _modules[key]
 
 
+def extension_of(module: ModuleType) -> _core.Extension:
+    extension: _core.Extension = getattr(module, EXTENSION_ATTRIBUTE)
+    return extension
+
+
+def is_cached(name: str, paths: list[str], flags: Flags) -> bool:
+    """Whether the caches hold all of the host code and, if there are kernels, any one of them."""
+    files = []
+    for file in map(SourceFile.read, paths):  # One at a time, since the first usually settles it.
+        host_job = file.unit(flags).identifying_jobs()[0]
+        if not host_job.is_cached():
+            return False
+        files.append(file)
+    jobs = extension_of(build(name, files, flags, is_python_module=True)).jobs()
+    kernels = [job for job in jobs if job.is_for_gpu]
+    return not kernels or any(job.is_cached() for job in kernels)
+
+
+def compile_kernels(module: ModuleType) -> None:
+    """Compiles them all for the GPUs here, so that none can fail to compile at its launch."""
+    jobs = [job for job in extension_of(module).jobs() if job.is_for_gpu]
+    if not (jobs and _core.settings()["may_compile"]):
+        return
+    tasks, _ = _core.plan([], [], jobs, [], _core.local_gpus())
+    work, pool = _core.Prewarm(tasks), ThreadPoolExecutor(max(_max_jobs(), 1))
+    try:
+        list(pool.map(work.run, range(len(tasks))))
+    finally:
+        work.cancel()
+        pool.shutdown(cancel_futures=True)
+
+
+def _max_jobs() -> int:
+    return int(os.environ.get("MAX_JOBS", "").strip() or os.cpu_count() or 1)
+
+
 def _fetch(units: list[_core.ExtensionUnit]) -> None:
     # This thread takes the last unit, so that it can be interrupted.
-    jobs = int(os.environ.get("MAX_JOBS", "").strip() or os.cpu_count() or 1)
-    pool = ThreadPoolExecutor(max(jobs - 1, 1))
+    pool = ThreadPoolExecutor(max(_max_jobs() - 1, 1))
     try:
         others = [pool.submit(unit.fetch) for unit in units[:-1]]
         units[-1].fetch()

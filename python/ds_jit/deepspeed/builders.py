@@ -13,6 +13,7 @@ from ds_jit import _core, _machine, _ops
 from ds_jit._errors import UnavailableError
 from ds_jit.deepspeed import own_sources, patching, toolchain
 from ds_jit.deepspeed.accelerator import supported_accelerator
+from ds_jit.deepspeed.known_ops import NOT_PROVIDED
 
 Builder = Any
 Loader = Callable[[], ModuleType]
@@ -56,8 +57,10 @@ def _answer_of(builder: Builder) -> bool:
 
 
 def why_not_provided(name: str, accelerator: str) -> str | None:
+    if name in NOT_PROVIDED:
+        return f"ds_jit does not provide it, since {NOT_PROVIDED[name]}"
     if name not in _core.op_names():
-        return "ds_jit does not provide it"
+        return "ds_jit has no kernels for it"
     backends = _machine.backends_of(name)
     if accelerator == "cpu" and "cpu" not in backends:
         return "ds_jit provides it only on a GPU"
@@ -108,14 +111,24 @@ def is_ours_to_answer(builder: Builder) -> bool:
     )
 
 
-def _choose_answer(builder: Builder, accelerator: str, _: object) -> Callable[[], bool]:
+def why_incompatible(builder: Builder, accelerator: str) -> str | None:
+    """An unknown op is not claimed, since callers that ask first do not expect `load` to fail."""
     ours = why_not_provided(builder.name, accelerator)
-    if own_sources.can_build(builder, accelerator):
-        ours = None
     theirs = ours and toolchain.why_deepspeed_cannot_load(builder, accelerator)
-    builder.error_log = theirs and f"{ours}, and {theirs}"
-    _answers[type(builder)] = not theirs
-    return lambda: not theirs
+    if theirs and own_sources.is_tested(builder.name, accelerator):
+        try:
+            ours = own_sources.why_cannot_load(builder)
+        except ValueError:  # A mistyped DS_JIT_ variable, as above.
+            return None
+    elif theirs and own_sources.is_unknown(builder.name):
+        ours = "ds_jit does not know it (`load` would try to compile its sources)"
+    return f"{ours}, and {theirs}" if ours and theirs else None
+
+
+def _choose_answer(builder: Builder, accelerator: str, _: object) -> Callable[[], bool]:
+    builder.error_log = reason = why_incompatible(builder, accelerator)
+    _answers[type(builder)] = not reason
+    return lambda: not reason
 
 
 def _choose_loader(builder: Builder, accelerator: str, upstream: Loader) -> Loader:
@@ -124,21 +137,26 @@ def _choose_loader(builder: Builder, accelerator: str, upstream: Loader) -> Load
         return functools.partial(_ops.load, builder.name)
 
     theirs = toolchain.why_deepspeed_cannot_load(builder, accelerator)
-    if theirs and own_sources.can_build(builder, accelerator):
+    if theirs and own_sources.is_tested(builder.name, accelerator):
         return functools.partial(own_sources.load, builder)
     refusal = UnavailableError(f"cannot load the {builder.name} op: {ours}, and {theirs}")
     is_hopeless = theirs and toolchain.is_hopeless(builder, accelerator)
 
+    def last_resort(failure: Exception | None) -> ModuleType:
+        if own_sources.is_unknown(builder.name):
+            return own_sources.load(builder)
+        raise refusal from failure
+
     def leave_to_deepspeed() -> ModuleType:
-        if is_hopeless:
-            raise refusal
+        if is_hopeless or (theirs and builder.name in own_sources.loaded):
+            return last_resort(None)
         # Our reasons are only a forecast. If there is a compiler, DeepSpeed gets its try.
         _building.add(id(builder))
         try:
             return upstream()
         except Exception as error:
             if theirs:
-                raise refusal from error
+                return last_resort(error)
             raise
         finally:
             _building.discard(id(builder))

@@ -5,7 +5,7 @@ from typing import Any
 
 import ds_jit
 from ds_jit._table import table
-from ds_jit.deepspeed import builders, own_sources, patching, toolchain
+from ds_jit.deepspeed import builders, patching, toolchain
 from ds_jit.deepspeed.accelerator import supported_accelerator
 
 
@@ -24,10 +24,9 @@ def patch(report: ModuleType) -> None:
 
 
 def _source_of(builder: Any, accelerator: str) -> str:
-    ours = builders.why_not_provided(builder.name, accelerator)
-    if ours is None:
+    if builders.why_not_provided(builder.name, accelerator) is None:
         return "from ds_jit"
-    theirs = toolchain.why_deepspeed_cannot_load(builder, accelerator)
-    if theirs and own_sources.can_build(builder, accelerator):
-        return "DeepSpeed's sources, compiled by ds_jit"
-    return f"unavailable: {ours}, and {theirs}" if theirs else "left to DeepSpeed's own build"
+    if not toolchain.why_deepspeed_cannot_load(builder, accelerator):
+        return "left to DeepSpeed's own build"
+    reason = builders.why_incompatible(builder, accelerator)
+    return f"unavailable: {reason}" if reason else "DeepSpeed's sources, compiled by ds_jit"

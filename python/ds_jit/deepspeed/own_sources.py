@@ -1,63 +1,114 @@
 """Builds an op that ds_jit has no kernels for from DeepSpeed's own sources, as an extension."""
 
-import copy
 from types import ModuleType
 from typing import Any
 
-from ds_jit._errors import UnavailableError
+from ds_jit import _core, _machine
+from ds_jit._errors import CacheMissError, CompileError, Error, UnavailableError
+from ds_jit.deepspeed.build_arguments import arguments_of
+from ds_jit.deepspeed.known_ops import FROM_SOURCES, NOT_PROVIDED
 
-# The ops that the tests compare with nvcc's build of the same sources.
-_TESTED = {"fused_glu", "inference_core_ops", "ragged_ops", "stochastic_transformer", "transformer"}
-
-# DeepSpeed loads an op again for each layer that uses it, and reading the sources takes a while.
-_loaded: dict[str, ModuleType] = {}
-
-# DeepSpeed adds these once it has asked nvcc whether bfloat16 is there.
-_BFLOAT16 = [
-    "-DBF16_AVAILABLE",
-    "-U__CUDA_NO_BFLOAT16_OPERATORS__",
-    "-U__CUDA_NO_BFLOAT162_OPERATORS__",
-    "-U__CUDA_NO_BFLOAT16_CONVERSIONS__",
-]
+# By name. DeepSpeed loads an op again for each layer, and reading its sources takes a while.
+loaded: dict[str, ModuleType] = {}
 
 
-def can_build(builder: Any, accelerator: str) -> bool:
-    """Like DeepSpeed's own probe, this looks at the GPU only if CUDA has been started."""
-    if accelerator != "cuda" or builder.name not in _TESTED:
-        return False
+def is_tested(name: str, accelerator: str) -> bool:
+    return accelerator == "cuda" and name in FROM_SOURCES
+
+
+def is_unknown(name: str) -> bool:
+    """Whether a later DeepSpeed has added it. Only compiling it shows whether it works."""
+    return name not in (*_core.op_names(), *FROM_SOURCES, *NOT_PROVIDED)
+
+
+def why_cannot_load(builder: Any) -> str | None:
+    """For a tested op. Like DeepSpeed's probe, it looks at the GPU only if CUDA has started."""
+    return why_gpu_is_too_old(_least_major(builder), may_start_cuda=False) or why_no_code(builder)
+
+
+def why_no_code(builder: Any) -> str | None:
+    """For a tested op. A prewarmed cache is as good as a compiler."""
+    reason = why_cannot_compile(builder.name)
+    return None if reason is None or _is_cached(builder) else reason
+
+
+def why_cannot_compile(name: str) -> str | None:
+    """For a tested op. It looks only at files."""
+    if not _core.settings()["may_compile"]:
+        return f"DS_JIT_COMPILE=never, and no cache holds it; run `ds-jit prewarm --ops {name}`"
+    headers = FROM_SOURCES[name].headers
+    reason = _machine.why_no_compiler("cpu")
+    if headers:  # Otherwise it has no kernels.
+        reason = reason or _machine.why_no_compiler("cuda") or _machine.why_no_headers(headers)
+    return reason
+
+
+def why_gpu_is_too_old(least_major: int, *, may_start_cuda: bool) -> str | None:
     import torch
 
     has_started = torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
-    return not (has_started and _is_gpu_too_old(builder))
+    can_ask = least_major and (has_started or (may_start_cuda and torch.cuda.is_available()))
+    if can_ask and torch.cuda.get_device_capability()[0] < least_major:
+        return f"it needs a GPU of compute capability {least_major}.0 or later"
+    return None
 
 
 def load(builder: Any) -> ModuleType:
+    """Callers fall back if this raises, so it refuses an op whose first launch would fail."""
+    if builder.name not in loaded:
+        if reason := why_gpu_is_too_old(_least_major(builder), may_start_cuda=True):
+            raise _refusal(builder, reason)
+        loaded[builder.name] = link(builder) if builder.name in FROM_SOURCES else _try(builder)
+    return loaded[builder.name]
+
+
+def link(builder: Any) -> ModuleType:
+    """Builds the host code of a tested op, whatever GPU is here."""
+    if _core.settings()["may_compile"] and (reason := why_no_code(builder)):
+        raise _refusal(builder, reason)
+    try:
+        return _extension_of(builder)
+    except CompileError as error:
+        raise _refusal(builder, f"its sources do not compile with ds_jit.\n{error}") from error
+    except CacheMissError as error:
+        reason = why_cannot_compile(builder.name)
+        raise CacheMissError(f"cannot load the {builder.name} op: {reason}") from error
+
+
+def _try(builder: Any) -> ModuleType:
+    from ds_jit.cpp_extension import _build
+
+    try:
+        op = _extension_of(builder)
+        _build.compile_kernels(op)
+    except Exception as error:  # The builder's methods may raise anything.
+        cause = f"DeepSpeed cannot build it, and ds_jit tried its sources in vain.\n{error}"
+        raise _refusal(builder, cause) from error
+    return op
+
+
+def _extension_of(builder: Any) -> ModuleType:
     from ds_jit import cpp_extension
 
-    if _is_gpu_too_old(builder):
-        raise UnavailableError(
-            f"the {builder.name} op needs a GPU of compute capability "
-            f"{builder.MIN_COMPUTE_CAPABILITY}.0 or later"
-        )
-    if builder.name not in _loaded:
-        _loaded[builder.name] = cpp_extension.load(builder.name, **arguments_of(builder))
-    return _loaded[builder.name]
+    return cpp_extension.load(builder.name, **arguments_of(builder))
 
 
-def arguments_of(builder: Any) -> dict[str, Any]:
-    """What the builder would give to torch's `load`."""
-    builder = copy.copy(builder)
-    builder.compute_capability_args = list  # It runs nvcc, and ds_jit chooses the target itself.
-    return {
-        "sources": [builder.deepspeed_src_path(path) for path in builder.sources() if path],
-        "extra_include_paths": [builder.deepspeed_src_path(p) for p in builder.include_paths()],
-        "extra_cflags": [*builder.cxx_args(), *_BFLOAT16],
-        "extra_cuda_cflags": [*builder.nvcc_args(), *_BFLOAT16],
-    }
+def _is_cached(builder: Any) -> bool:
+    from ds_jit.cpp_extension import _build, _flags
+
+    given = arguments_of(builder)
+    options = ("extra_cflags", "extra_cuda_cflags", "extra_ldflags", "extra_include_paths")
+    try:
+        flags = _flags.Flags(builder.name, *(given[each] for each in options))
+        return _build.is_cached(builder.name, given["sources"], flags)
+    except (Error, OSError):
+        return False
 
 
-def _is_gpu_too_old(builder: Any) -> bool:
-    import torch
+def _least_major(builder: Any) -> int:
+    known = FROM_SOURCES.get(builder.name)
+    return getattr(builder, "MIN_COMPUTE_CAPABILITY", None) or (known.least_major if known else 0)
 
-    least = getattr(builder, "MIN_COMPUTE_CAPABILITY", None) or 0
-    return torch.cuda.is_available() and torch.cuda.get_device_capability()[0] < least
+
+def _refusal(builder: Any, reason: str) -> UnavailableError:
+    return UnavailableError(f"cannot load the {builder.name} op: {reason}")

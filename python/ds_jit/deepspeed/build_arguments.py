@@ -1,0 +1,54 @@
+"""Asks one of DeepSpeed's builders what it would give to torch's `load`, without running nvcc."""
+
+import contextlib
+import copy
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+# DeepSpeed adds these once it has asked nvcc whether bfloat16 is there.
+_BFLOAT16 = [
+    "-DBF16_AVAILABLE",
+    "-U__CUDA_NO_BFLOAT16_OPERATORS__",
+    "-U__CUDA_NO_BFLOAT162_OPERATORS__",
+    "-U__CUDA_NO_BFLOAT16_CONVERSIONS__",
+]
+
+_CUDA_OF_EXTENSIONS = (12, 4)
+_answering = threading.RLock()
+
+
+def arguments_of(builder: Any) -> dict[str, Any]:
+    """They do not depend on the GPU or the toolkit, so one machine can prewarm for another."""
+    builder = copy.copy(builder)
+    builder.compute_capability_args = list  # It runs nvcc, and ds_jit chooses the target itself.
+    is_cuda = hasattr(builder, "nvcc_args")
+    with _answering_for_nvcc(type(builder)):
+        return {
+            "sources": _paths(builder, builder.sources()),
+            "extra_include_paths": _paths(builder, builder.include_paths()),
+            "extra_cflags": [*builder.cxx_args(), *(_BFLOAT16 if is_cuda else ())],
+            "extra_cuda_cflags": [*builder.nvcc_args(), *_BFLOAT16] if is_cuda else [],
+            "extra_ldflags": builder.extra_ldflags(),
+        }
+
+
+def _paths(builder: Any, relative: list[str]) -> list[str]:
+    return [builder.deepspeed_src_path(path) for path in relative if path]
+
+
+@contextlib.contextmanager
+def _answering_for_nvcc(builder_class: type) -> Iterator[None]:
+    """Older releases choose the C++ standard by nvcc's version."""
+    name = "installed_cuda_version"
+    modules = {sys.modules[cls.__module__] for cls in builder_class.__mro__}
+    with _answering:
+        originals = {module: vars(module)[name] for module in modules if name in vars(module)}
+        for module in originals:
+            setattr(module, name, lambda *_, **__: _CUDA_OF_EXTENSIONS)
+        try:
+            yield
+        finally:
+            for module, original in originals.items():
+                setattr(module, name, original)

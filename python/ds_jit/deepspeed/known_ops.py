@@ -1,0 +1,35 @@
+"""What is known of the ops of DeepSpeed for which ds_jit has no kernels."""
+
+from typing import NamedTuple
+
+
+class SourceOp(NamedTuple):
+    module: str  # In deepspeed.ops.op_builder.
+    builder: str
+    least_major: int  # Of the GPU's compute capability.
+    headers: tuple[str, ...]  # One from each of NVIDIA's packages that its kernels include.
+
+
+_RUNTIME, _COMPILER, _CCCL, _CURAND = "cuda_fp16.h", "crt/mma.h", "nv/target", "curand_kernel.h"
+_ALL = (_RUNTIME, _COMPILER, _CCCL, _CURAND)
+
+# The tests compare these with torch, and with nvcc's build of the same sources.
+FROM_SOURCES = {
+    "fused_glu": SourceOp("fused_glu", "FusedGLUBuilder", 8, (_RUNTIME, _COMPILER)),
+    "inference_core_ops": SourceOp(
+        "inference_core_ops", "InferenceCoreBuilder", 6, (_RUNTIME, _CCCL)
+    ),
+    "ragged_ops": SourceOp("ragged_utils", "RaggedUtilsBuilder", 6, ()),
+    "stochastic_transformer": SourceOp(
+        "stochastic_transformer", "StochasticTransformerBuilder", 6, _ALL
+    ),
+    "transformer": SourceOp("transformer", "TransformerBuilder", 6, _ALL),
+}
+
+# Why ds_jit does not try these.
+NOT_PROVIDED = {
+    "custom_collective": "it shares GPU memory between processes, which extensions cannot",
+    "dc": "it is built on the C++ internals of torch.distributed",
+    "deepspeed_ccl_comm": "it links Intel's oneCCL",
+    "sparse_attn": "it needs Triton 1 and torch 1",
+}
