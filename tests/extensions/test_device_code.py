@@ -48,6 +48,7 @@ def test_types_have_one_layout_in_both_halves():
     layouts = """
         static_assert(sizeof(Packed) == 5 && sizeof(Pushed) == 5 && sizeof(long) == 8);
         static_assert(alignof(Before) == 16 && alignof(After) == 32 && alignof(double2) == 16);
+        static_assert(alignof(Unmoved) == 1);
         static_assert(sizeof(Mixed) == 32 && offsetof(Pushed, b) == 1 && (1L << 40) > 0);"""
     assert kernels_of(f"""
         typedef struct {{ char a; int b; }} __attribute__((packed)) Packed;
@@ -56,6 +57,7 @@ def test_types_have_one_layout_in_both_halves():
         #pragma pack(pop)
         struct __align__(16) Before {{ char a; }};
         struct After {{ char a; }} __attribute__((aligned(32)));
+        __align__(8) struct Unmoved {{ char a; }};
         struct Mixed {{ float3 a; half2 b; unsigned long c; int64_t d; }};
         {layouts}
         __global__ void k() {{ {layouts} }}""") == ["k()"]
@@ -166,17 +168,26 @@ def test_an_error_in_a_kernel_names_its_line():
         kernels_of("#define BODY nope();\n__global__ void k() {\n BODY }")
 
 
+def test_drawing_from_curand_on_the_host_is_refused():
+    source = """#include <curand.h>
+        void f(curandGenerator_t g, float* x) { curandGenerateUniform(g, x, 1); }"""
+    with pytest.raises(ds_jit.CompileError, match="undeclared identifier 'curandGenerateUniform'"):
+        kernels_of(source)
+
+
 def test_the_numbers_of_cudas_enums_are_nvidias():
     folder = _installation.cuda_header_folders(13)
     if not folder or not (folder[0] / "cublas_api.h").exists():
         pytest.skip("needs the headers of CUDA 13 and its cuBLAS")
-    names = ["driver_types.h", "library_types.h", "cublas_api.h"]
+    names = ["driver_types.h", "library_types.h", "cublas_api.h", "curand.h"]
     theirs = "".join((folder[0] / name).read_text() for name in names)
     headers = CHECKOUT / "kernels_src/extension/ds_jit/extension"
-    ours = (headers / "cuda_constants.h").read_text() + (headers / "cublas.h").read_text()
+    ours = "".join(
+        (headers / f"{name}.h").read_text() for name in ("cuda_constants", "cublas", "curand")
+    )
 
     def numbers_in(text):
-        found = re.findall(r"\b((?:cuda|CUDA_|CUBLAS_)\w+)\s*[= ]\s*(-?\d\w*)", text)
+        found = re.findall(r"\b((?:cuda|CUDA_|CUBLAS_|CURAND_)\w+)\s*[= ]\s*(-?\d\w*)", text)
         return {name: int(number.rstrip("uU"), 0) for name, number in reversed(found)}
 
     assert len(numbers_in(ours)) > 90

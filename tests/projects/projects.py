@@ -49,12 +49,19 @@ ARGUMENTS = {
     },
 }
 
+DEEPSPEEDS = {
+    "fused_glu": "FusedGLUBuilder",
+    "inference_core_ops": "InferenceCoreBuilder",
+    "ragged_ops": "RaggedUtilsBuilder",
+    "transformer": "TransformerBuilder",
+}
+
 
 def load(name):
-    if name == "fused_glu":
-        from deepspeed.ops.op_builder.fused_glu import FusedGLUBuilder
+    if name in DEEPSPEEDS:
+        from deepspeed.ops import op_builder
 
-        return FusedGLUBuilder().load()
+        return getattr(op_builder, DEEPSPEEDS[name])().load()
     from torch.utils import cpp_extension
 
     return cpp_extension.load(name, **ARGUMENTS[name])
@@ -178,6 +185,58 @@ def call_fused_glu(m):
         m.silu_mul(x, 128),
         [attended, recurrent, state, gated],
     ]
+
+
+def call_inference_core_ops(m):
+    results = []
+    for dtype in (torch.float32, torch.float16, torch.bfloat16):
+        (x, residual), (gain, shift) = normal(2, 8, 512, dtype=dtype), normal(2, 512, dtype=dtype)
+        normed, (gated, product) = normal(7, 8, 512, dtype=dtype), normal(2, 8, 256, dtype=dtype)
+        m.layer_norm(normed[0], x, gain, shift, 1e-5)
+        m.post_layer_norm(normed[1], x, residual, gain, shift, 1e-5)
+        m.pre_layer_norm(*normed[2:4], x, residual, gain, shift, 1e-5)
+        m.rms_norm(normed[4], x, gain, 1e-5)
+        m.rms_pre_norm(*normed[5:], x, residual, gain, 1e-5)
+        m.gated_activation(gated, x, shift, 3)
+        m.blas_linear(product, x, normal(256, 512, dtype=dtype))
+        squares = normal(3, 2, 2, 16, 16, dtype=dtype)
+        m.blas_4d_matmul(*squares)
+        if dtype != torch.float32:
+            m.bias_activation(x, shift, 0)
+        results += [normed, gated, product, squares, x]
+    packed = [each.cuda() for each in m.preprocess_weight(torch.randint(-7, 8, (256, 512)).half())]
+    for splits in (1, 2):
+        x, y, scales = (normal(*shape, dtype=torch.half) for shape in [(8, 512), (8, 256), [256]])
+        m.cuda_wf6af16_linear(y, x, *packed, scales, normal(splits, 256, 8), 256, 8, 512, splits)
+        results.append(y)
+    return [*results, *packed]
+
+
+def call_ragged_ops(m):
+    buffer = normal(100)
+    views = [
+        m.allocate_view_on(normal(6, 4).t(), buffer, 64),
+        m.allocate_view_like((4, 3), (6, 1), buffer, buffer, 64),
+        m.allocate_fast_host_buffer(buffer).copy_(buffer),
+    ]
+    return [(each.clone(), each.stride(), each.is_pinned()) for each in views]
+
+
+def call_transformer(m):
+    """With dropout, whose masks depend only on the seed and on the calls before."""
+    results, norm, square, wide = [], [(256,), (256,)], [(256, 256), (256,)], [(512, 256), (512,)]
+    shapes = [(768, 256), (768,), *square, *norm, *wide, (256, 512), (256,), *norm]
+    for suffix, dtype in (("fp32", torch.float32), ("fp16", torch.float16)):
+        create, forward, backward = (
+            getattr(m, f"{each}_{suffix}")
+            for each in ("create_transformer_layer", "forward", "backward")
+        )
+        parameters = [normal(*shape, dtype=dtype) / 16 ** (len(shape) - 1) for shape in shapes]
+        (x, grad_y), mask = normal(2, 2, 32, 256, dtype=dtype), normal(2, 1, 1, 32, dtype=dtype)
+        create(0, 2, 256, 4, 512, 0.1, 0.1, 1e-12, 7, True, *[False] * 5)
+        saved = forward(0, x, mask, *parameters, True, True, False, False, False)
+        results += [saved[0], *backward(0, grad_y, *saved, x, mask, *parameters)]
+    return [each.detach() for each in results]
 
 
 if __name__ == "__main__":

@@ -7,23 +7,14 @@ import pytest
 import torch
 
 from ds_jit import _core, cpp_extension
-from ds_jit.deepspeed import own_sources
 from support import CHECKOUT, python, run, without_toolchain
 
 CALLED = [name.removeprefix("call_") for name in vars(projects) if name.startswith("call_")]
 
 
-def arguments_of(name):
-    if name != "fused_glu":
-        return projects.ARGUMENTS[name]
-    from deepspeed.ops.op_builder.fused_glu import FusedGLUBuilder
-
-    return own_sources.arguments_of(FusedGLUBuilder())
-
-
-@pytest.mark.parametrize("name", CALLED)
+@pytest.mark.parametrize("name", projects.ARGUMENTS)
 def test_the_host_code_links_and_each_kernel_template_compiles(name):
-    jobs = cpp_extension.load(name, **arguments_of(name)).__ds_jit_extension__.jobs()
+    jobs = cpp_extension.load(name, **projects.ARGUMENTS[name]).__ds_jit_extension__.jobs()
     one_of_each = {job.kernel.partition("<")[0]: job for job in jobs if job.is_for_gpu}
     tasks, _ = _core.plan([], [], list(one_of_each.values()), [], _core.gpus("9.0"))
     work = _core.Prewarm(tasks, None)

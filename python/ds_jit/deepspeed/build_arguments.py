@@ -7,6 +7,9 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
+from ds_jit import _core
+from ds_jit.deepspeed.conflicts import is_within
+
 # DeepSpeed adds these once it has asked nvcc whether bfloat16 is there.
 _BFLOAT16 = [
     "-DBF16_AVAILABLE",
@@ -20,18 +23,27 @@ _answering = threading.RLock()
 
 
 def arguments_of(builder: Any) -> dict[str, Any]:
-    """They do not depend on the GPU or the toolkit, so one machine can prewarm for another."""
     builder = copy.copy(builder)
     builder.compute_capability_args = list  # It runs nvcc, and ds_jit chooses the target itself.
     is_cuda = hasattr(builder, "nvcc_args")
+    bfloat16 = _BFLOAT16 if is_cuda and _can_compile_bfloat16() else []
     with _answering_for_nvcc(type(builder)):
         return {
             "sources": _paths(builder, builder.sources()),
             "extra_include_paths": _paths(builder, builder.include_paths()),
-            "extra_cflags": [*builder.cxx_args(), *(_BFLOAT16 if is_cuda else ())],
-            "extra_cuda_cflags": [*builder.nvcc_args(), *_BFLOAT16] if is_cuda else [],
+            "extra_cflags": [*builder.cxx_args(), *bfloat16],
+            "extra_cuda_cflags": [*builder.nvcc_args(), *bfloat16] if is_cuda else [],
             "extra_ldflags": builder.extra_ldflags(),
         }
+
+
+def _can_compile_bfloat16() -> bool:
+    """Before 12.2, CUDA's headers have it only from sm_80 on, and every kernel would fail."""
+    import torch
+
+    has_started = torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
+    may_lack_it = is_within(torch.version.cuda, "0", "12.2") and _core.settings()["may_compile"]
+    return not (has_started and may_lack_it and torch.cuda.get_device_capability()[0] < 8)
 
 
 def _paths(builder: Any, relative: list[str]) -> list[str]:

@@ -15,7 +15,7 @@ _ALL = (_RUNTIME, _COMPILER, _CCCL, _CURAND)
 
 # The tests compare these with torch, and with nvcc's build of the same sources.
 FROM_SOURCES = {
-    "fused_glu": SourceOp("fused_glu", "FusedGLUBuilder", 8, (_RUNTIME, _COMPILER)),
+    "fused_glu": SourceOp("fused_glu", "FusedGLUBuilder", 8, (_RUNTIME, _COMPILER, _CCCL)),
     "inference_core_ops": SourceOp(
         "inference_core_ops", "InferenceCoreBuilder", 6, (_RUNTIME, _CCCL)
     ),

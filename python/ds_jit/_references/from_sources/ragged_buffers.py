@@ -8,10 +8,7 @@ from ds_jit._references.comparison import assert_equal
 
 def _host_buffer(op: Op, random: Random) -> None:
     x = random(5, 33)
-    mirror = op.allocate_fast_host_buffer(x).copy_(x)
-    assert_equal(mirror, x.cpu())
-    if not mirror.is_pinned():
-        raise AssertionError("the buffer is not pinned")
+    assert_equal(op.allocate_fast_host_buffer(x).copy_(x), x.cpu())
 
 
 def _view_on_a_buffer(op: Op, random: Random) -> None:
