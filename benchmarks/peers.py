@@ -24,10 +24,12 @@ _BUILDERS = {
     "fused_adam": "FusedAdamBuilder",
     "fused_lamb": "FusedLambBuilder",
     "fused_lion": "FusedLionBuilder",
+    "inference_core_ops": "InferenceCoreBuilder",
     "quantizer": "QuantizerBuilder",
     "reflow_cpu_adam": "ReflowCPUAdamBuilder",
     "reflow_cpu_lion": "ReflowCPULionBuilder",
     "spatial_inference": "SpatialInferenceBuilder",
+    "transformer": "TransformerBuilder",
     "transformer_inference": "InferenceBuilder",
 }
 # Later releases lack some of the first's functions, and cannot compile the second.

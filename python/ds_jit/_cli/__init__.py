@@ -1,6 +1,7 @@
 """The `ds-jit` command. It exits with 0 on success, 1 on failure and 2 on wrong usage."""
 
 import argparse
+import contextlib
 import io
 import json
 import sys
@@ -25,7 +26,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
 
     try:
-        outcome: Outcome = options.run(options)
+        with contextlib.redirect_stdout(sys.stderr):  # DeepSpeed prints as it is imported.
+            outcome: Outcome = options.run(options)
     except (ValueError, ds_jit.Error, OSError) as error:
         print(f"ds-jit: {error}", file=sys.stderr)
         return 2 if isinstance(error, ValueError) else 1

@@ -75,7 +75,6 @@ def _check_from_sources(op: dict[str, Any]) -> tuple[str, str | None]:
 @contextlib.contextmanager
 def _native_output_hidden() -> Iterator[None]:
     """DeepSpeed's C++ prints, which would spoil the JSON."""
-    sys.stdout.flush()
     original = os.dup(1)
     try:
         with open(os.devnull, "wb") as nowhere:

@@ -18,6 +18,9 @@ _BFLOAT16 = [
     "-U__CUDA_NO_BFLOAT16_CONVERSIONS__",
 ]
 
+# This macro removes barriers, so that a warp may read its neighbours' sums before they are written.
+_RACES = "-D__STOCHASTIC_MODE__"
+
 _CUDA_OF_EXTENSIONS = (12, 4)
 _answering = threading.RLock()
 
@@ -32,9 +35,13 @@ def arguments_of(builder: Any) -> dict[str, Any]:
             "sources": _paths(builder, builder.sources()),
             "extra_include_paths": _paths(builder, builder.include_paths()),
             "extra_cflags": [*builder.cxx_args(), *bfloat16],
-            "extra_cuda_cflags": [*builder.nvcc_args(), *bfloat16] if is_cuda else [],
+            "extra_cuda_cflags": [*_nvcc_flags(builder), *bfloat16] if is_cuda else [],
             "extra_ldflags": builder.extra_ldflags(),
         }
+
+
+def _nvcc_flags(builder: Any) -> list[str]:
+    return [flag for flag in builder.nvcc_args() if flag != _RACES]
 
 
 def _can_compile_bfloat16() -> bool:

@@ -1,8 +1,6 @@
 """Finds an op that runs from DeepSpeed's sources by name, for `ds_jit.load` and the commands."""
 
-import contextlib
 import importlib
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
@@ -45,9 +43,7 @@ def builder_of(name: str) -> Any:
         raise UnavailableError(f"cannot load the {name} op: {reason}")
     op = FROM_SOURCES[name]
     try:
-        # DeepSpeed prints as it is imported, and a command's output may be JSON.
-        with contextlib.redirect_stdout(sys.stderr):
-            module = importlib.import_module(f"deepspeed.ops.op_builder.{op.module}")
+        module = importlib.import_module(f"deepspeed.ops.op_builder.{op.module}")
         return getattr(module, op.builder)()
     except Exception as error:
         raise UnavailableError(
