@@ -4,7 +4,7 @@ from types import ModuleType
 from typing import Any
 
 from ds_jit import _core, _machine
-from ds_jit._errors import CacheMissError, CompileError, Error, UnavailableError
+from ds_jit._errors import CacheMissError, CompileError, UnavailableError
 from ds_jit.deepspeed.build_arguments import arguments_of
 from ds_jit.deepspeed.known_ops import FROM_SOURCES, NOT_PROVIDED
 
@@ -96,12 +96,12 @@ def _extension_of(builder: Any) -> ModuleType:
 def _is_cached(builder: Any) -> bool:
     from ds_jit.cpp_extension import _build, _flags
 
-    given = arguments_of(builder)
     options = ("extra_cflags", "extra_cuda_cflags", "extra_ldflags", "extra_include_paths")
     try:
+        given = arguments_of(builder)
         flags = _flags.Flags(builder.name, *(given[each] for each in options))
         return _build.is_cached(builder.name, given["sources"], flags)
-    except (Error, OSError):
+    except Exception:  # Older releases ask while they are imported, which must not fail.
         return False
 
 
