@@ -107,6 +107,7 @@ def repeat(step: Step) -> None:
 
 def compare_speed(name: str) -> None:
     ops = {builder: load(name) for builder, load in LOADERS.items()}
+    assert ops["ds_jit"] is not ops["DeepSpeed"], "DeepSpeed's build needs nvcc, g++ and ninja"
     steps_of, sizes = WORK[name]
     for rows in sizes:
         steps = {builder: steps_of(op, rows) for builder, op in ops.items()}
@@ -124,7 +125,7 @@ if __name__ == "__main__":
     if options.child:
         first_use(options.ops[0], options.child)
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["TORCH_EXTENSIONS_DIR"] = folder
+        os.environ.update(DS_JIT_DISABLE="1", TORCH_EXTENSIONS_DIR=folder)
         for op_name in options.ops:
             compare_first_use(op_name, folder)
             compare_speed(op_name)
