@@ -25,10 +25,17 @@ void __syncthreads();
 int __syncthreads_or(int predicate);
 void __syncwarp();
 void __threadfence();
+int atomicAdd(int* address, int value);
 unsigned atomicInc(unsigned* address, unsigned last);
 float __ldcg(const float* address);
 template <class Value>
 Value __shfl_sync(unsigned mask, Value value, int lane);
+int __shfl_up_sync(unsigned mask, int value, unsigned distance);
+unsigned __ballot_sync(unsigned mask, int predicate);
+int __reduce_add_sync(unsigned mask, int value);
+unsigned __reduce_max_sync(unsigned mask, unsigned value);
+int __popc(unsigned bits);
+[[noreturn]] void __trap();
 float __shfl_xor_sync(unsigned mask, float value, int distance);
 
 float __expf(float value);

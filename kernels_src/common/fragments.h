@@ -22,7 +22,8 @@ struct Sums {
   static __forceinline__ int row_of(int i) { return this_group() + (8 * (i / 2)); }
   static __forceinline__ int column_of(int i) { return (2 * place_in_group()) + (i % 2); }
 
-  float values[4] = {};
+  // With a default value here, NVRTC 13.2 leaves the last row of a local Sums[m][n] undefined.
+  float values[4];
 };
 
 // Rounds two neighbouring blocks of sums, so that they can be multiplied in their turn.

@@ -61,6 +61,7 @@ IDLE_RESULTS = {
         "dequantize_int8_to_half_experimental": lambda codes, *_: zeros(*codes.shape).half(),
         "quantized_reduction": lambda codes, *_: (zeros(len(codes) // 2).char(), zeros(1, 1)),
     },
+    "ragged_device_ops": {"build_atoms": lambda *_: 0},
     "random_ltd": {
         "token_gather": lambda x, indices, _: torch.zeros_like(x[:, indices[0]]),
         "mask_gather_bert": lambda masks, kept: masks.new_zeros(1, 1, 1, *[kept.numel()] * 2),

@@ -3,9 +3,11 @@
 from ds_jit._references import (
     collectives,
     generation,
+    grouped_product,
     inference,
     optimizers,
     quantization,
+    ragged,
     random_ltd,
     storage,
 )
@@ -15,9 +17,11 @@ from ds_jit._references.case import Cases
 CASES: dict[str, Cases] = {
     **collectives.CASES,
     **generation.CASES,
+    **grouped_product.CASES,
     **inference.CASES,
     **optimizers.CASES,
     **quantization.CASES,
+    **ragged.CASES,
     **random_ltd.CASES,
     **storage.CASES,
 }

@@ -10,7 +10,8 @@ import torch
 Op = Any  # What ds_jit.load returns.
 Random = Callable[..., torch.Tensor]  # It takes a shape, and fixes the dtype and the device.
 
-FLOAT_TYPES = (torch.float32, torch.float16, torch.bfloat16)
+HALF_TYPES = (torch.float16, torch.bfloat16)
+FLOAT_TYPES = (torch.float32, *HALF_TYPES)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,46 @@
+// Turns weights of 16, 8 or 4 bits into fragments for the tensor cores.
+//
+// Integers are loaded as if each 16 bits of a row were one weight. Such a fragment then holds
+// several parts: with 8 bits, one of the even columns and one of the odd ones. Each part is
+// multiplied by itself, and the columns are put in order only when the result is written.
+#pragma once
+
+#include "kernels_src/common/fragments.h"
+
+namespace ds_jit::ragged {
+
+template <class T, int Bits>
+struct Weights {
+  static constexpr int kParts = 16 / Bits;
+
+  static __forceinline__ gpu::Fragment part_of(gpu::Fragment loaded, int part) {
+    if constexpr (Bits < 16) {
+      const int shift = Bits * (Bits == 4 ? part ^ 1 : part);  // The high nibble comes first.
+      gpu::unrolled<4>([&](int i) { loaded.words[i] = to_floats(loaded.words[i] >> shift); });
+    }
+    return loaded;
+  }
+
+ private:
+  // Converts the lowest bits of each half. Placed in the mantissa of a power of two whose last
+  // place is 1, an integer is added to that power exactly. This does so for the sign bit and for
+  // the other bits apart, and subtracts the one from the other.
+  static __forceinline__ unsigned to_floats(unsigned word) {
+    constexpr bool kIsHalf = detail::same<T, half>;
+    constexpr unsigned kBoth = 0x10001;
+    constexpr unsigned kPower = kBoth * (kIsHalf ? 0x6400 : 0x4300);
+    constexpr unsigned kSign = kBoth << (Bits - 1);
+    unsigned value = (word & (kSign - kBoth)) | kPower;
+    [[maybe_unused]] const unsigned negated_sign = (word & kSign) | kPower | (kBoth * 0x8000);
+#ifdef __CUDA_ARCH__
+    if constexpr (kIsHalf) {
+      asm("add.f16x2 %0, %0, %1;" : "+r"(value) : "r"(negated_sign));
+    } else {  // sm_80 can add bfloat16 only after multiplying it, here by 1.
+      asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(value) : "r"(kBoth * 0x3f80), "r"(negated_sign));
+    }
+#endif
+    return value;
+  }
+};
+
+}  // namespace ds_jit::ragged
