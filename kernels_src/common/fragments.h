@@ -8,10 +8,13 @@ namespace ds_jit::gpu {
 
 constexpr int kFragment = 16;  // The rows of a fragment, and the columns of a 16-bit one.
 
-// 16 x 16 elements of 16 bits, as four matrices of 8 x 8: the upper left, the lower left, the upper
-// right and the lower right.
-struct Fragment {
-  unsigned words[4];
+// Both have 16 x 16 elements of 16 bits, as four matrices of 8 x 8. An instruction needs its words
+// in consecutive registers, so the two sides of a product keep them in different orders.
+struct LeftFragment {
+  unsigned words[4];  // Upper left, lower left, upper right, lower right.
+};
+struct RightFragment {
+  unsigned words[4];  // Upper left, upper right, lower left, lower right.
 };
 
 // 16 x 8 floats. A lane has two adjacent ones in its group's row, and two more eight rows below.
@@ -28,14 +31,15 @@ struct Sums {
 
 // Rounds two neighbouring blocks of sums, so that they can be multiplied in their turn.
 template <class T>
-__forceinline__ Fragment rounded(const Sums& left, const Sums& right) {
+__forceinline__ LeftFragment rounded(const Sums& left, const Sums& right) {
   return {{Pairs<T>::pair_of(left[0], left[1]), Pairs<T>::pair_of(left[2], left[3]),
            Pairs<T>::pair_of(right[0], right[1]), Pairs<T>::pair_of(right[2], right[3])}};
 }
 
 // Adds a * transposed(b) to the sums, where b is 8 x 16 and has these two words.
 template <class T>
-__forceinline__ void multiply_add([[maybe_unused]] Sums& sums, [[maybe_unused]] const Fragment& a,
+__forceinline__ void multiply_add([[maybe_unused]] Sums& sums,
+                                  [[maybe_unused]] const LeftFragment& a,
                                   [[maybe_unused]] unsigned b_left,
                                   [[maybe_unused]] unsigned b_right) {
 #ifdef __CUDA_ARCH__
@@ -56,9 +60,10 @@ __forceinline__ void multiply_add([[maybe_unused]] Sums& sums, [[maybe_unused]] 
 
 // Adds a * transposed(b) to two neighbouring blocks of sums.
 template <class T>
-__forceinline__ void multiply_add(Sums& left, Sums& right, const Fragment& a, const Fragment& b) {
-  multiply_add<T>(left, a, b.words[0], b.words[2]);
-  multiply_add<T>(right, a, b.words[1], b.words[3]);
+__forceinline__ void multiply_add(Sums& left, Sums& right, const LeftFragment& a,
+                                  const RightFragment& b) {
+  multiply_add<T>(left, a, b.words[0], b.words[1]);
+  multiply_add<T>(right, a, b.words[2], b.words[3]);
 }
 
 }  // namespace ds_jit::gpu

@@ -41,33 +41,38 @@ struct alignas(kPacketBytes) SharedTile {
   // Shares the packets among a block of `Threads`. `visit` takes a packet's row and first column.
   template <int Threads, class Visit>
   static __forceinline__ void each_packet(const Visit& visit) {
-    constexpr int kPackets = Rows * kPacketsInRow;
-    unrolled<(kPackets + Threads - 1) / Threads>([&](int i) {
-      const unsigned packet = (i * Threads) + (threadIdx.x % Threads);
-      if (kPackets % Threads != 0 && packet >= kPackets) return;
-      visit(static_cast<int>(packet / kPacketsInRow),
-            static_cast<int>(packet % kPacketsInRow) * kLanes);
+    constexpr int kDown = Threads / kAcross;
+    unrolled<(Rows + kDown - 1) / kDown>([&](int i) {
+      const int row = first_row<Threads>() + (i * kDown);
+      if (Rows % kDown != 0 && row >= Rows) return;
+      unrolled<kPacketsInRow / kAcross>(
+          [&](int j) { visit(row, first_column() + (j * kAcross * kLanes)); });
     });
   }
 
   // Starts to copy a matrix whose rows are aligned. The rest of the tile becomes zeros.
   template <int Threads>
   __forceinline__ void start_filling(const T* source, int64_t stride, int rows, int columns) {
+    // From here, the distance to each packet is the same for all threads, which saves registers.
+    const T* own = source + (first_row<Threads>() * stride) + first_column();
     each_packet<Threads>([&](int row, int column) {
-      start_copy(&elements[row][column], source + (row * stride) + column,
-                 row < rows && column < columns);
+      const T* from = own + ((row - first_row<Threads>()) * stride) + (column - first_column());
+      start_copy(&elements[row][column], from, row < rows && column < columns);
     });
   }
 
-  // The fragment that starts at this row and column.
-  __forceinline__ Fragment fragment(int row, int column) const {
-    return load<false>(&elements[row + (this_lane() % 16)][column + (this_lane() / 16 * 8)]);
+  // These load the 16 x 16 elements that start at this row and column, for one side of a product.
+  __forceinline__ LeftFragment left(int row, int column) const {
+    return load<LeftFragment, false>(down_first(row, column));
   }
-
-  // The transpose of the fragment that starts at this row and column.
-  __forceinline__ Fragment transposed(int row, int column) const {
-    const int lane = this_lane();
-    return load<true>(&elements[row + (lane % 8) + (lane / 16 * 8)][column + (lane & 8)]);
+  __forceinline__ RightFragment right(int row, int column) const {
+    return load<RightFragment, false>(across_first(row, column));
+  }
+  __forceinline__ LeftFragment left_transposed(int row, int column) const {
+    return load<LeftFragment, true>(across_first(row, column));
+  }
+  __forceinline__ RightFragment right_transposed(int row, int column) const {
+    return load<RightFragment, true>(down_first(row, column));
   }
 
   // Rounds 16 x 8 sums into the tile.
@@ -81,8 +86,26 @@ struct alignas(kPacketBytes) SharedTile {
   T elements[Rows][Columns + kLanes];
 
  private:
+  // So many threads share a row: as many as divide it, up to a cache line's worth.
+  static constexpr int kAcross = kPacketsInRow % 8 == 0 ? 8 : kPacketsInRow & -kPacketsInRow;
+
+  template <int Threads>
+  static __forceinline__ int first_row() {
+    return static_cast<int>(threadIdx.x % Threads / kAcross);
+  }
+  static __forceinline__ int first_column() {
+    return static_cast<int>(threadIdx.x % kAcross) * kLanes;
+  }
+
   // Each eight lanes give the addresses of the rows of one matrix of 8 x 8.
-  template <bool Transposes>
+  __forceinline__ const T* down_first(int row, int column) const {
+    return &elements[row + (this_lane() % 16)][column + (this_lane() / 16 * 8)];
+  }
+  __forceinline__ const T* across_first(int row, int column) const {
+    return &elements[row + (this_lane() % 8) + (this_lane() / 16 * 8)][column + (this_lane() & 8)];
+  }
+
+  template <class Fragment, bool Transposes>
   static __forceinline__ Fragment load([[maybe_unused]] const T* row) {
     Fragment loaded{};
 #ifdef __CUDA_ARCH__

@@ -43,7 +43,8 @@ struct Pages {
 
 struct PagedCache {
   Pages keys, values;
-  int pages, page_size;
+  int pages;
+  int page_size, log2_page_size;
   int heads, head_size;
 };
 

@@ -57,13 +57,17 @@ class ProductTile {
     Slice current = load(0, 0);
     for (int depth = 0, stage = 0; depth < product_.depth; depth += kDepth) {
       unrolled<kSlices>([&](int slice) {
-        if (slice == kSlices - 1) {
+        const bool is_last = slice == kSlices - 1;
+        const int next_stage = stage == kStages - 1 ? 0 : stage + 1;
+        if (is_last) {
           gpu::wait_for_copies<kStages - 2>();
           __syncthreads();
-          start_fetching(stage, depth + (kStages * kDepth));
-          stage = stage == kStages - 1 ? 0 : stage + 1;
         }
-        const Slice next = load(stage, (slice + 1) % kSlices);
+        const Slice next = is_last ? load(next_stage, 0) : load(stage, slice + 1);
+        if (is_last) {
+          start_fetching(stage, depth + (kStages * kDepth));
+          stage = next_stage;
+        }
         add_product_of(current);
         current = next;
       });
@@ -104,7 +108,8 @@ class ProductTile {
   static_assert(sizeof(Shared) == kTiling.shared_bytes(Rows, Bits));
 
   struct Slice {
-    gpu::Fragment input[kDown], weights[kAcross];
+    gpu::LeftFragment input[kDown];
+    gpu::RightFragment weights[kAcross];
   };
 
   static __forceinline__ Shared& shared() { return *reinterpret_cast<Shared*>(product_memory); }
@@ -136,11 +141,11 @@ class ProductTile {
     const int depth = ((warp_ / kWarpsInLayer * kSlices) + slice) * kFragment;
     Slice loaded;
     unrolled<kDown>([&](int i) {
-      loaded.input[i] = tiles.input.fragment(first_row_of(warp_) + (i * kFragment), depth);
+      loaded.input[i] = tiles.input.left(first_row_of(warp_) + (i * kFragment), depth);
     });
     unrolled<kAcross>([&](int i) {
-      loaded.weights[i] =
-          tiles.weights.transposed(depth, (first_column_of(warp_) / kParts) + (i * kFragment));
+      loaded.weights[i] = tiles.weights.right_transposed(
+          depth, (first_column_of(warp_) / kParts) + (i * kFragment));
     });
     return loaded;
   }
@@ -148,7 +153,7 @@ class ProductTile {
   __forceinline__ void add_product_of(const Slice& slice) {
     unrolled<kAcross * kParts>([&](int i) {
       const int across = i / kParts, part = i % kParts;
-      const gpu::Fragment weights = Weights<T, Bits>::part_of(slice.weights[across], part);
+      const auto weights = Weights<T, Bits>::part_of(slice.weights[across], part);
       unrolled<kDown>([&](int down) {
         gpu::Sums* sums = sums_[down][across][part];
         gpu::multiply_add<T>(sums[0], sums[1], slice.input[down], weights);

@@ -155,12 +155,12 @@ class QueryTile {
   __forceinline__ void score(Scores (&scores)[kFragments], const CachedRows& keys) const {
     gpu::unrolled<Head / gpu::kFragment>([&](int slice) {
       const int column = slice * gpu::kFragment;
-      gpu::Fragment queries[kFragments];
+      gpu::LeftFragment queries[kFragments];
       gpu::unrolled<kFragments>([&](int i) {
-        queries[i] = shared().queries.fragment(warp_row_ + (i * gpu::kFragment), column);
+        queries[i] = shared().queries.left(warp_row_ + (i * gpu::kFragment), column);
       });
       gpu::unrolled<kKeys / gpu::kFragment>([&](int j) {
-        const gpu::Fragment some_keys = keys.fragment(j * gpu::kFragment, column);
+        const auto some_keys = keys.right(j * gpu::kFragment, column);
         gpu::unrolled<kFragments>([&](int i) {
           gpu::multiply_add<T>(scores[i][2 * j], scores[i][(2 * j) + 1], queries[i], some_keys);
         });
@@ -184,12 +184,12 @@ class QueryTile {
 
   __forceinline__ void add_values(const Scores (&weights)[kFragments], const CachedRows& values) {
     gpu::unrolled<kKeys / gpu::kFragment>([&](int j) {
-      gpu::Fragment some_weights[kFragments];
+      gpu::LeftFragment some_weights[kFragments];
       gpu::unrolled<kFragments>([&](int i) {
         some_weights[i] = gpu::rounded<T>(weights[i][2 * j], weights[i][(2 * j) + 1]);
       });
       gpu::unrolled<Head / gpu::kFragment>([&](int slice) {
-        const gpu::Fragment some = values.transposed(j * gpu::kFragment, slice * gpu::kFragment);
+        const auto some = values.right_transposed(j * gpu::kFragment, slice * gpu::kFragment);
         gpu::unrolled<kFragments>([&](int i) {
           gpu::Sums* sums = &softmax_[i].sums[2 * slice];
           gpu::multiply_add<T>(sums[0], sums[1], some_weights[i], some);

@@ -29,9 +29,9 @@ struct TokenPlace {
 template <class T>
 __forceinline__ T* cached_token(const PagedCache& cache, const Pages& pages, PageTable table,
                                 unsigned position) {
-  const int page = checked_index(table[position / cache.page_size], cache.pages);
+  const int page = checked_index(table[position >> cache.log2_page_size], cache.pages);
   return static_cast<T*>(pages.data) + (page * pages.page_stride) +
-         (position % cache.page_size * pages.token_stride);
+         ((position & (cache.page_size - 1)) * pages.token_stride);
 }
 
 }  // namespace ds_jit::ragged

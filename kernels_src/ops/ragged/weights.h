@@ -13,7 +13,7 @@ template <class T, int Bits>
 struct Weights {
   static constexpr int kParts = 16 / Bits;
 
-  static __forceinline__ gpu::Fragment part_of(gpu::Fragment loaded, int part) {
+  static __forceinline__ gpu::RightFragment part_of(gpu::RightFragment loaded, int part) {
     if constexpr (Bits < 16) {
       const int shift = Bits * (Bits == 4 ? part ^ 1 : part);  // The high nibble comes first.
       gpu::unrolled<4>([&](int i) { loaded.words[i] = to_floats(loaded.words[i] >> shift); });

@@ -58,7 +58,7 @@ def append(
 ) -> None:
     """With a `frequency_type`, the op is given the frequencies instead of their base."""
     (query_heads, cache_heads), device = heads, random(0).device
-    batch = RaggedBatch(lengths, device, page_size=24, padding=3)
+    batch = RaggedBatch(lengths, device, page_size=8, padding=3)
     cache = random(batch.pages, batch.page_size, 2, cache_heads, head_size)
     projected = random(batch.rows, query_heads + 2 * cache_heads, head_size)
     sizes = [query_heads, cache_heads, cache_heads]

@@ -92,8 +92,8 @@ void attend(Host& host, const Array& output, const Array& given_queries, const A
   const Operands operands(host, given_queries, "q", kHalfTypes);
   const PagedCache cache = paged_cache_of(operands, keys, values, "k or v");
   if (const int step = attention_tiling(padded_head_of(cache), false).keys;
-      cache.page_size % step != 0) {
-    fail<ValueError>("k has blocks of {} tokens; with heads of {} they must be a multiple of {}",
+      cache.page_size < step) {
+    fail<ValueError>("k has blocks of {} tokens; with heads of {} they need at least {}",
                      cache.page_size, cache.head_size, step);
   }
   if (!std::isnormal(scale) || scale < 0) {

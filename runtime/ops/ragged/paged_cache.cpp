@@ -1,5 +1,6 @@
 #include "runtime/ops/ragged/paged_cache.h"
 
+#include <bit>
 #include <cmath>
 
 #include "base/error.h"
@@ -91,10 +92,16 @@ PagedCache paged_cache_of(const Operands& operands, const Array& keys, const Arr
     fail<ValueError>("{} has heads of {} elements; the size must be a multiple of {}, up to {}",
                      name, head_size, kPacketPair, kMaxHeadSize);
   }
+  const auto page_size =
+      static_cast<unsigned>(require_between(keys.shape[1], "the cache's block size", 1));
+  if (!std::has_single_bit(page_size)) {
+    fail<ValueError>("{} has blocks of {} tokens; that must be a power of two", name, page_size);
+  }
   return {.keys = pages_of(keys, name),
           .values = pages_of(values, name),
           .pages = require_between(keys.shape[0], "the cache's number of blocks", 1),
-          .page_size = require_between(keys.shape[1], "the cache's block size", 1),
+          .page_size = static_cast<int>(page_size),
+          .log2_page_size = std::countr_zero(page_size),
           .heads = require_between(keys.shape[2], "the cache's number of heads", 1,
                                    kMaxExtent / head_size),
           .head_size = static_cast<int>(head_size)};
