@@ -142,6 +142,13 @@ PATCHES = (
         accelerators=("cuda",),
     ),
     Patch(
+        "deepspeed.inference.v2.engine_v2",
+        "scheduling.count_free_blocks",
+        needs=("InferenceEngineV2.can_schedule",),
+        loss="the second inference engine's put may work only with do_checks=False",
+        accelerators=("cuda",),
+    ),
+    Patch(
         "deepspeed.ops.triton_ops._triton",
         "triton_imports.check_driver",
         needs=("_TRITON_AVAILABLE", "triton"),

@@ -16,9 +16,10 @@ import ds_jit
 from deepspeed.inference.v2 import RaggedInferenceEngineConfig, build_hf_engine
 
 VOCABULARY, NEW_TOKENS = 160, 4
-SETTINGS = {"vocab_size": VOCABULARY, "hidden_size": 256, "intermediate_size": 320}
-SETTINGS |= {"num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2}
+SETTINGS = {"vocab_size": VOCABULARY, "hidden_size": 512, "intermediate_size": 320}
+SETTINGS |= {"num_hidden_layers": 2, "num_attention_heads": 8, "num_key_value_heads": 2}
 SETTINGS |= {"max_position_embeddings": 512, "num_local_experts": 4}
+SETTINGS["rms_norm_eps"] = 1e-5  # The engine ignores this setting, and uses that value.
 
 # A step, and the pieces of prompts that arrive at it by sequence. The second prompt comes in two
 # pieces, and the third crosses the end of a page while it generates. Sequence 3 reuses the pages
@@ -29,7 +30,7 @@ ARRIVALS = {0: {0: 5, 1: 130}, 1: {1: 140, 2: 126}, 5: {3: 1}}
 def random_model(kind, dtype):
     model = kind(kind.config_class(**SETTINGS)).eval()
     for name, parameter in model.named_parameters():
-        parameter += 0.04 * torch.randn_like(parameter)
+        parameter += 0.02 * torch.randn_like(parameter)
         if name.endswith(".gate.weight"):
             parameter *= 8  # A second choice that rounding could change then has little weight.
     return model.to(dtype)
