@@ -30,10 +30,9 @@ def test_the_engine_can_say_whether_a_batch_fits():
         from deepspeed.inference.v2 import InferenceEngineV2, RaggedInferenceEngineConfig
         from deepspeed.inference.v2.model_implementations import DSTransformerModelBase
         from deepspeed.inference.v2.ragged.kv_cache import BlockedKVCache
-        from deepspeed.inference.v2.ragged.blocked_allocator import BlockedAllocator
 
         # DeepSpeed's own methods, on the few attributes that they read.
-        free = BlockedKVCache.free_blocks.fget(Parts(_allocators=[BlockedAllocator(3)]))
+        free = BlockedKVCache.free_blocks.fget(Parts(_allocators=[Parts(free_blocks=3)]))
         model = Parts(attn=Parts(kv_block_size=64))
         model.get_kv_requirements = partial(DSTransformerModelBase.get_kv_requirements, model)
         engine = InferenceEngineV2.__new__(InferenceEngineV2)
