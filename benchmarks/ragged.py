@@ -130,7 +130,7 @@ def moving_rows() -> None:
     beside_a_copy("embedding", 2 * x.nbytes, embed)
 
     projected = random(tokens, (QUERY_HEADS + 2 * CACHE_HEADS) * 128)
-    parts = projected.split([QUERY_HEADS * 128, *[CACHE_HEADS * 128] * 2], dim=1)
+    parts = projected.split_with_sizes([QUERY_HEADS * 128, *[CACHE_HEADS * 128] * 2], dim=1)
     cache = random(batch.pages, PAGE, 2, CACHE_HEADS, 128)
     rotate = partial(op.kv_rotary_embeddings, cache, *parts, 128, 1e6, *batch.tables)
     beside_a_copy("rotating and appending", 2 * projected.nbytes, rotate)

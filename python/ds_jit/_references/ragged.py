@@ -66,13 +66,13 @@ def append(
 
     expected, expected_cache = projected.double(), cache.double().flatten(0, 1)
     for rows, cached, places in batch:
-        queries, keys, values = expected[rows].split(sizes, 1)
+        queries, keys, values = expected[rows].split_with_sizes(sizes, 1)
         both = torch.cat([queries, keys], 1).transpose(0, 1)
         both = rotate(both, rotated, True, theta, cached).transpose(0, 1)
         queries.copy_(both[:, :query_heads])
         expected_cache[places[cached:]] = torch.stack([both[:, query_heads:], values], 1)
 
-    arguments = [cache, *(part.flatten(1) for part in projected.split(sizes, 1))]
+    arguments = [cache, *(part.flatten(1) for part in projected.split_with_sizes(sizes, 1))]
     if frequency_type:
         frequencies = (0.5 ** torch.arange(rotated // 2, device=device)).to(frequency_type)
         op.kv_trained_rotary_embeddings(*arguments, frequencies, *batch.tables)

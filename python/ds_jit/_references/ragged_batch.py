@@ -31,7 +31,7 @@ class RaggedBatch:
         page_counts = [-(-(cached + new) // page_size) for cached, new in lengths]
         self.pages = sum(page_counts) + 1
         order = torch.randperm(self.pages, dtype=torch.int32).to(device)
-        self._page_tables = order[:-1].split(page_counts) if lengths else ()
+        self._page_tables = order[:-1].split_with_sizes(page_counts) if lengths else []
 
         cached, new = torch.tensor(lengths, dtype=torch.int32).view(-1, 2).unbind(1)
         owners = torch.arange(len(lengths)).repeat_interleave(new)
