@@ -44,6 +44,15 @@ std::string describe_change(const std::string& tag, std::string_view wanted,
     return format_text("options has '{}', not '{}'", only_in(wanted, cached),
                        only_in(cached, wanted));
   }
+  // A header from the disk is stored under a number, and its first line has its name.
+  constexpr std::string_view kNaming = "#line 1 \"";
+  const std::string_view head = wanted.substr(0, wanted.find('\n') + 1);
+  if (tag.starts_with("header included/") && head.starts_with(kNaming) &&
+      cached.starts_with(head)) {
+    const std::string_view name = head.substr(kNaming.size(), head.rfind('"') - kNaming.size());
+    return describe_change(format_text("header {}", name), wanted.substr(head.size()),
+                           cached.substr(head.size()));
+  }
   const auto is_short = [](std::string_view text) {
     return text.size() <= kMaxQuoted && text.find('\n') == std::string_view::npos;
   };
