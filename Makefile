@@ -119,6 +119,7 @@ benchmark: install
 	python benchmarks/all_reduce.py
 	! nvidia-smi > /dev/null 2>&1 || { python benchmarks/adam.py cuda && \
 	  python benchmarks/first_use.py quantizer && python benchmarks/generation.py && \
+	  python benchmarks/evoformer.py && \
 	  python benchmarks/bandwidth.py transformer_inference quantizer fp_quantizer; }
 	for device in cpu $$(! nvidia-smi > /dev/null 2>&1 || echo cuda); do \
 	  python benchmarks/optimizers.py $$device --json build/optimizers_$$device.json && \

@@ -20,6 +20,7 @@ _BUILDERS = {
     "cpu_adagrad": "CPUAdagradBuilder",
     "cpu_adam": "CPUAdamBuilder",
     "cpu_lion": "CPULionBuilder",
+    "evoformer_attn": "EvoformerAttnBuilder",
     "fp_quantizer": "FPQuantizerBuilder",
     "fused_adam": "FusedAdamBuilder",
     "fused_lamb": "FusedLambBuilder",

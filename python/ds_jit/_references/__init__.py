@@ -2,6 +2,7 @@
 
 from ds_jit._references import (
     collectives,
+    evoformer,
     generation,
     inference,
     optimizers,
@@ -14,6 +15,7 @@ from ds_jit._references.case import Cases
 # By op.
 CASES: dict[str, Cases] = {
     **collectives.CASES,
+    **evoformer.CASES,
     **generation.CASES,
     **inference.CASES,
     **optimizers.CASES,

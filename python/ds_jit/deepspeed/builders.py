@@ -17,6 +17,9 @@ from ds_jit.deepspeed.accelerator import supported_accelerator
 Builder = Any
 Loader = Callable[[], ModuleType]
 
+# The ops that DeepSpeed's own build runs on older GPUs than ds_jit's kernels do.
+_LEAST_CAPABILITIES = {"evoformer_attn": (8, 0)}
+
 # The builder that DeepSpeed itself is loading: its own checks then run unchanged.
 _building: set[int] = set()
 
@@ -65,6 +68,18 @@ def why_not_provided(name: str, accelerator: str) -> str | None:
         return _machine.why_no_code(name, accelerator if accelerator in backends else "cpu")
     except ValueError:  # A mistyped DS_JIT_ variable is no misfit. The op names it when it runs.
         return None
+
+
+def _why_gpu_is_too_old(name: str) -> str | None:
+    """Only a load may ask, because the answer starts CUDA."""
+    if name not in _LEAST_CAPABILITIES or _machine.why_no_gpu():
+        return None
+    import torch
+
+    least, found = _LEAST_CAPABILITIES[name], torch.cuda.get_device_capability()
+    if found >= least:
+        return None
+    return "ds_jit's kernels need compute capability {}.{}, not {}.{}".format(*least, *found)
 
 
 def _patch_with_subclasses(cls: type) -> None:
@@ -119,7 +134,7 @@ def _choose_answer(builder: Builder, accelerator: str, _: object) -> Callable[[]
 
 
 def _choose_loader(builder: Builder, accelerator: str, upstream: Loader) -> Loader:
-    ours = why_not_provided(builder.name, accelerator)
+    ours = why_not_provided(builder.name, accelerator) or _why_gpu_is_too_old(builder.name)
     if ours is None:
         return functools.partial(_ops.load, builder.name)
 

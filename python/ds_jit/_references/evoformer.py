@@ -1,0 +1,51 @@
+"""The cases of evoformer_attn."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ds_jit._references.case import Case, Cases, Op, Random, random_case
+from ds_jit._references.comparison import assert_near
+from ds_jit._references.formulas import evoformer as formulas
+
+# The probabilities and their gradients are rounded to 16 bits before they are multiplied.
+ROUNDINGS = 6
+
+
+def forward_and_backward(op: Op, inputs: Sequence[Tensor | None], grad_o: Tensor) -> list[Tensor]:
+    """Takes q, k, v and two biases. Returns the output, and the gradient of each that is given."""
+
+    def unwritten(shape: Sequence[int], dtype: torch.dtype = torch.float32) -> Tensor:
+        return grad_o.new_full(shape, torch.nan, dtype=dtype)
+
+    q, k, v, *biases = (grad_o.new_empty(0) if x is None else x for x in inputs)
+    tokens, heads = q.shape[-3:-1]
+    lse = unwritten((q.shape[:-3].numel(), heads, tokens + -tokens % 32))
+    o, *grads = (unwritten(q.shape, q.dtype) for _ in range(4))
+    grads += [unwritten(bias.shape) for bias in biases]
+    op.attention(q, k, v, *biases, o, lse)
+    op.attention_bwd(grad_o, q, k, v, o, lse, torch.empty_like(lse), *biases, *grads)
+    return [o, *(grad for grad, x in zip(grads, inputs, strict=True) if x is not None)]
+
+
+def _attend(op: Op, random: Random, head_size: int) -> None:
+    shape = batch, sequences, tokens, heads, _ = 1, 2, 70, 2, head_size
+    mask, pair = random(batch, sequences, 1, 1, tokens), random(batch, 1, heads, tokens, tokens)
+    inputs = [random(shape), random(shape), random(shape), mask.masked_fill(mask > 1, -1e4), pair]
+    grad_o = random(shape)
+    results = forward_and_backward(op, inputs, grad_o)
+    for actual, expected in zip(results, formulas.with_gradients(inputs, grad_o), strict=True):
+        assert_near(actual.to(grad_o.dtype), expected, ROUNDINGS)
+
+
+def _cases(device: str) -> list[Case]:
+    return [
+        replace(random_case(_attend, device, dtype, head_size=size), least_architecture=80)
+        for dtype in (torch.float16, torch.bfloat16)
+        for size in (8, 32, 56)
+    ]
+
+
+CASES: dict[str, Cases] = {"evoformer_attn": _cases}
