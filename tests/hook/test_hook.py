@@ -92,6 +92,29 @@ def test_the_hook_leaves_the_rest_to_deepspeed(tmp_path):
     python(script, env={**ON_CPU, "PATH": tmp_path})
 
 
+def test_evoformer_needs_no_cutlass_unless_the_gpu_is_too_old_for_ds_jit(tmp_path):
+    for tool in ("c++", "ninja"):
+        (tmp_path / tool).touch(0o755)
+    script = """
+        import ds_jit, deepspeed, pytest, torch
+        from deepspeed.accelerator import get_accelerator
+        from deepspeed.ops.op_builder.builder import OpBuilder
+        from deepspeed.ops.op_builder.evoformer_attn import EvoformerAttnBuilder
+        get_accelerator()._name, ds_jit._machine.why_no_gpu = "cuda", lambda: None
+
+        torch.cuda.get_device_capability = lambda: (8, 0)
+        assert EvoformerAttnBuilder().is_compatible()
+        assert EvoformerAttnBuilder().load() is ds_jit.load("evoformer_attn")
+
+        torch.cuda.get_device_capability = lambda: (7, 5)
+        with pytest.raises(ds_jit.UnavailableError, match="capability 8.0, not 7.5.*CUTLASS"):
+            EvoformerAttnBuilder().load()
+        OpBuilder.jit_load = lambda self, verbose=True: "built by DeepSpeed"
+        assert EvoformerAttnBuilder().load() == "built by DeepSpeed"
+    """
+    python(script, env={**ON_CPU, "PATH": tmp_path, "CUTLASS_PATH": None})
+
+
 @pytest.mark.parametrize(("value", "hooked"), [("1", False), ("True ", False), ("0", True)])
 def test_the_switch(value, hooked):
     script = "import sys, ds_jit; print(any('ds_jit' in repr(finder) for finder in sys.meta_path))"

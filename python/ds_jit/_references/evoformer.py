@@ -7,11 +7,20 @@ import torch
 from torch import Tensor
 
 from ds_jit._references.case import Case, Cases, Op, Random, random_case
-from ds_jit._references.comparison import assert_near
+from ds_jit._references.comparison import assert_within
 from ds_jit._references.formulas import evoformer as formulas
 
-# The probabilities and their gradients are rounded to 16 bits before they are multiplied.
-ROUNDINGS = 6
+_ROUNDINGS = 3
+_LEAST_SIZE = 1e-3  # The smallest probabilities are subnormal in float16.
+
+
+def assert_right(results: Sequence[Tensor], inputs: Sequence[Tensor], grad_o: Tensor) -> None:
+    """Allows each element a few roundings of its own terms, which vary widely under a softmax."""
+    tolerance = _ROUNDINGS * torch.finfo(grad_o.dtype).eps
+    wanted, sizes = formulas.with_gradients(inputs, grad_o), formulas.term_sizes(inputs, grad_o)
+    for actual, expected, size in zip(results, wanted, sizes, strict=True):
+        unit = size + expected.abs() + _LEAST_SIZE
+        assert_within(actual / unit, expected / unit, atol=tolerance)
 
 
 def forward_and_backward(op: Op, inputs: Sequence[Tensor | None], grad_o: Tensor) -> list[Tensor]:
@@ -35,9 +44,7 @@ def _attend(op: Op, random: Random, head_size: int) -> None:
     mask, pair = random(batch, sequences, 1, 1, tokens), random(batch, 1, heads, tokens, tokens)
     inputs = [random(shape), random(shape), random(shape), mask.masked_fill(mask > 1, -1e4), pair]
     grad_o = random(shape)
-    results = forward_and_backward(op, inputs, grad_o)
-    for actual, expected in zip(results, formulas.with_gradients(inputs, grad_o), strict=True):
-        assert_near(actual.to(grad_o.dtype), expected, ROUNDINGS)
+    assert_right(forward_and_backward(op, inputs, grad_o), inputs, grad_o)
 
 
 def _cases(device: str) -> list[Case]:

@@ -8,7 +8,7 @@ import torch
 
 import ds_jit
 from ds_jit._references.comparison import assert_near, assert_within
-from ds_jit._references.evoformer import ROUNDINGS, forward_and_backward
+from ds_jit._references.evoformer import assert_right, forward_and_backward
 from ds_jit._references.formulas import evoformer as formulas
 from gpu_data import Random
 from support import PROGRAMS, run, without_toolchain
@@ -31,12 +31,7 @@ def operands(random, batch=2, sequences=2, tokens=70, heads=2, size=32):
 
 def check(op, inputs, grad_o):
     results = forward_and_backward(op, inputs, grad_o)
-    wanted = formulas.with_gradients([x for x in inputs if x is not None], grad_o)
-    for actual, expected in zip(results, wanted, strict=True):
-        if expected.any():
-            assert_near(actual.to(grad_o.dtype), expected, ROUNDINGS)
-        else:  # With one key, two sums in float32 have to cancel.
-            assert_within(actual, expected, atol=1e-4)
+    assert_right(results, [x for x in inputs if x is not None], grad_o)
     return results
 
 
@@ -103,7 +98,7 @@ def test_masks(op, dtype, hidden):
         assert not o[:, :, 5].any()
         assert not grad_v[:, 1, :70].any()
     else:
-        assert_near(o[:, 3, 0], v[:, 3].double().mean(1), ROUNDINGS)
+        assert_near(o[:, 3, 0], v[:, 3].double().mean(1))
 
 
 @each_dtype
@@ -141,6 +136,17 @@ def test_the_log_sum_exp_is_written_if_there_is_room_for_it(op):
     assert lse[..., 70:].isposinf().all()
     op.attention(q, k, v, *biases, alone, lse[:0])
     assert torch.equal(alone, o)
+
+
+def test_a_bias_s_gradient_may_be_left_out(op):
+    inputs, grad_o = operands(Random(torch.float16))
+    (q, k, v, *biases), (o, *expected) = inputs, check(op, inputs, grad_o)
+    lse = torch.empty(4, 2, 96, device="cuda")
+    op.attention(q, k, v, *biases, o, lse)
+    for left_out in (3, 4):
+        grads = [torch.zeros_like(x[:0] if i == left_out else x) for i, x in enumerate(expected)]
+        op.attention_bwd(grad_o, q, k, v, o, lse, torch.empty_like(lse), *biases, *grads)
+        assert list(map(torch.equal, grads, expected)) == [i != left_out for i in range(5)]
 
 
 def test_refusals_name_the_limit(op):

@@ -5,9 +5,7 @@ import ds_jit  # isort: skip
 import torch
 from deepspeed.ops.deepspeed4science import DS4Sci_EvoformerAttention
 
-from ds_jit._references.comparison import assert_near
-from ds_jit._references.evoformer import ROUNDINGS
-from ds_jit._references.formulas import evoformer as formulas
+from ds_jit._references.evoformer import assert_right
 
 SEQUENCES, TOKENS, HEADS, SIZE = 3, 75, 4, 32
 
@@ -19,17 +17,14 @@ def compare(dtype, has_pair_bias, make_grad):
     q, k, v = (leaf(1, SEQUENCES, HEADS, TOKENS, SIZE).transpose(-2, -3) for _ in range(3))
     is_present = torch.rand(1, SEQUENCES, 1, 1, TOKENS, device="cuda") < 0.8
     is_present[:, -1] = False  # A sequence of padding.
-    biases = [(1e9 * (is_present.float() - 1)).to(dtype)]
+    biases = [(1e9 * (is_present.float() - 1)).to(dtype).requires_grad_()]
     if has_pair_bias:
         biases.append(leaf(1, 1, TOKENS, TOKENS, HEADS).permute(0, 1, 4, 2, 3))
 
     o = DS4Sci_EvoformerAttention(q, k, v, list(biases))
     grad_o = make_grad(o)
-    results = [o, *torch.autograd.grad(o, [q, k, v, *biases[1:]], grad_o)]
-    wanted = formulas.with_gradients([q, k, v, *biases], grad_o)
-    del wanted[4]  # The mask has no gradient.
-    for actual, expected in zip(results, wanted, strict=True):
-        assert_near(actual, expected, ROUNDINGS)
+    inputs = [q, k, v, *biases]
+    assert_right([o, *torch.autograd.grad(o, inputs, grad_o)], inputs, grad_o)
 
 
 torch.manual_seed(0)
