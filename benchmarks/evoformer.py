@@ -1,6 +1,6 @@
 """The Evoformer's attention, forward and backward, beside eager torch and DeepSpeed's own build.
 
-DeepSpeed's needs nvcc and CUTLASS (set CUTLASS_PATH), and is left out if it does not build.
+DeepSpeed's needs nvcc, and is left out if it does not build.
 """
 
 import argparse

@@ -26,10 +26,18 @@ _TOKENIZERS = {
 # Kept out of the environment, where every release of transformers under test would import it.
 TORCHAO = "torchao==0.18.0"
 
+# Kept out of it too, since DeepSpeed would import it whenever it injects.
+DIFFUSERS = "diffusers==0.43.0"
+
+# Its headers are for DeepSpeed's own build of evoformer_attn.
+CUTLASS = "nvidia-cutlass==4.2.0.0"
+
 # What each needs besides, where the test environment's version will not do.
 REQUIREMENTS: dict[str, list[str]] = {
     "deepspeed==0.18.9": [],
     TORCHAO: [],
+    DIFFUSERS: [],
+    CUTLASS: [],
     **{
         f"transformers=={version}": ["huggingface-hub==0.36.0", "kernels==0.6.2"]
         for version in _TOKENIZERS

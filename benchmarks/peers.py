@@ -64,6 +64,9 @@ def rebuild(name: str) -> float:
     environment = {**os.environ, "TORCH_EXTENSIONS_DIR": str(BUILDS / "native")}
     if name in _FROM_OLDER_RELEASE:
         environment["PYTHONPATH"] = str(packages.installed("deepspeed==0.18.9"))
+    if name == "evoformer_attn" and "CUTLASS_PATH" not in environment:
+        headers = packages.installed(packages.CUTLASS) / "cutlass_library/source"
+        environment["CUTLASS_PATH"] = str(headers)
     printed = subprocess.check_output([sys.executable, __file__, name], env=environment)
     return float(printed.splitlines()[-1])
 

@@ -62,7 +62,7 @@ def main(version: str) -> None:
             f"deepspeed=={older}",
         )
     for release, needs in packages.REQUIREMENTS.items():
-        if release.startswith(("transformers", "torchao")):
+        if not release.startswith("deepspeed"):
             run(*pip, "download", "--no-deps", *wheels, "-d", INDEX, release, *needs)
     run(
         "ds-jit",

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import packages
 from ds_jit.deepspeed import conflicts, injection
 from environments import free_port
 from injected import assert_logits_match, cases_for, with_transformers
@@ -32,6 +33,22 @@ def run_with(transformers, *command):
 )
 def test_logits_match_the_model_left_alone(transformers, cases):
     assert_logits_match(run_with(transformers, PROGRAMS / "inject.py", *cases), cases)
+
+
+@pytest.mark.gpu
+def test_init_inference_refuses_int8_but_deepspeed_s_layers_run_with_it():
+    cases = ["opt:int8:padded"]
+    assert_logits_match(run_with("4.48.3", PROGRAMS / "inject.py", *cases), cases)
+
+
+@pytest.mark.gpu
+def test_diffusers_pipelines_match_those_left_alone():
+    hidden = [] if os.name == "nt" else without_toolchain()
+    env = {"PYTHONPATH": packages.installed(packages.DIFFUSERS)}
+    result = printed_json(run(*hidden, sys.executable, PROGRAMS / "diffusion.py", env=env))
+    variants = ["plain", "wide text", "guidance embedding"]
+    assert result["errors"] == dict.fromkeys(variants, pytest.approx(0, abs=0.05))
+    assert any("::normalize" in kernel for kernel in result["kernels"])
 
 
 @pytest.mark.gpu

@@ -6,7 +6,7 @@ import packages
 from support import printed_json
 
 # Of the logits' spread. In DeepSpeed's layers, a prompt in float32 goes through TF32.
-TOLERANCES = {"float32": 0.01, "float16": 0.02, "bfloat16": 0.15}
+TOLERANCES = {"float32": 0.01, "float16": 0.02, "bfloat16": 0.15, "int8": 0.15}
 
 
 def cases_for(*models):

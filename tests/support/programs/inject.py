@@ -57,6 +57,12 @@ def logits(model, name, tokens, mask):
 
 
 def inject(model, dtype, manner):
+    if dtype == "int8":
+        with pytest.raises(ValueError, match="int8 is not supported"):
+            deepspeed.init_inference(model, dtype=torch.int8, replace_with_kernel_inject=True)
+        engine = inject(model, "float16", manner)
+        quantize(engine.module)
+        return engine
     engine = deepspeed.init_inference(
         model.half() if manner == "xtts" else model,
         dtype=getattr(torch, dtype),
@@ -67,6 +73,19 @@ def inject(model, dtype, manner):
     has_own_layers = any("DeepSpeed" in type(each).__name__ for each in engine.module.modules())
     assert has_own_layers == (RANKS > 1 or model.config.model_type not in ("gpt2", "llama"))
     return engine.module if manner == "xtts" else engine
+
+
+def quantize(model):
+    """DeepSpeed's layers still take int8 weights, although `init_inference` cannot make them."""
+    quantizer = deepspeed.module_inject.GroupQuantizer()
+    layers = [each for each in model.modules() if hasattr(each, "attention")]
+    for layer in layers:
+        weights = {layer.attention: ("attn_qkvw", "attn_ow"), layer.mlp: ("inter_w", "output_w")}
+        for module, names in weights.items():
+            for name in names:
+                setattr(module, name, quantizer.quantize(getattr(module, name).T.contiguous()))
+        layer.config.dtype = torch.int8
+    assert sum(each.dtype == torch.int8 for each in model.parameters()) == 4 * len(layers) > 0
 
 
 def for_rlhf(model, **settings):
