@@ -38,7 +38,7 @@ def eager(q: Tensor, k: Tensor, v: Tensor, *biases: Tensor) -> Tensor:
     scores = (q * q.shape[-1] ** -0.5) @ k.mT
     for bias in biases:
         scores += bias
-    return (scores.softmax(-1) @ v).transpose(-2, -3)
+    return torch.matmul(scores.softmax(-1), v).transpose(-2, -3)
 
 
 def fused(op: ModuleType, q: Tensor, k: Tensor, v: Tensor, *biases: Tensor) -> Tensor:

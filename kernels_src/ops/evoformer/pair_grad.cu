@@ -21,8 +21,10 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks<HeadSize>)
   const int entry = static_cast<int>(block);
 
   const int run = (inputs.sequences + call.pair_parts - 1) / call.pair_parts;
+  const int first_sequence = part * run;
   const auto head_at = [&](int step) {
-    return Head<T>{inputs, entry, (int64_t{entry} * inputs.sequences) + (part * run) + step, head};
+    return Head<T>{inputs, entry, (int64_t{entry} * inputs.sequences) + first_sequence + step,
+                   head};
   };
   const int row = warp_row();
   const int first_query = (query_tile * kTile) + row;
@@ -39,7 +41,7 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks<HeadSize>)
   };
 
   Patch grads[kPatchesInTile];
-  stream<Stage>(min(run, inputs.sequences - (part * run)), fill, [&](const Stage& stage) {
+  stream<Stage>(min(run, inputs.sequences - first_sequence), fill, [&](const Stage& stage) {
     const KeyTiles<T, HeadSize>& tiles = stage.key_tiles;
     const QueryStatistics& statistics = stage.query_tiles.statistics;
     const Vectors<T, HeadSize> queries(stage.query_tiles.queries, row);

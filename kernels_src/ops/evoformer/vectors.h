@@ -6,7 +6,7 @@
 
 namespace ds_jit::evoformer {
 
-// How many blocks must fit in a multiprocessor's registers. More would make the kernels spill.
+// How many blocks share a multiprocessor. A thread gets 128 or 168 registers, about what it needs.
 template <int HeadSize>
 constexpr int kResidentBlocks = HeadSize <= 32 ? 4 : 3;
 
