@@ -50,7 +50,7 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks<HeadSize>) attend(co
   const Vectors<T, HeadSize> queries(head.of(inputs.queries).from(first_query));
 
   RunningSoftmax softmax;
-  WeightedSums<T, HeadSize> output;
+  WeightedSums<T, HeadSize> output{};
   const auto attend_to = [&](const KeyTiles<T, HeadSize>& tiles, const PairTile<T>& pair) {
     Patch scores[kPatchesInTile];
     unrolled<kPatchesInTile>([&](int patch) {

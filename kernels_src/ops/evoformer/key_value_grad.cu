@@ -28,8 +28,8 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks<HeadSize>)
     stage.pair.start(head, query_tile, work.tile);
   };
 
-  WeightedSums<T, HeadSize> key_grads;
-  WeightedSums<T, HeadSize> value_grads;
+  WeightedSums<T, HeadSize> key_grads{};
+  WeightedSums<T, HeadSize> value_grads{};
   float mask_grads[2] = {};
   stream<Stage>(inputs.tiles, fill, [&](const Stage& stage) {
     const QueryTiles<T, HeadSize>& tiles = stage.query_tiles;

@@ -40,7 +40,7 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks<HeadSize>)
     stage.key_tiles.start(head_at(step), key_tile);
   };
 
-  Patch grads[kPatchesInTile];
+  Patch grads[kPatchesInTile] = {};
   stream<Stage>(min(run, inputs.sequences - first_sequence), fill, [&](const Stage& stage) {
     const KeyTiles<T, HeadSize>& tiles = stage.key_tiles;
     const QueryStatistics& statistics = stage.query_tiles.statistics;

@@ -6,11 +6,11 @@
 
 namespace ds_jit::evoformer {
 
-using gpu::Fragment, gpu::kFragment, gpu::unrolled;
+using gpu::kFragment, gpu::LeftFragment, gpu::unrolled;
 
 constexpr int kPatchesInTile = kTile / kFragment;
 
-// A lane has eight elements in two rows, in the same order as in a Fragment.
+// A lane has eight elements in two rows, in the same order as in a LeftFragment.
 struct Patch {
   static constexpr int kElements = 8;
 
@@ -36,20 +36,20 @@ struct Patch {
   }
 
   template <class T>
-  static __forceinline__ Patch widened(const Fragment& fragment) {
+  static __forceinline__ Patch widened(const LeftFragment& fragment) {
     const auto& words = fragment.words;
     const gpu::Pairs<T> pairs{{{words[0], words[1], words[2], words[3]}}};
     return of([&](int i) { return pairs[i]; });
   }
 
   template <class T>
-  __forceinline__ Fragment rounded() const {
+  __forceinline__ LeftFragment rounded() const {
     return gpu::rounded<T>(halves[0], halves[1]);
   }
 
   // Adds a * transposed(b).
   template <class T>
-  __forceinline__ void add_product(const Fragment& a, const Fragment& b) {
+  __forceinline__ void add_product(const LeftFragment& a, const gpu::RightFragment& b) {
     gpu::multiply_add<T>(halves[0], halves[1], a, b);
   }
 

@@ -44,7 +44,7 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks<HeadSize>)
   });
 
   float totals[2] = {};  // They come to one, unless the log-sum-exp has a remainder.
-  WeightedSums<T, HeadSize> grads;
+  WeightedSums<T, HeadSize> grads{};
   const auto add_keys = [&](const KeyTiles<T, HeadSize>& tiles, const PairTile<T>& pair) {
     unrolled<kPatchesInTile>([&](int patch) {
       const int key = patch * kFragment;

@@ -8,7 +8,7 @@ namespace ds_jit::evoformer {
 // `mask_bias` takes the index of an element. The fused multiply-add is spelled out because, beside
 // a large bias, another rounding in one kernel would change a probability by orders of magnitude.
 template <class T, class MaskBias>
-__forceinline__ Patch scores_of(const Patch& dots, float scale, const Fragment& pair_bias,
+__forceinline__ Patch scores_of(const Patch& dots, float scale, const LeftFragment& pair_bias,
                                 const MaskBias& mask_bias) {
   const Patch pair = Patch::widened<T>(pair_bias);
   return Patch::of([&](int i) { return fmaf(dots[i], scale, pair[i] + mask_bias(i)); });
@@ -16,7 +16,7 @@ __forceinline__ Patch scores_of(const Patch& dots, float scale, const Fragment& 
 
 // For a patch whose columns are keys, of which `mask_bias` points to the first.
 template <class T>
-__forceinline__ Patch scores_by_query(const Patch& dots, float scale, const Fragment& pair_bias,
+__forceinline__ Patch scores_by_query(const Patch& dots, float scale, const LeftFragment& pair_bias,
                                       const float* mask_bias) {
   return scores_of<T>(dots, scale, pair_bias,
                       [&](int i) { return mask_bias[Patch::column_of(i)]; });

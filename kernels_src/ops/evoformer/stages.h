@@ -31,19 +31,9 @@ __forceinline__ void stream(int steps, const Fill& fill, const Use& use) {
 template <class T, int Columns>
 using Tile = gpu::SharedTile<T, kTile, Columns>;
 
-// A thread keeps to one column of packets, so that each address is one addition from the last.
 template <class T, int Columns>
 __forceinline__ void start_filling(Tile<T, Columns>& tile, const Window<const T>& window) {
-  constexpr int kPacketsInRow = Tile<T, Columns>::kPacketsInRow;
-  constexpr int kRowsAtOnce = kThreads / kPacketsInRow;
-  const int row = static_cast<int>(threadIdx.x / kPacketsInRow);
-  const int column = static_cast<int>(threadIdx.x % kPacketsInRow) * gpu::kLanesOf<T>;
-  Window<const T> rest = window.from(row, column);
-  unrolled<kTile / kRowsAtOnce>([&](int i) {
-    gpu::start_copy(&tile.elements[row + (i * kRowsAtOnce)][column], rest.data,
-                    rest.rows > 0 && rest.columns > 0);
-    rest = rest.from(kRowsAtOnce);
-  });
+  tile.template start_filling<kThreads>(window.data, window.stride, window.rows, window.columns);
 }
 
 template <class Floats>
@@ -89,12 +79,12 @@ struct PairTile {
     start_filling(tile, head.pair_bias().from(query_tile * kTile, key_tile * kTile));
   }
 
-  __forceinline__ Fragment by_query(const Inputs& inputs, int query, int key) const {
-    return inputs.pair_bias != nullptr ? tile.fragment(query, key) : Fragment{};
+  __forceinline__ LeftFragment by_query(const Inputs& inputs, int query, int key) const {
+    return inputs.pair_bias != nullptr ? tile.left(query, key) : LeftFragment{};
   }
 
-  __forceinline__ Fragment by_key(const Inputs& inputs, int query, int key) const {
-    return inputs.pair_bias != nullptr ? tile.transposed(query, key) : Fragment{};
+  __forceinline__ LeftFragment by_key(const Inputs& inputs, int query, int key) const {
+    return inputs.pair_bias != nullptr ? tile.left_transposed(query, key) : LeftFragment{};
   }
 
   Tile<T, kTile> tile;

@@ -19,18 +19,18 @@ struct Vectors {
   }
 
   __forceinline__ Vectors(const Tile<T, HeadSize>& tile, int row) {
-    unrolled<kFragments>([&](int i) { fragments[i] = tile.fragment(row, i * kFragment); });
+    unrolled<kFragments>([&](int i) { fragments[i] = tile.left(row, i * kFragment); });
   }
 
   // The dot product of each vector with each of 16 rows of the tile.
   __forceinline__ Patch dot(const Tile<T, HeadSize>& tile, int row) const {
-    Patch products;
+    Patch products{};
     unrolled<kFragments>(
-        [&](int i) { products.add_product<T>(fragments[i], tile.fragment(row, i * kFragment)); });
+        [&](int i) { products.add_product<T>(fragments[i], tile.right(row, i * kFragment)); });
     return products;
   }
 
-  Fragment fragments[kFragments];
+  LeftFragment fragments[kFragments];
 };
 
 template <class T, int HeadSize>
@@ -39,9 +39,9 @@ struct WeightedSums {
 
   // Adds 16 rows of the tile to each vector, with the weights in that vector's row of the patch.
   __forceinline__ void add(const Patch& weights, const Tile<T, HeadSize>& tile, int row) {
-    const Fragment rounded = weights.rounded<T>();
+    const LeftFragment rounded = weights.rounded<T>();
     unrolled<kPatches>([&](int i) {
-      patches[i].template add_product<T>(rounded, tile.transposed(row, i * kFragment));
+      patches[i].template add_product<T>(rounded, tile.right_transposed(row, i * kFragment));
     });
   }
 

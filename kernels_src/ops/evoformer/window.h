@@ -14,15 +14,15 @@ struct Window {
     return {data + (int64_t{row} * stride) + column, stride, rows - row, columns - column};
   }
 
-  __forceinline__ Fragment fragment(int first_column) const {
-    Fragment loaded{};
+  __forceinline__ LeftFragment fragment(int first_column) const {
+    LeftFragment loaded{};
     each_word(first_column, [&](int i, const T* pair) {
       loaded.words[i] = *reinterpret_cast<const unsigned*>(pair);
     });
     return loaded;
   }
 
-  __forceinline__ void store(int first_column, const Fragment& fragment) const {
+  __forceinline__ void store(int first_column, const LeftFragment& fragment) const {
     each_word(first_column,
               [&](int i, T* pair) { *reinterpret_cast<unsigned*>(pair) = fragment.words[i]; });
   }

@@ -4,9 +4,11 @@ from ds_jit._references import (
     collectives,
     evoformer,
     generation,
+    grouped_product,
     inference,
     optimizers,
     quantization,
+    ragged,
     random_ltd,
     storage,
 )
@@ -17,9 +19,11 @@ CASES: dict[str, Cases] = {
     **collectives.CASES,
     **evoformer.CASES,
     **generation.CASES,
+    **grouped_product.CASES,
     **inference.CASES,
     **optimizers.CASES,
     **quantization.CASES,
+    **ragged.CASES,
     **random_ltd.CASES,
     **storage.CASES,
 }
