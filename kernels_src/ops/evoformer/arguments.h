@@ -5,7 +5,7 @@
 // mask bias of its sequence and key, and the pair bias of its head, query and key.
 #pragma once
 
-#include "kernels_src/common/shapes.h"
+#include "kernels_src/common/tile_bytes.h"
 
 namespace ds_jit::evoformer {
 
@@ -75,7 +75,7 @@ struct PartSum {
 };
 
 // The sizes of the structs in stages.h, from which the host works out a block's shared memory.
-constexpr int tile_bytes(int columns) { return kTile * ((2 * columns) + gpu::kPacketBytes); }
+constexpr int tile_bytes(int columns) { return gpu::tile_bytes(kTile, columns); }
 constexpr int key_tiles_bytes(int head_size) { return (2 * tile_bytes(head_size)) + (4 * kTile); }
 constexpr int query_tiles_bytes(int head_size) {
   return (2 * tile_bytes(head_size)) + int{sizeof(QueryStatistics)};

@@ -13,11 +13,11 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks<HeadSize>)
     pair_grad(const Backward call) {
   const Inputs& inputs = call.inputs;
   unsigned block = blockIdx.x;
-  const int key_tile = take(block, inputs.tiles);
-  const int query_tile = take(block, inputs.tiles);
+  const int key_tile = gpu::take_axis(block, inputs.tiles);
+  const int query_tile = gpu::take_axis(block, inputs.tiles);
   const int64_t matrix = block;
-  const int head = take(block, inputs.heads);
-  const int part = take(block, call.pair_parts);
+  const int head = gpu::take_axis(block, inputs.heads);
+  const int part = gpu::take_axis(block, call.pair_parts);
   const int entry = static_cast<int>(block);
 
   const int run = (inputs.sequences + call.pair_parts - 1) / call.pair_parts;

@@ -1,6 +1,7 @@
 // Defines the arithmetic from dot products to probabilities, which every kernel must do alike.
 #pragma once
 
+#include "kernels_src/common/exponential.h"
 #include "kernels_src/ops/evoformer/patch.h"
 
 namespace ds_jit::evoformer {
@@ -25,11 +26,7 @@ __forceinline__ Patch scores_by_query(const Patch& dots, float scale, const Left
 // exp(score - offset) / 2^remainder. The subtraction comes first, since both may be near -1e9.
 __forceinline__ float weight_of(float score, float offset, float remainder = 0) {
   constexpr float kLog2E = 1.44269504F;
-  float weight = fmaf(score - offset, kLog2E, -remainder);
-#ifdef __CUDA_ARCH__
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(weight));  // exp2f spends three more on subnormals.
-#endif
-  return weight;
+  return gpu::power_of_two(fmaf(score - offset, kLog2E, -remainder));
 }
 
 __forceinline__ float probability_of(float score, const QueryStatistics& statistics, int query) {

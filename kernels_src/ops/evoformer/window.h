@@ -42,13 +42,6 @@ struct Window {
   }
 };
 
-// Returns the block's position along the innermost axis of its grid, and removes that axis.
-__forceinline__ int take(unsigned& block, int extent) {
-  const unsigned position = block % extent;
-  block /= extent;
-  return static_cast<int>(position);
-}
-
 // One head of one sequence.
 template <class T>
 struct Head {
@@ -92,8 +85,8 @@ template <class T>
 struct HeadTile {
   static __forceinline__ HeadTile of_block(const Inputs& inputs) {
     unsigned block = blockIdx.x;
-    const int tile = take(block, inputs.tiles);
-    const int head = take(block, inputs.heads);
+    const int tile = gpu::take_axis(block, inputs.tiles);
+    const int head = gpu::take_axis(block, inputs.heads);
     return {{inputs, static_cast<int>(block / inputs.sequences), block, head}, tile};
   }
 

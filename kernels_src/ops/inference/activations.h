@@ -18,12 +18,16 @@ __forceinline__ float times_sigmoid(float value, float argument) {
 #endif
 }
 
+// (1 + tanh(u)) / 2 is the sigmoid of 2u.
+__forceinline__ float tanh_gelu(float x) {
+  return times_sigmoid(x, x * (1.5957691216F + (0.0713548163F * x * x)));
+}
+
 // Calls `body` with the chosen activation function, so that the loops in `body` need no branch.
 template <class Body>
 __forceinline__ void with_activation(Activation activation, const Body& body) {
   if (activation == Activation::kTanhGelu) {
-    // (1 + tanh(u)) / 2 is the sigmoid of 2u.
-    body([](float x) { return times_sigmoid(x, x * (1.5957691216F + (0.0713548163F * x * x))); });
+    body([](float x) { return tanh_gelu(x); });
   } else {
     const float floor = activation == Activation::kRelu ? 0 : -INFINITY;
     body([floor](float x) { return x < floor ? floor : x; });

@@ -5,19 +5,14 @@
 
 namespace ds_jit::ragged {
 
+using gpu::take_axis;
+
 __forceinline__ Atom checked_atom(const PagedAttention& attention, int index) {
   const Atom atom = attention.atoms[index];
   require(atom.tokens > 0 && atom.first_token >= 0 &&
           atom.tokens <= attention.tokens - atom.first_token);
   require(atom.position >= 0 && atom.keys > atom.position);
   return atom;
-}
-
-// Returns the position along the innermost axis, and removes that axis from the block's number.
-__forceinline__ int take_axis(unsigned& block, int extent) {
-  const unsigned position = block % extent;
-  block /= extent;
-  return static_cast<int>(position);
 }
 
 template <class T, int Head>
@@ -97,7 +92,7 @@ __global__ void merge_splits(const PagedAttention attention) {
   const float log_total =
       lane < splits.count ? partial_of(attention, block, head, lane)[size] : -INFINITY;
   const float weight =
-      power_of_two(log_total - gpu::across_lanes(log_total, 1, gpu::kWarp, gpu::Largest()));
+      gpu::power_of_two(log_total - gpu::across_lanes(log_total, 1, gpu::kWarp, gpu::Largest()));
   const float total = gpu::across_lanes(weight, 1, gpu::kWarp, gpu::Sum());
 
   const int element = min(static_cast<int>(threadIdx.x), size - 1);

@@ -1,18 +1,11 @@
 // Keeps the softmax-weighted sum of the values for 16 queries, while the keys arrive in pieces.
 #pragma once
 
+#include "kernels_src/common/exponential.h"
 #include "kernels_src/common/fragments.h"
 #include "kernels_src/common/rows.h"
 
 namespace ds_jit::ragged {
-
-// exp2f would add steps for subnormal results, which cannot matter beside a weight of 1.
-__forceinline__ float power_of_two(float exponent) {
-#ifdef __CUDA_ARCH__
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(exponent));
-#endif
-  return exponent;
-}
 
 // A lane has parts of two rows, the upper and the lower, which `half` tells apart.
 template <int Head>
@@ -26,12 +19,12 @@ class OnlineSoftmax {
       float largest = -INFINITY;
       each_in_row(scores, half, [&](float score) { largest = fmaxf(largest, score); });
       largest = fmaxf(largest_[half], scale * gpu::across_lanes(largest, 1, 4, gpu::Largest()));
-      const float correction = power_of_two(largest_[half] - largest);
+      const float correction = gpu::power_of_two(largest_[half] - largest);
       largest_[half] = largest;
       total_[half] *= correction;
       each_in_row(sums, half, [&](float& sum) { sum *= correction; });
       each_in_row(scores, half, [&](float& score) {
-        score = power_of_two((score * scale) - largest);
+        score = gpu::power_of_two((score * scale) - largest);
         total_[half] += score;
       });
     });

@@ -15,8 +15,8 @@ extern __shared__ uint4 product_memory[];
 
 __forceinline__ float activated(float x, Activation activation) {
   switch (activation) {
-    case Activation::kGelu:  // (1 + tanh(u)) / 2 is the sigmoid of 2u.
-      return inference::times_sigmoid(x, x * (1.5957691216F + (0.0713548163F * x * x)));
+    case Activation::kGelu:
+      return inference::tanh_gelu(x);
     case Activation::kSilu:
       return inference::times_sigmoid(x, x);
     case Activation::kRelu:

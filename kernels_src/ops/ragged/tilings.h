@@ -3,14 +3,9 @@
 // sm_86 allows.
 #pragma once
 
-#include "kernels_src/common/shapes.h"
+#include "kernels_src/common/tile_bytes.h"
 
 namespace ds_jit::ragged {
-
-// The size of a gpu::SharedTile.
-constexpr int tile_bytes(int rows, int columns) {
-  return rows * ((2 * columns) + gpu::kPacketBytes);
-}
 
 struct AttentionTiling {
   int warps, rows_in_warp;
@@ -20,7 +15,7 @@ struct AttentionTiling {
   [[nodiscard]] constexpr int threads() const { return warps * gpu::kWarp; }
   [[nodiscard]] constexpr int rows() const { return warps * rows_in_warp; }
   [[nodiscard]] constexpr int shared_bytes(int head) const {
-    return tile_bytes(rows() + (2 * stages * keys), head);
+    return gpu::tile_bytes(rows() + (2 * stages * keys), head);
   }
 };
 
@@ -44,7 +39,8 @@ struct ProductTiling {
   [[nodiscard]] constexpr int threads() const { return warps() * gpu::kWarp; }
   [[nodiscard]] constexpr int columns() const { return warps_across * kColumnsInWarp; }
   [[nodiscard]] constexpr int shared_bytes(int rows, int weight_bits) const {
-    return stages * (tile_bytes(rows, depth) + tile_bytes(depth, columns() * weight_bits / 16));
+    return stages *
+           (gpu::tile_bytes(rows, depth) + gpu::tile_bytes(depth, columns() * weight_bits / 16));
   }
 };
 
