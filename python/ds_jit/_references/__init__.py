@@ -2,6 +2,7 @@
 
 from ds_jit._references import (
     collectives,
+    evoformer,
     generation,
     grouped_product,
     inference,
@@ -16,6 +17,7 @@ from ds_jit._references.case import Cases
 # By op.
 CASES: dict[str, Cases] = {
     **collectives.CASES,
+    **evoformer.CASES,
     **generation.CASES,
     **grouped_product.CASES,
     **inference.CASES,
