@@ -55,10 +55,13 @@ def why_gpu_is_too_old(least_major: int, *, may_start_cuda: bool) -> str | None:
 
 def load(builder: Any) -> ModuleType:
     """Callers fall back if this raises, so it refuses an op whose first launch would fail."""
+    from ds_jit.deepspeed import source_guards
+
     if builder.name not in loaded:
         if reason := why_gpu_is_too_old(_least_major(builder), may_start_cuda=True):
             raise _refusal(builder, reason)
-        loaded[builder.name] = link(builder) if builder.name in FROM_SOURCES else _try(builder)
+        op = link(builder) if builder.name in FROM_SOURCES else _try(builder)
+        loaded[builder.name] = source_guards.guard(builder.name, op)
     return loaded[builder.name]
 
 

@@ -14,8 +14,8 @@ pytestmark = [pytest.mark.gpu, pytest.mark.xdist_group("inference_core")]
 
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]
 GELU = partial(functional.gelu, approximate="tanh")
-# Several rows to a block, part of a block, and a block that loops.
-NORM_SHAPES = [(32, 64), (3, 776), (2, 4104)]
+# Narrow rows that fill their blocks or do not, a row in part of a block, and a block that loops.
+NORM_SHAPES = [(32, 64), (1, 8), (37, 64), (300, 24), (3, 776), (2, 4104)]
 
 
 @pytest.fixture
@@ -95,6 +95,17 @@ def test_rms_norms(kernels, dtype, shape):
     assert torch.equal(total, x + residual)
     assert_near(plain, rms_norm(x, gain, 0.25), 4)
     assert_near(pre, rms_norm(total, gain, 0.25), 4)
+
+
+def test_a_product_is_ordered_with_the_current_stream(kernels):
+    multiply = kernels.BlasLibLinear(torch.float16)
+    x, y, weight = normal(3, 64, 64, dtype=torch.float16)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(10**8)
+        x.copy_(torch.eye(64, device="cuda"))
+        multiply(y, x, weight)
+        assert torch.equal(y, weight.t())
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -12,7 +12,6 @@ from support import PROGRAMS, printed_json, run, without_toolchain
 pytestmark = [pytest.mark.gpu, pytest.mark.xdist_group("transformer_layer")]
 
 BATCH, WIDTH, HEADS = 2, 256, 4
-NORMS = ("attn_nw", "attn_nb", "norm_w", "norm_b")
 # DeepSpeed lets cuBLAS round float32 inputs to ten bits.
 LIMITS = {torch.float32: 5e-3, torch.float16: 1e-2}
 
@@ -47,7 +46,7 @@ def inputs(tokens, dtype):
     return x, mask
 
 
-def assert_is_a_bert_layer(layer, tokens, dtype, unwritten=()):
+def assert_is_a_bert_layer(layer, tokens, dtype):
     x, mask = inputs(tokens, dtype)
     leaves = {"input": x, **dict(layer.named_parameters())}
     exact = [each.detach().double().requires_grad_() for each in leaves.values()]
@@ -59,8 +58,7 @@ def assert_is_a_bert_layer(layer, tokens, dtype, unwritten=()):
     expected.backward(grad_y.double())
     y.backward(grad_y)
     for (name, leaf), reference in zip(leaves.items(), exact, strict=True):
-        if name not in unwritten:
-            errors[name] = relative_error(leaf.grad, reference.grad)
+        errors[name] = relative_error(leaf.grad, reference.grad)
     assert not {name: error for name, error in errors.items() if not error < LIMITS[dtype]}
 
 
@@ -79,9 +77,16 @@ def test_the_output_and_every_gradient(new_layer, dtype, pre_layer_norm, tokens)
 )
 def test_options_leave_the_results_alone(new_layer, dtype, pre_layer_norm, option):
     layer = new_layer(dtype, pre_layer_norm=pre_layer_norm, **{option: True})
-    # DeepSpeed's source launches no kernel for the norms' gradients then, as the manual says.
-    lacks_some = (option, pre_layer_norm, dtype) == ("normalize_invertible", False, torch.half)
-    assert_is_a_bert_layer(layer, 32, dtype, NORMS if lacks_some else ())
+    if (option, pre_layer_norm, dtype) == ("normalize_invertible", False, torch.half):
+        with pytest.raises(ValueError, match="computes no gradients for the norms"):
+            layer(*inputs(32, dtype))
+    else:
+        assert_is_a_bert_layer(layer, 32, dtype)
+
+
+def test_an_input_of_another_dtype_is_refused(new_layer):
+    with pytest.raises(TypeError, match=r"configured for torch\.float16"):
+        new_layer(torch.half)(*inputs(32, torch.float32))
 
 
 @pytest.mark.parametrize("dtype", LIMITS)
