@@ -44,8 +44,10 @@ if __name__ == "__main__":
     parser.add_argument("--output", type=Path, default=Path("docs/optimizers.png"))
     options = parser.parse_args()
     figure = plt.figure(figsize=(5.5 * len(options.figures), 7.5), layout="constrained")
-    for number, path in enumerate(options.figures, 1):
-        draw(figure.add_subplot(1, len(options.figures), number), json.loads(path.read_text()))
-    keys = [plt.Rectangle((0, 0), 1, 1, color=colour) for colour in COLOURS.values()]  # type: ignore[attr-defined]
-    figure.legend(keys, COLOURS, loc="outside upper center", ncols=3, frameon=False)
+    panels = [json.loads(path.read_text()) for path in options.figures]
+    for number, panel in enumerate(panels, 1):
+        draw(figure.add_subplot(1, len(panels), number), panel)
+    names = [n for n in COLOURS if any(n in case["seconds"] for each in panels for case in each)]
+    keys = [plt.Rectangle((0, 0), 1, 1, color=COLOURS[name]) for name in names]  # type: ignore[attr-defined]
+    figure.legend(keys, names, loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(options.output, dpi=110)
