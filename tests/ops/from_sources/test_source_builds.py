@@ -13,6 +13,7 @@ import ds_jit
 from ds_jit import _cli, _core, _installation, _machine
 from ds_jit._references.formulas.from_sources import random_fp6
 from ds_jit._references.from_sources import CASES
+from ds_jit.cpp_extension import _build
 from ds_jit.deepspeed import ops_by_name, own_sources
 from ds_jit.deepspeed.known_ops import FROM_SOURCES, NOT_PROVIDED
 from support import PROGRAMS, printed_json, run
@@ -84,6 +85,7 @@ def test_a_pack_serves_a_machine_that_may_not_compile(capsys, monkeypatch, tmp_p
     monkeypatch.setenv("DS_JIT_CACHE_PATH", str(tmp_path / "ops.db"))
     assert ds_jit.available("ragged_ops")
     assert command(capsys, *options, "--check")[0] == 0
+    monkeypatch.setattr(_build, "_modules", {})  # A GPU test may have loaded it.
     status, _, error = command(capsys, "prewarm", "--ops", "stochastic_transformer", "--check")
     assert (status, "missing: the host code of stochastic_transformer" in error) == (1, True)
     assert not (tmp_path / "empty").exists()
