@@ -51,6 +51,14 @@ TEST_CASE_FIXTURE(Products, "there are blocks for the worst division of the rows
   check_no_calls();
 }
 
+TEST_CASE_FIXTURE(Products, "an unaligned output is written through a copy") {
+  Product product = product_of(4, 32);
+  product.output = unaligned({4, 32}, kFloat16);
+  multiply_groups(host, product, ends);
+  take("multiply_groups copy");
+  check_marked({product.output});
+}
+
 TEST_CASE_FIXTURE(Products, "a single matrix has no axis of experts") {
   Product product = product_of(4, 32, 4);
   CHECK_REFUSED(ValueError, "weight has the shape [3, 8, 16]; give it [8, 16]",
