@@ -42,9 +42,13 @@ def test_every_gpu_kernel_compiles_and_adam_for_every_architecture(nvrtc, cache)
     assert result["compiled"] == 3 * (len(levels) + 1)
     assert f"CUDA {major} " in result["drivers"]["sm_80"]
     result = prewarm("--arch", ARCHITECTURE_FOR_ALL[major])
-    assert result["kernels"] == len(shipped_kernels("cuda"))
-    if major == 11:  # Only there do float16 and bfloat16 take different paths.
+    count = result["kernels"]
+    if major == 11:
+        # Only on 7.5 do float16 and bfloat16 take different paths.
         assert prewarm("--ops=generation", "--arch=7.5")["compiled"] > 0
+        newer = prewarm("--ops=cutlass_ops,evoformer_attn,ragged_device_ops", "--arch=8.0")
+        count += newer["kernels"] - 1  # Both runs have the copy kernel.
+    assert count == len(shipped_kernels("cuda"))
 
 
 def test_all_of_the_kernel_header_compiles(nvrtc, cache, monkeypatch):

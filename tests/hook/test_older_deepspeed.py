@@ -90,7 +90,7 @@ def test_ds_report_says_where_each_op_comes_from(older):
         " ".join(line.split()) for line in older.run(older.scripts / "ds_report").stdout.split("\n")
     ]
     assert {"cpu_adam from ds_jit", "fused_adam from ds_jit"} <= set(lines)
-    assert any(" unavailable: " in line and "compiler" in line for line in lines)
+    assert any(" unavailable: ds_jit does not provide it, since" in line for line in lines)
 
 
 def test_check_resumes_or_names_the_conflict(older):
