@@ -41,7 +41,7 @@ def test_nvidia_s_wheels_are_found_and_compile_every_gpu_kernel(cache):
     assert {"nvrtc64_120_0.dll", "nvrtc64_130_0.dll"} <= {path.name for path in libraries}
     for library in libraries:
         arguments = [
-            "--arch=7.5" if "_130_" in library.name else "--arch=12.0",
+            "--arch=8.0" if "_130_" in library.name else "--arch=12.0",
             "--cpu=none",
             "--json",
         ]
