@@ -7,9 +7,10 @@ import pytest
 from environments import ON_CPU
 from support import PROGRAMS, printed_json, python, run, without_toolchain
 
+pytestmark = pytest.mark.linux
+
 
 @pytest.mark.gpu
-@pytest.mark.linux
 @pytest.mark.parametrize("model", ["LlamaForCausalLM", "MixtralForCausalLM", "OPTForCausalLM"])
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float16", 0.02), ("bfloat16", 0.12)])
 def test_logits_over_ragged_batches_match_transformers(model, dtype, tolerance):

@@ -58,6 +58,7 @@ def test_an_idle_op_and_a_wrong_result_fail_it_even_without_assert_statements():
     assert not failed & {line.split()[0] for line in lines if line.endswith(" passed")}
 
 
+@pytest.mark.linux
 def test_the_trial_fails_if_deepspeed_trains_without_ds_jit(tmp_path):
     script = f"""
         import runpy, sys, ds_jit, deepspeed, torch

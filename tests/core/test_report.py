@@ -106,6 +106,7 @@ def test_a_noexec_mount_is_named(cache, tmp_path):
     assert "mounted noexec" in python(script, under=[*own_mounts(), *mount]).stdout
 
 
+@pytest.mark.linux
 @pytest.mark.parametrize(
     ("source", "reason"),
     [
@@ -128,6 +129,7 @@ def test_report_gives_up_on_a_deepspeed_that_hangs(tmp_path, monkeypatch):
     assert "takes more than" in fit_probe.probe()["reason"]
 
 
+@pytest.mark.linux
 def test_report_says_what_a_skipped_patch_costs(printed, monkeypatch):
     entry = {"patch": "a.b", "module": "c", "cause": "c has no d", "loss": "it is slower"}
     monkeypatch.delenv("DS_JIT_DISABLE")

@@ -26,8 +26,8 @@ def jobs_of(name: str) -> list[_core.Job]:
 def why_unavailable(name: str) -> str | None:
     """It imports DeepSpeed only if the op cannot be compiled, to look for it in the cache."""
     reason = (
-        _why_not_installed(name)
-        or _machine.why_no_gpu()
+        _machine.why_no_gpu()
+        or _why_not_installed(name)
         or own_sources.why_gpu_is_too_old(FROM_SOURCES[name].least_major, may_start_cuda=False)
     )
     if reason or not own_sources.why_cannot_compile(name):
