@@ -140,6 +140,7 @@ def test_no_release_is_advised_that_an_installed_package_forbids(requirement, re
     assert remedy in conflict["remedy"]
 
 
+@pytest.mark.linux
 def test_init_inference_keeps_a_known_model_s_layers_and_allows_beams():
     script = """
         import sys; sys.modules["mpi4py"] = None

@@ -11,7 +11,7 @@ import pytest
 from ds_jit import _core
 from ds_jit.deepspeed import builders, import_watcher, patching, skipped, triton_imports
 from ds_jit.deepspeed.patcher import Patcher
-from ds_jit.deepspeed.patches import PATCHES, Patch
+from ds_jit.deepspeed.patches import ONLY_ON_WINDOWS, PATCHES, Patch
 from support import python, warnings_in
 
 
@@ -215,7 +215,8 @@ def test_a_module_is_missed_only_in_releases_that_should_have_it(
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "deepspeed", package)
     (tmp_path / "env_report.py").write_text("raise SystemExit('it must not be imported')")
-    inside = [patch for patch in PATCHES if patch.module.startswith("deepspeed.")]
+    everywhere = [patch for patch in PATCHES if patch not in ONLY_ON_WINDOWS]
+    inside = [patch for patch in everywhere if patch.module.startswith("deepspeed.")]
     Patcher(inside).patch("deepspeed", package)
     unmissed = {patch.module for patch in inside} - {each["module"] for each in skipped.so_far()}
     assert {name.rpartition(".")[2] for name in unmissed} == {"env_report", *excused}

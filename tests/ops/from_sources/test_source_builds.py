@@ -5,6 +5,7 @@ tests/projects compiles all of their kernels.
 
 import json
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -102,7 +103,7 @@ def test_without_cudas_headers_load_raises_so_that_callers_can_fall_back(cache, 
 
 def test_without_deepspeed_they_say_so_and_check_skips_them(capsys, monkeypatch):
     monkeypatch.setattr(ops_by_name, "find_spec", lambda _: None)
-    monkeypatch.setattr(_machine, "why_no_gpu", lambda: None)
+    monkeypatch.setattr(ops_by_name, "_machine", SimpleNamespace(why_no_gpu=lambda: None))
     monkeypatch.setattr(own_sources, "loaded", {})
     monkeypatch.setattr(_core, "op_names", lambda: ["utils"])
     remedy = "ds-jit install-deepspeed"
