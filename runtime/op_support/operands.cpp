@@ -38,6 +38,14 @@ void Operands::check(const Array& array, std::string_view name, DTypes dtypes) c
   }
 }
 
+void Operands::check_shape(const Array& array, std::string_view name, const Extents& shape,
+                           DTypes dtypes) const {
+  check(array, name, dtypes);
+  if (array.shape != shape) {
+    fail<ValueError>("{} has the shape {}; give it {}", name, array.shape.text(), shape.text());
+  }
+}
+
 Array Operands::contiguous(const Array& array, std::string_view name, DTypes dtypes) const {
   check(array, name, dtypes);
   if (!array.is_contiguous()) return host_.clone(array);
@@ -46,12 +54,10 @@ Array Operands::contiguous(const Array& array, std::string_view name, DTypes dty
   return same;
 }
 
-Array Operands::with_shape(const Array& array, std::string_view name, const Extents& shape) const {
-  check(array, name);
-  if (array.shape != shape) {
-    fail<ValueError>("{} has the shape {}; give it {}", name, array.shape.text(), shape.text());
-  }
-  return contiguous(array, name);
+Array Operands::with_shape(const Array& array, std::string_view name, const Extents& shape,
+                           DTypes dtypes) const {
+  check_shape(array, name, shape, dtypes);
+  return contiguous(array, name, dtypes);
 }
 
 Array Operands::with_size(const Array& array, std::string_view name, std::int64_t size,

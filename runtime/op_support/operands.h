@@ -29,10 +29,12 @@ class Operands {
 
   // An empty `dtypes` requires the first tensor's dtype.
   void check(const Array& array, std::string_view name, DTypes dtypes = {}) const;
+  void check_shape(const Array& array, std::string_view name, const Extents& shape,
+                   DTypes dtypes = {}) const;
   [[nodiscard]] Array contiguous(const Array& array, std::string_view name,
                                  DTypes dtypes = {}) const;
-  [[nodiscard]] Array with_shape(const Array& array, std::string_view name,
-                                 const Extents& shape) const;
+  [[nodiscard]] Array with_shape(const Array& array, std::string_view name, const Extents& shape,
+                                 DTypes dtypes = {}) const;
   [[nodiscard]] Array with_size(const Array& array, std::string_view name, std::int64_t size,
                                 DTypes dtypes = {}) const;
   [[nodiscard]] Array with_size_or_absent(const Array& array, std::string_view name,

@@ -19,6 +19,8 @@ struct Op;
 
 using DTypes = std::initializer_list<DType>;
 inline constexpr DTypes kFloatTypes = {DType::kFloat32, DType::kFloat16, DType::kBFloat16};
+inline constexpr DTypes kHalfTypes = {DType::kFloat16, DType::kBFloat16};
+inline constexpr DTypes kFloat32Only = {DType::kFloat32};
 
 using TemplateArgument = std::variant<DType, int>;
 using TemplateArguments = std::vector<TemplateArgument>;

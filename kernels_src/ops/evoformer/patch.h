@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels_src/common/fragments.h"
+#include "kernels_src/common/rows.h"
 #include "kernels_src/ops/evoformer/arguments.h"
 
 namespace ds_jit::evoformer {
@@ -58,13 +59,10 @@ struct Patch {
 
 // The four lanes of a group share a row. Each of them gets the result.
 __forceinline__ float sum_along_row(float value) {
-  value += __shfl_xor_sync(~0U, value, 1);
-  return value + __shfl_xor_sync(~0U, value, 2);
+  return gpu::across_lanes(value, 1, 4, gpu::Sum());
 }
-
 __forceinline__ float max_along_row(float value) {
-  value = fmaxf(value, __shfl_xor_sync(~0U, value, 1));
-  return fmaxf(value, __shfl_xor_sync(~0U, value, 2));
+  return gpu::across_lanes(value, 1, 4, gpu::Largest());
 }
 
 __forceinline__ bool leads_row() { return gpu::place_in_group() == 0; }

@@ -6,7 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ds_jit._references.case import Case, Cases, Op, Random, random_case
+from ds_jit._references.case import HALF_TYPES, Case, Cases, Op, Random, random_case
 from ds_jit._references.comparison import assert_within
 from ds_jit._references.formulas import evoformer as formulas
 
@@ -50,7 +50,7 @@ def _attend(op: Op, random: Random, head_size: int) -> None:
 def _cases(device: str) -> list[Case]:
     return [
         replace(random_case(_attend, device, dtype, head_size=size), least_architecture=80)
-        for dtype in (torch.float16, torch.bfloat16)
+        for dtype in HALF_TYPES
         for size in (8, 32, 56)
     ]
 

@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from ds_jit._references.case import FLOAT_TYPES, Case, Cases, Op, case_of
+from ds_jit._references.case import FLOAT_TYPES, HALF_TYPES, Case, Cases, Op, case_of
 from ds_jit._references.comparison import assert_equal, assert_updated, assert_within
 from ds_jit._references.formulas import optimizers as formulas
 
@@ -25,7 +25,6 @@ _MOMENTS = {
     "lamb": ["exp_avg", "exp_avg_sq"],
 }
 
-_HALF_TYPES = (torch.float16, torch.bfloat16)
 _SAME_TYPES = [(dtype, dtype) for dtype in FLOAT_TYPES]
 _ALL_TYPES = [*_SAME_TYPES, (torch.float16, torch.float32), (torch.bfloat16, torch.float32)]
 
@@ -188,10 +187,10 @@ def _optim_cases(device: str) -> list[Case]:
 
 
 def _reflow_cases(rule: str, device: str) -> list[Case]:
-    pairs = [(half, moment) for half in _HALF_TYPES for moment in (half, torch.float32)]
+    pairs = [(half, moment) for half in HALF_TYPES for moment in (half, torch.float32)]
     cases = [case_of(_reflow, device, rule=rule, types=types) for types in pairs]
     if rule == "adam":
-        cases += [case_of(_accumulate, device, dtype=half) for half in _HALF_TYPES]
+        cases += [case_of(_accumulate, device, dtype=half) for half in HALF_TYPES]
     return cases
 
 

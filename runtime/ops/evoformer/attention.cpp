@@ -9,8 +9,6 @@ namespace {
 
 using namespace ds_jit::evoformer;
 
-constexpr DTypes kFloat32Only = {DType::kFloat32};
-
 KernelDeclaration tiled(std::string_view file, std::string_view function) {
   return {.file = file,
           .function = function,
@@ -139,9 +137,9 @@ void differentiate(Host& host, const Attention& attention, const Array& grad_o,
   Problem problem(host, attention);
   const Operands& operands = problem.operands;
   const Array& q = attention.q;
-  problem.check(grad_o, "grad_o", q.shape);
-  problem.check(attention.o, "o", q.shape);
-  problem.check(attention.lse, "lse", problem.lse_shape(), kFloat32Only);
+  operands.check_shape(grad_o, "grad_o", q.shape);
+  operands.check_shape(attention.o, "o", q.shape);
+  operands.check_shape(attention.lse, "lse", problem.lse_shape(), kFloat32Only);
   check_gradients(problem, q.shape, gradients);
 
   const int size = problem.padded_head_size();

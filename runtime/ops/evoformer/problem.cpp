@@ -41,10 +41,10 @@ Problem::Problem(Host& host, const Attention& attention)
   sequences = q.rank() > 3 ? require_between(q.shape[-4], "the number of sequences", 0) : 1;
   for (int axis = 0; axis < q.rank() - 4; ++axis) batch *= q.shape[axis];
 
-  check(attention.k, "k", q.shape);
-  check(attention.v, "v", q.shape);
-  if (is_given(attention.bias1)) check(attention.bias1, "bias1", mask_shape());
-  if (is_given(attention.bias2)) check(attention.bias2, "bias2", pair_shape());
+  operands.check_shape(attention.k, "k", q.shape);
+  operands.check_shape(attention.v, "v", q.shape);
+  if (is_given(attention.bias1)) operands.check_shape(attention.bias1, "bias1", mask_shape());
+  if (is_given(attention.bias2)) operands.check_shape(attention.bias2, "bias2", pair_shape());
 }
 
 Extents Problem::lse_shape() const {
@@ -55,17 +55,9 @@ std::int64_t Problem::tiles() const { return ceil_divide(tokens, kTile); }
 
 int Problem::padded_head_size() const { return *std::ranges::lower_bound(kHeadSizes, head_size); }
 
-void Problem::check(const Array& array, std::string_view name, const Extents& shape,
-                    DTypes dtypes) const {
-  operands.check(array, name, dtypes);
-  if (array.shape != shape) {
-    fail<ValueError>("{} has the shape {}; give it {}", name, array.shape.text(), shape.text());
-  }
-}
-
 void Problem::check_result(const Array& array, std::string_view name, const Extents& shape,
                            DTypes dtypes) const {
-  check(array, name, shape, dtypes);
+  operands.check_shape(array, name, shape, dtypes);
   if (is_given(array) && !is_packed(array)) {
     fail<ValueError>("{} must be contiguous and aligned to {} bytes; allocate it with torch.empty",
                      name, gpu::kPacketBytes);

@@ -11,7 +11,6 @@
 
 namespace ds_jit::runtime::evoformer {
 
-inline constexpr DTypes kHalfTypes = {DType::kFloat16, DType::kBFloat16};
 inline constexpr int kLeastArchitecture = 80;
 
 // The kernels pad a head to the next of these sizes.
@@ -32,8 +31,6 @@ class Problem {
   [[nodiscard]] int padded_head_size() const;
 
   // An empty `dtypes` requires that of q.
-  void check(const Array& array, std::string_view name, const Extents& shape,
-             DTypes dtypes = {}) const;
   void check_result(const Array& array, std::string_view name, const Extents& shape,
                     DTypes dtypes = {}) const;
 

@@ -26,7 +26,7 @@ ShippedKernel reflow_kernel(std::string_view function, const Op& op) {
 
 const ShippedKernel accumulate_kernel({.file = kReflowFile,
                                        .function = "optimizers::accumulate",
-                                       .variants = each_of({DType::kFloat16, DType::kBFloat16}),
+                                       .variants = each_of(kHalfTypes),
                                        .ops = {&reflow_cpu_adam_op}});
 
 // `names` are those of the tensors that `types` come from.

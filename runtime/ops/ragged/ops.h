@@ -11,9 +11,7 @@ extern const Op product_op;  // cutlass_ops
 // The engine itself refuses older GPUs.
 inline constexpr int kLeastArchitecture = 80;
 
-inline constexpr DTypes kHalfTypes = {DType::kFloat16, DType::kBFloat16};
 inline constexpr DTypes kInt32Only = {DType::kInt32};
 inline constexpr DTypes kInt64Only = {DType::kInt64};
-inline constexpr DTypes kFloat32Only = {DType::kFloat32};
 
 }  // namespace ds_jit::runtime::ragged

@@ -16,18 +16,9 @@ int rows_of_matrix(const Operands& operands, const Array& array, std::string_vie
   return static_cast<int>(array.shape[0]);
 }
 
-Array shaped(const Operands& operands, const Array& array, std::string_view name,
-             const Extents& shape, DTypes dtypes) {
-  operands.check(array, name, dtypes);
-  if (array.shape != shape) {
-    fail<ValueError>("{} has the shape {}; give it {}", name, array.shape.text(), shape.text());
-  }
-  return operands.contiguous(array, name, dtypes);
-}
-
 Array in_packets(const Operands& operands, const Array& array, std::string_view name,
                  const Extents& shape, DTypes dtypes) {
-  const Array contiguous = shaped(operands, array, name, shape, dtypes);
+  const Array contiguous = operands.with_shape(array, name, shape, dtypes);
   if (const int lanes = lanes_of(array.dtype); shape[-1] % lanes != 0) {
     fail<ValueError>("a row of {} has {} elements; pad it to a multiple of {}", name, shape[-1],
                      lanes);

@@ -13,10 +13,6 @@ namespace ds_jit::runtime::ragged {
 int rows_of_matrix(const Operands& operands, const Array& array, std::string_view name,
                    std::string_view axes, DTypes dtypes = {});
 
-// The result is contiguous. This is for tables of numbers, whose rows may have any length.
-Array shaped(const Operands& operands, const Array& array, std::string_view name,
-             const Extents& shape, DTypes dtypes = {});
-
 // The result is contiguous and aligned. Throws ValueError unless a row is made of whole packets.
 Array in_packets(const Operands& operands, const Array& array, std::string_view name,
                  const Extents& shape, DTypes dtypes = {});

@@ -47,8 +47,8 @@ struct CheckedChoices {
                  const Array& given_offsets, int tokens)
       : shape(shape_of_choices(operands, given_experts, "assignments", tokens)),
         counts(counts_of(operands, given_counts)),
-        experts(shaped(operands, given_experts, "assignments", shape, kInt32Only)),
-        offsets(shaped(operands, given_offsets, "offsets", shape, kInt32Only)) {}
+        experts(operands.with_shape(given_experts, "assignments", shape, kInt32Only)),
+        offsets(operands.with_shape(given_offsets, "offsets", shape, kInt32Only)) {}
 
   [[nodiscard]] Choices argument() const {
     return {.experts = elements_of<int>(experts),
@@ -77,8 +77,8 @@ void choose_experts(Host& host, const Array& expert_counts, const Array& given_s
   const int tokens = rows_of_matrix(operands, given_logits, "logits", "[tokens, experts]");
   const CheckedChoices choices(operands, expert_counts, experts, offsets, tokens);
   require_between(choices.shape[1], "top_k", 1, choices.counts.size());
-  const Array logits = shaped(operands, given_logits, "logits", {tokens, choices.counts.size()});
-  const Array scores = shaped(operands, given_scores, "scores", choices.shape, kFloat32Only);
+  const Array logits = operands.with_shape(given_logits, "logits", {tokens, choices.counts.size()});
+  const Array scores = operands.with_shape(given_scores, "scores", choices.shape, kFloat32Only);
   const CheckedBatch batch(operands, {batch_metadata}, CheckedBatch::Needs::kSize);
 
   const Gating arguments{.logits = logits.data,
@@ -103,8 +103,8 @@ void scatter_to_experts(Host& host, const Array& by_expert, const Array& expert_
   const Array sorted =
       in_packets(operands, by_expert, "moe_input", {choices.shape.product(), tokens.columns()});
   const Array ends =
-      shaped(operands, expert_ends, "expert_count_cumsums", choices.counts.shape, kInt64Only);
-  const Array slots = shaped(operands, given_slots, "mapped_slots", choices.shape, kInt32Only);
+      operands.with_shape(expert_ends, "expert_count_cumsums", choices.counts.shape, kInt64Only);
+  const Array slots = operands.with_shape(given_slots, "mapped_slots", choices.shape, kInt32Only);
 
   const ExpertScatter arguments{.by_expert = sorted.data,
                                 .tokens = source.data,
@@ -129,8 +129,8 @@ void gather_from_experts(Host& host, const Array& tokens, const Array& by_expert
   const Array combined = in_packets(operands, tokens, "layer_output", tokens.shape);
   const Array source =
       in_packets(operands, by_expert, "moe_output", {shape.product(), tokens.columns()});
-  const Array slots = shaped(operands, given_slots, "mapped_slots", shape, kInt32Only);
-  const Array scores = shaped(operands, given_scores, "scores", shape, kFloat32Only);
+  const Array slots = operands.with_shape(given_slots, "mapped_slots", shape, kInt32Only);
+  const Array scores = operands.with_shape(given_scores, "scores", shape, kFloat32Only);
   const Array counts = counts_of(operands, expert_counts);
 
   const ExpertGather arguments{.tokens = combined.data,

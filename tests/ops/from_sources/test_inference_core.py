@@ -7,7 +7,8 @@ import torch
 from torch.nn import functional
 
 from ds_jit._references.comparison import assert_near
-from ds_jit._references.formulas.from_sources import layer_norm, random_fp6, rms_norm
+from ds_jit._references.formulas.from_sources import random_fp6
+from ds_jit._references.formulas.inference import norm
 from source_ops import hide_toolchain_from_the_hook, load_or_skip, relative_error
 
 pytestmark = [pytest.mark.gpu, pytest.mark.xdist_group("inference_core")]
@@ -80,9 +81,9 @@ def test_layer_norms(kernels, dtype, shape):
     kernels.CUDAFPPostLN(*settings)(post, x, residual, *affine)
     kernels.CUDAFPPreLN(*settings)(total, pre, residual, x, *affine)
     assert torch.equal(total, x + residual)
-    assert_near(plain, layer_norm(x, *affine, 0.25), 4)
-    assert_near(post, layer_norm(total, *affine, 0.25), 4)
-    assert_near(pre, layer_norm(total, *affine, 0.25), 4)
+    assert_near(plain, norm(x, *affine, 0.25), 4)
+    assert_near(post, norm(total, *affine, 0.25), 4)
+    assert_near(pre, norm(total, *affine, 0.25), 4)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -93,8 +94,8 @@ def test_rms_norms(kernels, dtype, shape):
     kernels.CUDARMSNorm(*settings)(plain, x, gain)
     kernels.CUDARMSPreNorm(*settings)(total, pre, residual, x, gain)
     assert torch.equal(total, x + residual)
-    assert_near(plain, rms_norm(x, gain, 0.25), 4)
-    assert_near(pre, rms_norm(total, gain, 0.25), 4)
+    assert_near(plain, norm(x, gain, None, 0.25), 4)
+    assert_near(pre, norm(total, gain, None, 0.25), 4)
 
 
 def test_a_product_is_ordered_with_the_current_stream(kernels):

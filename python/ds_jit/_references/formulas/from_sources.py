@@ -7,14 +7,6 @@ from torch import Tensor
 from torch.nn import functional
 
 
-def layer_norm(x: Tensor, gain: Tensor, shift: Tensor, epsilon: float) -> Tensor:
-    return functional.layer_norm(x.double(), x.shape[-1:], gain.double(), shift.double(), epsilon)
-
-
-def rms_norm(x: Tensor, gain: Tensor, epsilon: float) -> Tensor:
-    return x.double() * (x.double().square().mean(-1, keepdim=True) + epsilon).rsqrt() * gain
-
-
 def random_fp6(*shape: int) -> Tensor:
     """Any of the numbers with a sign, three bits of exponent and two of fraction, as float16."""
     sign, exponent, fraction = (torch.randint(count, shape) for count in (2, 8, 4))

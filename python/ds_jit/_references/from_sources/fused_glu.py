@@ -5,7 +5,7 @@ from torch.nn import functional
 
 from ds_jit._references.case import Case, Op, Random, random_case
 from ds_jit._references.comparison import assert_equal, assert_near
-from ds_jit._references.formulas.from_sources import rms_norm
+from ds_jit._references.formulas.inference import norm
 
 _EPSILON = 1e-6
 
@@ -26,9 +26,9 @@ def _gated_halves(op: Op, random: Random) -> None:
 def _norms(op: Op, random: Random) -> None:
     (x, other, gated), gain = random(3, 4, 200), random(200)
     op.gated_norm(x, other, gain, gated, _EPSILON)
-    assert_near(gated, rms_norm(x, gain, _EPSILON) * functional.silu(other.double()), 3)
+    assert_near(gated, norm(x, gain, None, _EPSILON) * functional.silu(other.double()), 3)
     total = x.double() + other
-    assert_near(op.fused_add_norm(x, other, gain, _EPSILON), rms_norm(total, gain, _EPSILON))
+    assert_near(op.fused_add_norm(x, other, gain, _EPSILON), norm(total, gain, None, _EPSILON))
     assert_near(x, total)
 
 

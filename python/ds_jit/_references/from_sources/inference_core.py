@@ -7,7 +7,8 @@ from torch.nn import functional
 
 from ds_jit._references.case import Case, Op, Random, random_case
 from ds_jit._references.comparison import assert_near
-from ds_jit._references.formulas.from_sources import layer_norm, random_fp6, rms_norm
+from ds_jit._references.formulas.from_sources import random_fp6
+from ds_jit._references.formulas.inference import norm
 
 _ROWS, _WIDTH, _EPSILON = 5, 264, 1e-5
 _SILU, _GATED_SILU = 2, 5  # DeepSpeed's numbers for them.
@@ -33,19 +34,19 @@ def _layer_norms(op: Op, random: Random) -> None:
     op.layer_norm(plain, x, *affine, _EPSILON)
     op.post_layer_norm(post, x, residual, *affine, _EPSILON)
     op.pre_layer_norm(total, pre, x, residual, *affine, _EPSILON)
-    assert_near(plain, layer_norm(x, affine[0], affine[1], _EPSILON), _ROUNDINGS)
+    assert_near(plain, norm(x, affine[0], affine[1], _EPSILON), _ROUNDINGS)
     assert_near(total, x.double() + residual)
     for normed in (post, pre):
-        assert_near(normed, layer_norm(total, affine[0], affine[1], _EPSILON), _ROUNDINGS)
+        assert_near(normed, norm(total, affine[0], affine[1], _EPSILON), _ROUNDINGS)
 
 
 def _rms_norms(op: Op, random: Random) -> None:
     (x, residual, plain, pre, total), gain = random(5, _ROWS, _WIDTH), random(_WIDTH)
     op.rms_norm(plain, x, gain, _EPSILON)
     op.rms_pre_norm(pre, total, x, residual, gain, _EPSILON)
-    assert_near(plain, rms_norm(x, gain, _EPSILON), _ROUNDINGS)
+    assert_near(plain, norm(x, gain, None, _EPSILON), _ROUNDINGS)
     assert_near(total, x.double() + residual)
-    assert_near(pre, rms_norm(total, gain, _EPSILON), _ROUNDINGS)
+    assert_near(pre, norm(total, gain, None, _EPSILON), _ROUNDINGS)
 
 
 def _linear(op: Op, random: Random) -> None:
