@@ -93,6 +93,12 @@ std::vector<std::string> options_for_extension(const Job& job, CudaVersion versi
   return options;
 }
 
+// A cubin for sm_90 runs on no other architecture, so it loses nothing by being built as sm_90a.
+Target with_own_instructions(Target target, CudaVersion version) {
+  if (target.name() == "sm_90" && version.major >= 12) target.suffix = 'a';
+  return target;
+}
+
 }  // namespace
 
 Binary Nvrtc::compile(const Job& job, const Target& target) const {
@@ -121,7 +127,7 @@ Binary Nvrtc::compile(const Job& job, const Target& target) const {
       is_extension ? device_program(job, preprocess_for_device(job, target, setup_.preprocessor()))
                    : job.translation_unit();
   request[key::kVariables] = is_extension ? join(variables_of(job), "\n") : "";
-  request[key::kTarget] = target.name();
+  request[key::kTarget] = (is_shipped ? with_own_instructions(target, version()) : target).name();
   request[key::kOptions] = join(options, "\n");
   request[key::kHeaderFolders] = join(folders, "\n", to_utf8);
 

@@ -1,6 +1,7 @@
 // What NVRTC predefines, so that clang-tidy can read a .cu file as C++.
 #pragma once
 
+#define __align__(bytes) __attribute__((aligned(bytes)))
 #define __global__
 #define __forceinline__ inline
 #define __launch_bounds__(...)

@@ -8,6 +8,17 @@
 namespace ds_jit::ragged {
 
 struct ExpertTile {
+  template <class T>
+  __forceinline__ const T* input(const GroupedProduct& product) const {
+    return static_cast<const T*>(product.input) + (int64_t{first_row} * product.depth);
+  }
+
+  // The start of a row of the expert's weights, which have `width` of T in each.
+  template <class T>
+  __forceinline__ const T* weights(const GroupedProduct& product, int row, int width) const {
+    return static_cast<const T*>(product.weights) + (((int64_t{expert} * product.depth) + row) * width);
+  }
+
   int expert;
   int first_row, rows;  // A spare block has no rows.
   int first_column;

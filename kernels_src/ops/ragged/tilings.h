@@ -1,6 +1,6 @@
 // Defines how the attention and the grouped product are divided among blocks and warps. Both the
-// kernels and the host compile this file. No tiling needs more shared memory than the 99 KiB that
-// sm_86 allows.
+// kernels and the host compile this file. The tilings for every GPU need no more shared memory than
+// the 99 KiB that sm_86 allows.
 #pragma once
 
 #include "kernels_src/common/tile_bytes.h"
@@ -48,5 +48,9 @@ struct ProductTiling {
 constexpr ProductTiling product_tiling(int rows) {
   return rows == kFewRows ? ProductTiling{1, 1, 4, 128, 4} : ProductTiling{2, 4, 1, 32, 3};
 }
+
+// On sm_90a these products go to warpgroups, with the same tiles and more shared memory.
+constexpr bool suits_warpgroups(int rows, int bits) { return rows == kManyRows && bits == 16; }
+constexpr int kWarpgroupSharedBytes = 192 * 1024;
 
 }  // namespace ds_jit::ragged

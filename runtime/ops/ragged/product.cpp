@@ -81,7 +81,10 @@ void launch_product(const Operands& operands, const Product& given, const Array&
   const std::int64_t tiles_down = short_tiles + ((rows - short_tiles) / tile_rows);
   cuda::Geometry geometry =
       in_blocks(tiles_down * ceil_divide(columns, tiling.columns()), tiling.threads());
-  geometry.shared_bytes = tiling.shared_bytes(tile_rows, bits);
+  const bool may_use_warpgroups =
+      suits_warpgroups(tile_rows, bits) && cuda::machine_of(input.device.index).target.level == 90;
+  geometry.shared_bytes =
+      may_use_warpgroups ? kWarpgroupSharedBytes : tiling.shared_bytes(tile_rows, bits);
   launch(operands.host(), product_kernel.on(input.device, {input.dtype, bits, tile_rows}),
          input.device, geometry, arguments);
   operands.finish_writing(given.output, output);

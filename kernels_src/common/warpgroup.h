@@ -1,0 +1,121 @@
+// Defines the products that four warps compute together, in the background and straight from shared
+// memory. Only sm_90a has them.
+#pragma once
+
+#include "kernels_src/common/shared_tile.h"
+
+namespace ds_jit::gpu {
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+constexpr bool kHasWarpgroups = true;
+#else
+constexpr bool kHasWarpgroups = false;
+#endif
+
+constexpr int kWarpsInGroup = 4;
+constexpr int kSwizzledColumns = 64;
+
+// T has 16 bits. The hardware expects the packets of each row to be permuted by the row's number,
+// in a pattern that repeats after eight rows. It takes that number from the address.
+template <class T, int Rows>
+struct alignas(8 * kSwizzledColumns * sizeof(T)) SwizzledTile {
+  static constexpr int kLanes = kLanesOf<T>;
+  static constexpr int kPacketsInRow = kSwizzledColumns / kLanes;
+
+  // Starts to copy a matrix whose rows are aligned. The rest of the tile becomes zeros.
+  template <int Threads>
+  __forceinline__ void start_filling(const T* source, int64_t stride, int rows, int columns) {
+    constexpr int kDown = Threads / kPacketsInRow;
+    const auto first_row = static_cast<int>(threadIdx.x / kPacketsInRow);
+    const auto packet = static_cast<int>(threadIdx.x % kPacketsInRow);
+    const T* own = source + (first_row * stride) + (packet * kLanes);
+    unrolled<Rows / kDown>([&](int i) {
+      const int row = first_row + (i * kDown);
+      start_copy(&elements[row][(packet ^ (first_row % 8)) * kLanes], own + (i * kDown * stride),
+                 row < rows && packet * kLanes < columns);
+    });
+  }
+
+  // Describes the matrix from this corner on, whose row is a multiple of eight. If it is wider than
+  // the tile, it goes on in the tiles that follow in memory.
+  __forceinline__ uint64_t descriptor(int row, int column) const {
+    constexpr uint64_t kTileStride = sizeof(elements) / kPacketBytes;
+    constexpr uint64_t kPatternStride = 8 * kPacketsInRow;
+    constexpr uint64_t kSwizzles128Bytes = 1;
+    const unsigned start = shared_address(&elements[row][column]) / kPacketBytes % (1U << 14);
+    return start | (kTileStride << 16) | (kPatternStride << 32) | (kSwizzles128Bytes << 62);
+  }
+
+  T elements[Rows][kSwizzledColumns];
+};
+
+// After its copies have arrived, a thread must call this before the barrier that hands them on.
+__forceinline__ void release_to_warpgroups() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+// 64 x 256 floats. Each warp has 16 of the rows.
+struct WarpgroupSums {
+  static constexpr int kRows = kWarpsInGroup * kFragment;
+  static constexpr int kColumns = 256;
+
+  // Starts to add the products of so many pairs of 64 x 16 and 16 x 256 elements, as one batch.
+  // `left` and `right` take a pair's number and return a descriptor.
+  template <class T, int Pairs, class Left, class Right>
+  __forceinline__ void start_adding(const Left& left, const Right& right) {
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+    unrolled<Pairs>([&](int i) { start_product<T>(left(i), right(i)); });
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+  }
+
+  // Waits for all but the newest `Pending` batches.
+  template <int Pending>
+  static __forceinline__ void wait() {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+  }
+
+  // The sums may be read only after this.
+  __forceinline__ void finish() {
+    wait<0>();
+#ifdef __CUDA_ARCH__
+    unrolled<kColumns / 2>([&](int i) { asm volatile("" : "+f"(blocks[i / 4][i % 4])); });
+#endif
+  }
+
+  Sums blocks[kColumns / 8];
+
+ private:
+  template <class T>
+  __forceinline__ void start_product([[maybe_unused]] uint64_t left,
+                                     [[maybe_unused]] uint64_t right) {
+#ifdef __CUDA_ARCH__
+#define DS_JIT_SUMS(i) "+f"(blocks[i][0]), "+f"(blocks[i][1]), "+f"(blocks[i][2]), "+f"(blocks[i][3])
+#define DS_JIT_SUMS_4(i) DS_JIT_SUMS(i), DS_JIT_SUMS(i + 1), DS_JIT_SUMS(i + 2), DS_JIT_SUMS(i + 3)
+#define DS_JIT_SUMS_16(i) DS_JIT_SUMS_4(i), DS_JIT_SUMS_4(i + 4), DS_JIT_SUMS_4(i + 8), DS_JIT_SUMS_4(i + 12)
+// The last five numbers mean: keep the sums, negate neither side, and the right side is row-major.
+#define DS_JIT_WGMMA(type) \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n256k16.f32." type "." type " {" \
+      "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, " \
+      "%19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, " \
+      "%36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, " \
+      "%53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63, %64, %65, %66, %67, %68, %69, " \
+      "%70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, %81, %82, %83, %84, %85, %86, " \
+      "%87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, %98, %99, %100, %101, %102, " \
+      "%103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114, %115, %116, " \
+      "%117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127" \
+      "}, %128, %129, 1, 1, 1, 0, 1;" \
+      : DS_JIT_SUMS_16(0), DS_JIT_SUMS_16(16) : "l"(left), "l"(right))
+    if constexpr (detail::same<T, half>) {
+      DS_JIT_WGMMA("f16");
+    } else {
+      DS_JIT_WGMMA("bf16");
+    }
+#undef DS_JIT_WGMMA
+#undef DS_JIT_SUMS_16
+#undef DS_JIT_SUMS_4
+#undef DS_JIT_SUMS
+#endif
+  }
+};
+
+}  // namespace ds_jit::gpu

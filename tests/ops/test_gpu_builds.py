@@ -1,0 +1,86 @@
+"""Runs the cases of `ds-jit check` on older GPUs' code, and under compute-sanitizer."""
+
+import shutil
+
+import pytest
+
+from ds_jit import _core
+from ds_jit.deepspeed.known_ops import FROM_SOURCES
+from source_ops import load_or_skip
+from support import cli, printed_json, python
+
+pytestmark = pytest.mark.gpu
+ON_TENSOR_CORES = ["ragged_device_ops", "cutlass_ops", "evoformer_attn"]
+WITH_SOURCES = ["inference_core_ops", "transformer", "fused_glu"]
+
+CHECK = """
+    import json, torch, ds_jit
+    from ds_jit._references import CASES, from_sources, runner
+    torch.manual_seed(0)
+    op = {op!r}
+    cases = [case for case in (CASES | from_sources.CASES)[op]("cuda") if {wanted!r} in case.name]
+    if op in CASES:
+        verdicts = runner.judge(op, "cuda", cases)
+        reasons = [each.reason for each in verdicts if each.reason != "no case launched it"]
+    else:
+        reasons = [runner.first_failure(op, "cuda", cases)]
+    targets = [kernel["target"] for kernel in ds_jit.stats()["kernels"]]
+    targets = [target for target in targets if not target.startswith("x86")]
+    print(json.dumps(dict(failures=list(filter(None, reasons)), targets=targets)))
+"""
+
+
+def targets_of_passing_run(op, wanted="", **options):
+    """Has an entry for each kernel that ran. Also returns what the process printed."""
+    finished = python(CHECK.format(op=op, wanted=wanted), **options)
+    result = printed_json(finished)
+    assert result["failures"] == []
+    return result["targets"], finished.stdout
+
+
+def compile_kernels_of(op):
+    """Returns how many of them the cases launch."""
+    if op in FROM_SOURCES:  # The cases use few of the hundreds that it has.
+        load_or_skip(op)
+        return len(targets_of_passing_run(op)[0])
+    cli("prewarm", f"--ops={op}")
+    return len(_core.op_kernels(op, "cuda"))
+
+
+@pytest.mark.parametrize(
+    ("op", "target"),
+    [
+        ("generation", "compute_75"),
+        ("generation", "compute_86"),
+        *((op, "compute_80") for op in ON_TENSOR_CORES + WITH_SOURCES),
+    ],
+)
+def test_an_older_architecture_s_code_is_right_too(op, target, cache, tmp_path):
+    kernels, pack = compile_kernels_of(op), tmp_path / "ptx.db"
+    cli("prewarm", f"--from={cache}", f"--arch={target}", "--cpu=native", "-o", pack)
+    only_the_pack = {"DS_JIT_CACHE_DIR": tmp_path / "empty", "DS_JIT_CACHE_PATH": pack}
+    targets, _ = targets_of_passing_run(op, env={**only_the_pack, "DS_JIT_COMPILE": "never"})
+    assert kernels > 0
+    assert targets == [target] * kernels
+
+
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
+@pytest.mark.parametrize("op", ["generation", *ON_TENSOR_CORES, *WITH_SOURCES])
+def test_compute_sanitizer_finds_nothing(op, tool):
+    kernels, wanted = compile_kernels_of(op), ""
+    if (op, tool) == ("generation", "racecheck"):
+        # racecheck itself fails on the libraries' 16-bit kernels, which only prompts use. It is
+        # about shared memory, of which the ten generation kernels for prompts have none.
+        kernels, wanted = kernels - 10, "tokens=1"
+    sanitizer = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=9"]
+    if op in FROM_SOURCES:
+        sanitizer += [f"--kernel-name-exclude=kns={name}" for name in ("2at", "nvjet", "xmma")]
+    else:
+        sanitizer += ["--kernel-name=kns=ds_jit"]
+    # With torch's caching allocator, an access just past a tensor would be valid.
+    targets, printed = targets_of_passing_run(
+        op, wanted, under=sanitizer, env={"PYTORCH_NO_CUDA_MEMORY_CACHING": 1}
+    )
+    assert len(targets) >= kernels > 0
+    assert "SUMMARY: 0" in printed
