@@ -82,9 +82,9 @@ Files extension_headers(Backend backend) {
   if (backend == Backend::kCuda) {
     // So that a change to the host's headers leaves the kernels' keys alone.
     Files wanted;
-    for (std::vector<std::string> names{"ds_jit/extension/device.h",
-                                        "ds_jit/extension/device_macros.h",
-                                        "ds_jit/extension/kernel_loop.h"};
+    for (std::vector<std::string> names{
+             "ds_jit/extension/device.h", "ds_jit/extension/device_macros.h",
+             "ds_jit/extension/device_traits.h", "ds_jit/extension/kernel_loop.h"};
          !names.empty();) {
       auto file = files.extract(names.back());
       names.pop_back();

@@ -123,20 +123,25 @@ Binary Nvrtc::compile(const Job& job, const Target& target) const {
   namespace key = nvrtc_protocol;
   Files request = job.source.headers;
   request[key::kLibrary] = to_utf8(path_);
-  request[key::kSource] =
-      is_extension ? device_program(job, preprocess_for_device(job, target, setup_.preprocessor()))
-                   : job.translation_unit();
   request[key::kVariables] = is_extension ? join(variables_of(job), "\n") : "";
   request[key::kTarget] = (is_shipped ? with_own_instructions(target, version()) : target).name();
   request[key::kOptions] = join(options, "\n");
   request[key::kHeaderFolders] = join(folders, "\n", to_utf8);
 
-  const auto result = setup_.process.run({}, pack_files(request));
-  if (result.end != platform::ProcessResult::End::kSucceeded) {
-    const std::string advice = lacks_a_cuda_header(result.errors) ? how_to_get_headers() : "";
-    fail_to_compile(job, target, result.errors + advice + hidden_header_hint(job.source, folders));
+  const std::vector<DeviceProgram> programs =
+      is_extension ? device_programs(job, preprocess_for_device(job, target, setup_.preprocessor()))
+                   : std::vector<DeviceProgram>{{.text = job.translation_unit()}};
+  std::string log;
+  for (const DeviceProgram& program : programs) {
+    Files files = request;
+    files[key::kSource] = program.text;
+    files.insert(program.headers.begin(), program.headers.end());
+    auto result = setup_.process.run({}, pack_files(files));
+    if (result.end == platform::ProcessResult::End::kSucceeded) return key::decode(result.output);
+    log = std::move(result.errors);
   }
-  return key::decode(result.output);
+  const std::string advice = lacks_a_cuda_header(log) ? how_to_get_headers() : "";
+  fail_to_compile(job, target, log + advice + hidden_header_hint(job.source, folders));
 }
 
 std::string Nvrtc::how_to_get_headers() const {

@@ -1,21 +1,15 @@
 #include "jit/extension/device_program.h"
 
 #include <algorithm>
-#include <array>
-#include <set>
 #include <utility>
 
 #include "base/format.h"
 #include "base/text.h"
 #include "jit/extension/extension_job.h"
 #include "jit/extension/halves.h"
-#include "jit/extension/stand_ins.h"
 
 namespace ds_jit::jit {
 namespace {
-
-// NVRTC follows its own system. The host half is System V code, in which a long has 64 bits.
-constexpr bool kLongHas32Bits = sizeof(long) == 4;
 
 std::string spelling_of(const Tokens& tokens, size_t at) {
   const Token& token = tokens[at];
@@ -115,50 +109,6 @@ std::string text_of(const Tokens& tokens) {
   return text;
 }
 
-// CUDA's headers are slow to parse, and torch does not bring them on Windows, so only those that
-// the device code uses are included.
-std::string headers_for(const Tokens& tokens) {
-  constexpr std::string_view kDefinePragma = "#pragma ds_jit define ";
-  constexpr std::array kInCccl{"numeric_limits", "is_",     "enable_if", "conditional", "remove_",
-                               "decay",          "make_",   "integ",     "bool_",       "true_",
-                               "false_",         "common_", "index_",    "void_t",      "declval",
-                               "move",           "forward", "swap",      "pair",        "array",
-                               "tuple",          "tie"};
-  std::string defines = kLongHas32Bits ? "#define DS_JIT_DETAIL_LONG_HAS_32_BITS\n" : "";
-  std::set<std::string> implied;
-  std::string included;
-  const auto need = [&](std::string_view header, std::string_view macro) {
-    implied.insert(format_text("#include <{}>\n#define DS_JIT_DETAIL_HAS_{}\n", header, macro));
-  };
-  for (size_t at = 0; at < tokens.size(); ++at) {
-    const std::string_view text = tokens[at].text;
-    if (text.starts_with(kDefinePragma)) {
-      defines += format_text("#define {}\n", text.substr(kDefinePragma.size()));
-    } else if (text.starts_with(kIncludePragma)) {
-      included += format_text("#include {}\n", text.substr(kIncludePragma.size()));
-    }
-    if (!tokens[at].is_word()) continue;
-    const bool is_intrinsic = text.starts_with("__") && text != "__host__";
-    if (text == "half" || text.ends_with("half2") || text == "nv_half" ||
-        (is_intrinsic && (contains(text, "half") || text.starts_with("__h")))) {
-      need("cuda_fp16.h", "CUDA_HALF");
-    }
-    if (contains(text, "nv_bfloat16") || (is_intrinsic && contains(text, "bfloat16"))) {
-      need("cuda_bf16.h", "CUDA_BFLOAT16");
-    }
-    const bool is_standard = text == "numeric_limits" || (at >= 2 && tokens[at - 2] == "std");
-    if (is_standard &&
-        std::ranges::any_of(kInCccl, [&](auto start) { return text.starts_with(start); })) {
-      for (const char* part : {"limits", "type_traits", "utility"}) {
-        need(format_text("cuda/std/{}", part), "CCCL");
-      }
-      if (text == "array") need("cuda/std/array", "CCCL");
-      if (contains(text, "tuple") || text == "tie") need("cuda/std/tuple", "CCCL");
-    }
-  }
-  return defines + join(implied, "") + included;
-}
-
 // "ns::scale<float>(float*, int)"
 struct KernelName {
   explicit KernelName(std::string_view demangled) {
@@ -179,7 +129,7 @@ struct KernelName {
 
 }  // namespace
 
-std::string device_program(const Job& job, std::string_view preprocessed) {
+std::vector<DeviceProgram> device_programs(const Job& job, std::string_view preprocessed) {
   const KernelName name(job.kernel);
   const DeviceHalf half = device_half(preprocessed, name.plain, job.kernel);
   std::string glue = "# 1 \"<launch>\"\n";
@@ -193,8 +143,11 @@ std::string device_program(const Job& job, std::string_view preprocessed) {
   drop_idle_attributes(tokens);
   move_attributes_forward(tokens);
   std::ranges::copy(tokenize(glue), std::back_inserter(tokens));
-  return format_text("{}#include <ds_jit/extension/device.h>\n{}\n", headers_for(tokens),
-                     text_of(tokens));
+  const std::string body =
+      format_text("#include <ds_jit/extension/device.h>\n{}\n", text_of(tokens));
+  std::vector<DeviceProgram> programs = preambles_for(tokens);
+  for (DeviceProgram& program : programs) program.text += body;
+  return programs;
 }
 
 }  // namespace ds_jit::jit

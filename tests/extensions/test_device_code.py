@@ -81,6 +81,29 @@ def test_atens_helpers_and_a_type_that_only_the_launch_names():
     assert name.startswith("k<Draw>(")
 
 
+@pytest.mark.parametrize(
+    "rest",
+    [
+        # CCCL defines this name too, so it compiles only without CCCL.
+        "namespace cuda { constexpr int atomic = 1; } __device__ int f() { return cuda::atomic; }",
+        "__device__ bool f() { return std::pair<int, int>(1, 2) < std::pair<int, int>(2, 1); }",
+        "__device__ int f() { return cuda::atomic<int>(1).load(); }",
+    ],
+    ids=["left out", "for a pair's operator", "through cooperative groups"],
+)
+def test_cccl_is_included_only_for_a_kernel_that_needs_it(rest):
+    (name,) = kernels_of(f"""
+        #include <cooperative_groups.h>
+        #include <curand_kernel.h>
+        {rest}
+        __global__ void k(float* x, std::pair<uint64_t, uint64_t> seed) {{
+          curandStatePhilox4_32_10_t state;
+          curand_init(seed.first, cooperative_groups::this_grid().thread_rank(), seed.second, &state);
+          *x = curand_uniform(&state) + f();
+        }}""")
+    assert name.startswith("k(float*, std::pair<")
+
+
 def test_a_kernel_may_use_cub_and_the_standard_librarys_small_types():
     (name,) = kernels_of("""
         #include <torch/types.h>
