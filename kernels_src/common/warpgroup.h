@@ -22,6 +22,10 @@ struct alignas(8 * kSwizzledColumns * sizeof(T)) SwizzledTile {
   static constexpr int kLanes = kLanesOf<T>;
   static constexpr int kPacketsInRow = kSwizzledColumns / kLanes;
 
+  __forceinline__ uint4& packet_at(int row, int packet) {
+    return reinterpret_cast<uint4*>(elements[row])[packet ^ (row & 7)];
+  }
+
   // Starts to copy a matrix whose rows are aligned. The rest of the tile becomes zeros.
   template <int Threads>
   __forceinline__ void start_filling(const T* source, int64_t stride, int rows, int columns) {
@@ -31,7 +35,7 @@ struct alignas(8 * kSwizzledColumns * sizeof(T)) SwizzledTile {
     const T* own = source + (first_row * stride) + (packet * kLanes);
     unrolled<Rows / kDown>([&](int i) {
       const int row = first_row + (i * kDown);
-      start_copy(&elements[row][(packet ^ (first_row % 8)) * kLanes], own + (i * kDown * stride),
+      start_copy(&packet_at(row, packet), own + (i * kDown * stride),
                  row < rows && packet * kLanes < columns);
     });
   }
@@ -49,7 +53,8 @@ struct alignas(8 * kSwizzledColumns * sizeof(T)) SwizzledTile {
   T elements[Rows][kSwizzledColumns];
 };
 
-// After its copies have arrived, a thread must call this before the barrier that hands them on.
+// After it has filled its share of a tile, a thread must call this before the barrier that hands
+// them on.
 __forceinline__ void release_to_warpgroups() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
@@ -89,22 +94,27 @@ struct WarpgroupSums {
   __forceinline__ void start_product([[maybe_unused]] uint64_t left,
                                      [[maybe_unused]] uint64_t right) {
 #ifdef __CUDA_ARCH__
-#define DS_JIT_SUMS(i) "+f"(blocks[i][0]), "+f"(blocks[i][1]), "+f"(blocks[i][2]), "+f"(blocks[i][3])
+#define DS_JIT_SUMS(i) \
+  "+f"(blocks[i][0]), "+f"(blocks[i][1]), "+f"(blocks[i][2]), "+f"(blocks[i][3])
 #define DS_JIT_SUMS_4(i) DS_JIT_SUMS(i), DS_JIT_SUMS(i + 1), DS_JIT_SUMS(i + 2), DS_JIT_SUMS(i + 3)
-#define DS_JIT_SUMS_16(i) DS_JIT_SUMS_4(i), DS_JIT_SUMS_4(i + 4), DS_JIT_SUMS_4(i + 8), DS_JIT_SUMS_4(i + 12)
+#define DS_JIT_SUMS_16(i) \
+  DS_JIT_SUMS_4(i), DS_JIT_SUMS_4(i + 4), DS_JIT_SUMS_4(i + 8), DS_JIT_SUMS_4(i + 12)
 // The last five numbers mean: keep the sums, negate neither side, and the right side is row-major.
-#define DS_JIT_WGMMA(type) \
-  asm volatile("wgmma.mma_async.sync.aligned.m64n256k16.f32." type "." type " {" \
+#define DS_JIT_WGMMA(type)                                                                    \
+  asm volatile(                                                                               \
+      "wgmma.mma_async.sync.aligned.m64n256k16.f32." type "." type                            \
+      " {"                                                                                    \
       "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, " \
       "%19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, " \
       "%36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, " \
       "%53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63, %64, %65, %66, %67, %68, %69, " \
       "%70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, %81, %82, %83, %84, %85, %86, " \
-      "%87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, %98, %99, %100, %101, %102, " \
-      "%103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114, %115, %116, " \
-      "%117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127" \
-      "}, %128, %129, 1, 1, 1, 0, 1;" \
-      : DS_JIT_SUMS_16(0), DS_JIT_SUMS_16(16) : "l"(left), "l"(right))
+      "%87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, %98, %99, %100, %101, %102, "   \
+      "%103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114, %115, %116, "  \
+      "%117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"                      \
+      "}, %128, %129, 1, 1, 1, 0, 1;"                                                         \
+      : DS_JIT_SUMS_16(0), DS_JIT_SUMS_16(16)                                                 \
+      : "l"(left), "l"(right))
     if constexpr (detail::same<T, half>) {
       DS_JIT_WGMMA("f16");
     } else {

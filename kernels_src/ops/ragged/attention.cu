@@ -77,32 +77,43 @@ __global__ void __launch_bounds__(attention_tiling(Head, true).threads())
   }
 }
 
-// A block has one query head of one atom, and a thread one of its elements.
+// A row is one packet of the output, and its threads share the splits.
 template <class T>
 __global__ void merge_splits(const PagedAttention attention) {
-  unsigned block = blockIdx.x;
-  const int head = take_axis(block, attention.cache.heads * attention.group);
-  const Atom atom = attention.atoms[block];
-  const KeySplit splits(attention, atom);
-  if (atom.tokens != 1 || splits.count == 1) return;
-
-  // Each lane finds the weight of one split.
+  constexpr int kLanes = gpu::kLanesOf<T>;
+  using Floats = gpu::Elements<float, kLanes>;
   const int size = attention.cache.head_size;
-  const int lane = gpu::this_lane();
-  const float log_total =
-      lane < splits.count ? partial_of(attention, block, head, lane)[size] : -INFINITY;
-  const float weight =
-      gpu::power_of_two(log_total - gpu::across_lanes(log_total, 1, gpu::kWarp, gpu::Largest()));
-  const float total = gpu::across_lanes(weight, 1, gpu::kWarp, gpu::Sum());
+  auto row = static_cast<unsigned>(gpu::this_row());
+  const int column = take_axis(row, size / kLanes) * kLanes;
+  const int head = take_axis(row, attention.cache.heads * attention.group);
+  const Atom atom = attention.atoms[min(row, attention.atom_count - 1)];
+  const KeySplit splits(attention, atom);
+  const bool is_split = row < attention.atom_count && atom.tokens == 1 && splits.count > 1;
 
-  const int element = min(static_cast<int>(threadIdx.x), size - 1);
-  float sum = 0;
-#pragma unroll 8
-  for (int split = 0; split < splits.count; ++split) {
-    sum += __shfl_sync(~0U, weight, split) * partial_of(attention, block, head, split)[element];
-  }
-  T* output = static_cast<T*>(attention.output.data) + (atom.first_token * attention.output.stride);
-  if (threadIdx.x < size) output[(head * size) + element] = sum / total;
+  Floats results[gpu::kPacketsInFlight] = {};
+  float log_totals[gpu::kPacketsInFlight], largest = -INFINITY;
+  gpu::unrolled<gpu::kPacketsInFlight>([&](int i) {
+    const auto split = static_cast<int>((i * blockDim.x) + threadIdx.x);
+    const float* partial = partial_of(attention, row, head, split);
+    const bool exists = is_split && split < splits.count;
+    log_totals[i] = exists ? partial[size] : -INFINITY;
+    if (exists) results[i].load(partial + column);
+  });
+  for (const float each : log_totals) largest = fmaxf(largest, each);
+  largest = gpu::across_row(largest, gpu::Largest());
+
+  float total = 0, sums[kLanes] = {};
+  gpu::unrolled<gpu::kPacketsInFlight>([&](int i) {
+    const float weight = gpu::power_of_two(log_totals[i] - largest);
+    total += weight;
+    gpu::unrolled<kLanes>([&](int lane) { sums[lane] += weight * results[i][lane]; });
+  });
+  total = gpu::across_row(total, gpu::Sum());
+  const auto merged = gpu::packet_of<T, kLanes>(
+      [&](int lane) { return gpu::across_row(sums[lane], gpu::Sum()) / total; });
+  if (!is_split || threadIdx.x != 0) return;
+  merged.store_at(attention.output.data,
+                  (atom.first_token * attention.output.stride) + (head * size) + column);
 }
 
 }  // namespace ds_jit::ragged

@@ -14,8 +14,8 @@ __global__ void __launch_bounds__(product_tiling(Rows).threads())
     tile.multiply();
     tile.write_output();
   };
-  if constexpr (gpu::kHasWarpgroups && suits_warpgroups(Rows, Bits)) {
-    compute(WarpgroupProduct<T>(product, place));
+  if constexpr (gpu::kHasWarpgroups && Rows == kManyRows) {
+    compute(WarpgroupProduct<T, Bits>(product, place));
   } else {
     compute(WarpProduct<T, Bits, Rows>(product, place));
   }

@@ -110,7 +110,7 @@ __global__ void __launch_bounds__(gpu::kMaxRowThreads)
 template <class T>
 __global__ void __launch_bounds__(gpu::kMaxRowThreads)
     gather_from_experts(const ExpertGather gather) {
-  constexpr int kLanes = gpu::kLanesOf<T>;
+  constexpr int kLanes = gpu::kLanesOf<T>, kInFlight = gpu::kPacketsInFlight;
   using Packet = gpu::Packet<T, kLanes>;
   const auto thread = static_cast<int>(threadIdx.x), threads = static_cast<int>(blockDim.x);
   const int64_t token = gpu::this_row();
@@ -133,18 +133,28 @@ __global__ void __launch_bounds__(gpu::kMaxRowThreads)
   const float factor = gather.normalizes && total > 0 ? 1 / total : 1;
 
   const int64_t columns = gather.matrix.columns;
-  for (int column = thread * kLanes; column < columns; column += threads * kLanes) {
-    float sums[kLanes] = {};
-#pragma unroll 2
-    for (int i = 0; i < gather.top_k; ++i) {
-      // A branch before the load would keep two of them from being in flight at once.
-      const Packet packet = Packet::at(gather.by_expert, (max(slots[i], 0) * columns) + column);
-      if (slots[i] == kUnassigned) continue;
-      gpu::unrolled<kLanes>([&](int lane) { sums[lane] += scores[i] * packet[lane]; });
+  for (int first = thread * kLanes; first < columns; first += kInFlight * threads * kLanes) {
+    const auto each_packet = [&](const auto& body) {
+      gpu::unrolled<kInFlight>([&](int i) {
+        if (const int column = first + (i * threads * kLanes); column < columns) body(i, column);
+      });
+    };
+    float sums[kInFlight][kLanes] = {};
+    for (int choice = 0; choice < gather.top_k; ++choice) {
+      if (slots[choice] == kUnassigned) continue;
+      Packet packets[kInFlight] = {};
+      each_packet([&](int i, int column) {
+        packets[i] = Packet::at(gather.by_expert, (slots[choice] * columns) + column);
+      });
+      gpu::unrolled<kInFlight * kLanes>([&](int i) {
+        sums[i / kLanes][i % kLanes] += scores[choice] * packets[i / kLanes][i % kLanes];
+      });
     }
-    Packet::of([&](int lane) {
-      return sums[lane] * factor;
-    }).store_at(gather.tokens, (token * columns) + column);
+    each_packet([&](int i, int column) {
+      Packet::of([&](int lane) {
+        return sums[i][lane] * factor;
+      }).store_at(gather.tokens, (token * columns) + column);
+    });
   }
 }
 

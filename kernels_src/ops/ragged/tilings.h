@@ -49,8 +49,7 @@ constexpr ProductTiling product_tiling(int rows) {
   return rows == kFewRows ? ProductTiling{1, 1, 4, 128, 4} : ProductTiling{2, 4, 1, 32, 3};
 }
 
-// On sm_90a these products go to warpgroups, with the same tiles and more shared memory.
-constexpr bool suits_warpgroups(int rows, int bits) { return rows == kManyRows && bits == 16; }
+// On sm_90a, many rows go to warpgroups, with the same tiles and more shared memory.
 constexpr int kWarpgroupSharedBytes = 192 * 1024;
 
 }  // namespace ds_jit::ragged

@@ -58,7 +58,8 @@ class WarpProduct {
     unrolled<kDown>([&](int down) {
       output.write_pieces([&](auto& published) { publish(sums_[down], published); },
                           [&](int warp) {
-                            return Corner{first_row_of(warp) + (down * kFragment), first_column_of(warp)};
+                            return Corner{first_row_of(warp) + (down * kFragment),
+                                          first_column_of(warp)};
                           });
     });
   }
@@ -90,12 +91,12 @@ class WarpProduct {
 
   __forceinline__ void start_fetching(int stage, int depth) const {
     if (const int left = product_.depth - depth; left > 0) {
-      stages()[stage].input.template start_filling<kThreads>(tile_.input<T>(product_) + depth, product_.depth,
-                                                                    tile_.rows, left);
+      stages()[stage].input.template start_filling<kThreads>(tile_.input<T>(product_) + depth,
+                                                             product_.depth, tile_.rows, left);
       const int width = product_.columns / kParts, first = tile_.first_column / kParts;
       const uint16_t* weights = tile_.weights<uint16_t>(product_, depth, width);
       stages()[stage].weights.template start_filling<kThreads>(weights + first, width, left,
-                                                                      width - first);
+                                                               width - first);
     }
     gpu::commit_copies();
   }
@@ -129,7 +130,8 @@ class WarpProduct {
     unrolled<2 * kAcross>([&](int block) {
       unrolled<4 * kParts>([&](int i) {
         const int element = i / kParts, part = i % kParts;
-        const int column = (((8 * block) + gpu::Sums::column_of(element)) * kParts) + part;
+        const int column =
+            Weights<T, Bits>::column_of((8 * block) + gpu::Sums::column_of(element), part);
         published[gpu::Sums::row_of(element)][column] = sums[block / 2][part][block % 2][element];
       });
     });

@@ -1,15 +1,16 @@
-// Computes a tile of a grouped product of 16-bit weights, with the warpgroups of sm_90a.
+// Computes a tile of a grouped product with the warpgroups of sm_90a.
 #pragma once
 
-#include "kernels_src/common/warpgroup.h"
 #include "kernels_src/ops/ragged/product_output.h"
+#include "kernels_src/ops/ragged/staged_weights.h"
 
 namespace ds_jit::ragged {
 
-template <class T>
+template <class T, int Bits>
 class WarpgroupProduct {
   static constexpr ProductTiling kTiling = product_tiling(kManyRows);
-  static constexpr int kDepth = gpu::kSwizzledColumns;
+  using Staged = StagedWeights<T, Bits, kTiling.threads()>;
+  static constexpr int kDepth = Staged::kDepth;
   static constexpr int kStages = 4;
   static constexpr int kAhead = kStages - 2;  // The products of two steps are in flight.
   static constexpr int kPieces = kTiling.warps_across;
@@ -19,7 +20,7 @@ class WarpgroupProduct {
 
  public:
   __forceinline__ WarpgroupProduct(const GroupedProduct& product, const ExpertTile& tile)
-      : product_(product), tile_(tile) {}
+      : product_(product), tile_(tile), weights_(product, tile) {}
 
   __forceinline__ void multiply() {
     const int first_row = gpu::this_warp() / gpu::kWarpsInGroup * Sums::kRows;
@@ -41,13 +42,14 @@ class WarpgroupProduct {
   }
 
   __forceinline__ void write_output() const {
-    const ProductOutput<T, 16, kTiling.warps(), 1> output(product_, tile_);
+    const ProductOutput<T, Bits, kTiling.warps(), 1> output(product_, tile_);
     unrolled<kPieces>([&](int piece) {
       const auto publish = [&](auto& published) {
-        constexpr int kBlocks = kColumnsInWarp / 8;
+        constexpr int kBlocks = kColumnsInWarp / 8, kParts = Weights<T, Bits>::kParts;
         unrolled<4 * kBlocks>([&](int i) {
-          published[gpu::Sums::row_of(i % 4)][(i / 4 * 8) + gpu::Sums::column_of(i)] =
-              sums_.blocks[(piece * kBlocks) + (i / 4)][i % 4];
+          const int block = i / 4, place = (block / kParts * 8) + gpu::Sums::column_of(i);
+          published[gpu::Sums::row_of(i % 4)][Weights<T, Bits>::column_of(place, block % kParts)] =
+              sums_.blocks[(piece * kBlocks) + block][i % 4];
         });
       };
       output.write_pieces(
@@ -58,7 +60,7 @@ class WarpgroupProduct {
  private:
   struct Stage {
     gpu::SwizzledTile<T, kManyRows> input;
-    gpu::SwizzledTile<T, kDepth> weights[Sums::kColumns / gpu::kSwizzledColumns];
+    typename Staged::Tiles weights;
   };
   static_assert(kStages * sizeof(Stage) == kWarpgroupSharedBytes);
 
@@ -66,24 +68,21 @@ class WarpgroupProduct {
     return reinterpret_cast<Stage*>(product_memory)[step % kStages];
   }
 
-  __forceinline__ void start_fetching(int step) const {
+  __forceinline__ void start_fetching(int step) {
+    if (step > 0) weights_.finish_fetching(stage_of(step - 1).weights);
     const int depth = step * kDepth;
     if (const int left = product_.depth - depth; left > 0) {
       Stage& stage = stage_of(step);
-      stage.input.template start_filling<kTiling.threads()>(
-          tile_.input<T>(product_) + depth, product_.depth, tile_.rows, left);
-      const T* weights = tile_.weights<T>(product_, depth, product_.columns);
-      unrolled<Sums::kColumns / gpu::kSwizzledColumns>([&](int i) {
-        const int column = tile_.first_column + (i * gpu::kSwizzledColumns);
-        stage.weights[i].template start_filling<kTiling.threads()>(
-            weights + column, product_.columns, left, product_.columns - column);
-      });
+      stage.input.template start_filling<kTiling.threads()>(tile_.input<T>(product_) + depth,
+                                                            product_.depth, tile_.rows, left);
+      weights_.start_fetching(stage.weights, depth);
     }
     gpu::commit_copies();
   }
 
   const GroupedProduct& product_;
   const ExpertTile& tile_;
+  Staged weights_;
   Sums sums_ = {};
 };
 

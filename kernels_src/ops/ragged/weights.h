@@ -13,13 +13,19 @@ template <class T, int Bits>
 struct Weights {
   static constexpr int kParts = 16 / Bits;
 
+  // Turns a word as it was loaded into two floats.
+  static __forceinline__ unsigned part_of(unsigned word, int part) {
+    if constexpr (Bits == 16) return word;
+    return to_floats(word >> (Bits * (Bits == 4 ? part ^ 1 : part)));  // The high nibble is first.
+  }
+
   static __forceinline__ gpu::RightFragment part_of(gpu::RightFragment loaded, int part) {
-    if constexpr (Bits < 16) {
-      const int shift = Bits * (Bits == 4 ? part ^ 1 : part);  // The high nibble comes first.
-      gpu::unrolled<4>([&](int i) { loaded.words[i] = to_floats(loaded.words[i] >> shift); });
-    }
+    gpu::unrolled<4>([&](int i) { loaded.words[i] = part_of(loaded.words[i], part); });
     return loaded;
   }
+
+  // Where a part's float belongs, if it was made from the 16 bits at this place in a row.
+  static __forceinline__ int column_of(int place, int part) { return (place * kParts) + part; }
 
  private:
   // Converts the lowest bits of each half. Placed in the mantissa of a power of two whose last

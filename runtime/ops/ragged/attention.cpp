@@ -81,8 +81,9 @@ void attend_to_tokens(Host& host, const Array& queries, PagedAttention attention
                                     DType::kFloat32, queries.device);
   attention.partials = elements_of<float>(partials);
   launch_tiles(host, token_kernel, queries, tiling, attention);
-  launch(host, merge_kernel, queries, in_blocks(heads, round_up(cache.head_size, gpu::kWarp)),
-         attention);
+  const gpu::Matrix packets{.rows = heads * cache.head_size / lanes_of(queries.dtype)};
+  launch(host, merge_kernel, queries,
+         by_rows(packets, ceil_divide(attention.splits, gpu::kPacketsInFlight)), attention);
 }
 
 }  // namespace

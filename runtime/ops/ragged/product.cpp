@@ -82,7 +82,7 @@ void launch_product(const Operands& operands, const Product& given, const Array&
   cuda::Geometry geometry =
       in_blocks(tiles_down * ceil_divide(columns, tiling.columns()), tiling.threads());
   const bool may_use_warpgroups =
-      suits_warpgroups(tile_rows, bits) && cuda::machine_of(input.device.index).target.level == 90;
+      tile_rows == kManyRows && cuda::machine_of(input.device.index).target.level == 90;
   geometry.shared_bytes =
       may_use_warpgroups ? kWarpgroupSharedBytes : tiling.shared_bytes(tile_rows, bits);
   launch(operands.host(), product_kernel.on(input.device, {input.dtype, bits, tile_rows}),

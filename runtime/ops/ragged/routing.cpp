@@ -142,7 +142,8 @@ void gather_from_experts(Host& host, const Array& tokens, const Array& by_expert
                                .top_k = static_cast<int>(shape[1]),
                                .normalizes = normalizes,
                                .matrix = {count, static_cast<int>(tokens.columns())}};
-  launch(host, gather_kernel, tokens, by_tokens(count, tokens.columns() / lanes_of(tokens.dtype)),
+  const std::int64_t packets = tokens.columns() / lanes_of(tokens.dtype);
+  launch(host, gather_kernel, tokens, by_tokens(count, ceil_divide(packets, gpu::kPacketsInFlight)),
          arguments);
   operands.finish_writing(tokens, combined);
   operands.finish_writing(expert_counts, counts);

@@ -40,7 +40,7 @@ def test_grouped_heads(op, heads):
 @pytest.mark.gpu
 @pytest.mark.parametrize(
     "lengths",
-    [[], [(4095, 1)], [(4096, 1), (0, 1), (9000, 1)], [(0, 385)], [(130, 1)] * 1000],
+    [[], [(16383, 1)], [(4096, 1), (0, 1), (19000, 1)], [(0, 385)], [(130, 1)] * 1000],
     ids=["empty", "full splits", "uneven", "a last atom of one token", "no splits"],
 )
 def test_every_way_of_launching(op, lengths):

@@ -122,7 +122,8 @@ TEST_CASE_FIXTURE(Ragged, "a head takes the smallest variant that holds it") {
       const auto launches = take("attend_to_tokens merge_splits attend_to_prompts");
       CHECK(launches[0].variant == format_text("{}/{}", name_of(dtype), padded));
       CHECK(launches[2].variant == launches[0].variant);
-      CHECK(launches[1].threads() >= size);
+      CHECK(launches[1].geometry.block[0] * gpu::kPacketsInFlight >=
+            launches[1].argument<PagedAttention>().splits);
       CHECK(launches[0].geometry.shared_bytes <= 99 * 1024);
       CHECK(launches[2].geometry.shared_bytes <= 99 * 1024);
     }
