@@ -9,7 +9,7 @@ import torch
 
 import ds_jit
 import peers
-from timing import median_times
+from timing import median_times, repeat
 
 REPEATS = 20  # Launches in a row, so that the host's time is hidden.
 
@@ -79,19 +79,16 @@ CASES = {
 }
 
 
-def repeat(step: Callable[[Any], object], argument: Any) -> None:
-    for _ in range(REPEATS):
-        step(argument)
-
-
 def main(name: str, alone: bool) -> None:
     ops = {"ds_jit": ds_jit.load(name)} | (
         {} if alone else {"DeepSpeed": peers.built_elsewhere(name)}
     )
     for title, size, step in CASES[name]():
         source, target = torch.empty(2, size // 32 * 16, dtype=torch.uint8, device="cuda")
-        steps = {who: partial(repeat, step, op) for who, op in ops.items()}
-        seconds = median_times({**steps, "copy": partial(repeat, target.copy_, source)}, rounds=15)
+        steps = {who: partial(repeat, REPEATS, step, op) for who, op in ops.items()}
+        seconds = median_times(
+            {**steps, "copy": partial(repeat, REPEATS, target.copy_, source)}, rounds=15
+        )
         rates = ", ".join(
             f"{who} {size * REPEATS / each / 1e12:.2f}" for who, each in seconds.items()
         )

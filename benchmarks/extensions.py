@@ -104,17 +104,15 @@ def compare_first_calls(device: str, scratch: str) -> None:
 def compare_calls(device: str) -> None:
     import torch
 
-    from timing import median_times
-
-    def repeat(function: Callable[..., object], *arguments: object) -> None:
-        for _ in range(CALLS):
-            function(*arguments)
+    from timing import median_times, repeat
 
     modules = {builder: load(loader_of(builder), device) for builder in ("ds_jit", "torch")}
     small, large = torch.ones(8, device=device), torch.ones(1 << 26, device=device)
     calls = {"look": (small, small, 1.0), "allocate": (small,), "forward": (small,)}
     for name, arguments in {**calls, "scale": (small, 0.5)}.items():
-        steps = {key: partial(repeat, getattr(m, name), *arguments) for key, m in modules.items()}
+        steps = {
+            key: partial(repeat, CALLS, getattr(m, name), *arguments) for key, m in modules.items()
+        }
         times = median_times(dict(steps), wait=False)
         print(f"{name}:", *(f"{key} {each / CALLS * 1e6:.2f} µs" for key, each in times.items()))
     times = median_times({key: partial(m.scale, large, 0.5) for key, m in modules.items()})

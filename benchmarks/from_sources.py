@@ -20,7 +20,7 @@ import ds_jit
 from ds_jit._references.formulas.from_sources import bert_shapes, random_fp6
 from first_use import measure_program
 from peers import deepspeed_op
-from timing import Step, median_times
+from timing import Step, median_times, repeat
 
 RUNS = 3
 CALLS = 20
@@ -34,14 +34,16 @@ def llama_steps(op: Any, tokens: int) -> dict[str, Step]:
     """The parts of a layer that has Llama 7B's width."""
     width = 4096
     (x, residual, y), gain, weight = normal(3, tokens, width), normal(width), normal(width, width)
-    packed = [each.cuda() for each in op.preprocess_weight(random_fp6(width, width))]
-    fp6 = (y, x, *packed, gain, y.float(), width, tokens, width, 1)
-    return {
+    steps: dict[str, Step] = {
         "rms_pre_norm": partial(op.rms_pre_norm, y, normal(tokens, width), x, residual, gain, 1e-5),
         "gated_activation": partial(op.gated_activation, y, normal(tokens, 2 * width), None, 5),
         "blas_linear": partial(op.blas_linear, y, x, weight),
-        "cuda_wf6af16_linear": partial(op.cuda_wf6af16_linear, *fp6),
     }
+    if torch.cuda.get_device_capability()[0] == 8:  # Elsewhere nvcc's FP6 kernel asserts.
+        packed = [each.cuda() for each in op.preprocess_weight(random_fp6(width, width))]
+        fp6 = (y, x, *packed, gain, y.float(), width, tokens, width, 1)
+        steps["cuda_wf6af16_linear"] = partial(op.cuda_wf6af16_linear, *fp6)
+    return steps
 
 
 def bert_steps(op: Any, batch: int) -> dict[str, Step]:
@@ -100,11 +102,6 @@ def compare_first_use(name: str, scratch: str) -> None:
     )
 
 
-def repeat(step: Step) -> None:
-    for _ in range(CALLS):
-        step()
-
-
 def compare_speed(name: str) -> None:
     ops = {builder: load(name) for builder, load in LOADERS.items()}
     assert ops["ds_jit"] is not ops["DeepSpeed"], "DeepSpeed's build needs nvcc, g++ and ninja"
@@ -112,7 +109,9 @@ def compare_speed(name: str) -> None:
     for rows in sizes:
         steps = {builder: steps_of(op, rows) for builder, op in ops.items()}
         for label in steps["ds_jit"]:
-            times = median_times({key: partial(repeat, each[label]) for key, each in steps.items()})
+            times = median_times(
+                {key: partial(repeat, CALLS, each[label]) for key, each in steps.items()}
+            )
             cells = (f"{key} {each / CALLS * 1e6:.1f} µs" for key, each in times.items())
             print(f"{label}, batch {rows}:", *cells, flush=True)
 

@@ -24,7 +24,7 @@ import torch.distributed as dist
 import ds_jit
 import packages
 from peers import deepspeed_op
-from timing import Step, all_times, median_times
+from timing import Step, all_times, median_times, repeat
 
 F32, BF16 = torch.float32, torch.bfloat16
 OURS, STOCHASTIC = "ds_jit.optim", "ds_jit.optim, stochastic"
@@ -88,11 +88,6 @@ def torchao_step(params: list[torch.Tensor], settings: dict[str, float]) -> Step
     return step
 
 
-def repeat(step: Step) -> None:
-    for _ in range(IN_A_ROW):
-        step()
-
-
 def best_bandwidth(device: str, elements: int) -> float:
     a, b = torch.ones(2, 2**28 if device == "cuda" else elements, device=device)
     # Copies in a row hide the host's time.
@@ -130,7 +125,9 @@ def compare(case: Case, device: str, peers: list[str]) -> dict[str, Any]:
         ratio = min(times[STOCHASTIC]) / min(times[OURS])
         line += f" | best times, stochastic / nearest {ratio:.2f}"
     if device == "cuda":  # As in training, where the host prepares a step while the GPU is busy.
-        in_a_row = {who: partial(repeat, steps[who]) for who in (OURS, STOCHASTIC) if who in steps}
+        in_a_row = {
+            who: partial(repeat, IN_A_ROW, steps[who]) for who in (OURS, STOCHASTIC) if who in steps
+        }
         for who, seconds in median_times(dict(in_a_row), 3).items():
             line += f" | {who}, steps in a row {seconds / IN_A_ROW * 1e3:.2f}"
     print(f"{title_of(case)}: {line}", flush=True)

@@ -1,6 +1,6 @@
 """The kernels of the second inference engine, beside a copy, torch's flash attention and cuBLAS.
 
-The shapes are those of Mixtral 8x7B, in bfloat16. Each figure is a median, and each contestant runs
+The shapes are those of Mixtral 8x7B, in bfloat16. Each figure is a median, and each kernel runs
 as a CUDA graph of several launches, so that the host's time is left out.
 """
 
@@ -15,7 +15,7 @@ import ds_jit
 from ds_jit._references.formulas.ragged import IDENTITY
 from ds_jit._references.grouped_product import random_weights
 from ds_jit._references.ragged_batch import RaggedBatch
-from timing import Step, median_times
+from timing import Step, median_times, repeat
 
 REPEATS = 10
 CHANNELS, HIDDEN, EXPERTS, TOP_K = 4096, 14336, 8, 2
@@ -29,8 +29,7 @@ op, products = ds_jit.load("ragged_device_ops"), ds_jit.load("cutlass_ops")
 def as_graph(step: Step) -> Step:
     step()
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-        for _ in range(REPEATS):
-            step()
+        repeat(REPEATS, step)
     return graph.replay
 
 
@@ -41,7 +40,10 @@ def gpu_times(ours: Step, theirs: Step) -> tuple[float, float]:
 
 def beside_a_copy(title: str, moved_bytes: int, step: Step) -> None:
     source, target = torch.ones(2, 2**30, dtype=torch.uint8, device=GPU)
-    ours, copy = gpu_times(step, partial(target.copy_, source))
+    # Inside a graph, a copy is a fifth slower.
+    copies = partial(repeat, REPEATS, target.copy_, source)
+    times = median_times({"ours": as_graph(step), "copy": copies})
+    ours, copy = times["ours"] / REPEATS, times["copy"] / REPEATS
     speed, limit = moved_bytes / ours, 2 * source.nbytes / copy
     print(f"{title}: {ours * 1e6:.1f} us, {speed / 1e12:.2f} TB/s, {speed / limit:.0%} of a copy")
 

@@ -15,6 +15,11 @@ def synchronize() -> None:
         torch.cuda.synchronize()
 
 
+def repeat(times: int, function: Callable[..., object], *arguments: object) -> None:
+    for _ in range(times):
+        function(*arguments)
+
+
 def all_times(steps: dict[str, Step], rounds: int, wait: bool = True) -> dict[str, list[float]]:
     """The contestants take turns. Without `wait`, the clock stops before the GPU has finished."""
     times: dict[str, list[float]] = {name: [] for name in steps}

@@ -98,7 +98,8 @@ def test_cccl_is_included_only_for_a_kernel_that_needs_it(rest):
         {rest}
         __global__ void k(float* x, std::pair<uint64_t, uint64_t> seed) {{
           curandStatePhilox4_32_10_t state;
-          curand_init(seed.first, cooperative_groups::this_grid().thread_rank(), seed.second, &state);
+          const auto thread = cooperative_groups::this_grid().thread_rank();
+          curand_init(seed.first, thread, seed.second, &state);
           *x = curand_uniform(&state) + f();
         }}""")
     assert name.startswith("k(float*, std::pair<")

@@ -205,7 +205,8 @@ def call_inference_core_ops(m):
             m.bias_activation(x, shift, 0)
         results += [normed, gated, product, squares, x]
     packed = [each.cuda() for each in m.preprocess_weight(torch.randint(-7, 8, (256, 512)).half())]
-    for splits in (1, 2):
+    is_ampere = torch.cuda.get_device_capability()[0] == 8  # Elsewhere nvcc's FP6 kernel asserts.
+    for splits in (1, 2) if is_ampere else ():
         x, y, scales = (normal(*shape, dtype=torch.half) for shape in [(8, 512), (8, 256), [256]])
         m.cuda_wf6af16_linear(y, x, *packed, scales, normal(splits, 256, 8), 256, 8, 512, splits)
         results.append(y)

@@ -1,5 +1,6 @@
 """What a family's module gives to `ds-jit check`."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -40,3 +41,13 @@ def random_case(
     """The function gets the op, and then a maker of normally distributed tensors."""
     case = case_of(function, partial(torch.randn, dtype=dtype, device=device), **options)
     return Case(f"{case.name}, {str(dtype).removeprefix('torch.')}", case.run)
+
+
+def unaligned_case(function: Callable[..., None], device: str, **options: object) -> Case:
+    """As `random_case` in float16, with tensors that start one element into their memory."""
+
+    def random(*shape: int) -> torch.Tensor:
+        return torch.randn(math.prod(shape) + 1, dtype=torch.half, device=device)[1:].view(shape)
+
+    case = case_of(function, random, **options)
+    return Case(f"{case.name}, unaligned", case.run)

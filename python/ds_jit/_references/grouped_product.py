@@ -7,7 +7,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ds_jit._references.case import HALF_TYPES, Case, Cases, Op, Random, random_case
+from ds_jit._references.case import HALF_TYPES, Case, Cases, Op, Random, random_case, unaligned_case
 from ds_jit._references.comparison import assert_near
 from ds_jit._references.formulas import ragged as formulas
 
@@ -56,6 +56,7 @@ def grouped_product(
 def _cases(device: str) -> list[Case]:
     choices = itertools.product(HALF_TYPES, [(3, 0, 18), (150, 0, 40)], [16, 8, 4])
     cases = [random_case(grouped_product, device, t, rows=r, bits=b) for t, r, b in choices]
+    cases.append(unaligned_case(grouped_product, device, rows=(5, 9)))
     return [replace(case, least_architecture=80) for case in cases]
 
 

@@ -4,7 +4,16 @@ from dataclasses import replace
 
 import torch
 
-from ds_jit._references.case import FLOAT_TYPES, HALF_TYPES, Case, Cases, Op, Random, random_case
+from ds_jit._references.case import (
+    FLOAT_TYPES,
+    HALF_TYPES,
+    Case,
+    Cases,
+    Op,
+    Random,
+    random_case,
+    unaligned_case,
+)
 from ds_jit._references.comparison import assert_equal, assert_near
 from ds_jit._references.formulas.inference import rotate
 from ds_jit._references.formulas.ragged import attend
@@ -176,7 +185,7 @@ def scatter_and_gather(
 
 
 def _cases(device: str) -> list[Case]:
-    cases = [random_case(gather_last_tokens, device, torch.float16)]
+    cases = [unaligned_case(gather_last_tokens, device)]
     for dtype in FLOAT_TYPES:
         cases += [random_case(function, device, dtype) for function in (embed, choose_experts)]
     for dtype in HALF_TYPES:

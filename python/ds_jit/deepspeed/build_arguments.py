@@ -21,6 +21,9 @@ _BFLOAT16 = [
 # This macro removes barriers, so that a warp may read its neighbours' sums before they are written.
 _RACES = "-D__STOCHASTIC_MODE__"
 
+# The FP6 kernel asserts from sm_90 on, although those GPUs have every instruction that it uses.
+_MORE_NVCC_FLAGS = {"inference_core_ops": ["-DDS_JIT_DETAIL_AT_MOST_ADA"]}
+
 _CUDA_OF_EXTENSIONS = (12, 4)
 _answering = threading.RLock()
 
@@ -41,7 +44,8 @@ def arguments_of(builder: Any) -> dict[str, Any]:
 
 
 def _nvcc_flags(builder: Any) -> list[str]:
-    return [flag for flag in builder.nvcc_args() if flag != _RACES]
+    kept = [flag for flag in builder.nvcc_args() if flag != _RACES]
+    return [*kept, *_MORE_NVCC_FLAGS.get(builder.name, [])]
 
 
 def _can_compile_bfloat16() -> bool:

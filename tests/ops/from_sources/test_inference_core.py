@@ -69,7 +69,8 @@ def test_gated_activation(kernels, dtype, name, formula, shape):
     for bias in (normal(2 * shape[-1], dtype=dtype), None):
         y, pairs = normal(*shape, dtype=dtype), x.double() + (0 if bias is None else bias)
         activate(y, x, bias)
-        assert_near(y, formula(pairs[..., ::2]) * pairs[..., 1::2], 4)
+        has_fast_tanh = name == "GEGLU" and dtype == torch.float32  # DeepSpeed asks for fast math.
+        assert_near(y, formula(pairs[..., ::2]) * pairs[..., 1::2], 100 if has_fast_tanh else 4)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

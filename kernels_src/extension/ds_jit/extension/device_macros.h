@@ -1,6 +1,12 @@
 // Comes before the device half of a source while Clang preprocesses it.
 #pragma once
 
+// For sources that refuse a GPU only because it is newer than they are.
+#if defined(DS_JIT_DETAIL_AT_MOST_ADA) && __CUDA_ARCH__ > 890
+#undef __CUDA_ARCH__
+#define __CUDA_ARCH__ 890
+#endif
+
 #include <ds_jit/extension/libcxx_config.h>
 //
 #include <ds_jit/extension/macros.h>
