@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from environments import ON_CPU
+from ds_jit.deepspeed.communication import LOOPBACK
+from environments import ON_CPU, free_port
 from support import PROGRAMS, printed_json, python, run, without_toolchain
 
 pytestmark = pytest.mark.linux
@@ -15,7 +16,8 @@ pytestmark = pytest.mark.linux
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float16", 0.02), ("bfloat16", 0.12)])
 def test_logits_over_ragged_batches_match_transformers(model, dtype, tolerance):
     sandbox = [*without_toolchain(), "--keep-wheels-headers"]  # Those of ds-jit[headers].
-    result = printed_json(run(*sandbox, sys.executable, PROGRAMS / "fastgen.py", model, dtype))
+    program = [sys.executable, PROGRAMS / "fastgen.py", model, dtype]
+    result = printed_json(run(*sandbox, *program, env=LOOPBACK | {"MASTER_PORT": free_port()}))
     assert len(result["errors"]) == 16
     assert all(error < tolerance for error in result["errors"]), result["errors"]
     kernels = " ".join(result["kernels"])

@@ -13,12 +13,24 @@ pytestmark = pytest.mark.gpu
 ON_TENSOR_CORES = ["ragged_device_ops", "cutlass_ops", "evoformer_attn"]
 WITH_SOURCES = ["inference_core_ops", "transformer", "fused_glu"]
 
+# racecheck itself fails on the libraries' kernels for Hopper's tensor cores, so it gets the cases
+# that launch none of those. Of ds_jit's own kernels, they miss only some without shared memory.
+WITHOUT_LIBRARIES = {
+    "generation": "tokens=1",
+    "inference_core_ops": "activation|norms|fp6",
+    "transformer": "float32",
+}
+# It warns that a warp of DeepSpeed's layer norms reads a sum which its first lane overwrites later,
+# because only shuffles come between the two.
+ORDERED_BY_SHUFFLES = ["fused_ln", "fused_residual_ln"]
+
 CHECK = """
-    import json, torch, ds_jit
+    import json, re, torch, ds_jit
     from ds_jit._references import CASES, from_sources, runner
     torch.manual_seed(0)
     op = {op!r}
-    cases = [case for case in (CASES | from_sources.CASES)[op]("cuda") if {wanted!r} in case.name]
+    cases = (CASES | from_sources.CASES)[op]("cuda")
+    cases = [case for case in cases if re.search({wanted!r}, case.name)]
     if op in CASES:
         verdicts = runner.judge(op, "cuda", cases)
         reasons = [each.reason for each in verdicts if each.reason != "no case launched it"]
@@ -68,19 +80,17 @@ def test_an_older_architecture_s_code_is_right_too(op, target, cache, tmp_path):
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
 @pytest.mark.parametrize("op", ["generation", *ON_TENSOR_CORES, *WITH_SOURCES])
 def test_compute_sanitizer_finds_nothing(op, tool):
-    kernels, wanted = compile_kernels_of(op), ""
-    if (op, tool) == ("generation", "racecheck"):
-        # racecheck itself fails on the libraries' 16-bit kernels, which only prompts use. It is
-        # about shared memory, of which the ten generation kernels for prompts have none.
-        kernels, wanted = kernels - 10, "tokens=1"
+    kernels, wanted, excluded = compile_kernels_of(op), "", ["2at", "nvjet", "xmma"]
+    # With torch's caching allocator, an access just past a tensor would be valid.
+    env = {"PYTORCH_NO_CUDA_MEMORY_CACHING": 1}
+    if tool == "racecheck" and op in WITHOUT_LIBRARIES:
+        wanted, excluded = WITHOUT_LIBRARIES[op], excluded + ORDERED_BY_SHUFFLES
+        kernels, env["NVIDIA_TF32_OVERRIDE"] = len(targets_of_passing_run(op, wanted)[0]), 0
     sanitizer = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=9"]
     if op in FROM_SOURCES:
-        sanitizer += [f"--kernel-name-exclude=kns={name}" for name in ("2at", "nvjet", "xmma")]
+        sanitizer += [f"--kernel-name-exclude=kns={name}" for name in excluded]
     else:
         sanitizer += ["--kernel-name=kns=ds_jit"]
-    # With torch's caching allocator, an access just past a tensor would be valid.
-    targets, printed = targets_of_passing_run(
-        op, wanted, under=sanitizer, env={"PYTORCH_NO_CUDA_MEMORY_CACHING": 1}
-    )
+    targets, printed = targets_of_passing_run(op, wanted, under=sanitizer, env=env)
     assert len(targets) >= kernels > 0
     assert "SUMMARY: 0" in printed

@@ -85,7 +85,7 @@ struct PagedAttention {
   float* partials;
 };
 
-constexpr int kMaxSplits = 128;
+constexpr int kMaxSplits = 64;
 constexpr int kPartialTail = 8;  // The logarithm of the weights' sum, and a gap for alignment.
 
 // Each token has `top_k` choices. A choice is an expert, and an offset among that expert's tokens.

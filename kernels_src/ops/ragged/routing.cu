@@ -110,7 +110,7 @@ __global__ void __launch_bounds__(gpu::kMaxRowThreads)
 template <class T>
 __global__ void __launch_bounds__(gpu::kMaxRowThreads)
     gather_from_experts(const ExpertGather gather) {
-  constexpr int kLanes = gpu::kLanesOf<T>, kInFlight = gpu::kPacketsInFlight;
+  constexpr int kLanes = gpu::kLanesOf<T>;
   using Packet = gpu::Packet<T, kLanes>;
   const auto thread = static_cast<int>(threadIdx.x), threads = static_cast<int>(blockDim.x);
   const int64_t token = gpu::this_row();
@@ -133,28 +133,20 @@ __global__ void __launch_bounds__(gpu::kMaxRowThreads)
   const float factor = gather.normalizes && total > 0 ? 1 / total : 1;
 
   const int64_t columns = gather.matrix.columns;
-  for (int first = thread * kLanes; first < columns; first += kInFlight * threads * kLanes) {
-    const auto each_packet = [&](const auto& body) {
-      gpu::unrolled<kInFlight>([&](int i) {
-        if (const int column = first + (i * threads * kLanes); column < columns) body(i, column);
-      });
-    };
-    float sums[kInFlight][kLanes] = {};
-    for (int choice = 0; choice < gather.top_k; ++choice) {
-      if (slots[choice] == kUnassigned) continue;
-      Packet packets[kInFlight] = {};
-      each_packet([&](int i, int column) {
-        packets[i] = Packet::at(gather.by_expert, (slots[choice] * columns) + column);
-      });
-      gpu::unrolled<kInFlight * kLanes>([&](int i) {
-        sums[i / kLanes][i % kLanes] += scores[choice] * packets[i / kLanes][i % kLanes];
-      });
+  for (int column = thread * kLanes; column < columns; column += threads * kLanes) {
+    float sums[kLanes] = {};
+#pragma unroll 2
+    for (int i = 0; i < gather.top_k; ++i) {
+      // Skipping the rest of the loop would keep two loads from being in flight at once.
+      const bool exists = slots[i] != kUnassigned;
+      Packet packet = {};
+      if (exists) packet = Packet::at(gather.by_expert, (slots[i] * columns) + column);
+      const float score = exists ? scores[i] : 0;
+      gpu::unrolled<kLanes>([&](int lane) { sums[lane] += score * packet[lane]; });
     }
-    each_packet([&](int i, int column) {
-      Packet::of([&](int lane) {
-        return sums[i][lane] * factor;
-      }).store_at(gather.tokens, (token * columns) + column);
-    });
+    Packet::of([&](int lane) {
+      return sums[lane] * factor;
+    }).store_at(gather.tokens, (token * columns) + column);
   }
 }
 

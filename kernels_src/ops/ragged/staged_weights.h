@@ -33,9 +33,8 @@ class StagedWeights {
       const int column =
           (tile_.first_column / kParts) + (((own_tile() * kAcross) + packet()) * kLanes);
       gpu::unrolled<kHeld>([&](int i) {
-        held_[i] = {};
-        if (row(i) < rows && column < width)
-          held_[i] = Words::at(weights + column + (int64_t{row(i)} * width), 0);
+        const bool exists = row(i) < rows && column < width;
+        held_[i] = exists ? Words::at(weights + column + (int64_t{row(i)} * width), 0) : Words{};
       });
     }
   }

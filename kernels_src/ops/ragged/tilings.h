@@ -22,7 +22,7 @@ struct AttentionTiling {
 // Decoding is limited by memory, so each block is one warp with several loads in flight. Prompts
 // are limited by arithmetic, so each warp has as many rows as its registers can hold.
 constexpr AttentionTiling attention_tiling(int head, bool decodes) {
-  if (decodes) return {1, 16, 16, 3};
+  if (decodes) return {1, 16, head <= 128 ? 32 : 16, 2};
   return head <= 128 ? AttentionTiling{4, 32, 64, 1} : AttentionTiling{4, 16, 32, 1};
 }
 

@@ -29,13 +29,13 @@ class WarpgroupProduct {
       gpu::wait_for_copies<kAhead - 1>();
       gpu::release_to_warpgroups();
       __syncthreads();
+      start_fetching(step + kAhead);  // First, since starting a product waits for the last ones.
       const Stage& stage = stage_of(step);
       if (first_row < tile_.rows) {
         sums_.template start_adding<T, kDepth / kFragment>(
             [&](int i) { return stage.input.descriptor(first_row, i * kFragment); },
             [&](int i) { return stage.weights[0].descriptor(i * kFragment, 0); });
       }
-      start_fetching(step + kAhead);
       Sums::wait<1>();
     }
     sums_.finish();

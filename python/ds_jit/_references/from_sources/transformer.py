@@ -8,7 +8,8 @@ from ds_jit._references.formulas.from_sources import bert_layer, bert_shapes
 
 _LAYER = 2**31 - 1  # The op keeps its layers by number, and DeepSpeed counts from 0.
 _BATCH, _TOKENS, _WIDTH, _HEADS, _INNER, _EPSILON = 2, 32, 128, 2, 256, 1e-12
-_ROUNDINGS = 32  # A gradient passes through some twenty steps in float16.
+# A gradient passes through some twenty steps. Each rounds to ten bits, even a product in float32.
+_ROUNDINGS = 32
 
 
 def _layer(op: Op, random: Random, *, stochastic: bool) -> None:
@@ -25,17 +26,24 @@ def _layer(op: Op, random: Random, *, stochastic: bool) -> None:
     sizes, dropouts, seed = (_BATCH, _WIDTH, _HEADS, _INNER), (0.0, 0.0), 1
     norm_first, tunes_products, recomputed = True, False, (False, False, False)
     modes = (norm_first, tunes_products, *recomputed, stochastic)
-    op.create_transformer_layer_fp16(_LAYER, *sizes, *dropouts, _EPSILON, seed, *modes)
+    suffix = "fp16" if x.dtype == torch.float16 else "fp32"
+    create, forward, backward = (
+        getattr(op, f"{name}_{suffix}")
+        for name in ("create_transformer_layer", "forward", "backward")
+    )
+    create(_LAYER, *sizes, *dropouts, _EPSILON, seed, *modes)
     training = True
-    saved = op.forward_fp16(_LAYER, x, mask, *parameters, training, norm_first, *recomputed)
-    assert_near(saved[0].detach(), expected.detach(), _ROUNDINGS)
-    grads = op.backward_fp16(_LAYER, grad_y, *saved, x, mask, *parameters)
+    saved = forward(_LAYER, x, mask, *parameters, training, norm_first, *recomputed)
+    assert_near(saved[0].detach().half(), expected.detach(), _ROUNDINGS)
+    grads = backward(_LAYER, grad_y, *saved, x, mask, *parameters)
     for grad, expected_grad in zip(grads, expected_grads, strict=True):
-        assert_near(grad.detach(), expected_grad, _ROUNDINGS)
+        assert_near(grad.detach().half(), expected_grad, _ROUNDINGS)
 
 
 def cases(device: str) -> list[Case]:
-    return [random_case(_layer, device, torch.float16, stochastic=False)]
+    return [
+        random_case(_layer, device, t, stochastic=False) for t in (torch.float16, torch.float32)
+    ]
 
 
 def stochastic_cases(device: str) -> list[Case]:
