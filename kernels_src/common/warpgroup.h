@@ -18,7 +18,7 @@ constexpr int kSwizzledColumns = 64;
 // T has 16 bits. The hardware expects the packets of each row to be permuted by the row's number,
 // in a pattern that repeats after eight rows. It takes that number from the address.
 template <class T, int Rows>
-struct alignas(8 * kSwizzledColumns * sizeof(T)) SwizzledTile {
+struct alignas(sizeof(T) * 8 * kSwizzledColumns) SwizzledTile {
   static constexpr int kLanes = kLanesOf<T>;
   static constexpr int kPacketsInRow = kSwizzledColumns / kLanes;
 
@@ -35,7 +35,7 @@ struct alignas(8 * kSwizzledColumns * sizeof(T)) SwizzledTile {
     const T* own = source + (first_row * stride) + (packet * kLanes);
     unrolled<Rows / kDown>([&](int i) {
       const int row = first_row + (i * kDown);
-      start_copy(&packet_at(row, packet), own + (i * kDown * stride),
+      start_copy(&packet_at(row, packet), own + (stride * i * kDown),
                  row < rows && packet * kLanes < columns);
     });
   }
@@ -44,7 +44,7 @@ struct alignas(8 * kSwizzledColumns * sizeof(T)) SwizzledTile {
   // the tile, it goes on in the tiles that follow in memory.
   __forceinline__ uint64_t descriptor(int row, int column) const {
     constexpr uint64_t kTileStride = sizeof(elements) / kPacketBytes;
-    constexpr uint64_t kPatternStride = 8 * kPacketsInRow;
+    constexpr uint64_t kPatternStride = uint64_t{8} * kPacketsInRow;
     constexpr uint64_t kSwizzles128Bytes = 1;
     const unsigned start = shared_address(&elements[row][column]) / kPacketBytes % (1U << 14);
     return start | (kTileStride << 16) | (kPatternStride << 32) | (kSwizzles128Bytes << 62);

@@ -112,8 +112,8 @@ __global__ void merge_splits(const PagedAttention attention) {
   const auto merged = gpu::packet_of<T, kLanes>(
       [&](int lane) { return gpu::across_row(sums[lane], gpu::Sum()) / total; });
   if (!is_split || threadIdx.x != 0) return;
-  merged.store_at(attention.output.data,
-                  (atom.first_token * attention.output.stride) + (head * size) + column);
+  T* output = static_cast<T*>(attention.output.data) + (atom.first_token * attention.output.stride);
+  merged.store_at(output, (head * size) + column);
 }
 
 }  // namespace ds_jit::ragged

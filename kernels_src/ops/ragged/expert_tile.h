@@ -16,7 +16,8 @@ struct ExpertTile {
   // The start of a row of the expert's weights, which have `width` of T in each.
   template <class T>
   __forceinline__ const T* weights(const GroupedProduct& product, int row, int width) const {
-    return static_cast<const T*>(product.weights) + (((int64_t{expert} * product.depth) + row) * width);
+    return static_cast<const T*>(product.weights) +
+           (((int64_t{expert} * product.depth) + row) * width);
   }
 
   int expert;

@@ -37,7 +37,7 @@ template <class T, int Bits, int WarpsInLayer, int Layers>
 class ProductOutput {
  public:
   using Piece = float[kFragment][kColumnsInWarp + 4];
-  static constexpr int kSharedBytes = WarpsInLayer * Layers * sizeof(Piece);
+  static constexpr int kSharedBytes = sizeof(Piece) * WarpsInLayer * Layers;
 
   __forceinline__ ProductOutput(const GroupedProduct& product, const ExpertTile& tile)
       : product_(product), tile_(tile) {}

@@ -22,7 +22,7 @@ class StagedWeights {
 
   __forceinline__ void start_fetching([[maybe_unused]] Tiles& tiles, int depth) {
     const int rows = product_.depth - depth, width = product_.columns / kParts;
-    const uint16_t* weights = tile_.weights<uint16_t>(product_, depth, width);
+    const auto* weights = tile_.weights<uint16_t>(product_, depth, width);
     if constexpr (Bits == 16) {
       gpu::unrolled<kTiles>([&](int i) {
         const int column = tile_.first_column + (i * gpu::kSwizzledColumns);

@@ -94,7 +94,7 @@ class WarpProduct {
       stages()[stage].input.template start_filling<kThreads>(tile_.input<T>(product_) + depth,
                                                              product_.depth, tile_.rows, left);
       const int width = product_.columns / kParts, first = tile_.first_column / kParts;
-      const uint16_t* weights = tile_.weights<uint16_t>(product_, depth, width);
+      const auto* weights = tile_.weights<uint16_t>(product_, depth, width);
       stages()[stage].weights.template start_filling<kThreads>(weights + first, width, left,
                                                                width - first);
     }
