@@ -1,6 +1,7 @@
 // The host side of cutlass_ops.
 
 #include "kernels_src/ops/ragged/arguments.h"
+#include "kernels_src/ops/ragged/tilings.h"
 #include "runtime/ops/ragged/ops.h"
 #include "runtime/ops/ragged/product.h"
 #include "tests/support/op_test.h"
@@ -9,6 +10,7 @@ namespace ds_jit::runtime::ragged {
 namespace {
 
 using namespace testing;
+using namespace ds_jit::ragged;
 using enum DType;
 
 struct Products : OpTest {
@@ -42,7 +44,10 @@ TEST_CASE_FIXTURE(Products, "there are blocks for the worst division of the rows
         const Call call = take_one("multiply_groups");
         CHECK(call.variant == format_text("{}/{}/{}", name_of(dtype), bits, wanted.tile_rows));
         CHECK(call.blocks() == wanted.blocks);
-        CHECK(call.geometry.shared_bytes <= 99 * 1024);
+        const int anywhere = product_tiling(wanted.tile_rows).shared_bytes(wanted.tile_rows, bits);
+        CHECK(anywhere <= 99 * 1024);
+        const bool has_warpgroups = wanted.tile_rows == kManyRows;  // The stand-in GPU is sm_90.
+        CHECK(call.geometry.shared_bytes == (has_warpgroups ? kWarpgroupSharedBytes : anywhere));
         check_marked({product.output});
       }
     }
@@ -66,7 +71,7 @@ TEST_CASE_FIXTURE(Products, "a single matrix has no axis of experts") {
   product.weights = product.weights.at(1);
   product.scales = product.scales.at(1);
   multiply(host, product);
-  const auto arguments = take_one("multiply_groups").argument<ds_jit::ragged::GroupedProduct>();
+  const auto arguments = take_one("multiply_groups").argument<GroupedProduct>();
   CHECK(arguments.expert_ends == nullptr);
   CHECK(arguments.weights == address(product.weights));
   CHECK(Extents{arguments.experts, arguments.rows, arguments.depth, arguments.columns} ==
