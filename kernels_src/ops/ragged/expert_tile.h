@@ -2,22 +2,29 @@
 // expert has, so the host launches enough blocks for any division, and the spare ones find nothing.
 #pragma once
 
+#include "kernels_src/common/shared_tile.h"
 #include "kernels_src/ops/ragged/running_sum.h"
 #include "kernels_src/ops/ragged/tables.h"
+#include "kernels_src/ops/ragged/weights.h"
 
 namespace ds_jit::ragged {
 
 struct ExpertTile {
-  template <class T>
-  __forceinline__ const T* input(const GroupedProduct& product) const {
-    return static_cast<const T*>(product.input) + (int64_t{first_row} * product.depth);
-  }
-
-  // The start of a row of the expert's weights, which have `width` of T in each.
-  template <class T>
-  __forceinline__ const T* weights(const GroupedProduct& product, int row, int width) const {
-    return static_cast<const T*>(product.weights) +
-           (((int64_t{expert} * product.depth) + row) * width);
+  // Starts to copy the input and the weights from this depth on into `stage`, as one group of
+  // copies.
+  template <class T, int Bits, int Threads, class Stage>
+  __forceinline__ void start_fetching(const GroupedProduct& product, Stage& stage,
+                                      int depth) const {
+    if (const int left = product.depth - depth; left > 0) {
+      const T* input = static_cast<const T*>(product.input) + (int64_t{first_row} * product.depth);
+      stage.input.template start_filling<Threads>(input + depth, product.depth, rows, left);
+      constexpr int kParts = Weights<T, Bits>::kParts;
+      const int width = product.columns / kParts, first = first_column / kParts;
+      const auto* weights = static_cast<const uint16_t*>(product.weights) +
+                            (((int64_t{expert} * product.depth) + depth) * width);
+      stage.weights.template start_filling<Threads>(weights + first, width, left, width - first);
+    }
+    gpu::commit_copies();
   }
 
   int expert;

@@ -14,10 +14,12 @@ __global__ void __launch_bounds__(product_tiling(Rows).threads())
     tile.multiply();
     tile.write_output();
   };
-  if constexpr (gpu::kHasWarpgroups && Rows == kManyRows) {
-    compute(WarpgroupProduct<T, Bits>(product, place));
-  } else {
+  if constexpr (!gpu::kHasWarpgroups || Rows == kFewRows) {
     compute(WarpProduct<T, Bits, Rows>(product, place));
+  } else if constexpr (Bits == 16) {
+    compute(WarpgroupProduct<T, Bits, FloatShare<T>>(product, place));
+  } else {
+    compute(WarpgroupProduct<T, Bits, IntegerShare<T, Bits>>(product, place));
   }
 }
 

@@ -42,12 +42,12 @@ class ProductOutput {
   __forceinline__ ProductOutput(const GroupedProduct& product, const ExpertTile& tile)
       : product_(product), tile_(tile) {}
 
-  // `publish` fills this warp's Piece, and `corner_of` tells where any warp's belongs.
+  // `publish` is given the pieces to fill, and `corner_of` tells where one of them belongs.
   template <class Publish, class CornerOf>
   __forceinline__ void write_pieces(const Publish& publish, const CornerOf& corner_of) const {
     constexpr int kPacketsInRow = kColumnsInWarp / kLanes;
     __syncthreads();
-    publish(pieces()[gpu::this_warp()]);
+    publish(pieces());
     __syncthreads();
 #pragma unroll 1
     for (int i = static_cast<int>(threadIdx.x); i < WarpsInLayer * kFragment * kPacketsInRow;

@@ -56,7 +56,7 @@ class WarpProduct {
   __forceinline__ void write_output() const {
     const Output output(product_, tile_);
     unrolled<kDown>([&](int down) {
-      output.write_pieces([&](auto& published) { publish(sums_[down], published); },
+      output.write_pieces([&](auto* pieces) { publish(sums_[down], pieces[warp_]); },
                           [&](int warp) {
                             return Corner{first_row_of(warp) + (down * kFragment),
                                           first_column_of(warp)};
@@ -90,15 +90,7 @@ class WarpProduct {
   }
 
   __forceinline__ void start_fetching(int stage, int depth) const {
-    if (const int left = product_.depth - depth; left > 0) {
-      stages()[stage].input.template start_filling<kThreads>(tile_.input<T>(product_) + depth,
-                                                             product_.depth, tile_.rows, left);
-      const int width = product_.columns / kParts, first = tile_.first_column / kParts;
-      const auto* weights = tile_.weights<uint16_t>(product_, depth, width);
-      stages()[stage].weights.template start_filling<kThreads>(weights + first, width, left,
-                                                               width - first);
-    }
-    gpu::commit_copies();
+    tile_.start_fetching<T, Bits, kThreads>(product_, stages()[stage], depth);
   }
 
   __forceinline__ Slice load(int stage, int slice) const {

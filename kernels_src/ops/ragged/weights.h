@@ -13,14 +13,12 @@ template <class T, int Bits>
 struct Weights {
   static constexpr int kParts = 16 / Bits;
 
-  // Turns a word as it was loaded into two floats.
-  static __forceinline__ unsigned part_of(unsigned word, int part) {
-    if constexpr (Bits == 16) return word;
-    return to_floats(word >> (Bits * (Bits == 4 ? part ^ 1 : part)));  // The high nibble is first.
-  }
-
-  static __forceinline__ gpu::RightFragment part_of(gpu::RightFragment loaded, int part) {
-    gpu::unrolled<4>([&](int i) { loaded.words[i] = part_of(loaded.words[i], part); });
+  template <class Fragment>
+  static __forceinline__ Fragment part_of(Fragment loaded, int part) {
+    if constexpr (Bits < 16) {
+      const int shift = Bits * (Bits == 4 ? part ^ 1 : part);  // The high nibble comes first.
+      gpu::unrolled<4>([&](int i) { loaded.words[i] = to_floats(loaded.words[i] >> shift); });
+    }
     return loaded;
   }
 
