@@ -48,8 +48,7 @@ struct alignas(sizeof(T) * 8 * kSwizzledColumns) SwizzledTile {
   T elements[Rows][kSwizzledColumns];
 };
 
-// After its copies have arrived, a thread must call this before the barrier that hands
-// them on.
+// After its copies have arrived, a thread must call this before the barrier that hands them on.
 __forceinline__ void release_to_warpgroups() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }

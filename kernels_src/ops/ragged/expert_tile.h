@@ -10,8 +10,7 @@
 namespace ds_jit::ragged {
 
 struct ExpertTile {
-  // Starts to copy the input and the weights from this depth on into `stage`, as one group of
-  // copies.
+  // Starts to copy the input and the weights from this depth on into `stage`, as one group.
   template <class T, int Bits, int Threads, class Stage>
   __forceinline__ void start_fetching(const GroupedProduct& product, Stage& stage,
                                       int depth) const {
