@@ -78,9 +78,10 @@ __forceinline__ void wait_for_sums([[maybe_unused]] Sums (&sums)[Blocks]) {
 }
 
 #define DS_JIT_SUMS(i) "+f"(sums[i][0]), "+f"(sums[i][1]), "+f"(sums[i][2]), "+f"(sums[i][3])
-#define DS_JIT_SUMS_4(i) DS_JIT_SUMS(i), DS_JIT_SUMS(i + 1), DS_JIT_SUMS(i + 2), DS_JIT_SUMS(i + 3)
+#define DS_JIT_SUMS_4(i) \
+  DS_JIT_SUMS(i), DS_JIT_SUMS((i) + 1), DS_JIT_SUMS((i) + 2), DS_JIT_SUMS((i) + 3)
 #define DS_JIT_SUMS_16(i) \
-  DS_JIT_SUMS_4(i), DS_JIT_SUMS_4(i + 4), DS_JIT_SUMS_4(i + 8), DS_JIT_SUMS_4(i + 12)
+  DS_JIT_SUMS_4(i), DS_JIT_SUMS_4((i) + 4), DS_JIT_SUMS_4((i) + 8), DS_JIT_SUMS_4((i) + 12)
 #define DS_JIT_FIRST_64                                                                   \
   "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, " \
   "%19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, " \
