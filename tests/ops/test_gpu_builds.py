@@ -14,7 +14,7 @@ ON_TENSOR_CORES = ["ragged_device_ops", "cutlass_ops", "evoformer_attn"]
 WITH_SOURCES = ["inference_core_ops", "transformer", "fused_glu"]
 
 # racecheck itself fails on the libraries' kernels for Hopper's tensor cores, so it gets the cases
-# that launch none of those. Of ds_jit's own kernels, they miss only some without shared memory.
+# that launch none of those.
 WITHOUT_LIBRARIES = {
     "generation": "tokens=1",
     "inference_core_ops": "activation|norms|fp6",
@@ -50,11 +50,11 @@ def targets_of_passing_run(op, wanted="", **options):
     return result["targets"], finished.stdout
 
 
-def compile_kernels_of(op):
+def compile_kernels_of(op, wanted=""):
     """Returns how many of them the cases launch."""
     if op in FROM_SOURCES:  # The cases use few of the hundreds that it has.
         load_or_skip(op)
-        return len(targets_of_passing_run(op)[0])
+        return len(targets_of_passing_run(op, wanted)[0])
     cli("prewarm", f"--ops={op}")
     return len(_core.op_kernels(op, "cuda"))
 
@@ -80,12 +80,15 @@ def test_an_older_architecture_s_code_is_right_too(op, target, cache, tmp_path):
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
 @pytest.mark.parametrize("op", ["generation", *ON_TENSOR_CORES, *WITH_SOURCES])
 def test_compute_sanitizer_finds_nothing(op, tool):
-    kernels, wanted, excluded = compile_kernels_of(op), "", ["2at", "nvjet", "xmma"]
+    wanted, excluded = "", ["2at", "nvjet", "xmma"]
     # With torch's caching allocator, an access just past a tensor would be valid.
     env = {"PYTORCH_NO_CUDA_MEMORY_CACHING": 1}
     if tool == "racecheck" and op in WITHOUT_LIBRARIES:
         wanted, excluded = WITHOUT_LIBRARIES[op], excluded + ORDERED_BY_SHUFFLES
-        kernels, env["NVIDIA_TF32_OVERRIDE"] = len(targets_of_passing_run(op, wanted)[0]), 0
+        env["NVIDIA_TF32_OVERRIDE"] = 0
+    kernels = compile_kernels_of(op, wanted)
+    if (op, tool) == ("generation", "racecheck"):
+        kernels -= 10  # Those for prompts, which have no shared memory.
     sanitizer = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=9"]
     if op in FROM_SOURCES:
         sanitizer += [f"--kernel-name-exclude=kns={name}" for name in excluded]

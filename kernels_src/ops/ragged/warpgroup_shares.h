@@ -18,6 +18,8 @@ using GroupInput = gpu::SwizzledTile<T, kManyRows>;
 // It has half of the tile's rows, and the tensor cores read both sides from shared memory.
 template <class T>
 class FloatShare {
+  static_assert(kManyRows == kGroupTiling.warps() * kFragment);
+
  public:
   struct WeightTile {
     template <int Threads>
