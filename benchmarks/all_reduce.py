@@ -1,6 +1,6 @@
 """deepspeed.comm.inference_all_reduce between CPU ranks, beside gloo and DeepSpeed's own build.
 
-Each contestant is a job of its own. They take turns, and each figure is the best of those turns.
+Each contestant is a job of its own. They take turns, and each figure is the median of those turns.
 """
 
 import argparse
@@ -8,6 +8,7 @@ import contextlib
 import math
 import multiprocessing
 import os
+import statistics
 import tempfile
 import time
 from collections.abc import Iterator
@@ -102,15 +103,15 @@ def time_turn(job: Job, dtype: str, kibibytes: int) -> float:
 
 
 def compare(jobs: dict[str, Job], dtype: str, kibibytes: int, turns: int) -> str:
-    best = dict.fromkeys(jobs, math.inf)
-    for _ in range(turns):
-        for who, job in jobs.items():
-            best[who] = min(best[who], time_turn(job, dtype, kibibytes))
-    others = [
-        f"{who} {best[who] * 1e6:.1f} us ({best[who] / best['ds_jit']:.2f}x)"
-        for who in CONTESTANTS[1:]
-    ]
-    return ", ".join([f"ds_jit {best['ds_jit'] * 1e6:.1f} us", *others])
+    rounds = [[time_turn(job, dtype, kibibytes) for job in jobs.values()] for _ in range(turns)]
+    times = dict(zip(jobs, map(sorted, zip(*rounds, strict=True)), strict=True))
+    medians = {who: statistics.median(each) for who, each in times.items()}
+    # A virtual machine's cores move between chiplets, which the median may not show.
+    return ", ".join(
+        f"{who} {median * 1e6:.1f} us ({median / medians['ds_jit']:.2f}x, "
+        f"90% within {times[who][turns * 9 // 10] * 1e6:.1f})"
+        for who, median in medians.items()
+    )
 
 
 def main() -> None:

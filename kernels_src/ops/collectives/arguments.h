@@ -6,9 +6,9 @@ namespace ds_jit::collectives {
 constexpr int kTileElements = 4096;  // A launch has one index for each tile.
 
 struct Sum {
-  const void* const* terms;  // One array for each rank.
-  void* result;              // It may be one of the terms.
+  void* const* terms;  // One array for each rank.
   int ranks, length;
+  int first_replaced, last_replaced;  // The sum overwrites the terms of these ranks.
 };
 
 }  // namespace ds_jit::collectives

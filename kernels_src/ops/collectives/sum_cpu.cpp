@@ -24,9 +24,12 @@ DS_JIT_DETAIL_INLINE void sum_strip(const Sum& sum, int start) {
 #pragma unroll
     for (int i = 0; i < Length; ++i) totals[i] += term[i];
   }
-  T* const result = static_cast<T*>(sum.result) + start;
+#pragma clang loop vectorize(disable) unroll(disable)
+  for (int rank = sum.first_replaced; rank <= sum.last_replaced; ++rank) {
+    T* const result = static_cast<T*>(sum.terms[rank]) + start;
 #pragma unroll
-  for (int i = 0; i < Length; ++i) result[i] = totals[i];
+    for (int i = 0; i < Length; ++i) result[i] = totals[i];
+  }
 }
 
 template <class T>

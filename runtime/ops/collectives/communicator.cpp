@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "base/arithmetic.h"
@@ -17,7 +18,7 @@ namespace kernels = ds_jit::collectives;
 constexpr std::int64_t kBytesPerThread = 1 << 17;
 constexpr std::int64_t kSliceAlignment = 128;
 // Below this, a second barrier costs more than it saves to share the additions out.
-constexpr std::int64_t kLeastBytesToScatter = 1 << 16;
+constexpr std::int64_t kLeastBytesToScatter = 1 << 15;
 
 const ShippedKernel sum_kernel({.file = "ops/collectives/sum_cpu.cpp",
                                 .function = "collectives::sum_ranks",
@@ -41,20 +42,23 @@ struct Chunk {
 
   // Every rank sums all of it.
   void reduce_in_one_round() const {
-    send({{0, bytes}});
-    sum({0, bytes});
+    const Slice all{0, bytes};
+    send({&all, 1});
+    sum(all, exchange.rank(), exchange.rank());
   }
 
-  // A reduce-scatter and an all-gather: each rank sums one slice, and copies the others' sums.
+  // A reduce-scatter and an all-gather: each rank sums one slice, and writes the sum over all of
+  // its terms. Reading them has just brought those cache lines to its core, whereas another buffer
+  // would have to be taken from its last readers. Between chiplets, that doubles the time.
   void reduce_in_two_rounds() const {
     const Slice own = slice_of(exchange.rank());
-    send({{0, own.begin}, {own.end, bytes}});
-    sum(own);
-    send({own});
+    const std::array<Slice, 2> others{{{0, own.begin}, {own.end, bytes}}};
+    send(others);
+    sum(own, 0, exchange.ranks() - 1);
     const auto gather = [&] {
-      for (int rank = 0; rank < exchange.ranks(); ++rank) {
-        if (rank != exchange.rank()) copy(exchange.received_from(rank), data, slice_of(rank));
-      }
+      const char* const sums = exchange.received_from(exchange.rank());
+      exchange.finish_round(subject);
+      for (const Slice& slice : others) copy(sums, data, slice);
     };
     host.run_slow(std::cref(gather));
   }
@@ -64,7 +68,7 @@ struct Chunk {
     return {std::min(rank * share, bytes), std::min((rank + 1) * share, bytes)};
   }
 
-  void send(std::initializer_list<Slice> slices) const {
+  void send(std::span<const Slice> slices) const {
     const auto work = [&] {
       for (const Slice& slice : slices) copy(data, exchange.outbox(), slice);
       exchange.finish_round(subject);
@@ -72,16 +76,17 @@ struct Chunk {
     host.run_slow(std::cref(work));
   }
 
-  void sum(const Slice& slice) const {
-    std::vector<const void*> terms(exchange.ranks());
+  void sum(const Slice& slice, int first_replaced, int last_replaced) const {
+    std::vector<void*> terms(exchange.ranks());
     for (int rank = 0; rank < exchange.ranks(); ++rank) {
       terms[rank] = (rank == exchange.rank() ? data : exchange.received_from(rank)) + slice.begin;
     }
     const kernels::Sum sum{
         .terms = terms.data(),
-        .result = data + slice.begin,
         .ranks = exchange.ranks(),
-        .length = static_cast<int>(slice.bytes() / traits_of(subject.dtype).size)};
+        .length = static_cast<int>(slice.bytes() / traits_of(subject.dtype).size),
+        .first_replaced = first_replaced,
+        .last_replaced = last_replaced};
     const std::array<Argument, 1> arguments{bytes_of(sum)};
     const Indices tiles{.count = ceil_divide(sum.length, kernels::kTileElements),
                         .elements = sum.length};

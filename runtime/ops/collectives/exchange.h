@@ -46,9 +46,8 @@ class Exchange {
   [[nodiscard]] char* outbox() const { return buffer(own_, round_ + 1); }
   // Waits for every rank. Throws Error if one has died, has left, is too late or disagrees.
   void finish_round(const Subject& subject);
-  [[nodiscard]] const char* received_from(int rank) const {
-    return buffer(memories_[rank], round_);
-  }
+  // A rank may answer by writing there. The sender can read that once the next round is finished.
+  [[nodiscard]] char* received_from(int rank) const { return buffer(memories_[rank], round_); }
 
   // Ends the exchange for good. The other ranks then raise instead of waiting for this one.
   void leave();

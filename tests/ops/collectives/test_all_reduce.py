@@ -46,7 +46,7 @@ def communicators(count, timeout=60):
 
 @pytest.mark.parametrize("count", [2, 3])
 def test_rounds_never_overwrite_what_a_slower_rank_still_reads(count):
-    sizes = torch.randint(0, 600_000, (40,)).tolist()
+    sizes = torch.empty(100).uniform_(8, 20).exp2().int().tolist()  # For one round, two and more.
 
     def reduce_all(number, rank):
         for call, size in enumerate(sizes):

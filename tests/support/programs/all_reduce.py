@@ -36,7 +36,7 @@ from deepspeed.comm import ReduceOp, inference_all_reduce  # isort: skip
 OP = "deepspeed_shm_comm"
 DTYPES = (torch.float32, torch.bfloat16, torch.float16)
 # In elements. For some dtype, each is the edge of a strip, a tile, an algorithm or a buffer.
-EDGES = (64, 2**12, 2**14, 2**15, 2**16, 2**17)
+EDGES = (64, 2**12, 2**13, 2**14, 2**15, 2**16, 2**17)
 SIZES = (0, 1, 7, *(edge + step for edge in EDGES for step in (-1, 0, 1)), 2**18 + 2**15 + 3)
 
 
