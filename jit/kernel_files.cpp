@@ -98,6 +98,8 @@ Files extension_headers(Backend backend) {
   }
   add_included("#include <ds_jit/detail/float16.h>\n#include <ds_jit/detail/math_functions.h>",
                backend, files);
+  if (backend == Backend::kCuda)
+    add_included("#include <ds_jit/detail/number_limits.h>", backend, files);
   return files;
 }
 

@@ -25,7 +25,8 @@ bool names_part_of_cccl(const Tokens& tokens, size_t at) {
 
 // Whether the code would include CCCL, though device_traits.h seems to be enough for it.
 bool may_skip_cccl(const Tokens& tokens) {
-  constexpr std::array kInOurTraits{"enable_if", "enable_if_t", "is_same", "is_same_v", "pair"};
+  constexpr std::array kInOurTraits{"enable_if", "enable_if_t", "is_same",
+                                    "is_same_v", "pair",        "numeric_limits"};
   bool includes_it = false;
   for (size_t at = 0; at < tokens.size(); ++at) {
     const std::string_view text = tokens[at].text;

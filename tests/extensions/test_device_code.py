@@ -86,10 +86,24 @@ def test_atens_helpers_and_a_type_that_only_the_launch_names():
     [
         # CCCL defines this name too, so it compiles only without CCCL.
         "namespace cuda { constexpr int atomic = 1; } __device__ int f() { return cuda::atomic; }",
+        """namespace cuda { constexpr int atomic = 1; }
+        constexpr float kLeast = -std::numeric_limits<float>::infinity();
+        __device__ bool f() {
+          static_assert(kLeast < -FLT_MAX && std::numeric_limits<float>::max() == FLT_MAX);
+          static_assert(std::numeric_limits<int64_t>::min() == INT64_MIN);
+          return cuda::atomic;
+        }""",
+        "__device__ int f() { return std::numeric_limits<float>::max_exponent; }",
         "__device__ bool f() { return std::pair<int, int>(1, 2) < std::pair<int, int>(2, 1); }",
         "__device__ int f() { return cuda::atomic<int>(1).load(); }",
     ],
-    ids=["left out", "for a pair's operator", "through cooperative groups"],
+    ids=[
+        "left out",
+        "left out for limits",
+        "for a rare limit",
+        "for a pair's operator",
+        "through cooperative groups",
+    ],
 )
 def test_cccl_is_included_only_for_a_kernel_that_needs_it(rest):
     (name,) = kernels_of(f"""

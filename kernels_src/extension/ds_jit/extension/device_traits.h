@@ -2,7 +2,23 @@
 // needs, and the little that many kernels use.
 #pragma once
 
+#include <ds_jit/detail/number_limits.h>
+
+// device.h defines these as nvcc does.
+#undef INFINITY
+#undef NAN
+
+#define DS_JIT_DETAIL_HAS_CCCL
+
 namespace cuda::std {
+
+// Where infinity would not be a constant, a kernel that uses this fails, and so gets CCCL's.
+template <class Number>
+class numeric_limits;
+#ifdef DS_JIT_DETAIL_HAS_BIT_CAST
+template <class Number>
+class numeric_limits : public ds_jit::detail::limits_of<Number> {};
+#endif
 
 template <bool Condition, class T = void>
 struct enable_if {};
@@ -32,7 +48,3 @@ struct pair {
 };
 
 }  // namespace cuda::std
-
-namespace std {
-using namespace ::cuda::std;
-}
