@@ -3,14 +3,16 @@
 import re
 import shlex
 import sys
+import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 import ds_jit
 from ds_jit import cpp_extension
-from ds_jit.cpp_extension import _aten
+from ds_jit.cpp_extension import _aten, _build
 from ds_jit.cpp_extension._flags import Flags
 from support import CHECKOUT, cli, printed_json, python, without_toolchain
 
@@ -224,3 +226,11 @@ def test_torch_has_every_function_that_is_forwarded():
     ]
     assert len(names) > 500
     assert [name for name in names if not _aten.overloads_of(name)] == []
+
+
+def test_two_jobs_compile_two_sources_at_a_time_until_the_last(monkeypatch):
+    monkeypatch.setenv("MAX_JOBS", "2")
+    pairs = []
+    both = threading.Barrier(2, lambda: pairs.append(1), timeout=20)
+    _build._fetch([SimpleNamespace(fetch=both.wait)] * 6)
+    assert len(pairs) == 3

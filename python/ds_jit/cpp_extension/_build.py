@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
@@ -61,9 +61,9 @@ def is_cached(name: str, paths: list[str], flags: Flags) -> bool:
     return not kernels or any(job.is_cached() for job in kernels)
 
 
-def compile_kernels(module: ModuleType) -> None:
-    """Compiles them all for the GPUs here, so that none can fail to compile at its launch."""
-    jobs = [job for job in extension_of(module).jobs() if job.is_for_gpu]
+def compile_kernels(jobs: list[_core.Job]) -> None:
+    """Compiles the kernels among them in parallel, for the GPUs here."""
+    jobs = [job for job in jobs if job.is_for_gpu]
     if not (jobs and _core.settings()["may_compile"]):
         return
     tasks, _ = _core.plan([], [], jobs, [], _core.local_gpus())
@@ -80,13 +80,19 @@ def _max_jobs() -> int:
 
 
 def _fetch(units: list[_core.ExtensionUnit]) -> None:
-    # This thread takes the last unit, so that it can be interrupted.
-    pool = ThreadPoolExecutor(max(_max_jobs() - 1, 1))
+    # This thread takes the last unit, so that it can be interrupted, and then any that still wait.
+    helpers = _max_jobs() - 1
+    pool = ThreadPoolExecutor(max(helpers, 1))
     try:
-        others = [pool.submit(unit.fetch) for unit in units[:-1]]
+        others = [
+            (unit, pool.submit(unit.fetch) if helpers > 0 else Future()) for unit in units[:-1]
+        ]
         units[-1].fetch()
-        for other in others:
-            other.result()
+        for unit, fetching in reversed(others):
+            if fetching.cancel():
+                unit.fetch()
+            else:
+                fetching.result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 

@@ -55,12 +55,13 @@ def why_gpu_is_too_old(least_major: int, *, may_start_cuda: bool) -> str | None:
 
 def load(builder: Any) -> ModuleType:
     """Callers fall back if this raises, so it refuses an op whose first launch would fail."""
-    from ds_jit.deepspeed import source_guards
+    from ds_jit.deepspeed import layer_kernels, source_guards
 
     if builder.name not in loaded:
         if reason := why_gpu_is_too_old(_least_major(builder), may_start_cuda=True):
             raise _refusal(builder, reason)
         op = link(builder) if builder.name in FROM_SOURCES else _try(builder)
+        layer_kernels.compile_with_first_layer(op)
         loaded[builder.name] = source_guards.guard(builder.name, op)
     return loaded[builder.name]
 
@@ -83,7 +84,7 @@ def _try(builder: Any) -> ModuleType:
 
     try:
         op = _extension_of(builder)
-        _build.compile_kernels(op)
+        _build.compile_kernels(_build.extension_of(op).jobs())  # So none can fail at its launch.
     except Exception as error:  # The builder's methods may raise anything.
         cause = f"DeepSpeed cannot build it, and ds_jit tried its sources in vain.\n{error}"
         raise _refusal(builder, cause) from error

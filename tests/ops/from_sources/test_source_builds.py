@@ -4,8 +4,9 @@ tests/projects compiles all of their kernels.
 """
 
 import json
+import re
 import sys
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import pytest
 import torch
@@ -15,7 +16,7 @@ from ds_jit import _cli, _core, _installation, _machine
 from ds_jit._references.formulas.from_sources import random_fp6
 from ds_jit._references.from_sources import CASES
 from ds_jit.cpp_extension import _build
-from ds_jit.deepspeed import ops_by_name, own_sources
+from ds_jit.deepspeed import layer_kernels, ops_by_name, own_sources
 from ds_jit.deepspeed.known_ops import FROM_SOURCES, NOT_PROVIDED
 from support import PROGRAMS, printed_json, run
 
@@ -42,6 +43,22 @@ def test_the_host_code_links_and_kernels_compile(name, kernels):
     for task in range(len(tasks)):
         work.run(task)
     assert all(job.is_cached() for job in chosen)
+
+
+def test_the_first_layer_compiles_its_dtypes_kernels_unless_they_were_prewarmed(cache, monkeypatch):
+    jobs = ops_by_name.jobs_of("transformer")
+    of_gelu = [job for job in jobs if "gelu" in job.kernel]
+    monkeypatch.setattr(_core, "local_gpus", lambda: _core.gpus("8.0"))
+    monkeypatch.setattr(_build, "extension_of", lambda _: SimpleNamespace(jobs=lambda: of_gelu))
+    op = ModuleType("transformer")
+    op.create_transformer_layer_fp16 = op.create_transformer_layer_fp32 = max
+    layer_kernels.compile_with_first_layer(op)
+    _build.compile_kernels([job for job in of_gelu if job.kernel.startswith("d_gelu_func(float")])
+
+    assert op.create_transformer_layer_fp16(1, 2) == op.create_transformer_layer_fp32(2, 1) == 2
+    assert {re.match(r"\w+\(\w+", job.kernel)[0] for job in of_gelu if job.is_cached()} == {
+        *("d_gelu_func(float", "d_gelu_func(__half", "fused_bias_gelu(__half")
+    }
 
 
 def test_fp6_weights_are_packed_into_six_bits_and_others_are_refused():
