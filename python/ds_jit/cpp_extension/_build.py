@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
@@ -80,13 +80,14 @@ def _max_jobs() -> int:
 
 
 def _fetch(units: list[_core.ExtensionUnit]) -> None:
+    if _max_jobs() <= 1:
+        for unit in units:
+            unit.fetch()
+        return
     # This thread takes the last unit, so that it can be interrupted, and then any that still wait.
-    helpers = _max_jobs() - 1
-    pool = ThreadPoolExecutor(max(helpers, 1))
+    pool = ThreadPoolExecutor(_max_jobs() - 1)
     try:
-        others = [
-            (unit, pool.submit(unit.fetch) if helpers > 0 else Future()) for unit in units[:-1]
-        ]
+        others = [(unit, pool.submit(unit.fetch)) for unit in units[:-1]]
         units[-1].fetch()
         for unit, fetching in reversed(others):
             if fetching.cancel():
