@@ -6,9 +6,11 @@ The text is Python's language reference. The runs see the same batches, without 
 import argparse
 from pathlib import Path
 from pydoc_data.topics import topics
+from typing import Any
 
 import matplotlib.pyplot as plt
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import ds_jit
@@ -22,6 +24,15 @@ RUNS = {
     "bfloat16, to nearest": (torch.bfloat16, False, "#e08a1e"),
     "bfloat16, stochastic": (torch.bfloat16, True, "#0b5fa5"),
 }
+
+
+class ProductsInFloat32(TorchDispatchMode):  # type: ignore[no-untyped-call]
+    """Tensor cores also sum in float32. On AVX2, torch's bfloat16 products would take an hour."""
+
+    def __torch_dispatch__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (torch.ops.aten.mm.default, torch.ops.aten.addmm.default) and args[0].is_cpu:
+            return func(*(each.float() for each in args), **kwargs or {}).to(args[0].dtype)
+        return func(*args, **kwargs or {})
 
 
 def shuffled_rows() -> torch.Tensor:
@@ -57,7 +68,8 @@ def main(device: str, steps: int, lr: float, output: Path) -> None:
     rows = shuffled_rows().to(device)
     figure, axes = plt.subplots(figsize=(6, 3.6), layout="constrained")
     for title, (dtype, stochastic, colour) in RUNS.items():
-        losses = held_out_losses(rows, dtype, stochastic, steps, lr)
+        with ProductsInFloat32():  # type: ignore[no-untyped-call]
+            losses = held_out_losses(rows, dtype, stochastic, steps, lr)
         print(f"{title}:", " -> ".join(f"{loss:.3f}" for loss in losses.values()), flush=True)
         style = "o--" if stochastic else "o-"
         axes.plot(list(losses), list(losses.values()), style, color=colour, label=title, ms=3)
