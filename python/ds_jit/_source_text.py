@@ -1,5 +1,6 @@
 """Reads a source file, checks it for text that a compiler could misread, and applies edits."""
 
+import itertools
 import os
 import re
 from bisect import bisect_right
@@ -26,7 +27,9 @@ class Fault(NamedTuple):
 def read_source(path: str | os.PathLike[str]) -> str:
     """Bytes that are not UTF-8 become surrogates, which SourceText refuses if they are in code."""
     with open(os.fspath(path), encoding="utf-8-sig", errors="surrogateescape") as file:
-        return file.read(_core.MAX_SOURCE_BYTES + 1)  # Enough to be refused.
+        # Enough to be refused. In one read, even a small file would allocate all of that.
+        pieces = iter(lambda: file.read(2**16), "")
+        return "".join(itertools.islice(pieces, _core.MAX_SOURCE_BYTES // 2**16 + 1))
 
 
 class SourceText:
