@@ -103,13 +103,15 @@ def time_turn(job: Job, dtype: str, kibibytes: int) -> float:
 
 
 def compare(jobs: dict[str, Job], dtype: str, kibibytes: int, turns: int) -> str:
-    rounds = [[time_turn(job, dtype, kibibytes) for job in jobs.values()] for _ in range(turns)]
-    times = dict(zip(jobs, map(sorted, zip(*rounds, strict=True)), strict=True))
+    times: dict[str, list[float]] = {who: [] for who in jobs}
+    for _ in range(turns):
+        for who, job in jobs.items():
+            times[who].append(time_turn(job, dtype, kibibytes))
     medians = {who: statistics.median(each) for who, each in times.items()}
     # A virtual machine's cores move between chiplets, which the median may not show.
     return ", ".join(
         f"{who} {median * 1e6:.1f} us ({median / medians['ds_jit']:.2f}x, "
-        f"90% within {times[who][turns * 9 // 10] * 1e6:.1f})"
+        f"90% within {sorted(times[who])[turns * 9 // 10] * 1e6:.1f})"
         for who, median in medians.items()
     )
 

@@ -3,13 +3,13 @@
 import contextlib
 import functools
 import re
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 from ds_jit import _core
 from ds_jit._errors import Error
 from ds_jit.cpp_extension import _build
+from ds_jit.deepspeed.source_guards import Function, wrap
 
 # The softmax kernels wait for their launch, since the sequence length chooses among dozens.
 _OF_EVERY_LAYER = (
@@ -21,12 +21,10 @@ _IS_HALF = {"create_transformer_layer_fp32": False, "create_transformer_layer_fp
 
 def compile_with_first_layer(op: ModuleType) -> None:
     for name, is_half in _IS_HALF.items():
-        if create := getattr(op, name, None):
-            compiling = functools.partial(_create, op, is_half, create)
-            setattr(op, name, functools.update_wrapper(compiling, create))
+        wrap(op, name, functools.partial(_create, op, is_half))
 
 
-def _create(op: ModuleType, is_half: bool, create: Callable[..., Any], *arguments: Any) -> Any:
+def _create(op: ModuleType, is_half: bool, create: Function, *arguments: Any) -> Any:
     _compile(op, is_half)
     return create(*arguments)
 

@@ -15,10 +15,14 @@ _NORM_THREADS, _WIDEST_NORM = 256, 16384
 
 def guard(name: str, op: ModuleType) -> ModuleType:
     for function_name, call in _GUARDS.get(name, {}).items():
-        if function := getattr(op, function_name, None):  # Some releases lack one.
-            guarded = functools.partial(call, function)
-            setattr(op, function_name, functools.update_wrapper(guarded, function))
+        wrap(op, function_name, call)
     return op
+
+
+def wrap(op: ModuleType, name: str, call: Function) -> None:
+    """`call` gets the op's function, and then its arguments."""
+    if function := getattr(op, name, None):  # Some releases lack one.
+        setattr(op, name, functools.update_wrapper(functools.partial(call, function), function))
 
 
 def _require_float(output: torch.Tensor) -> None:
