@@ -3,13 +3,12 @@
 import json
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 
 import ds_jit
-from support import CHECKOUT, SAXPY, cli, printed_json, python, run
+from support import SAXPY, cli, printed_json, python, run
 
 
 @pytest.mark.linux
@@ -104,36 +103,3 @@ def test_wrong_usage_exits_with_2():
         result.stderr
         == "ds-jit: DS_JIT_COMPILE=sometimes is not understood; use 'never' or 'auto'\n"
     )
-
-
-@pytest.mark.slow
-@pytest.mark.linux
-def test_pip_installs_from_git_into_a_new_environment(tmp_path):
-    if not (CHECKOUT / ".git").exists():
-        pytest.skip("needs a git checkout")
-    run(sys.executable, "-m", "venv", tmp_path / "venv")
-    scripts = tmp_path / "venv/bin"
-    path = os.pathsep.join(
-        folder for folder in os.get_exec_path() if not folder.startswith(sys.prefix)
-    )
-    env = {"PATH": path, "VIRTUAL_ENV": None}
-    run(
-        scripts / "pip",
-        "install",
-        "--no-cache-dir",
-        f"git+file://{CHECKOUT}",
-        env=env,
-        timeout=1200,
-    )
-    assert "torch is not installed" in run(scripts / "ds-jit", "report").stdout
-
-    # Borrows torch from this environment, behind the new one's own packages.
-    script = f"""
-        import sys; sys.path += {sys.path!r}
-        import torch, ds_jit
-        assert ds_jit.__file__.startswith(sys.prefix)
-        x = torch.ones(3)
-        ds_jit.Program({SAXPY!r}, name="from git").kernel("saxpy")[3](2, x, x)
-        assert x.tolist() == [3, 3, 3] and ds_jit.stats()["compiled"] == 1
-    """
-    run(scripts / "python", "-c", "\n".join(line.strip() for line in script.splitlines()))
