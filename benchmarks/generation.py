@@ -37,6 +37,9 @@ LLAMA = {
     "vocab_size": 128256,
     "tie_word_embeddings": True,
 }
+MISTRAL = {"num_hidden_layers": 4, "max_position_embeddings": 32768}  # Otherwise that of 7B.
+NARROW = {"hidden_size": 512, "intermediate_size": 1792, "num_attention_heads": 8}
+LONGEST_PROMPT = 16000
 MODELS = [("gpt2", torch.float32), ("gpt2", torch.float16), ("llama", torch.bfloat16)]
 
 
@@ -111,6 +114,31 @@ def memory_use(model: Any) -> str:
     )
 
 
+def long_prompt() -> None:
+    """Mistral's window is 4,096 tokens. The output layer is left out, since it is the same."""
+    import transformers
+
+    def cost(stack: Any, mask: torch.Tensor) -> tuple[int, float]:
+        run = partial(stack, tokens_of(*mask.shape), attention_mask=mask)
+        before = torch.cuda.memory_allocated()
+        torch.cuda.reset_peak_memory_stats()
+        run()
+        return torch.cuda.max_memory_allocated() - before, median_times({"": run}, 3)[""]
+
+    for width, more in {"7B's width": {}, "narrow": NARROW}.items():
+        with torch.device("cuda"):
+            config = transformers.MistralConfig(**MISTRAL, **more)
+            model = transformers.MistralModel(config).eval().bfloat16()
+        for padding in 0, 100:
+            mask = (torch.arange(LONGEST_PROMPT, device="cuda") >= padding).long()[None]
+            theirs, ours = cost(model, mask), cost(ds_jit.inject(copy.deepcopy(model)), mask)
+            print(
+                f"Mistral, {width}, {padding} padding tokens: ds_jit {ours[0] / 1e9:.2f} GB in "
+                f"{1e3 * ours[1]:.0f} ms, transformers {theirs[0] / 1e9:.2f} GB in "
+                f"{1e3 * theirs[1]:.0f} ms"
+            )
+
+
 def compare(title: str, models: dict[str, Callable[..., object]], rounds: int = 3) -> None:
     """Each callable takes the arguments of `generate`."""
 
@@ -181,7 +209,7 @@ def first_token() -> None:
 
 PARTS = {
     part.__name__: part
-    for part in (on_the_gpu, against_deepspeed, against_torch_compile, first_token)
+    for part in (on_the_gpu, long_prompt, against_deepspeed, against_torch_compile, first_token)
 }
 
 if __name__ == "__main__":

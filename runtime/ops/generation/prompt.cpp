@@ -1,6 +1,7 @@
 #include "runtime/ops/generation/prompt.h"
 
 #include <span>
+#include <utility>
 
 #include "runtime/op_support/geometry.h"
 #include "runtime/ops/generation/ops.h"
@@ -15,8 +16,11 @@ const ShippedKernel prepare_prompt_kernel({.file = "ops/generation/prompt.cu",
                                            .variants = each_of(kFloatTypes),
                                            .ops = {&op}});
 
-// A product's bias is left to the kernel that reads the product next. The host limits the speed,
-// so the layers share their working arrays instead of allocating them.
+// Up to this many tokens the host limits the speed, so the layers share their working arrays.
+// Beyond it memory matters more, and each array is freed once it has been read.
+constexpr std::int64_t kMostTokensToShare = 2048;
+
+// A product's bias is left to the kernel that reads the product next.
 class Prompt {
  public:
   Prompt(Host& host, const Stack& stack, const Request& request, const KvBuffer& cache)
@@ -45,7 +49,7 @@ class Prompt {
   }
 
  private:
-  const Array& product(const Array& input, std::span<const Linear> linears, Array& output) const {
+  Array product(const Array& input, std::span<const Linear> linears, Array& output) const {
     std::int64_t outputs = 0;
     for (const Linear& linear : linears) outputs += linear.outputs();
     if (!output || output.columns() != outputs) {
@@ -59,7 +63,7 @@ class Prompt {
                request_.tf32);
       first += linear.outputs();
     }
-    return output;
+    return rows <= kMostTokensToShare ? output : std::exchange(output, {});
   }
 
   // The residual stream is updated in place, unless the caller has its present values.
@@ -72,7 +76,7 @@ class Prompt {
   }
 
   [[nodiscard]] Array activate(const Layer& layer) {
-    const Array& up = product(normed_, layer.up, up_);
+    Array up = product(normed_, layer.up, up_);
     if (layer.up.size() > 1) return inference::gate(host_, up, {}, layer.activation);
     inference::add_bias(host_, up, layer.up[0].bias, layer.activation);
     return up;
@@ -88,7 +92,7 @@ class Prompt {
 
   [[nodiscard]] Array attend(int index) {
     const Layer& layer = stack_.layers[index];
-    const Array& qkv = product(normed_, layer.qkv, qkv_);
+    const Array qkv = product(normed_, layer.qkv, qkv_);
     const std::int64_t heads = qkv.columns() / stack_.head_size;
     const std::int64_t tokens = request_.tokens();
     cuda::Geometry geometry = in_blocks(qkv.rows(), kThreads);

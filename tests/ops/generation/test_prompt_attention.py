@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from ds_jit._generation import attention
 from ds_jit._generation.attention import PromptAttention
 from ds_jit._references.comparison import assert_within
 from ds_jit._references.formulas import generation as formulas
@@ -9,7 +10,12 @@ from ds_jit._references.formulas import generation as formulas
 @pytest.mark.parametrize(("tokens", "slots"), [(1, 1), (1, 17), (5, 5), (5, 16), (16, 16)])
 @pytest.mark.parametrize("padding", [None, 0, 3])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
-def test_it_agrees_with_the_formula_where_a_query_sees_a_key(tokens, slots, padding, dtype, device):
+@pytest.mark.parametrize("block", [1, 3, 4, 15, 16])
+def test_it_agrees_with_the_formula_where_a_query_sees_a_key(
+    tokens, slots, padding, dtype, block, device, monkeypatch
+):
+    monkeypatch.setattr(attention, "_MOST_BIASES", 0)
+    monkeypatch.setattr(attention, "_LEAST_QUERIES", block)
     queries = torch.randn(2, 6, tokens, 8, dtype=dtype, device=device)
     keys, values = torch.randn(2, 2, 2, slots, 8, dtype=dtype, device=device)
     mask = None
