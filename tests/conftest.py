@@ -14,6 +14,7 @@ ONLY_ON_LINUX = [
     "hook/test_hook.py",
     "hook/test_older_deepspeed.py",
     "apps/test_inject.py",  # transformers needs a system library that Wine 8 lacks.
+    "apps/test_inject_changes.py",
     "apps/test_inject_releases.py",
     "apps/test_training.py",
 ]

@@ -16,7 +16,7 @@ def inject(model: Model) -> Model:
 
     The model may be a GPT-2, Llama, Mistral, Qwen2 or Qwen3, or any module that contains one. It
     keeps its own parameters. A call that the kernels cannot take runs the model's own code, and
-    DS_JIT_LOG=info says why.
+    so does every call of a model that has been changed from the stock one, after one warning.
     """
     from ds_jit._generation.forward import inject_stacks
 

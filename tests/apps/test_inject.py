@@ -11,37 +11,14 @@ import pytest
 import torch
 import transformers
 from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
 
 import ds_jit
 from ds_jit._generation import attention
 from support import SUPPORT, python
-from tiny_models import VOCABULARY, fallbacks, kernels_for, tiny_model
+from tiny_models import assert_same_logits, pair_of, tiny_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*past_key_values.* is deprecated")
-
-
-@pytest.fixture
-def reasons(device):
-    with torch.no_grad(), kernels_for(device), fallbacks() as listed:
-        yield listed
-
-
-@pytest.fixture
-def tokens(device):
-    return torch.randint(1, VOCABULARY, (2, 6), device=device)
-
-
-def pair_of(name, device, **options):
-    plain = tiny_model(name, device, **options)
-    return plain, ds_jit.inject(copy.deepcopy(plain))
-
-
-def assert_same_logits(plain, injected, *args, **kwargs):
-    results = []
-    for model in (plain, injected):
-        torch.manual_seed(0)
-        results.append(model(*args, **copy.deepcopy(kwargs)).logits)
-    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
 
 
 def test_a_model_with_no_known_stack_is_refused_unchanged():
@@ -68,57 +45,6 @@ def test_it_finds_every_stack_and_changes_nothing_that_shows(device, reasons, to
     assert reasons == []
 
 
-class Adapter(nn.Module):
-    def __init__(self, base):
-        super().__init__()
-        self.base = base
-        self.eval()
-
-    def forward(self, values):
-        return 2 * self.base(values)
-
-
-def _layer(model):
-    return model.model.layers[1]
-
-
-CHANGES = {
-    "has a hook": lambda model: _layer(model).mlp.register_forward_hook(lambda *call: 2 * call[-1]),
-    "is not part of the original": lambda model: setattr(
-        _layer(model).mlp, "up_proj", Adapter(_layer(model).mlp.up_proj)
-    ),
-    "forward replaced": lambda model: setattr(_layer(model).mlp, "forward", torch.tanh),
-    "training mode": lambda model: model.train(),
-    "activation Tanh": lambda model: setattr(_layer(model).mlp, "act_fn", nn.Tanh().eval()),
-    "number of layers": lambda model: model.model.layers.pop(1),
-    None: lambda model: setattr(_layer(model).input_layernorm, "variance_epsilon", 0.5),
-}
-
-
-@pytest.mark.parametrize(("reason", "change"), CHANGES.items(), ids=map(str, CHANGES))
-def test_a_change_after_the_first_call_is_noticed(reason, change, device, reasons, tokens):
-    models = pair_of("llama", device)
-    assert_same_logits(*models, tokens)
-    for model in models:
-        change(model)
-    assert_same_logits(*models, tokens)
-    assert [reason in each for each in reasons] == ([True] if reason else [])
-
-
-def test_it_returns_to_the_kernels_when_a_hook_or_patch_has_gone(device, reasons, tokens):
-    models = pair_of("llama", device)
-    assert_same_logits(*models, tokens)
-    with nn.modules.module.register_module_forward_hook(lambda *_: None):
-        assert_same_logits(*models, tokens)
-    with mock.patch.object(type(_layer(models[0]).mlp), "forward", lambda _, values: values):
-        assert_same_logits(*models, tokens)
-    assert_same_logits(*models, tokens)
-    assert [each.rpartition(": ")[2] for each in reasons] == [
-        "there is a hook on all modules",
-        "a LlamaMLP has had its forward replaced",
-    ]
-
-
 def test_replaced_parameters_are_used_and_the_old_ones_freed(device, reasons, tokens):
     plain, injected = pair_of("gpt2", device)
     injected(tokens)
@@ -134,6 +60,17 @@ def _static_cache(model):
     return transformers.StaticCache(config=model.config, max_cache_len=8)
 
 
+def _cache_that_forgets():
+    cache = transformers.DynamicCache()
+    cache.update = lambda keys, values, *_, **__: (keys, 0 * values)
+    return cache
+
+
+class Marked(torch.Tensor):
+    def __deepcopy__(self, memo):
+        return self
+
+
 CALLS = {
     "attention weights": lambda model, tokens: {"output_attentions": True},
     "the cache is a StaticCache": lambda model, tokens: {"past_key_values": _static_cache(model)},
@@ -144,6 +81,11 @@ CALLS = {
         "position_ids": torch.arange(6, device=tokens.device)[None] % 3,
         "use_cache": False,
     },
+    "no plain tensor": lambda model, tokens: {
+        "attention_mask": torch.ones_like(tokens),
+        "position_ids": torch.arange(6, device=tokens.device)[None].as_subclass(Marked),
+    },
+    "update replaced": lambda model, tokens: {"past_key_values": _cache_that_forgets()},
     "is_causal": lambda model, tokens: {"is_causal": False},
 }
 
@@ -180,6 +122,37 @@ def test_a_sequence_may_alternate_between_the_kernels_and_the_model(device, reas
     assert len(reasons) == 2
 
 
+@pytest.mark.parametrize("name", ["llama", "llama with dynamic rope"])
+def test_fractional_positions_are_not_truncated(name, device, reasons, tokens):
+    positions = torch.arange(6, device=device)[None] / 4
+    mask = torch.ones_like(tokens)
+    assert_same_logits(*pair_of(name, device), tokens, attention_mask=mask, position_ids=positions)
+    assert reasons == []
+
+
+def test_a_mode_of_torch_sees_the_model_s_operations(device, reasons, tokens):
+    counts = []
+    for model in pair_of("llama", device):
+        with torch.device(device):  # This mode changes no result.
+            model(tokens)
+        with FlopCounterMode(display=False) as counter:
+            model(tokens)
+        counts.append(counter.get_total_flops())
+    assert counts[0] == counts[1] > 0
+    assert ["intercepting" in each for each in reasons] == [True]
+
+
+@pytest.mark.parametrize("error", [AttributeError, TypeError, ValueError])
+@pytest.mark.parametrize("part", ["reading._scale_of", "runner._allows_tf32"])
+def test_an_error_inside_ds_jit_is_raised(part, error, device, reasons, tokens):
+    model = ds_jit.inject(tiny_model("llama", device))
+    broken = mock.patch(f"ds_jit._generation.{part}", side_effect=error("a bug"))
+    with broken, pytest.raises(error, match="a bug"):
+        model(tokens)
+    model(tokens)
+    assert reasons == []
+
+
 def test_token_types(device, reasons, tokens):
     assert_same_logits(*pair_of("gpt2", device), tokens, token_type_ids=tokens.flip(1))
     assert reasons == []
@@ -198,22 +171,23 @@ def test_deleting_the_model_frees_it_at_once(device, reasons, tokens):
     gc.disable()
     try:
         model(tokens)
-        weight = weakref.ref(_layer(model).mlp.up_proj.weight)
+        weight = weakref.ref(model.model.layers[1].mlp.up_proj.weight)
         del model
         assert weight() is None
     finally:
         gc.enable()
 
 
-def test_on_the_cpu_the_log_says_once_why_the_model_runs_itself():
+def test_a_model_that_cannot_use_the_kernels_warns_once_and_a_call_does_not():
     script = """
         import copy, torch, ds_jit
         from tiny_models import tiny_model
         plain, prompt = tiny_model("qwen2", "cpu"), torch.tensor([[5, 6, 7]])
         models = plain, ds_jit.inject(copy.deepcopy(plain))
         assert torch.equal(*(each.generate(prompt, max_new_tokens=5) for each in models))
+        models[1].train()(prompt)
     """
-    logged = python(script, env={"DS_JIT_LOG": "info"}, cwd=SUPPORT).stderr
+    logged = python(script, cwd=SUPPORT).stderr
     assert logged.count("Qwen2Model runs its own forward") == 1
     assert "is on the CPU" in logged
 
@@ -242,15 +216,36 @@ class TestOnTheGpu:
         torch.testing.assert_close(actual, expected, rtol=0, atol=0.02)
         assert reasons == []
 
-    def test_a_graph_captures_the_model_s_own_code(self, reasons, tokens):
+    @pytest.mark.parametrize("has_run", [False, True])
+    def test_a_graph_captures_the_model_s_own_code(self, has_run, reasons, tokens):
         plain, injected = pair_of("llama", "cuda")
         expected = plain(tokens.flip(1)).logits
+        positions = torch.arange(6, device="cuda")[None]
+        if has_run:
+            injected(tokens)
         with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-            logits = injected(tokens).logits
+            logits = injected(tokens, position_ids=positions).logits
         tokens.copy_(tokens.flip(1))
         graph.replay()
         torch.testing.assert_close(logits, expected, rtol=1e-4, atol=1e-4)
         assert ["being captured" in each for each in reasons] == [True]
+
+    def test_a_cache_of_another_dtype_is_left_to_the_model(self, reasons, tokens):
+        models = pair_of("llama", "cuda")
+        past = models[0](tokens)[1]
+        past.layers[1].keys = past.layers[1].keys.half()
+        assert_same_logits(*models, tokens[:, :1], past_key_values=past)
+        assert ["the cache is float16" in each for each in reasons] == [True]
+
+    @pytest.mark.parametrize("padding", [0, 700])
+    def test_a_long_prompt_past_its_window(self, padding, reasons):
+        models = pair_of("mistral", "cuda", sliding_window=1000)
+        tokens = torch.randint(1, 99, (2, 7000), device="cuda")
+        mask = torch.ones_like(tokens)
+        mask[1, :padding] = 0
+        expected, actual = (model(tokens, attention_mask=mask).logits[mask > 0] for model in models)
+        torch.testing.assert_close(actual, expected, rtol=1e-3, atol=1e-3)
+        assert reasons == []
 
     @pytest.mark.parametrize("fault", ["memory", "interrupt"])
     def test_a_fault_leaves_every_sequence_usable(self, fault, reasons, tokens):

@@ -29,4 +29,5 @@ def test_every_use_gives_what_the_model_alone_gives(release, device):
         assert not wrong, finished.stderr[-3000:]
         print(release, dtype, len(errors), "uses, off by at most", max(errors.values()))
     assert result["fallbacks"] == []
+    assert result["unchecked"] == []
     assert any("generation::project" in kernel for kernel in result["kernels"]) == on_gpu

@@ -1,11 +1,13 @@
 """Small random models of each family, and a way to see whether the kernels ran them."""
 
 import contextlib
+import copy
 from unittest import mock
 
 import torch
 import transformers
 
+import ds_jit
 from ds_jit import _ops
 from ds_jit._generation.forward import FastForward
 from ds_jit._references.formulas import generation as formulas
@@ -47,11 +49,24 @@ def tiny_model(name, device, dtype=torch.float32, **more):
     return model.to(device, dtype)
 
 
+def pair_of(name, device, **options):
+    plain = tiny_model(name, device, **options)
+    return plain, ds_jit.inject(copy.deepcopy(plain))
+
+
+def assert_same_logits(plain, injected, *args, **kwargs):
+    results = []
+    for model in (plain, injected):
+        torch.manual_seed(0)
+        results.append(model(*args, **copy.deepcopy(kwargs)).logits)
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
+
+
 @contextlib.contextmanager
 def fallbacks():
     """Lists the reason for each call that was left to a model's own code."""
     reasons = []
-    with mock.patch.object(FastForward, "_log", lambda _, message: reasons.append(message)):
+    with mock.patch.object(FastForward, "_log", lambda _, message, __: reasons.append(message)):
         yield reasons
 
 

@@ -10,6 +10,8 @@ from ds_jit._generation.conventions import Conventions
 from ds_jit._generation.runner import last_tokens
 from ds_jit._generation.unsupported import UnsupportedError
 
+_LAYER_CLASSES = ("DynamicLayer", "DynamicSlidingWindowLayer")
+
 
 class Past(Protocol):
     tensors: list[Tensor]  # Each layer's keys and then its values, or nothing.
@@ -19,15 +21,30 @@ class Past(Protocol):
         """Returns what the model would give back as its cache."""
 
 
+def cache_classes() -> list[type]:
+    """Those of this release whose work is done here."""
+    known = vars(sys.modules.get("transformers.cache_utils", sys))
+    return [known[name] for name in ("DynamicCache", *_LAYER_CLASSES) if name in known]
+
+
+def empty_cache(conventions: Conventions, config: Any) -> Any:
+    if not conventions.takes_cache_objects:
+        return None
+    dynamic = sys.modules["transformers.cache_utils"].DynamicCache
+    return (
+        dynamic(config=config) if "config" in inspect.signature(dynamic).parameters else dynamic()
+    )
+
+
 def read_past(cache: Any, conventions: Conventions, config: Any) -> Past:
     if conventions.takes_tuples and (cache is None or isinstance(cache, tuple | list)):
         return _Tuples(cache or ())
     if conventions.takes_cache_objects:
-        dynamic = sys.modules["transformers.cache_utils"].DynamicCache
         if cache is None:
-            is_configured = "config" in inspect.signature(dynamic).parameters
-            cache = dynamic(config=config) if is_configured else dynamic()
-        if type(cache) is dynamic:
+            cache = empty_cache(conventions, config)
+        if type(cache) is sys.modules["transformers.cache_utils"].DynamicCache:
+            if "update" in vars(cache):
+                raise UnsupportedError("the cache has had its update replaced")
             return _Layered(cache) if hasattr(cache, "layers") else _Lists(cache)
     raise UnsupportedError(f"the cache is a {type(cache).__name__}")
 
@@ -65,11 +82,15 @@ class _Layered:
         if getattr(cache, "offloading", False) or getattr(cache, "cache_processor", None):
             raise UnsupportedError("the cache is offloaded or quantized")
         for kind in set(map(type, cache.layers)):
-            is_known = kind.__name__ in ("DynamicLayer", "DynamicSlidingWindowLayer")
+            is_known = kind.__name__ in _LAYER_CLASSES
             if not is_known or kind.__module__ != type(cache).__module__:
                 raise UnsupportedError(f"the cache has a {kind.__name__}")
         self._cache = cache
         self.length = cache.get_seq_length()
+        states = [vars(layer) for layer in cache.layers]
+        if [state for state in states if "update" in state]:
+            raise UnsupportedError("a layer of the cache has had its update replaced")
+        _require_true_counts(states, self.length)
         layers = cache.layers if self.length else ()
         self.tensors = [tensor for layer in layers for tensor in (layer.keys, layer.values)]
 
@@ -87,3 +108,12 @@ class _Layered:
                     layer.keys = last_tokens(own_keys, window - 1)
                     layer.values = last_tokens(own_values, window - 1)
         return cache
+
+
+def _require_true_counts(states: list[dict[str, Any]], length: int) -> None:
+    """In some releases, `reset` makes a sliding layer count from 0 but leaves its tensors."""
+    counting = [state for state in states if "cumulative_length" in state]
+    counts = {state["cumulative_length"] for state in counting}
+    keys = counting[0]["keys"] if counting else None
+    if counts - {length} or (keys is not None and keys.numel() and keys.shape[2] > length):
+        raise UnsupportedError("a layer of the cache does not hold the tokens that it counts")

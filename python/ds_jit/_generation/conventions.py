@@ -24,7 +24,7 @@ class Conventions:
     def __init__(self, stack: nn.Module, family: Family) -> None:
         forward = vars(stack_class_of(stack))["forward"]
         self._parameters = list(inspect.signature(forward).parameters)[1:]
-        self._cache_name = "cache" if "cache" in self._parameters else "past_key_values"
+        self.cache_name = "cache" if "cache" in self._parameters else "past_key_values"
         self._output_class = getattr(modeling_module_of(stack), family.output_class)
 
         names_used = inspect.unwrap(forward).__code__.co_names
@@ -36,7 +36,7 @@ class Conventions:
     def read_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Returns those that are not None, by name. The past is named "cache"."""
         given = [*zip(self._parameters, args, strict=False), *kwargs.items()]
-        renamed = {"past_key_values": "cache", self._cache_name: "cache"}
+        renamed = {"past_key_values": "cache", self.cache_name: "cache"}
         named = {renamed.get(name, name): value for name, value in given}
         if len(named) < len(args) + len(kwargs):
             raise UnsupportedError("an argument is given twice, or there are too many")
@@ -49,5 +49,13 @@ class Conventions:
         if as_tuple:
             return tuple(each for each in (last, cache, hidden_states) if each is not None)
         return self._output_class(
-            last_hidden_state=last, hidden_states=hidden_states, **{self._cache_name: cache}
+            last_hidden_state=last, hidden_states=hidden_states, **{self.cache_name: cache}
         )
+
+
+def attention_of(config: Any) -> str:
+    return getattr(config, "_attn_implementation", None) or "eager"
+
+
+def uses_flash_attention(config: Any) -> bool:
+    return attention_of(config) == "flash_attention_2"

@@ -1,28 +1,29 @@
-"""Reads the decoder stacks of the model families that ds_jit knows."""
+"""Lists the model families that ds_jit knows, and where each keeps its parts."""
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import torch
 from torch import nn
-
-from ds_jit._generation.unsupported import UnsupportedError
-from ds_jit._generation.weights import Activation, Layer, Linear, Norm, Stack
 
 NAMES = "GPT-2, Llama, Mistral, Qwen2 and Qwen3"
 
-_ACTIVATIONS: dict[str, Activation] = {
-    "NewGELUActivation": "tanh_gelu",
-    "FastGELUActivation": "tanh_gelu",
-    "PytorchGELUTanh": "tanh_gelu",
-    "GELUTanh": "tanh_gelu",
-    "GELUActivation": "gelu",
-    "ReLU": "relu",
-    "SiLU": "silu",
-    "SiLUActivation": "silu",
-}
+
+@dataclass(frozen=True)
+class LayerPaths:
+    """The names of a layer's submodules. Most fields are those of `weights.Layer`."""
+
+    attention: str
+    attention_norm: str
+    qkv: tuple[str, ...]
+    attention_output: str
+    mlp_norm: str
+    up: tuple[str, ...]
+    activation: str
+    down: str
+    query_norm: str | None = None
+    key_norm: str | None = None
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,18 @@ class Family:
     """The strings name the stack's children, and the class of its result."""
 
     token_embedding: str
+    position_embedding: str | None  # The other families have a rotary embedding.
     layers: str
     final_norm: str
     output_class: str
-    read_layer: Callable[[Any, Any], Layer]  # It takes the layer and the configuration.
-    has_rotary: bool
+    paths: LayerPaths
+    # It takes the configuration, a layer and the layer's index.
+    window_of: Callable[[Any, Any, int], int | None] = lambda *_: None
+
+    @property
+    def embeddings(self) -> tuple[str | None, ...]:
+        """The children that are called, not replaced, so that they may be anything."""
+        return self.token_embedding, self.position_embedding
 
 
 def family_of(module: nn.Module) -> Family | None:
@@ -51,109 +59,58 @@ def modeling_module_of(stack: nn.Module) -> Any:
     return sys.modules[stack_class_of(stack).__module__]
 
 
-def read_stack(stack: Any, family: Family) -> Stack:
-    config, layers = stack.config, getattr(stack, family.layers)
-    if len(layers) != config.num_hidden_layers:
-        raise UnsupportedError("the number of layers differs from the configuration's")
-    heads = config.num_attention_heads
-    return Stack(
-        layers=tuple(family.read_layer(layer, config) for layer in layers),
-        final_norm=_norm(getattr(stack, family.final_norm)),
-        heads=heads,
-        kv_heads=getattr(config, "num_key_value_heads", None) or heads,
-        head_size=getattr(config, "head_dim", None) or config.hidden_size // heads,
-    )
-
-
-def _gpt2_layer(block: Any, config: Any) -> Layer:
-    if config.add_cross_attention:
-        raise UnsupportedError("the model has cross-attention")
-    return Layer(
-        attention_norm=_norm(block.ln_1),
-        qkv=(_linear(block.attn.c_attn),),
-        scale=_gpt2_scale(block.attn, config),
-        attention_output=_linear(block.attn.c_proj),
-        mlp_norm=_norm(block.ln_2),
-        up=(_linear(block.mlp.c_fc),),
-        activation=_activation(block.mlp.act),
-        down=_linear(block.mlp.c_proj),
-    )
-
-
-def _gpt2_scale(attention: Any, config: Any) -> float:
-    if hasattr(attention, "scaling"):
-        return float(attention.scaling)
-    usual = attention.head_dim**-0.5
-    scale = usual if attention.scale_attn_weights else 1.0
-    if attention.scale_attn_by_inverse_layer_idx:
-        scale /= attention.layer_idx + 1
-    if scale != usual and getattr(config, "_attn_implementation", "eager") != "eager":
-        raise UnsupportedError("in this release only eager attention honours the model's scaling")
-    return float(scale)
-
-
-def _llama_layer(layer: Any, config: Any) -> Layer:
-    attention, mlp = layer.self_attn, layer.mlp
-    has_qk_norm = hasattr(attention, "q_norm")
-    return Layer(
-        attention_norm=_norm(layer.input_layernorm),
-        qkv=(_linear(attention.q_proj), _linear(attention.k_proj), _linear(attention.v_proj)),
-        query_norm=_norm(attention.q_norm) if has_qk_norm else None,
-        key_norm=_norm(attention.k_norm) if has_qk_norm else None,
-        scale=getattr(attention, "scaling", attention.head_dim**-0.5),
-        attention_output=_linear(attention.o_proj),
-        mlp_norm=_norm(layer.post_attention_layernorm),
-        up=(_linear(mlp.up_proj), _linear(mlp.gate_proj)),
-        activation=_activation(mlp.act_fn),
-        down=_linear(mlp.down_proj),
-    )
-
-
-def _mistral_layer(layer: Any, config: Any) -> Layer:
-    return _llama_layer(layer, config)._replace(window=config.sliding_window or 0)
-
-
-def _qwen_layer(layer: Any, config: Any) -> Layer:
+def _qwen_window(config: Any, layer: Any, index: int) -> int | None:
+    """A release that copies the kind of attention to the layer goes by that copy."""
     kinds = getattr(config, "layer_types", None)
-    slides = kinds is None or kinds[layer.self_attn.layer_idx] == "sliding_attention"
-    return _llama_layer(layer, config)._replace(window=(config.sliding_window or 0) * slides)
+    slides = kinds is None or getattr(layer, "attention_type", kinds[index]) == "sliding_attention"
+    return config.sliding_window if slides else None
 
 
-def _linear(module: Any) -> Linear:
-    if type(module) is nn.Linear:
-        return Linear(module.weight, module.bias)
-    if type(module).__name__ == "Conv1D":
-        return Linear(torch.t(module.weight.detach()), module.bias)
-    raise UnsupportedError(f"a layer has a {type(module).__name__} in place of a linear one")
+_GPT2 = Family(
+    token_embedding="wte",
+    position_embedding="wpe",
+    layers="h",
+    final_norm="ln_f",
+    output_class="BaseModelOutputWithPastAndCrossAttentions",
+    paths=LayerPaths(
+        attention="attn",
+        attention_norm="ln_1",
+        qkv=("attn.c_attn",),
+        attention_output="attn.c_proj",
+        mlp_norm="ln_2",
+        up=("mlp.c_fc",),
+        activation="mlp.act",
+        down="mlp.c_proj",
+    ),
+)
 
+_LLAMA = Family(
+    token_embedding="embed_tokens",
+    position_embedding=None,
+    layers="layers",
+    final_norm="norm",
+    output_class="BaseModelOutputWithPast",
+    paths=LayerPaths(
+        attention="self_attn",
+        attention_norm="input_layernorm",
+        qkv=("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
+        attention_output="self_attn.o_proj",
+        mlp_norm="post_attention_layernorm",
+        up=("mlp.up_proj", "mlp.gate_proj"),
+        activation="mlp.act_fn",
+        down="mlp.down_proj",
+    ),
+)
 
-def _norm(module: Any) -> Norm:
-    if type(module) is nn.LayerNorm and module.bias is not None:
-        return Norm(module.weight, module.bias, module.eps)
-    if type(module).__name__.endswith("RMSNorm"):
-        return Norm(module.weight, None, module.variance_epsilon)
-    raise UnsupportedError(f"the model has a {type(module).__name__} in place of its usual norm")
-
-
-def _activation(module: Any) -> Activation:
-    if (name := type(module).__name__) not in _ACTIVATIONS:
-        raise UnsupportedError(f"there is no kernel for the activation {name}")
-    return _ACTIVATIONS[name]
-
-
-def _like_llama(read_layer: Callable[[Any, Any], Layer]) -> Family:
-    return Family("embed_tokens", "layers", "norm", "BaseModelOutputWithPast", read_layer, True)
-
-
-_GPT2 = Family("wte", "h", "ln_f", "BaseModelOutputWithPastAndCrossAttentions", _gpt2_layer, False)
+_QWEN3_PATHS = replace(_LLAMA.paths, query_norm="self_attn.q_norm", key_norm="self_attn.k_norm")
 
 _FAMILIES = {
     (f"transformers.models.{name.lower()}.modeling_{name.lower()}", f"{name}Model"): family
     for name, family in {
         "GPT2": _GPT2,
-        "Llama": _like_llama(_llama_layer),
-        "Mistral": _like_llama(_mistral_layer),
-        "Qwen2": _like_llama(_qwen_layer),
-        "Qwen3": _like_llama(_qwen_layer),
+        "Llama": _LLAMA,
+        "Mistral": replace(_LLAMA, window_of=lambda config, *_: config.sliding_window),
+        "Qwen2": replace(_LLAMA, window_of=_qwen_window),
+        "Qwen3": replace(_LLAMA, window_of=_qwen_window, paths=_QWEN3_PATHS),
     }.items()
 }

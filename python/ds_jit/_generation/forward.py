@@ -2,20 +2,25 @@
 
 import inspect
 import weakref
+from collections import deque
 from copy import deepcopy
 from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 from torch.autograd import forward_ad
+from torch.utils._device import DeviceContext
 
 from ds_jit import _core, _ops
-from ds_jit._generation.families import NAMES, Family, family_of
+from ds_jit._generation.families import NAMES, family_of
 from ds_jit._generation.fast_stack import FastStack
 from ds_jit._generation.inspection import Inspection
-from ds_jit._generation.unsupported import UnsupportedError
+from ds_jit._generation.reading import read_stack
+from ds_jit._generation.trial import require_agreement
+from ds_jit._generation.unsupported import UnsupportedError, UnsupportedModelError
 
 _is_compiling = getattr(torch.compiler, "is_compiling", None) or torch._utils.is_compiling
+_REMEMBERED_MESSAGES = 64
 
 
 def stacks_in(model: nn.Module) -> list[nn.Module]:
@@ -31,7 +36,7 @@ def inject_stacks(model: object) -> None:
             f"pass a model that contains one of transformers' {NAMES}"
         )
     for stack in stacks:
-        if "forward" not in vars(stack):
+        if stack.forward == type(stack).forward.__get__(stack):
             stack.forward = FastForward(stack)
         elif not isinstance(stack.forward, FastForward):
             _core.log_warning(
@@ -52,32 +57,32 @@ class FastForward:
         # With a cycle, `del model` would not free the GPU's memory.
         self._stack: Any = weakref.ref(stack)
         self._prepared: _Prepared | None = None
-        self._logged: set[str] = set()
+        self._logged: deque[str] = deque(maxlen=_REMEMBERED_MESSAGES)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if (stack := self._stack()) is None:
             raise ReferenceError("this forward's model has been deleted; keep a reference to it")
         if not _is_compiling():
             try:
+                _require_plain_execution(stack)
                 return self._fast_stack(stack)(stack, args, kwargs)
             except UnsupportedError as reason:
-                self._log(f"{type(stack).__name__} runs its own forward: {reason}")
+                self._log(f"{type(stack).__name__} runs its own forward: {reason}", reason)
         return type(stack).forward(stack, *args, **kwargs)
 
     def _fast_stack(self, stack: nn.Module) -> FastStack:
-        if torch._C._get_tracing_state() or forward_ad._current_level >= 0:
-            raise UnsupportedError("torch is tracing the call")
         prepared = self._prepared
-        if prepared is None or not prepared.inspection.is_current():
-            prepared = self._prepared = _prepare(stack, family_of(stack))
+        if prepared is None or not prepared.inspection.is_current(stack):
+            prepared = self._prepared = _prepare(stack)
         if isinstance(prepared.stack, str):
-            raise UnsupportedError(prepared.stack)
+            raise UnsupportedModelError(prepared.stack)
         return prepared.stack
 
-    def _log(self, message: str) -> None:
+    def _log(self, message: str, reason: UnsupportedError) -> None:
         if message not in self._logged:
-            self._logged.add(message)
-            _core.log_info(message)
+            self._logged.append(message)
+            lasts = isinstance(reason, UnsupportedModelError)
+            (_core.log_warning if lasts else _core.log_info)(message)
 
     @property
     def __signature__(self) -> inspect.Signature:
@@ -92,13 +97,34 @@ class FastForward:
         return getattr, (self._stack(), "forward")
 
 
-def _prepare(stack: nn.Module, family: Family | None) -> _Prepared:
-    if family is None:
-        raise UnsupportedError("its class has changed")
+def _require_plain_execution(stack: nn.Module) -> None:
+    """This comes first, since a trial must not be recorded or wait for the GPU in a capture."""
+    if stack.training and torch.is_grad_enabled():
+        raise UnsupportedError("it is being trained")
+    if torch.cuda._initialized and torch._C._cuda_isCurrentStreamCapturing():
+        raise UnsupportedError("a CUDA graph is being captured")
+    function_modes = map(
+        torch._C._get_function_stack_at, range(torch._C._len_torch_function_stack())
+    )
+    if (
+        torch._C._get_tracing_state()
+        or forward_ad._current_level >= 0
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._len_torch_dispatch_stack()
+        or any(type(mode) is not DeviceContext for mode in function_modes)
+    ):
+        raise UnsupportedError("torch is tracing or intercepting the call")
+
+
+def _prepare(stack: nn.Module) -> _Prepared:
+    if (family := family_of(stack)) is None:
+        raise UnsupportedModelError("its class has changed; give it back its original one")
     op = _ops.load("generation")
     inspection = Inspection(op, stack, family)
     try:
-        inspection.require_plain()
-        return _Prepared(inspection, FastStack(op, stack, family))
+        inspection.require_stock()
+        fast = FastStack(op, stack, family, read_stack(stack, family, inspection.modules))
+        require_agreement(fast, stack, family)
     except UnsupportedError as reason:
         return _Prepared(inspection, str(reason))
+    return _Prepared(inspection, fast)

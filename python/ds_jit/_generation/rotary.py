@@ -10,6 +10,10 @@ from torch import Tensor
 _FIXED_KINDS = ("default", "linear", "llama3", "yarn")
 
 
+def is_rotary(module: Any) -> bool:
+    return hasattr(module, "inv_freq")
+
+
 def rotary_module_of(stack: Any) -> Any:
     """Older releases have an equal one in every layer."""
     return (
@@ -21,18 +25,20 @@ class Rotary:
     def __init__(self, op: Any, module: Any) -> None:
         self._op = op
         self._module = module
-        self._is_fixed = getattr(module, "rope_type", None) in _FIXED_KINDS
-        self._takes_positions = "position_ids" in inspect.signature(module.forward).parameters
+        # In older releases it gives a table that ends with the sequence.
+        self.takes_any_position = "position_ids" in inspect.signature(module.forward).parameters
 
     def table(self, embeddings: Tensor, positions: Tensor, length: int) -> Tensor:
         """Returns float32 [rows, tokens, head size]: each token's cosines, and then its sines."""
         module = self._module
-        if self._is_fixed:  # One kernel does what takes the module ten.
+        is_fixed = getattr(module, "rope_type", None) in _FIXED_KINDS
+        if is_fixed and not positions.is_floating_point():  # One kernel in place of ten.
+            frequencies = module.inv_freq.to(positions.device, torch.float32)
             table: Tensor = self._op._rotary_table(
-                positions.long(), module.inv_freq.float(), module.attention_scaling
+                positions.long(), frequencies, module.attention_scaling
             )
             return table
-        if self._takes_positions:
+        if self.takes_any_position:
             parts = module(embeddings, positions)
         else:
             parts = [part.flatten(0, -2)[positions] for part in module(embeddings, seq_len=length)]

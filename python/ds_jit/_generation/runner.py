@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ds_jit._generation.attention import PromptAttention
+from ds_jit._generation.unsupported import UnsupportedError
 from ds_jit._generation.weights import Stack
 
 # The first of the returned keys carries the right to append to their memory. Only one later call
@@ -22,11 +23,17 @@ class Decoded(NamedTuple):
 
 
 class Runner:
-    """It does not keep the weights alive, and must not be called once they have moved."""
+    """It does not keep the weights alive, and must not be called once they have moved.
+
+    Both methods raise UnsupportedError for tensors that the kernels cannot take.
+    """
 
     def __init__(self, op: Any, stack: Stack) -> None:
         self._op = op
-        self._decoder = op._decoder(stack)
+        try:
+            self._decoder = op._decoder(stack)
+        except (TypeError, ValueError) as error:
+            raise UnsupportedError(str(error)) from error
         self._settings = [(layer.scale, layer.window) for layer in stack.layers]
 
     def __call__(
@@ -39,16 +46,18 @@ class Runner:
         use_cache: bool = True,
         keep_layer_inputs: bool = False,
     ) -> Decoded:
-        """Raises TypeError or ValueError for tensors that the kernels cannot take."""
         try:
             memory, used = getattr(past[0], _SPARE_SLOTS).pop()
         except (AttributeError, IndexError):
             memory, used = None, 0
         attend = PromptAttention(self._settings, mask)
-        last, layer_inputs, memory, used, starts = self._op._decode(
+        result = self._op._decode(
             *(self._decoder, embeddings, rotary, mask, past, memory, used, attend),
             *(_allows_tf32(), use_cache, keep_layer_inputs),
         )
+        if isinstance(result, str):
+            raise UnsupportedError(result)
+        last, layer_inputs, memory, used, starts = result
         if not use_cache:
             return Decoded(last, layer_inputs, [])
         cache = list(memory[:, :, :, :used].unbind())

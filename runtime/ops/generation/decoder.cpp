@@ -42,21 +42,29 @@ void check_request(Host& host, const Stack& stack, Request& request) {
   }
 }
 
+// Checks the request, and makes room for its tokens.
+KvBuffer admit(Host& host, const Stack& stack, Request& request) try {
+  check_request(host, stack, request);
+  const std::int64_t batch = request.batch();
+  const std::int64_t tokens = request.tokens();
+  KvBuffer cache = request.keeps_cache
+                       ? KvBuffer::continuing(host, stack, request.past, batch, tokens)
+                       : KvBuffer::scratch(host, stack, batch, tokens);
+  if (request.mask) {
+    require_between(request.mask.columns(), "attention_mask's length", cache.used() + tokens);
+  }
+  return cache;
+} catch (const std::invalid_argument& error) {
+  throw Refusal(error.what());
+}
+
 }  // namespace
 
 Decoder::Decoder(Host& host, Stack stack) : stack_(std::move(stack)) { stack_.validate(host); }
 
 Decoder::Result Decoder::run(Host& host, Request request) {
-  check_request(host, stack_, request);
-  const std::int64_t batch = request.batch();
-  const std::int64_t tokens = request.tokens();
-  KvBuffer cache = request.keeps_cache
-                       ? KvBuffer::continuing(host, stack_, request.past, batch, tokens)
-                       : KvBuffer::scratch(host, stack_, batch, tokens);
-  if (request.mask) {
-    require_between(request.mask.columns(), "attention_mask's length", cache.used() + tokens);
-  }
-  const bool is_token = tokens == 1 && batch <= kMaxRows && request.keeps_cache;
+  KvBuffer cache = admit(host, stack_, request);
+  const bool is_token = request.tokens() == 1 && request.batch() <= kMaxRows && request.keeps_cache;
   HiddenStates states =
       is_token ? run_token(host, request, cache) : run_prompt(host, stack_, request, cache);
   return {std::move(states), std::move(cache)};

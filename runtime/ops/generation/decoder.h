@@ -5,9 +5,15 @@
 #include <memory>
 #include <tuple>
 
+#include "base/error.h"
 #include "runtime/ops/generation/token_graph.h"
 
 namespace ds_jit::runtime::generation {
+
+// A request that the kernels cannot take. Any other error of a call is a fault.
+struct Refusal : ValueError {
+  using ValueError::ValueError;
+};
 
 // It holds nothing of any sequence. Threads may share it if the host runs only one of them at a
 // time, as Python does.
@@ -18,9 +24,10 @@ class Decoder {
     KvBuffer cache;  // Its count of used slots is still that from before the call.
   };
 
-  // Both throw TypeError or ValueError for what the kernels cannot take, and then nothing that the
-  // caller holds has changed.
+  // Throws TypeError or ValueError for a stack that the kernels cannot take.
   Decoder(Host& host, Stack stack);
+
+  // After a Refusal, nothing that the caller holds has changed.
   Result run(Host& host, Request request);
 
   Decoder(const Decoder&) = delete;

@@ -255,20 +255,18 @@ TEST_CASE_FIXTURE(Generating, "a request that does not fit the stack is refused"
     return run([&](Request& changed) { changed.past.tensors = tensors; });
   };
   const Array keys = array({2, 2, 3, 16});
-  CHECK_REFUSED(ValueError, "as [batch, tokens, 64]",
-                with(&Request::embeddings, array({2, 1, 32})));
-  CHECK_REFUSED(ValueError, "in the batch is 0", with(&Request::embeddings, array({2, 0, 64})));
-  CHECK_REFUSED(ValueError, "is on cpu", with(&Request::embeddings, on_cpu({2, 1, 64})));
-  CHECK_REFUSED(ValueError, "give it [2, 1, 16]", with(&Request::rotary, array({2, 1, 8})));
-  CHECK_REFUSED(TypeError, "attention_mask is float32", with(&Request::mask, array({2, 1})));
-  CHECK_REFUSED(ValueError, "batch size is 1", with(&Request::mask, array({1, 1}, DType::kBool)));
-  CHECK_REFUSED(ValueError, "length is 0", with(&Request::mask, array({2, 0}, DType::kBool)));
-  CHECK_REFUSED(ValueError, "has 1 tensors", after({keys}));
-  CHECK_REFUSED(ValueError, "give it [2, 2, 3, 16]", after({keys, array({2, 2, 4, 16})}));
-  CHECK_REFUSED(TypeError, "the cache is float16",
-                after({keys, array(keys.shape, DType::kFloat16)}));
+  CHECK_REFUSED(Refusal, "as [batch, tokens, 64]", with(&Request::embeddings, array({2, 1, 32})));
+  CHECK_REFUSED(Refusal, "in the batch is 0", with(&Request::embeddings, array({2, 0, 64})));
+  CHECK_REFUSED(Refusal, "is on cpu", with(&Request::embeddings, on_cpu({2, 1, 64})));
+  CHECK_REFUSED(Refusal, "give it [2, 1, 16]", with(&Request::rotary, array({2, 1, 8})));
+  CHECK_REFUSED(Refusal, "attention_mask is float32", with(&Request::mask, array({2, 1})));
+  CHECK_REFUSED(Refusal, "batch size is 1", with(&Request::mask, array({1, 1}, DType::kBool)));
+  CHECK_REFUSED(Refusal, "length is 0", with(&Request::mask, array({2, 0}, DType::kBool)));
+  CHECK_REFUSED(Refusal, "has 1 tensors", after({keys}));
+  CHECK_REFUSED(Refusal, "give it [2, 2, 3, 16]", after({keys, array({2, 2, 4, 16})}));
+  CHECK_REFUSED(Refusal, "the cache is float16", after({keys, array(keys.shape, DType::kFloat16)}));
   driver.capturing = true;
-  CHECK_REFUSED(ValueError, "being captured", run([](Request&) {}));
+  CHECK_REFUSED(Refusal, "being captured", run([](Request&) {}));
 }
 
 TEST_CASE_FIXTURE(Generating, "a stack that the kernels cannot take is refused") {

@@ -7,6 +7,7 @@ import torch
 
 import ds_jit
 from ds_jit._generation.runner import Runner
+from ds_jit._generation.unsupported import UnsupportedError
 from ds_jit._references.case import FLOAT_TYPES
 from ds_jit._references.comparison import assert_equal, assert_within
 from ds_jit._references.formulas import generation as formulas
@@ -135,7 +136,7 @@ def test_a_layer_may_lack_what_its_window_hides_and_no_more(random):
         sequences.past[:2] = [part[:, :, -4:] for part in sequences.past[:2]]
         sequences.add(tokens)
     short = [part[:, :, -3:] for part in sequences.past[:2]] + sequences.past[2:]
-    with pytest.raises(ValueError, match="layer 0 of the cache has 3 tokens; give it 4"):
+    with pytest.raises(UnsupportedError, match="layer 0 of the cache has 3 tokens; give it 4"):
         sequences.run(random(2, 1, 96), None, None, short)
 
 

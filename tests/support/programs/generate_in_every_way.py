@@ -3,23 +3,30 @@
 The arguments are a device and dtypes. The errors are relative to the results' spread.
 """
 
+import contextlib
 import copy
 import json
+import re
 import sys
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import CodeType
+from unittest import mock
 
 import torch
 import transformers
 
 import ds_jit
+from ds_jit._generation.provenance import Provenance
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tiny_models import NAMES, RELEASE, VOCABULARY, fallbacks, kernels_for, tiny_model
 
 DEVICE, *DTYPES = sys.argv[1:]
 PROMPT, NEW = 7, 12
+# Plumbing, and what inject calls itself, as it does constructors.
+NEEDS_NO_CHECK = re.compile(r"\.utils\.|configuration_utils|modeling_rope_utils")
 torch.manual_seed(0)
 TOKENS = torch.randint(1, VOCABULARY, (3, PROMPT + NEW), device=DEVICE)
 MASK = (torch.arange(PROMPT + NEW) >= 2 * torch.arange(3)[:, None]).long().to(DEVICE)
@@ -91,6 +98,18 @@ def cropped_cache(model):
     return in_pieces(model, 7, 8, 11, start=6, past=past)[0]
 
 
+def reset_cache(model):
+    """Some releases leave zeros behind, which later tokens attend to or which make them fail."""
+    past = in_pieces(model, 5, 6)[1]
+    if not hasattr(past, "reset"):
+        return chunks(model)
+    past.reset()
+    with fallbacks(), contextlib.suppress(RuntimeError):
+        pieces = TOKENS[:, :1], TOKENS[:, 1:2], TOKENS[:, 2:3]
+        return torch.cat([model(each, past_key_values=past).logits for each in pieces])
+    return TOKENS.float()
+
+
 def two_continuations(model):
     """The second branch takes other tokens while the first is under way."""
     past = in_pieces(model, 5, 6)[1]
@@ -140,7 +159,8 @@ def from_embeddings(model):
 
 # These give logits or hidden states.
 USES = [left_padding, chunks, hidden_states, no_cache, cropped_cache, two_continuations]
-USES = {use.__name__: use for use in [*USES, two_threads, two_models_in_turn, moved_and_updated]}
+USES += [reset_cache, two_threads, two_models_in_turn, moved_and_updated]
+USES = {use.__name__: use for use in USES}
 
 # These give tokens, which only float32 keeps clear of near ties.
 SEARCHES = {
@@ -169,12 +189,42 @@ def models_of(name, dtype):
     return plain, ds_jit.inject(copy.deepcopy(plain))
 
 
+def unchecked_calls(plain, injected):
+    """Names the functions of transformers that the model's own forward runs, and inject missed."""
+    checked, called = set(), set()
+    follow = Provenance._body
+
+    def note_check(self, function, owner):
+        checked.add(function.__code__)
+        follow(self, function, owner)
+
+    def note_call(frame, *_):
+        module = frame.f_globals.get("__name__", "")
+        callers = (each.f_code.co_name for each, _ in traceback.walk_stack(frame))
+        is_checked = module.startswith("transformers.") and not NEEDS_NO_CHECK.search(module)
+        if is_checked and "__init__" not in callers:
+            called.add(frame.f_code)
+
+    with mock.patch.object(Provenance, "_body", note_check):
+        chunks(copy.deepcopy(injected))
+    plain = copy.deepcopy(plain)  # Dynamic rope scaling has a state.
+    stack, past = plain.base_model, in_pieces(plain, 5)[1]
+    sys.setprofile(note_call)
+    stack(TOKENS[:, 5:8], attention_mask=MASK[:, :8], past_key_values=past)
+    stack(TOKENS, use_cache=False)
+    sys.setprofile(None)
+    for code in (queue := list(checked)):
+        queue += [each for each in code.co_consts if isinstance(each, CodeType)]
+    return {f"{Path(code.co_filename).stem}.{code.co_name}" for code in called - set(queue)}
+
+
 transformers.logging.set_verbosity_error()
-errors = {dtype: {} for dtype in DTYPES}
+errors, unchecked = {dtype: {} for dtype in DTYPES}, set()
 with torch.no_grad(), kernels_for(DEVICE), fallbacks() as reasons:
     for dtype, of_dtype in errors.items():
         for name in NAMES:
             models = models_of(name, getattr(torch, dtype))
+            unchecked |= unchecked_calls(*models)
             for label, use in (USES | SEARCHES if dtype == "float32" else USES).items():
                 try:
                     of_dtype[f"{name}: {label}"] = error_of(use, *models)
@@ -182,4 +232,5 @@ with torch.no_grad(), kernels_for(DEVICE), fallbacks() as reasons:
                     traceback.print_exc()
                     of_dtype[f"{name}: {label}"] = repr(error)
 kernels = [kernel["name"] for kernel in ds_jit.stats()["kernels"]]
-print(json.dumps({"errors": errors, "fallbacks": sorted(set(reasons)), "kernels": kernels}))
+findings = {"fallbacks": sorted(set(reasons)), "unchecked": sorted(unchecked)}
+print(json.dumps({"errors": errors, "kernels": kernels, **findings}))

@@ -72,10 +72,12 @@ std::unique_ptr<Decoder> make_decoder(py::handle stack) {
 }
 
 // Returns the last hidden state, the layers' inputs, the cache's memory, its count of used slots,
-// and each layer's first slot.
-py::tuple decode(Decoder& decoder, const Array& embeddings, const Array& rotary, const Array& mask,
-                 const py::sequence& past, const Array& memory, std::int64_t used,
-                 py::handle attend, bool allow_tf32, bool use_cache, bool output_hidden_states) {
+// and each layer's first slot. A refusal is returned too, as a str, so that no error can pass for
+// one.
+py::object decode(Decoder& decoder, const Array& embeddings, const Array& rotary, const Array& mask,
+                  const py::sequence& past, const Array& memory, std::int64_t used,
+                  py::handle attend, bool allow_tf32, bool use_cache,
+                  bool output_hidden_states) try {
   const auto read_cached = [](py::handle tensor) { return array_of(tensor, {"the cache"}); };
   const auto [states, cache] = decoder.run(
       torch_host(),
@@ -92,6 +94,8 @@ py::tuple decode(Decoder& decoder, const Array& embeddings, const Array& rotary,
        .keeps_layer_inputs = output_hidden_states});
   return py::make_tuple(states.last, states.layer_inputs, cache.memory(),
                         cache.used() + embeddings.shape[1], cache.starts());
+} catch (const Refusal& refusal) {
+  return py::str(refusal.what());
 }
 
 const OpBinding generation_binding(runtime::generation::op, [](py::module_& module) {
@@ -106,8 +110,10 @@ const OpBinding generation_binding(runtime::generation::op, [](py::module_& modu
          "allow_tf32, use_cache, output_hidden_states)",
          decode);
   define(module, "_rotary_table(position_ids, inv_freq, scale)", on_torch(rotary_table));
-  define(module, "_snapshot(dicts)",
-         [](std::vector<py::dict> dicts) { return Snapshot(std::move(dicts)); });
+  define(module, "_snapshot(objects, dicts, bindings)",
+         [](const py::list& objects, const py::list& dicts, const py::list& bindings) {
+           return Snapshot(objects, dicts, bindings);
+         });
   define(module, "_is_current(snapshot)", [](Snapshot& snapshot) { return snapshot.is_current(); });
 });
 

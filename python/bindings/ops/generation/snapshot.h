@@ -8,15 +8,27 @@
 
 namespace ds_jit::python::generation {
 
-// Records what some dicts hold: each module's attributes, parameters, children and hooks. Of a
-// tensor it records where and how the elements lie, and it keeps no tensor alive.
+// Records the classes of some objects, all that some dicts hold, and what some names are bound to.
+// Of a tensor in a dict it records where and how the elements lie, and does not keep it alive.
 class Snapshot {
  public:
-  explicit Snapshot(std::vector<py::dict> dicts);
+  // A binding is a pair of a dict or a class, and a name that may be unbound there.
+  Snapshot(const py::list& objects, const py::list& dicts, const py::list& bindings);
 
   [[nodiscard]] bool is_current() const;
 
  private:
+  struct Instance {
+    py::object object, type;
+  };
+
+  struct Binding {
+    [[nodiscard]] PyObject* look_up() const;
+
+    py::object scope, name, value;
+    py::object code;  // A function can be given other code in place.
+  };
+
   struct Placement {
     bool operator==(const Placement&) const = default;
 
@@ -29,7 +41,10 @@ class Snapshot {
   };
 
   static Placement placement_of(PyObject* tensor);
+  [[nodiscard]] bool dicts_are_current() const;
 
+  std::vector<Instance> instances_;
+  std::vector<Binding> bindings_;
   std::vector<py::dict> dicts_;
   std::vector<Py_ssize_t> sizes_;
   std::vector<py::object> values_;  // Null for a tensor, which has the next placement instead.
