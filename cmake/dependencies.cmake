@@ -1,5 +1,5 @@
 # Defines the targets `third_party_headers`, `sqlite`, `python_module` and `clang_libraries`, and the
-# variables `system_libraries`, `linker_libraries` and `python_module_suffix`.
+# variables `system_libraries`, `linker_libraries`, `python_headers` and `python_module_suffix`.
 
 add_library(third_party_headers INTERFACE)
 target_compile_definitions(third_party_headers INTERFACE FMT_HEADER_ONLY XXH_INLINE_ALL)
@@ -22,6 +22,7 @@ find_package(pybind11 CONFIG REQUIRED)
 add_library(python_module INTERFACE)
 target_link_libraries(python_module INTERFACE pybind11::headers Python::Module)
 set(python_module_suffix .${Python_SOABI}.so)
+list(GET Python_INCLUDE_DIRS 0 python_headers)
 
 set(system_libraries LLVMSupport ${CMAKE_DL_LIBS})
 set(linker_libraries LLVMOrcJIT)

@@ -112,6 +112,17 @@ list(TRANSFORM replaced REPLACE ".+" "PATTERN;generic-musl/\\0;EXCLUDE")
 install(DIRECTORY "${zig}/libc/include/generic-musl/" "${x86_headers}/" DESTINATION ${library}/c
         MESSAGE_NEVER ${replaced})
 file(GLOB intrinsics "${zig}/include/*intrin.h" "${zig}/include/__wmm*.h" "${zig}/include/cpuid.h"
-     "${zig}/include/mm_malloc.h" "${zig}/include/mm3dnow.h")
+     "${zig}/include/mm_malloc.h" "${zig}/include/mm3dnow.h" "${zig}/include/stdatomic.h")
 list(FILTER intrinsics EXCLUDE REGEX "/(lsx|lasx|larch|vec|htm|s390|gpu|amdgpu|nvptx|spirv)[^/]*$")
 install(FILES ${intrinsics} DESTINATION ${library}/c)
+
+# For the modules that Triton builds. Other packages keep their headers in folders beside these.
+file(GLOB own_python_headers "${python_headers}/*.h")
+# Debian's pyconfig.h only includes the real one.
+cmake_path(GET python_headers FILENAME python_name)
+set(real_pyconfig "${python_headers}/../x86_64-linux-gnu/${python_name}/pyconfig.h")
+if(EXISTS "${real_pyconfig}")
+  list(TRANSFORM own_python_headers REPLACE ".*/pyconfig.h" "${real_pyconfig}")
+endif()
+install(FILES ${own_python_headers} DESTINATION ${library}/python)
+install(DIRECTORY "${python_headers}/cpython" DESTINATION ${library}/python MESSAGE_NEVER)

@@ -4,13 +4,14 @@ set(DS_JIT_WINDOWS_PYTHON 3.12 CACHE STRING "The Python for which to build the W
 fetch_toolchain(windows-python${DS_JIT_WINDOWS_PYTHON} windows_python)
 string(REPLACE "." "" python_digits ${DS_JIT_WINDOWS_PYTHON})
 set(python_module_suffix .cp${python_digits}-win_amd64.pyd)
+set(python_headers "${windows_python}/include")
 
 execute_process(
   COMMAND "${Python_EXECUTABLE}" -c "import pybind11; print(pybind11.get_include(), end='')"
   OUTPUT_VARIABLE pybind11_headers COMMAND_ERROR_IS_FATAL ANY)
 add_library(python_module INTERFACE)
 target_include_directories(python_module SYSTEM INTERFACE "${pybind11_headers}"
-                                                          "${windows_python}/include")
+                                                          "${python_headers}")
 target_compile_definitions(python_module INTERFACE MS_WIN64=)
 target_link_libraries(python_module INTERFACE "${windows_python}/libs/python${python_digits}.lib")
 

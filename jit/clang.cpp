@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "jit/c_module.h"
 #include "jit/elf_object.h"
 #include "jit/extension/extension_job.h"
 #include "jit/options.h"
@@ -66,6 +67,7 @@ platform::ProcessResult Clang::run(std::vector<std::string> options, Files files
 
 Binary Clang::compile(const Job& job, const Target& target) const {
   if (job.style() == Style::kExtension) return compile_host_code(job, target, *this);
+  if (job.style() == Style::kCModule) return compile_c_module(job, target, *this);
   platform::ProcessResult result =
       run(command_line(job, target), job.source.headers, job.translation_unit(), false);
   if (result.end != platform::ProcessResult::End::kSucceeded) {

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "jit/c_module.h"
 #include "jit/extension/extension_job.h"
 #include "jit/kernel_files.h"
 
@@ -126,6 +127,7 @@ Job Job::make(Source source, std::string kernel, Style style, Backend backend) {
 
 Style Job::style() const {
   if (glue.starts_with(kExtensionMark)) return Style::kExtension;
+  if (glue == kCModuleMark) return Style::kCModule;
   return contains(glue, "= &" + kernel + ";") ? Style::kPlain : Style::kPortable;
 }
 

@@ -13,6 +13,7 @@ enum class Style : std::uint8_t {
   kPortable,   // A DS_JIT_KERNEL: runs once per index, on either back end.
   kPlain,      // A __global__ function.
   kExtension,  // A part of a torch extension. See extension/extension_job.h.
+  kCModule,    // A Python module. See c_module.h.
 };
 
 // Everything that decides a kernel's binary, apart from the target and the compiler.

@@ -50,6 +50,7 @@ PYBIND11_MODULE(_core, module) {
   bind_cache(module);
   bind_prewarm(module);
   bind_extension(module);
+  bind_c_module(module);
 }
 
 }  // namespace ds_jit::python

@@ -1,5 +1,6 @@
 import os
 from collections.abc import Mapping, Sequence
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict
@@ -81,6 +82,11 @@ class Job:
     is_for_gpu: bool
     def key(self) -> str: ...
     def is_cached(self) -> bool: ...
+
+def c_module_job(
+    module: str, file: str, text: str, headers: dict[str, str], options: list[str], /
+) -> Job: ...
+def import_c_module(job: Job, libraries: list[str], spec: ModuleSpec, /) -> ModuleType: ...
 
 class ExtensionUnit:
     def __init__(

@@ -23,7 +23,7 @@ jit::Binary compile_with_mending(jit::Job job, const jit::Compiler& compiler,
     try {
       return compiler.compile(job, target);
     } catch (const CompileError& error) {
-      if (job.style() == jit::Style::kExtension) throw;
+      if (job.style() == jit::Style::kExtension || job.style() == jit::Style::kCModule) throw;
       if (!first_error) first_error = std::current_exception();
       auto mended = jit::with_conditionals_widened(job.source, error.what());
       if (!mended) std::rethrow_exception(first_error);

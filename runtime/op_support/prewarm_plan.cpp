@@ -51,6 +51,7 @@ void PrewarmPlan::add_shipped(const cache::Request& request, const jit::Job& job
 }
 
 void PrewarmPlan::add_users(const cache::Request& request, const jit::Job& job) {
+  if (job.style() == jit::Style::kCModule) return;  // No release makes it differently.
   const auto remade_for = [&](Backend backend) { return job.remade_for(backend); };
   const bool is_migration = request_for(remade_for(job.backend), abi_tag_) != request;
   if (job.style() == jit::Style::kExtension) return add(remade_for(job.backend), is_migration);

@@ -12,6 +12,7 @@ runtime::Loader& loader();
 
 py::dict to_dict(const cache::PackWriter::Written& pack);
 
+void bind_c_module(py::module_& module);
 void bind_cache(py::module_& module);
 void bind_prewarm(py::module_& module);
 void bind_loader(py::module_& module);
