@@ -1,9 +1,14 @@
 """`ds-jit enable`: the hook in processes whose scripts never mention ds_jit."""
 
 import json
+import shutil
+import sys
+import sysconfig
+from pathlib import Path
 
 import pytest
 
+import ds_jit
 from environments import Environment, free_port
 from support import PROGRAMS, assert_matches_torch, own_mounts, printed_json, run
 
@@ -54,6 +59,55 @@ def test_a_read_only_environment_is_named(environment):
     message = run(*own_mounts(), *command, status=1).stderr
     assert "Read-only file system" in message
     assert "import ds_jit" in message
+
+
+class EmbeddedPython:
+    """As in Windows' embedded one, a ._pth file lists its path, and `site` never runs."""
+
+    def __init__(self, home):
+        self.packages = home / f"lib/python3.{sys.version_info.minor}/site-packages"
+        self.packages.mkdir(parents=True)
+        self.python = shutil.copy(Path(sys.executable).resolve(), home / "python")
+        library = Path(sysconfig.get_path("stdlib"))
+        folders = [
+            library,
+            library / "lib-dynload",
+            self.packages,
+            Path(ds_jit.__file__).parents[1],
+        ]
+        self.path_file = home / "python._pth"
+        self.path_file.write_text("".join(f"{folder}\n" for folder in folders))
+
+    def cli(self, *arguments, **options):
+        return run(self.python, "-m", "ds_jit", *arguments, **options)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="only Windows reads ._pth files before 3.11")
+def test_a_python_that_ignores_pth_files_is_refused_with_a_remedy_that_works(tmp_path):
+    embedded = EmbeddedPython(tmp_path)
+    message = embedded.cli("enable", status=1).stderr
+    assert f"add the line `import site` to {embedded.path_file}" in message
+    assert not list(embedded.packages.iterdir())
+
+    left_over = embedded.packages / "ds_jit_enabled.pth"
+    left_over.write_text("# From an older release.\n")
+    embedded.cli("enable", status=1)
+    assert left_over.read_text() == "# From an older release.\n"
+    state = "from ds_jit._cli import report; print(report._hook_state())"
+    assert run(embedded.python, "-c", state).stdout == "ineffective\n"
+
+    embedded.path_file.write_text(embedded.path_file.read_text() + "import site\n")
+    embedded.cli("enable")
+    assert run(embedded.python, "-c", state).stdout == "enabled\n"
+
+
+def test_a_ds_jit_that_only_this_process_can_import_is_refused(environment):
+    (environment.packages / "borrowed.pth").unlink()
+    beside_ds_jit = Path(ds_jit.__file__).parents[1]
+    options = {"cwd": beside_ds_jit, "env": {"PYTHONPATH": None}, "status": 1}
+    message = run(environment.python, "-m", "ds_jit", "enable", **options).stderr
+    assert "a new process cannot import ds_jit" in message
+    assert not list(environment.packages.glob("*.pth"))
 
 
 def test_accelerate_launch_needs_no_edited_script(environment, device):

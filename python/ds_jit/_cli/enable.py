@@ -1,11 +1,25 @@
 import argparse
+import contextlib
+import subprocess
+import sys
 import sysconfig
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from ds_jit import Error, deepspeed
 from ds_jit._cli.command import Commands, Outcome, add_command
 
 HOOK_FILE = Path(sysconfig.get_path("purelib"), "ds_jit_enabled.pth")
+
+_FILE_IS_UNREAD = 3
+_PROBE = f"""
+import importlib.util, sys
+importlib.util.find_spec("deepspeed")
+if "ds_jit" not in sys.modules:
+    finders = [type(finder).__name__ for finder in sys.meta_path]
+    sys.exit("it is not on the path" if "ImportDsJitFirst" in finders else {_FILE_IS_UNREAD})
+"""
 
 
 def add_commands(commands: Commands) -> None:
@@ -15,11 +29,18 @@ def add_commands(commands: Commands) -> None:
 
 def enable(_: argparse.Namespace) -> Outcome:
     """Hook DeepSpeed in every process of this environment, with no `import ds_jit`."""
+    alternative = "or put `import ds_jit` in your script"
     try:
-        HOOK_FILE.write_text(hook_text(), encoding="ascii")
+        with _restored_on_failure(HOOK_FILE):
+            HOOK_FILE.write_text(hook_text(), encoding="ascii")
+            if reason := why_new_processes_lack_the_hook():
+                raise Error(f"cannot enable the hook: {reason}, {alternative}")
     except OSError as error:
-        raise _refusal(error, "or put `import ds_jit` in your script") from None
-    return _outcome(f"DeepSpeed gets its ops from ds_jit in this environment ({HOOK_FILE}).")
+        raise _refusal(error, alternative) from None
+    unless = ", once DS_JIT_DISABLE is unset" if deepspeed.is_disabled() else ""
+    return _outcome(
+        f"DeepSpeed gets its ops from ds_jit in this environment{unless} ({HOOK_FILE})."
+    )
 
 
 def disable(_: argparse.Namespace) -> Outcome:
@@ -36,6 +57,44 @@ def hook_text() -> str:
     source = Path(deepspeed.__file__).with_name("startup.py").read_text(encoding="utf-8")
     heading = "# Written by `ds-jit enable`. `ds-jit disable` removes it."
     return f"{heading}\nimport sys; exec({source!a}, {{}})\n"
+
+
+def why_new_processes_lack_the_hook() -> str | None:
+    """Starts one to find out. The reason ends with its remedy."""
+    with tempfile.TemporaryDirectory() as folder:
+        child = subprocess.run(
+            [sys.executable, "-c", _PROBE],
+            cwd=folder,  # Otherwise it could import ds_jit from the user's working directory.
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+    if child.returncode == 0:
+        return None
+    if child.returncode != _FILE_IS_UNREAD:
+        cause = child.stderr.strip().partition("\n")[0] or f"it ends with {child.returncode}"
+        return f"a new process cannot import ds_jit ({cause}); install ds-jit in this environment"
+    unread = f"this Python does not read the .pth files in {HOOK_FILE.parent}"
+    if path_files := sorted(Path(sys.executable).parent.glob("*._pth")):
+        names = " and ".join(map(str, path_files))
+        return f"{unread}; add the line `import site` to {names} and try again"
+    return f"{unread}; use a virtual environment"
+
+
+@contextlib.contextmanager
+def _restored_on_failure(path: Path) -> Iterator[None]:
+    before = path.read_bytes() if path.exists() else None
+    try:
+        yield
+    except BaseException:
+        with contextlib.suppress(OSError):  # What cannot be written has not changed.
+            if before is None:
+                path.unlink()
+            else:
+                path.write_bytes(before)
+        raise
 
 
 def _outcome(text: str) -> Outcome:

@@ -24,6 +24,7 @@ _ORIGINS = {"ds_jit": "ds_jit's kernels", "deepspeed": "DeepSpeed's sources"}
 _HOOK_STATES = {
     "enabled": "on in every process of this environment",
     "import": "on after `import ds_jit`; `ds-jit enable` turns it on in every process",
+    "ineffective": "on only after `import ds_jit`; `ds-jit enable` has no effect, and says why",
     "disabled": "off (DS_JIT_DISABLE)",
 }
 
@@ -143,7 +144,9 @@ def _injection_rows(found: dict[str, Any]) -> list[tuple[str, str]]:
 def _hook_state() -> str:
     if is_disabled():
         return "disabled"
-    return "enabled" if enable.HOOK_FILE.exists() else "import"
+    if not enable.HOOK_FILE.exists():
+        return "import"
+    return "ineffective" if enable.why_new_processes_lack_the_hook() else "enabled"
 
 
 def _patches() -> dict[str, Any]:
