@@ -18,3 +18,4 @@ excludedimports = ["torch", "deepspeed", "mpi4py", "setuptools", "tqdm"]
 binaries = own_binaries() + nvrtc_binaries()
 datas = copy_metadata("ds-jit")  # It holds the licences of the code in those binaries.
 datas += collect_data_files("ds_jit", subdir="_library")  # Extensions are built against it.
+datas += collect_data_files("ds_jit", subdir="deepspeed/include")

@@ -5,10 +5,12 @@ import copy
 import sys
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from ds_jit import _core
 from ds_jit.deepspeed.conflicts import is_within
+from ds_jit.deepspeed.known_ops import IGNORE_CUBLAS_ERRORS
 
 # DeepSpeed adds these once it has asked nvcc whether bfloat16 is there.
 _BFLOAT16 = [
@@ -24,6 +26,8 @@ _RACES = "-D__STOCHASTIC_MODE__"
 # The FP6 kernel asserts from sm_90 on, although those GPUs have every instruction that it uses.
 _MORE_NVCC_FLAGS = {"inference_core_ops": ["-DDS_JIT_DETAIL_AT_MOST_ADA"]}
 
+_CHECKED_CUBLAS = Path(__file__).with_name("include") / "checked_cublas.h"
+
 _CUDA_OF_EXTENSIONS = (12, 4)
 _answering = threading.RLock()
 
@@ -33,12 +37,15 @@ def arguments_of(builder: Any) -> dict[str, Any]:
     builder.compute_capability_args = list  # It runs nvcc, and ds_jit chooses the target itself.
     is_cuda = hasattr(builder, "nvcc_args")
     bfloat16 = _BFLOAT16 if is_cuda and _can_compile_bfloat16() else []
+    checks_cublas = builder.name in IGNORE_CUBLAS_ERRORS
+    common = [*bfloat16, *(["-include", _CHECKED_CUBLAS.name] if checks_cublas else [])]
+    folders = [str(_CHECKED_CUBLAS.parent)] if checks_cublas else []
     with _answering_for_nvcc(type(builder)):
         return {
             "sources": _paths(builder, builder.sources()),
-            "extra_include_paths": _paths(builder, builder.include_paths()),
-            "extra_cflags": [*builder.cxx_args(), *bfloat16],
-            "extra_cuda_cflags": [*_nvcc_flags(builder), *bfloat16] if is_cuda else [],
+            "extra_include_paths": [*_paths(builder, builder.include_paths()), *folders],
+            "extra_cflags": [*builder.cxx_args(), *common],
+            "extra_cuda_cflags": [*_nvcc_flags(builder), *common] if is_cuda else [],
             "extra_ldflags": builder.extra_ldflags(),
         }
 

@@ -13,7 +13,7 @@ from ds_jit import _core, _machine, _ops
 from ds_jit._errors import UnavailableError
 from ds_jit.deepspeed import own_sources, patching, toolchain
 from ds_jit.deepspeed.accelerator import supported_accelerator
-from ds_jit.deepspeed.known_ops import NOT_PROVIDED
+from ds_jit.deepspeed.known_ops import IGNORE_CUBLAS_ERRORS, NOT_PROVIDED
 
 Builder = Any
 Loader = Callable[[], ModuleType]
@@ -73,6 +73,12 @@ def why_not_provided(name: str, accelerator: str) -> str | None:
         return None
 
 
+def why_not_left_to_deepspeed(builder: Builder, accelerator: str) -> str | None:
+    if builder.name in IGNORE_CUBLAS_ERRORS and accelerator == "cuda":
+        return "DeepSpeed's own build would ignore cuBLAS's errors"
+    return toolchain.why_deepspeed_cannot_load(builder, accelerator)
+
+
 def _why_gpu_is_too_old(name: str) -> str | None:
     """Only a load may ask, because the answer starts CUDA."""
     if name not in _LEAST_CAPABILITIES or _machine.why_no_gpu():
@@ -129,7 +135,7 @@ def is_ours_to_answer(builder: Builder) -> bool:
 def why_incompatible(builder: Builder, accelerator: str) -> str | None:
     """An unknown op is not claimed, since callers that ask first do not expect `load` to fail."""
     ours = why_not_provided(builder.name, accelerator)
-    theirs = ours and toolchain.why_deepspeed_cannot_load(builder, accelerator)
+    theirs = ours and why_not_left_to_deepspeed(builder, accelerator)
     if theirs and own_sources.is_tested(builder.name, accelerator):
         try:
             ours = own_sources.why_cannot_load(builder)
@@ -151,7 +157,7 @@ def _choose_loader(builder: Builder, accelerator: str, upstream: Loader) -> Load
     if ours is None:
         return functools.partial(_ops.load, builder.name)
 
-    theirs = toolchain.why_deepspeed_cannot_load(builder, accelerator)
+    theirs = why_not_left_to_deepspeed(builder, accelerator)
     if theirs and own_sources.is_tested(builder.name, accelerator):
         return functools.partial(own_sources.load, builder)
     refusal = UnavailableError(f"cannot load the {builder.name} op: {ours}, and {theirs}")
@@ -168,7 +174,7 @@ def _choose_loader(builder: Builder, accelerator: str, upstream: Loader) -> Load
         # Our reasons are only a forecast. If there is a compiler, DeepSpeed gets its try.
         _building.add(id(builder))
         try:
-            return upstream()
+            return own_sources.guarded(builder, upstream())
         except Exception as error:
             if theirs:
                 return last_resort(error)

@@ -5,7 +5,7 @@ from typing import Any
 
 import ds_jit
 from ds_jit._table import table
-from ds_jit.deepspeed import builders, patching, toolchain
+from ds_jit.deepspeed import builders, patching
 from ds_jit.deepspeed.accelerator import supported_accelerator
 
 
@@ -26,7 +26,7 @@ def patch(report: ModuleType) -> None:
 def _source_of(builder: Any, accelerator: str) -> str:
     if builders.why_not_provided(builder.name, accelerator) is None:
         return "from ds_jit"
-    if not toolchain.why_deepspeed_cannot_load(builder, accelerator):
+    if not builders.why_not_left_to_deepspeed(builder, accelerator):
         return "left to DeepSpeed's own build"
     reason = builders.why_incompatible(builder, accelerator)
     return f"unavailable: {reason}" if reason else "DeepSpeed's sources, compiled by ds_jit"

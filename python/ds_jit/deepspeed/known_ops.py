@@ -26,6 +26,9 @@ FROM_SOURCES = {
     "transformer": SourceOp("transformer", "TransformerBuilder", 6, _ALL),
 }
 
+# Their sources go on after a product that cuBLAS refused, which only ds_jit's build can prevent.
+IGNORE_CUBLAS_ERRORS = ("stochastic_transformer", "transformer")
+
 # Why ds_jit does not try these.
 NOT_PROVIDED = {
     "custom_collective": "it shares GPU memory between processes, which extensions cannot",

@@ -55,15 +55,22 @@ def why_gpu_is_too_old(least_major: int, *, may_start_cuda: bool) -> str | None:
 
 def load(builder: Any) -> ModuleType:
     """Callers fall back if this raises, so it refuses an op whose first launch would fail."""
-    from ds_jit.deepspeed import layer_kernels, source_guards
+    from ds_jit.deepspeed import layer_kernels
 
     if builder.name not in loaded:
         if reason := why_gpu_is_too_old(_least_major(builder), may_start_cuda=True):
             raise _refusal(builder, reason)
         op = link(builder) if builder.name in FROM_SOURCES else _try(builder)
         layer_kernels.compile_with_first_layer(op)
-        loaded[builder.name] = source_guards.guard(builder.name, op)
+        loaded[builder.name] = guarded(builder, op)
     return loaded[builder.name]
+
+
+def guarded(builder: Any, op: ModuleType) -> ModuleType:
+    """For ds_jit's build of the op, or DeepSpeed's own."""
+    from ds_jit.deepspeed import source_guards
+
+    return source_guards.guard(builder.name, op)
 
 
 def link(builder: Any) -> ModuleType:

@@ -116,7 +116,6 @@ def test_linear(kernels, dtype, is_transposed):
     x, y = normal(2, 7, 136, dtype=dtype), normal(2, 7, 40, dtype=dtype)
     weight = normal(136, 40, dtype=dtype).t() if is_transposed else normal(40, 136, dtype=dtype)
     kernels.BlasLibLinear(dtype)(y, x, weight)
-    # DeepSpeed lets cuBLAS round float32 inputs to ten bits.
     limit = 8e-3 if dtype == torch.bfloat16 else 1e-3
     assert relative_error(y, x.double() @ weight.double().t()) < limit
 

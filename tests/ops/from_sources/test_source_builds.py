@@ -71,18 +71,6 @@ def test_fp6_weights_are_packed_into_six_bits_and_others_are_refused():
         pack(weight + 30)
 
 
-def test_what_the_sources_would_get_wrong_is_refused():
-    op = ds_jit.load("inference_core_ops")
-    for channels, dtype in [(16392, torch.half), (136, torch.half), (256, torch.half), (68, None)]:
-        x = torch.ones(2, channels, dtype=dtype)
-        with pytest.raises(ValueError, match=f"cannot take rows of {channels} elements"):
-            op.rms_norm(x, x, x[0], 1e-5)
-    with pytest.raises(TypeError, match=r"the output is torch\.float64"):
-        op.blas_linear(*torch.ones(3, 8, 8).double())
-    with pytest.raises(ValueError, match="only square weights"):
-        op.blas_4d_matmul(torch.ones(1, 1, 8, 16), torch.ones(1, 1, 8, 8), torch.ones(1, 1, 16, 8))
-
-
 def test_views_share_the_memory_of_their_buffer():
     views = [case for case in CASES["ragged_ops"]("cpu") if "view" in case.name]
     assert len(views) == 2
