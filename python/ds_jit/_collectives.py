@@ -1,4 +1,4 @@
-"""Defines torch.ops.deepspeed's all-reduce, which sums a CPU tensor over the default process group.
+"""Defines torch.ops.deepspeed's all-reduce, which sums a CPU tensor over all ranks.
 
 The ranks connect at their first all-reduce. A job that makes none therefore pays nothing, and
 starting DeepSpeed waits for no other rank.
@@ -6,7 +6,7 @@ starting DeepSpeed waits for no other rank.
 
 import functools
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -20,11 +20,13 @@ from ds_jit._errors import UnavailableError
 _DTYPES = (torch.float32, torch.bfloat16, torch.float16)
 _KEY = "ds_jit/shared_memory/{}"
 _NO_OFFER = "none"
+_GROUPS_KNOW_THEIR_NAMES = hasattr(dist.ProcessGroup, "group_name")  # From torch 2.2.
 
 Reducer = Callable[[Tensor], object]
 
-# A group's shared memory goes when the group does, and the next group connects afresh.
-_reducers: WeakKeyDictionary[Any, Reducer] = WeakKeyDictionary()
+# By default group, with None if its ranks could not connect. The shared memory goes when the group
+# does, and the next group connects afresh.
+_communicators: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
 def initialize(size: int, rank: int) -> None:
@@ -36,6 +38,21 @@ def initialize(size: int, rank: int) -> None:
             f"{size}; pass the default process group's size and rank"
         )
     _define_torch_ops()
+
+
+def name_of(group: Any) -> str:
+    """It is the same on every rank, and empty for the default group. torch.compile traces this."""
+    if group is None or group is dist.group.WORLD:
+        return ""
+    return group.group_name if _GROUPS_KNOW_THEIR_NAMES else _group_names()[group]
+
+
+def _group_called(name: str) -> Any:
+    return {each: group for group, each in _group_names().items()}[name] if name else None
+
+
+def _group_names() -> Mapping[Any, str]:
+    return dist.distributed_c10d._world.pg_names
 
 
 def reduce_contiguously(tensor: Tensor, reduce: Reducer) -> Tensor:
@@ -55,39 +72,68 @@ def _define_torch_ops() -> object:
     if hasattr(ops, "inference_all_reduce_"):  # DeepSpeed's own build was loaded before the hook.
         return library
 
-    def copy_of(tensor: Tensor) -> Tensor:
+    def copy_of(tensor: Tensor, *_: str) -> Tensor:
         return tensor.clone(memory_format=torch.contiguous_format)
 
-    library.define("inference_all_reduce(Tensor self) -> Tensor")
-    library.impl("inference_all_reduce", lambda x: _sum_in_place(copy_of(x)), "CPU")
-    library.impl("inference_all_reduce", copy_of, "Meta")
-    library.define("inference_all_reduce_(Tensor(a!) self) -> Tensor(a!)")
-    library.impl("inference_all_reduce_", _sum_in_place, "CPU")
-    library.impl("inference_all_reduce_", lambda x: x, "Meta")
+    name = "inference_all_reduce"
+    library.define(f"{name}(Tensor self, str group='') -> Tensor")
+    library.impl(name, lambda x, *group: _sum_in_place(copy_of(x), *group), "CPU")
+    library.impl(name, copy_of, "Meta")
+    library.impl(name, lambda x, group="": _Sum.apply(x, group), "Autograd")
+
+    name = "inference_all_reduce_"
+    library.define(f"{name}(Tensor(a!) self, str group='') -> Tensor(a!)")
+    library.impl(name, _sum_in_place, "CPU")
+    library.impl(name, lambda x, *_: x, "Meta")
+    # The tensor keeps its history, which is to pass the gradient on unchanged.
+    library.impl(name, torch.library.fallthrough_kernel, "Autograd")
     # torch.compile cannot remove the mutation from an op that returns its argument.
     library.impl(
-        "inference_all_reduce_", lambda x: x.copy_(ops.inference_all_reduce(x)), "Functionalize"
+        name, lambda x, *group: x.copy_(ops.inference_all_reduce(x, *group)), "Functionalize"
     )
     return library
 
 
-def _sum_in_place(tensor: Tensor) -> Tensor:
+class _Sum(torch.autograd.Function):
+    """A rank's term gets the gradient of that rank's sum, as tensor parallelism expects."""
+
+    @staticmethod
+    def forward(_: Any, tensor: Tensor, group: str) -> Any:
+        with torch._C._AutoDispatchBelowAutograd():
+            return torch.ops.deepspeed.inference_all_reduce(tensor, group)
+
+    @staticmethod
+    def backward(_: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient, None
+
+
+def _sum_in_place(tensor: Tensor, group: str = "") -> Tensor:
+    values = tensor.detach() if tensor.requires_grad else tensor
+    reduce_contiguously(values, functools.partial(_sum, group))
+    return tensor
+
+
+def _sum(group: str, tensor: Tensor) -> None:
     world = dist.group.WORLD
-    if world is None or tensor.dtype not in _DTYPES:
-        return reduce_contiguously(tensor, dist.all_reduce)
-    return reduce_contiguously(tensor, _reducers.get(world, _connect_and_sum))
+    may_share = world is not None and tensor.dtype in _DTYPES
+    if may_share and (communicator := _communicators.get(world)):
+        communicator.all_reduce(tensor, group)
+    elif may_share and world not in _communicators:
+        _connect_and_sum(group, tensor)
+    else:
+        dist.all_reduce(tensor, group=_group_called(group))
 
 
-def _connect_and_sum(tensor: Tensor) -> None:
+def _connect_and_sum(group: str, tensor: Tensor) -> None:
     """A rank that lacks this op calls gloo now, so the first collective here must be that call."""
     communicator = _offer_memory() if dist.get_world_size() > 1 else None
     by_gloo = tensor.clone()
-    dist.all_reduce(by_gloo)
-    if communicator and _connect(communicator):
-        _reducers[dist.group.WORLD] = communicator.all_reduce
-        communicator.all_reduce(tensor)  # So that the first sum is rounded like every later one.
+    dist.all_reduce(by_gloo, group=_group_called(group))
+    if communicator and _connect(communicator, _group_called(group)):
+        _communicators[dist.group.WORLD] = communicator
+        communicator.all_reduce(tensor, group)  # So the first sum is rounded like every later one.
     else:
-        _reducers[dist.group.WORLD] = dist.all_reduce
+        _communicators[dist.group.WORLD] = None
         tensor.copy_(by_gloo)
 
 
@@ -109,7 +155,7 @@ def _offer_memory() -> Any:
     return communicator
 
 
-def _connect(communicator: Any) -> bool:
+def _connect(communicator: Any, group: Any) -> bool:
     """Gives the same answer on every rank."""
     addresses = []
     for rank in range(dist.get_world_size()):
@@ -124,7 +170,7 @@ def _connect(communicator: Any) -> bool:
     except UnavailableError as error:
         _log_fallback(error)
         failures += 1
-    dist.all_reduce(failures)
+    dist.all_reduce(failures, group=group)
     return not failures
 
 

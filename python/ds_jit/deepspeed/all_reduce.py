@@ -24,7 +24,8 @@ def route(module: ModuleType) -> None:
             return None
         is_world = group is None or dist.get_world_size(group) == dist.get_world_size()
         if is_world and op is sum_op and tensor.is_cpu and tensor.layout == torch.strided:
-            return lambda: torch.ops.deepspeed.inference_all_reduce_.default(tensor)
+            name = _collectives.name_of(group)
+            return lambda: torch.ops.deepspeed.inference_all_reduce_.default(tensor, name)
         if dist.get_world_size(group) <= 1:
             return lambda: tensor
         reduce = functools.partial(dist.all_reduce, op=self._reduce_op(op), group=group)

@@ -107,13 +107,13 @@ struct Chunk {
   }
 };
 
-void reduce_in_chunks(Host& host, Exchange& exchange, const Tensor& tensor) {
+void reduce_in_chunks(Host& host, Exchange& exchange, const Tensor& tensor, size_t group) {
   const Kernel& kernel = sum_kernel.on(tensor.device, {tensor.dtype});
   char* data = static_cast<char*>(tensor.data);
   std::int64_t left = tensor.length * traits_of(tensor.dtype).size;
   do {  // An empty tensor takes a round too, in case another rank's is not empty.
     const std::int64_t bytes = std::min(left, exchange.buffer_bytes());
-    const Chunk chunk{host, exchange, kernel, {tensor.length, tensor.dtype}, data, bytes};
+    const Chunk chunk{host, exchange, kernel, {tensor.length, tensor.dtype, group}, data, bytes};
     if (bytes >= kLeastBytesToScatter) {
       chunk.reduce_in_two_rounds();
     } else {
@@ -128,7 +128,7 @@ void reduce_in_chunks(Host& host, Exchange& exchange, const Tensor& tensor) {
 
 const Op shm_comm_op{.name = "deepspeed_shm_comm"};
 
-void Communicator::all_reduce(Host& host, const Tensor& tensor) {
+void Communicator::all_reduce(Host& host, const Tensor& tensor, const std::string& group) {
   if (!tensor.device.is_cpu() || !tensor.layout.contiguous() ||
       std::ranges::count(kFloatTypes, tensor.dtype) == 0) {
     fail<ValueError>("tensor must be contiguous, on the CPU, and float32, float16 or bfloat16");
@@ -140,7 +140,7 @@ void Communicator::all_reduce(Host& host, const Tensor& tensor) {
           "two threads are in an all-reduce at once, so the ranks cannot tell which calls "
           "belong together; make the calls one after another");
     }
-    reduce_in_chunks(host, *this, tensor);
+    reduce_in_chunks(host, *this, tensor, std::hash<std::string>()(group));
   } catch (...) {
     leave();
     throw;

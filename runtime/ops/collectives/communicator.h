@@ -19,8 +19,9 @@ class Communicator : private Exchange {
   using Exchange::Exchange;
 
   // Works in place, and gives every rank the same bits. A call that fails part of the way also
-  // fails on the other ranks, and so do all later calls.
-  void all_reduce(Host& host, const Tensor& tensor);
+  // fails on the other ranks, and so do all later calls. `group` names a process group that has
+  // every rank.
+  void all_reduce(Host& host, const Tensor& tensor, const std::string& group);
 
  private:
   std::atomic_flag is_busy_;

@@ -95,6 +95,12 @@ void Exchange::finish_round(const Subject& subject) {
   for (int rank = 0; rank < ranks(); ++rank) {
     if (!has_arrived(rank) && !spin_for(rank)) sleep_for(rank);
     const Subject& theirs = status_in(memories_[rank]).subjects[round_ % 2];
+    if (theirs.group != subject.group) {
+      fail<Error>(
+          "ranks {} and {} are in all-reduces of different process groups; make the calls in the "
+          "same order on every rank",
+          rank_, rank);
+    }
     if (theirs != subject) {
       fail<Error>(
           "rank {} reduces {} elements of {} and rank {} reduces {} of {}; pass tensors of "

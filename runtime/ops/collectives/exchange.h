@@ -24,6 +24,7 @@ class Exchange {
   struct Subject {
     std::int64_t length;
     DType dtype;
+    size_t group;  // A hash of the process group's name.
     bool operator==(const Subject&) const = default;
   };
 

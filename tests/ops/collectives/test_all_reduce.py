@@ -15,6 +15,7 @@ JOBS = """
     two_jobs_at_once one_rank restart only_one_rank_starts_deepspeed without_the_routing_patch
     be_on_another_machine be_in_another_container have_no_memory lack_the_op
     killed_peer every_rank_killed interrupted absent_peer different_tensors forked_child
+    gradients groups_in_another_order groups_without_shared_memory
 """.split()  # noqa: SIM905
 
 

@@ -17,6 +17,7 @@ import tempfile
 import threading
 import time
 import traceback
+import warnings
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -183,6 +184,45 @@ def compiled(rank):
     assert launches() == 2
 
 
+def gradients(rank):
+    """The first call connects, and float64 goes through gloo."""
+    rank.start()
+    warnings.simplefilter("error", UserWarning)
+
+    def in_place(x):
+        y = (2 * x).t()
+        inference_all_reduce(y)
+        return y.t()
+
+    def out_of_place(x):
+        return torch.ops.deepspeed.inference_all_reduce(2 * x)
+
+    for layer in (in_place, out_of_place, torch.compile(in_place, backend="aot_eager")):
+        for dtype in (torch.float32, torch.float64):
+            terms = terms_of(3, 4, dtype=dtype).round()
+            x = terms[rank.number].clone().requires_grad_()
+            layer(x).square().sum().backward()
+            assert torch.equal(x.grad, 8 * terms.sum(0))
+
+
+def groups_in_another_order(rank):
+    rank.connect()
+    inference_all_reduce(torch.ones(1), group=dist.group.WORLD if rank.number else None)
+    groups = [dist.new_group([0, 1]), dist.new_group([0, 1])]
+    with pytest.raises(ds_jit.Error, match="all-reduces of different process groups"):
+        inference_all_reduce(torch.ones(1), group=groups[rank.number])
+
+
+def groups_without_shared_memory(rank):
+    """Each call must then use its own group, as that of a rank without the op does."""
+    if rank.number == 1:
+        lack_the_op()
+    rank.start(seconds=20)
+    reduce = partial(inference_all_reduce, group=dist.new_group([0, 1]))
+    assert not sums_through_shared_memory(reduce)
+    assert not sums_through_shared_memory(reduce)
+
+
 def one_core(rank):
     """A rank that spun would hold the core for a time slice, of milliseconds, in every call."""
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
@@ -341,7 +381,7 @@ def forked_child(rank):
         try:
             inference_all_reduce(torch.ones(1))
         except ds_jit.Error as error:
-            _collectives._reducers.clear()  # As its exit would.
+            _collectives._communicators.clear()  # As its exit would.
             status = int("a forked child" not in str(error))
         finally:
             os._exit(status)
@@ -362,6 +402,9 @@ JOBS = {
     "layouts": (layouts, 2, 0),
     "other_reductions": (other_reductions, 4, 0),
     "compiled": (compiled, 2, 0),
+    "gradients": (gradients, 2, 0),
+    "groups_in_another_order": (groups_in_another_order, 2, 0),
+    "groups_without_shared_memory": (groups_without_shared_memory, 2, 0),
     "one_core": (one_core, 4, 0),
     "two_jobs_at_once": (two_jobs_at_once, 4, 0),
     "one_rank": (one_rank, 1, 0),

@@ -24,9 +24,10 @@ void define_communicator(py::module_& op) {
   define(communicator, "address(self)", [](Communicator& self) { return self.address(); });
   define(communicator, "connect(self, addresses)",
          [](Communicator& self, const std::vector<std::string>& all) { self.connect(all); });
-  define(communicator, "all_reduce(self, tensor)", [](Communicator& self, py::handle tensor) {
-    self.all_reduce(torch_host(), view_tensor(tensor, {"tensor"}));
-  });
+  define(communicator, "all_reduce(self, tensor, group='')",
+         [](Communicator& self, py::handle tensor, const std::string& group) {
+           self.all_reduce(torch_host(), view_tensor(tensor, {"tensor"}), group);
+         });
 }
 
 const OpBinding shm_comm_binding(runtime::collectives::shm_comm_op, [](py::module_& op) {
