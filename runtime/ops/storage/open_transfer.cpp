@@ -55,10 +55,6 @@ std::string Transfer::describe(const std::exception& failure) const {
                      memory.size(), offset, to_utf8(path), failure.what(), remedy_for(failure));
 }
 
-void log_unawaited_failure(std::string_view error) {
-  log::error(format_text("a transfer that was never waited for has failed: {}", error));
-}
-
 OpenTransfer::OpenTransfer(const Transfer& transfer, bool still_being_written)
     : transfer_(transfer),
       buffered_(transfer.path, transfer.direction, platform::Caching::kBuffered) {

@@ -39,9 +39,6 @@ struct Transfer {
   [[nodiscard]] std::string describe(const std::exception& failure) const;
 };
 
-// For a transfer that failed after its handle was dropped, or as the process ends.
-void log_unawaited_failure(std::string_view error);
-
 // A piece of a transfer, counted from its start.
 struct Block {
   std::uint64_t start;

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "platform/process.h"
+#include "runtime/ops/storage/lost_writes.h"
 
 namespace ds_jit::runtime::storage {
 namespace {
@@ -93,6 +94,11 @@ bool Schedule::cancel(const std::shared_ptr<TransferState>& state) {
   return abandoned > 0;
 }
 
+std::string Schedule::error_of(const TransferState& state) {
+  const std::scoped_lock lock(mutex_);
+  return state.error;
+}
+
 std::string Schedule::take_error(const std::shared_ptr<TransferState>& state) {
   const std::scoped_lock lock(mutex_);
   std::erase(failed_, state);
@@ -104,19 +110,21 @@ void Schedule::flush() {
   for (const auto& state : std::deque(unfinished_)) {
     if (state->transfer.writes()) has_progress_.wait(lock, [&] { return is_finished(*state); });
   }
-  log_untaken_errors();
+  report_untaken_errors();
 }
 
 void Schedule::close() {
   std::unique_lock lock(mutex_);
   has_progress_.wait(lock, [&] { return unfinished_.empty(); });
-  log_untaken_errors();
+  report_untaken_errors();
   closed_ = true;
   has_work_.notify_all();
 }
 
-void Schedule::log_untaken_errors() {
-  for (const auto& state : std::exchange(failed_, {})) log_unawaited_failure(state->error);
+void Schedule::report_untaken_errors() {
+  for (const auto& state : std::exchange(failed_, {})) {
+    report_unawaited_failure(state->transfer, state->error);
+  }
 }
 
 std::shared_ptr<TransferState> Schedule::startable() const {

@@ -48,13 +48,14 @@ class Schedule {
   // Drops the blocks that have not started, and waits for the rest. False if none was dropped.
   bool cancel(const std::shared_ptr<TransferState>& state);
 
-  // Returns the error of a finished transfer, or an empty string. The caller becomes responsible
-  // for reporting it.
+  // These return the error of a finished transfer, or an empty string. The caller of the second
+  // becomes responsible for reporting it.
+  std::string error_of(const TransferState& state);
   std::string take_error(const std::shared_ptr<TransferState>& state);
 
-  // Waits for the writes that have been added, and logs each error that nobody has taken.
+  // Waits for the writes that have been added, and reports each error that nobody has taken.
   void flush();
-  void close();  // Waits for everything and logs likewise. After that, `next` gives nothing.
+  void close();  // Waits for everything and reports likewise. Then `next` gives nothing.
 
   // For the threads.
   std::optional<Task> next(bool may_block);
@@ -65,7 +66,7 @@ class Schedule {
   [[nodiscard]] std::shared_ptr<TransferState> startable() const;
   void account_for(const std::shared_ptr<TransferState>& state, std::uint64_t finished,
                    std::uint64_t copied);
-  void log_untaken_errors();
+  void report_untaken_errors();
 
   std::uint64_t block_bytes_;
   std::mutex adding_;

@@ -1,6 +1,5 @@
 #include "runtime/ops/storage/transfer_queue.h"
 
-#include <atomic>
 #include <numeric>
 #include <utility>
 
@@ -9,7 +8,9 @@
 #include "platform/memory.h"
 #include "platform/process.h"
 #include "runtime/op_support/operands.h"
+#include "runtime/ops/storage/lost_writes.h"
 #include "runtime/ops/storage/pages.h"
+#include "runtime/ops/storage/per_process.h"
 
 namespace ds_jit::runtime::storage {
 namespace {
@@ -126,18 +127,7 @@ class Worker {
   std::uint64_t buffers_in_use_ = 0;
 };
 
-// The schedules of this process. A forked child makes a list of its own, since its parent's may
-// have been locked at the fork.
 struct Schedules {
-  static Schedules& of_this_process() {
-    static std::atomic<Schedules*> latest = nullptr;
-    Schedules* known = latest;
-    if (known != nullptr && known->process == platform::process_id()) return *known;
-    auto made = std::make_unique<Schedules>();
-    return latest.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
-  }
-
-  const std::uint64_t process = platform::process_id();
   std::mutex mutex;
   std::vector<std::weak_ptr<Schedule>> all;
 };
@@ -162,7 +152,7 @@ TransferQueue::TransferQueue(const Settings& settings) : process_(platform::proc
     pool_->schedule->close();
     fail<Error>("cannot start {} threads ({}); lower intra_op_parallelism", threads, error.what());
   }
-  Schedules& schedules = Schedules::of_this_process();
+  auto& schedules = of_this_process<Schedules>();
   const std::scoped_lock lock(schedules.mutex);
   std::erase_if(schedules.all, [](const auto& each) { return each.expired(); });
   schedules.all.push_back(pool_->schedule);
@@ -191,6 +181,7 @@ TransferQueue::Ticket TransferQueue::submit(Transfer transfer,
   transfer.real_path =
       std::filesystem::weakly_canonical(platform::reachable(transfer.path), unreachable);
   if (unreachable) transfer.real_path = transfer.path;
+  if (!transfer.writes()) throw_if_a_write_was_lost(transfer.real_path);
   for (;; check_interrupt()) {
     if (Ticket ticket = schedule().try_add(transfer)) return ticket;
   }
@@ -206,7 +197,7 @@ void TransferQueue::wait_until_finished(const Ticket& ticket,
 }
 
 void TransferQueue::flush_all() {
-  Schedules& schedules = Schedules::of_this_process();
+  auto& schedules = of_this_process<Schedules>();
   const std::scoped_lock lock(schedules.mutex);
   for (const auto& each : schedules.all) {
     if (const auto schedule = each.lock()) schedule->flush();

@@ -29,9 +29,10 @@ class TransferQueue {
   explicit TransferQueue(const Settings& settings);  // Throws ValueError.
   TransferQueue(const TransferQueue&) = delete;
   TransferQueue& operator=(const TransferQueue&) = delete;
-  ~TransferQueue();  // Finishes what was submitted, and logs the errors that nobody took.
+  ~TransferQueue();  // Finishes what was submitted, and reports the errors that nobody took.
 
-  // Waits while many files are open. Throws Error, with the path, if this one cannot be opened.
+  // Waits while many files are open. Throws Error, with the path, if this one cannot be opened,
+  // or for a read if a write to it was lost.
   Ticket submit(Transfer transfer, const CheckInterrupt& check_interrupt);
 
   // After this, the memory of a write that asked for a snapshot may change.
@@ -40,12 +41,13 @@ class TransferQueue {
 
   // See the functions of the same names in Schedule.
   bool cancel(const Ticket& ticket) { return schedule().cancel(ticket); }
+  std::string error_of(const Ticket& ticket) { return schedule().error_of(*ticket); }
   std::string take_error(const Ticket& ticket) { return schedule().take_error(ticket); }
 
   // False in a forked child, where the other functions throw Error.
   [[nodiscard]] bool is_in_its_own_process() const;
 
-  // For the end of the process: finishes every queue's writes, and logs the errors that nobody
+  // For the end of the process: finishes every queue's writes, and reports the errors that nobody
   // took.
   static void flush_all();
 

@@ -84,7 +84,7 @@ def test_a_write_that_is_killed_leaves_a_short_file(tmp_path):
 
 
 @pytest.mark.linux
-def test_an_error_that_nobody_waited_for_is_logged_once(tmp_path):
+def test_an_error_that_nobody_waited_for_is_logged_once_and_fails_the_process(tmp_path):
     script = """
         keep_python_from_destroying_globals()
         for fate in ("waited", "dropped", "kept"):
@@ -94,10 +94,59 @@ def test_an_error_that_nobody_waited_for_is_logged_once(tmp_path):
             if fate == "waited":
                 pytest.raises(ds_jit.Error, handle.wait)
     """
-    dropped, kept = in_process(script, tmp_path).stderr.splitlines()
+    dropped, kept = in_process(script, tmp_path, status=1).stderr.splitlines()
     for line, name in ((dropped, "dropped"), (kept, "kept")):
         assert line.startswith("[ds_jit error] a transfer that was never waited for")
         assert f"of {name} (No space left" in line
+
+
+@pytest.mark.linux
+def test_a_lost_write_fails_its_own_process_only(tmp_path):
+    script = """
+        def write(divisor):
+            global handle
+            handle = slow_handle()
+            handle.async_pwrite(sevens(), "/dev/full")
+            print(1 // divisor)
+        torch.set_num_threads(1)
+        for divisor in (1, 0):
+            child = multiprocessing.get_context("fork").Process(target=write, args=[divisor])
+            child.start()
+            child.join()
+            assert child.exitcode == 1
+    """
+    result = in_process(script, tmp_path)
+    assert result.stdout == "1\n"
+    assert "ZeroDivisionError" in result.stderr
+
+
+@pytest.mark.linux
+def test_a_lost_write_is_raised_by_the_next_read_of_its_file(tmp_path):
+    script = """
+        import resource
+        open("data", "wb").write(bytes(8192))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
+        slow_handle().async_pwrite(sevens(8192), "data")
+        handle, data = slow_handle(), sevens(4096)
+        assert handle.sync_pwrite(data, "other") == 1
+        with pytest.raises(ds_jit.Error, match="an earlier write to this file failed.*too large"):
+            handle.sync_pread(data, "./data", 4096)
+        assert data.eq(7).all()
+    """
+    assert "never waited for" in in_process(script, tmp_path).stderr
+
+
+@pytest.mark.linux
+def test_a_write_that_only_another_request_waited_for_is_still_lost(tmp_path):
+    script = """
+        keep_python_from_destroying_globals()
+        handle, data = slow_handle(), sevens(8192)
+        open("data", "wb").write(bytes(8192))
+        handle.async_pwrite(data, "/dev/full")
+        handle.async_pread(data[::2], "data")
+    """
+    (line,) = in_process(script, tmp_path, status=1).stderr.splitlines()
+    assert "of /dev/full (No space left" in line
 
 
 def test_a_dropped_handle_still_fills_its_tensors(sevens, device):
@@ -213,6 +262,16 @@ def test_autograd_learns_of_a_read(make, sevens):
     handle.wait()
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         during_a_read.backward()
+
+
+def test_a_read_into_a_result_whose_gradient_is_recorded_is_refused(sevens):
+    handle, parameter = slow_handle(), torch.ones(8, requires_grad=True)
+    result = 2 * parameter
+    for tensor in (result, result[4:]):
+        with pytest.raises(ValueError, match="autograd cannot see a read"):
+            handle.sync_pread(tensor, sevens)
+    assert result.eq(2).all()
+    assert handle.sync_pread(parameter[4:], sevens) == 1
 
 
 def test_parameters_and_inference_tensors_can_be_read_into(sevens):

@@ -3,6 +3,7 @@
 #include <pybind11/stl/filesystem.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <optional>
 #include <thread>
 #include <utility>
@@ -12,6 +13,7 @@
 #include "python/bindings/core/function.h"
 #include "python/bindings/core/threads.h"
 #include "python/bindings/torch/api.h"
+#include "runtime/ops/storage/lost_writes.h"
 
 namespace ds_jit::python::storage {
 namespace {
@@ -35,18 +37,33 @@ std::filesystem::path path_of(py::handle file) {
   }
 }
 
+// Returns whether all data reached its file. If not, the process must not end as a success.
+bool flush_all_writes() {
+  TransferQueue::flush_all();
+  return !runtime::storage::has_lost_writes();
+}
+
 // Python does not destroy a handle that a daemon thread can still reach. A child of multiprocessing
 // destroys none, and leaves through os._exit once its finalizers have run.
 void flush_when_the_process_ends() {
   static std::uint64_t arranged_in = 0;
   if (std::exchange(arranged_in, platform::process_id()) == platform::process_id()) return;
-  Py_AtExit(TransferQueue::flush_all);
+  Py_AtExit([] {
+    if (!flush_all_writes()) std::exit(EXIT_FAILURE);
+  });
   const py::object modules = py::module_::import("sys").attr("modules");
   const py::object util = modules.attr("get")("multiprocessing.util");
   if (util.is_none() || modules["multiprocessing"].attr("parent_process")().is_none()) return;
   constexpr int kAfterAllOthers = -1000;
-  util.attr("Finalize")(py::none(), py::cpp_function(TransferQueue::flush_all),
-                        "exitpriority"_a = kAfterAllOthers);
+  const py::cpp_function flush_child([] {
+    if (flush_all_writes()) return;
+    // A child that is failing already has yet to print its traceback.
+    const py::object raised = py::module_::import("sys").attr("exc_info")()[py::int_(0)];
+    if (!raised.is_none() && raised.ptr() != PyExc_SystemExit) return;
+    py::module_::import("multiprocessing.util").attr("_flush_std_streams")();
+    std::_Exit(EXIT_FAILURE);
+  });
+  util.attr("Finalize")(py::none(), flush_child, "exitpriority"_a = kAfterAllOthers);
 }
 
 // Unlike a thread's number in the system, this is never given to another.
@@ -92,7 +109,8 @@ FileHandle::~FileHandle() {
     }
     for (const auto& pending : left) {
       if (!pending->error.empty() && !pending->is_counted) {
-        runtime::storage::log_unawaited_failure(pending->error);
+        queue_->take_error(pending->ticket);
+        runtime::storage::report_unawaited_failure(pending->ticket->transfer, pending->error);
       }
     }
   }
@@ -181,7 +199,7 @@ void FileHandle::finish(Pending& pending) {
 // Any failure becomes the request's error. An interrupt leaves the request to be completed again.
 void FileHandle::complete(Pending& pending, const TransferQueue::CheckInterrupt& check) {
   pending.completer = this_thread();
-  if (pending.error.empty()) pending.error = queue_->take_error(pending.ticket);
+  if (pending.error.empty()) pending.error = queue_->error_of(pending.ticket);
   bool is_interrupt = false;
   try {
     if (pending.error.empty()) pending.tensor.value().complete();
@@ -232,6 +250,7 @@ int FileHandle::collect(const PendingList& finished) {
   std::string first_error;
   for (const auto& each : finished) {
     if (!std::exchange(each->is_counted, true)) ++count;
+    if (!each->error.empty()) queue_->take_error(each->ticket);
     if (first_error.empty()) first_error = each->error;
     if (each->submitter == this_thread()) each->submitter_knows = true;
   }

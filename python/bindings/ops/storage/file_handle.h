@@ -30,7 +30,7 @@ class FileHandle {
   explicit FileHandle(const Settings& settings, CuFile* cufile = nullptr);
   FileHandle(const FileHandle&) = delete;
   FileHandle& operator=(const FileHandle&) = delete;
-  ~FileHandle();  // Finishes what is in flight, and logs the errors that nobody has seen.
+  ~FileHandle();  // Finishes what is in flight, and reports the errors that nobody has seen.
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
 

@@ -44,8 +44,20 @@ runtime::Device device_of(py::handle tensor) {
   return {is_on_gpu ? tensor.attr("get_device")().cast<int>() : runtime::Device::kCpu};
 }
 
-py::object detached(py::handle tensor) {
+// Reading into a parameter only gives it a new value, but a result would keep its old history.
+bool has_history(py::handle tensor) {
+  if (!torch_host().is_recording_gradient_of(std::array<void*, 1>{tensor.ptr()})) return false;
+  const py::object base = tensor.attr("_base");
+  return !(base.is_none() ? tensor : py::handle(base)).attr("grad_fn").is_none();
+}
+
+py::object detached(py::handle tensor, Direction direction) {
   require_tensor(tensor, {"buffer"});
+  if (direction == Direction::kRead && has_history(tensor)) {
+    fail<ValueError>(
+        "buffer was computed from a tensor that requires grad, and autograd cannot see a read into "
+        "it; read into a new tensor, or under torch.no_grad()");
+  }
   return tensor.attr("detach")();
 }
 
@@ -65,7 +77,7 @@ MemoryRange MemoryRange::of(py::handle tensor) {
 
 TensorTransfer::TensorTransfer(py::handle tensor, Direction direction, bool in_background,
                                CuFile* cufile)
-    : tensor_(detached(tensor)),
+    : tensor_(detached(tensor, direction)),
       direction_(direction),
       device_(device_of(tensor_)),
       cufile_(device_.is_cpu() ? nullptr : cufile),
