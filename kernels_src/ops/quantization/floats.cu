@@ -13,7 +13,8 @@ __forceinline__ void encode_group(const FloatCoding& args, const Encode& encode)
   const int width = gpu::this_width(args.matrix);
   const auto row = gpu::hold_row<T, kFloatLanes>(args.values, start, width);
   const float peak = Range(row, false).high;
-  const float scale = peak == 0 ? 0 : __fdividef(args.format.largest, peak);
+  const float shrink = peak > 0x1p126F ? 0.25F : 1;  // The fast division gives 0 beyond that.
+  const float scale = peak == 0 ? 0 : __fdividef(args.format.largest * shrink, peak * shrink);
 
   row.each([&](const auto& values, int column) {
     const auto scaled =

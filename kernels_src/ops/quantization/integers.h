@@ -9,21 +9,36 @@ namespace ds_jit::quantization {
 
 using gpu::unrolled;
 
+// Unlike fmaxf, it keeps a NaN.
+struct LargestOrNan {
+  __forceinline__ float operator()(float a, float b) const {
+#if __CUDA_ARCH__ >= 800
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+#else
+    return a > b || isnan(a) ? a : b;
+#endif
+  }
+};
+
+// Codes cannot stand for a NaN or an infinity, and loss scaling must see them. With one in the
+// group the span is not finite, so neither is the step, nor any value that is decoded with it.
 struct Range {
   float low, high;
 
   template <class Row>
   __forceinline__ Range(const Row& row, bool asymmetric) : low(INFINITY), high(-INFINITY) {
+    const LargestOrNan largest;
     if (asymmetric) {
       row.each_value([&](float value) {
         low = fminf(low, value);
-        high = fmaxf(high, value);
+        high = largest(high, value);
       });
-      high = gpu::across_row(high, gpu::Largest());
+      high = gpu::across_row(high, largest);
       low = -gpu::across_row(-low, gpu::Largest());
     } else {
-      row.each_value([&](float value) { high = fmaxf(high, fabsf(value)); });
-      high = gpu::across_row(high, gpu::Largest());
+      row.each_value([&](float value) { high = largest(high, fabsf(value)); });
+      high = gpu::across_row(high, largest);
       low = -high;
     }
   }

@@ -44,7 +44,8 @@ __forceinline__ void quantize_group(const Quantization& args, int64_t group, con
     } else {
       Codes<4, Lanes>::of(codes).store_at(output.codes, start + column);
     }
-    if (Bits != 0 || args.error == nullptr) return;
+    // The step of an overflow is skipped, and its error would spoil every later one.
+    if (Bits != 0 || args.error == nullptr || !isfinite(encoder.grid.step)) return;
     const Packet error = Packet::at(args.error, start + column);
     gpu::packet_of<T, Lanes>([&](int i) {
       const float lost = values[i] - T(encoder.grid.value_of(codes[i]));

@@ -59,6 +59,27 @@ def test_zeros_stay_below_the_smallest_number(op, bits, mantissa):
 
 
 @every_format
+@pytest.mark.parametrize("stochastic", [False, True])
+def test_a_nan_or_an_infinity_survives(op, bits, mantissa, stochastic):
+    for size in (8, 512, 16392):
+        x = Random(torch.bfloat16)(4, size)
+        x[0, 0], x[1, -1], x[2, 3] = torch.nan, torch.nan, -torch.inf
+        data = encode(op, x, bits, mantissa, stochastic)
+        op.dequantize(x, data, size, mantissa, bits - mantissa - 1)
+        assert x[:2].isnan().all()
+        assert not x[2].isfinite().any()
+        assert x[3].isfinite().all()
+
+
+@every_format
+def test_the_largest_magnitudes_survive(op, bits, mantissa):
+    x = torch.tensor([[2.0**127, -(2.0**126)] * 4], dtype=torch.bfloat16, device="cuda")
+    values = decode_floats(encode(op, x, bits, mantissa), bits, mantissa)
+    step, _ = spacing(x, bits, mantissa)
+    assert ((values - x).abs() <= step / 2 * 1.001).all()
+
+
+@every_format
 @both_dtypes
 def test_stochastic_rounding_is_unbiased(op, bits, mantissa, dtype):
     row, trials = Random(dtype)(1, 64), 40_000

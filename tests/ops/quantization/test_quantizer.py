@@ -107,6 +107,41 @@ def test_reduction_with_and_without_feedback(op, bits, kind, parts, merged):
         assert_feedback(error, before, total + before, *result, bits)
 
 
+def with_overflows(size):
+    """Of eight groups, the first four have one value that is not finite."""
+    x = random(8, size)
+    x[0, 0], x[1, -1], x[2, size // 2], x[3, -1] = torch.nan, torch.nan, torch.inf, -torch.inf
+    return x
+
+
+@pytest.mark.parametrize(("bits", "kind"), FORMATS)
+def test_an_overflow_survives_zero_plus_pluss_exchange_and_spoils_no_feedback(op, bits, kind):
+    form = (bits, getattr(op, kind))
+    for size in SIZES:
+        x, error = with_overflows(size), random(8, size, scale=0.1)
+        before = error.clone()
+        data, parameters = op.swizzle_quant(x, 8, *form, 1, 1, 1)
+        assert_quantizes(x[4:], data.view(8, -1)[4:], parameters[4:], bits, kind)
+        results = (
+            op.quantize(x, 8, *form),
+            op.quantized_reduction(data, parameters, 8, 8, *form, 1),
+            op.loco_swizzle_quant(x, error, 0.8, 8, *form, 1, 1, 1),
+        )
+        for result in results:
+            values = op.dequantize(*result, 8, *form).view(8, size)
+            assert values[:4].isnan().all()
+            assert values[4:].isfinite().all()
+        assert torch.equal(error[:4], before[:4])
+
+
+@pytest.mark.parametrize("name", [*ROUNDERS, "ds_sr_quantize", "ds_sr_quantize_asym"])
+def test_rounding_keeps_an_overflow(op, name):
+    for size in (7, 64, 16392):
+        rounded = getattr(op, f"{name}_fp16")(with_overflows(size), 8, 4)
+        assert not rounded[:4].isfinite().any()
+        assert rounded[4:].isfinite().all()
+
+
 def levels_of(x, name, bits):
     """The step and the origin of what a rounding function leaves."""
     x = x.double()
