@@ -55,6 +55,16 @@
 #define DS_JIT_GRAPH_EDGE_FUNCTIONS(apply)                                                  \
   apply(cuGraphAddDependencies_v2, int(void*, void* const*, void* const*, const GraphEdge*, \
                                        size_t))
+
+// These need the driver for CUDA 11.3.
+#define DS_JIT_USER_OBJECT_FUNCTIONS(apply)                                                 \
+  apply(cuUserObjectCreate, int(void**, void*, void (*)(void*), unsigned, unsigned))        \
+  apply(cuGraphRetainUserObject, int(void*, void*, unsigned, unsigned))
+
+// So does this. CUDA 13's header declares only a later form, which older drivers lack.
+#define DS_JIT_CAPTURE_FUNCTIONS(apply)                                                     \
+  apply(cuStreamGetCaptureInfo_v2, int(void*, int*, std::uint64_t*, void**, void* const**,  \
+                                       size_t*))
 // clang-format on
 
 namespace ds_jit::runtime::cuda {
@@ -85,6 +95,18 @@ struct GraphApi {
         DS_JIT_GRAPH_FUNCTIONS(DS_JIT_DECLARE_FUNCTION)
             DS_JIT_GRAPH_EDGE_FUNCTIONS(DS_JIT_DECLARE_FUNCTION)
 };
+
+// clang-format off
+struct CaptureApi {
+  explicit CaptureApi(const platform::Library& library) {
+    DS_JIT_USER_OBJECT_FUNCTIONS(DS_JIT_REQUIRE_FUNCTION)
+    DS_JIT_CAPTURE_FUNCTIONS(DS_JIT_REQUIRE_FUNCTION)
+  }
+
+  DS_JIT_USER_OBJECT_FUNCTIONS(DS_JIT_DECLARE_FUNCTION)
+  DS_JIT_CAPTURE_FUNCTIONS(DS_JIT_DECLARE_FUNCTION)
+};
+// clang-format on
 
 struct DriverApi {
   explicit DriverApi(const platform::Library& library){
@@ -117,6 +139,9 @@ inline constexpr int kMaxDynamicSharedBytes = 8;
 
 inline constexpr int kProgrammaticPort = 1;            // CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC
 inline constexpr int kProgrammaticEdge = 1;            // CUgraphDependencyType
+inline constexpr int kNoDestructorSync = 1;            // CUuserObject_flags
+inline constexpr int kMoveObject = 1;                  // CUuserObjectRetain_flags
+inline constexpr int kCaptureIsActive = 1;             // CUstreamCaptureStatus
 inline constexpr int kRelaxedCapture = 2;              // CUstreamCaptureMode
 inline constexpr std::uintptr_t kPerThreadStream = 2;  // CU_STREAM_PER_THREAD
 

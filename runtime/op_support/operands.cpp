@@ -74,15 +74,18 @@ Array Operands::with_size_or_absent(const Array& array, std::string_view name,
   return is_absent(array) ? Array() : with_size(array, name, size);
 }
 
+void Operands::check_writable(const Array& array, std::string_view name) const {
+  if (array && host_.is_recording_gradient_of(std::array{array.owner.get()})) {
+    fail<ValueError>(
+        "{} requires grad, and autograd cannot see what this op writes to it; call the op under "
+        "torch.no_grad(), or in a torch.autograd.Function",
+        name);
+  }
+}
+
 void Operands::finish_writing(const Array& original, const Array& checked) const {
   if (checked.data != original.data) copy(host_, checked, original);
-  const std::array owners{original.owner.get()};
-  host_.mark_written(owners);
-  if (host_.is_recording_gradient_of(owners)) {
-    host_.warn(
-        "a ds_jit op wrote in place to a tensor that requires grad, and autograd cannot see what "
-        "it did, so the gradient will be wrong; call it under torch.no_grad()");
-  }
+  host_.mark_written(std::array{original.owner.get()});
 }
 
 bool is_absent(const Array& array) {

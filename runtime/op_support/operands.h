@@ -40,6 +40,10 @@ class Operands {
   [[nodiscard]] Array with_size_or_absent(const Array& array, std::string_view name,
                                           std::int64_t size) const;
 
+  // Call before any launch for each tensor that will be written in place. Autograd cannot see what
+  // a kernel does, so this refuses a tensor whose gradient is being recorded.
+  void check_writable(const Array& array, std::string_view name) const;
+
   // Call after a kernel has written to `checked`, which one of the functions above returned for
   // `original`. It copies the result back if `checked` is a copy, and tells autograd of the change.
   void finish_writing(const Array& original, const Array& checked) const;

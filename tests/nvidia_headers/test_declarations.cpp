@@ -76,6 +76,7 @@ TEST_CASE_FIXTURE(Constants, "the driver's declarations are NVIDIA's") {
   DS_JIT_DRIVER_FUNCTIONS(CHECK_FUNCTION)
   DS_JIT_GRAPH_FUNCTIONS(CHECK_FUNCTION)
   DS_JIT_GRAPH_EDGE_FUNCTIONS(CHECK_FUNCTION)
+  DS_JIT_USER_OBJECT_FUNCTIONS(CHECK_FUNCTION)
   CHECK(offsetof(KernelNode, function) == offsetof(CUDA_KERNEL_NODE_PARAMS, func));
   CHECK(offsetof(KernelNode, grid) == offsetof(CUDA_KERNEL_NODE_PARAMS, gridDimX));
   CHECK(offsetof(KernelNode, block) == offsetof(CUDA_KERNEL_NODE_PARAMS, blockDimX));
@@ -101,6 +102,9 @@ TEST_CASE_FIXTURE(Constants, "the driver's declarations are NVIDIA's") {
   CHECK_CONSTANT(kComputeCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   CHECK_CONSTANT(kComputeCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   CHECK_CONSTANT(kMaxDynamicSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  CHECK_CONSTANT(kNoDestructorSync, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+  CHECK_CONSTANT(kMoveObject, CU_GRAPH_USER_OBJECT_MOVE);
+  CHECK_CONSTANT(kCaptureIsActive, CU_STREAM_CAPTURE_STATUS_ACTIVE);
   CHECK_CONSTANT(kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED);
   CHECK_CONSTANT(kPerThreadStream, reinterpret_cast<std::uintptr_t>(CU_STREAM_PER_THREAD));
   check_that_all_are_compared("runtime/cuda/driver_api.h");

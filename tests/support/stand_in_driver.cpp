@@ -5,6 +5,7 @@
 #include <cstring>
 #include <deque>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -39,6 +40,11 @@ thread_local std::vector<int*>& context_stack = *new std::vector<int*>;
 thread_local int capture_mode = 0;
 std::mutex mutex;
 
+struct CapturedGraph {
+  std::uint64_t id = 1;
+  std::vector<std::unique_ptr<std::function<void()>>> destructors;
+} captured_graph;
+
 // The compute capability is in e_flags, at a place that depends on the ELF ABI version.
 int capability_of_cubin(const char* image) {
   unsigned flags = 0;
@@ -51,6 +57,11 @@ int capability_of_cubin(const char* image) {
 stand_in::State& stand_in::state() {
   static State state;
   return state;
+}
+
+void stand_in::destroy_captured_graph() {
+  for (const auto& destroy : std::exchange(captured_graph.destructors, {})) (*destroy)();
+  ++captured_graph.id;
 }
 
 int stand_in::current_gpu() { return context_stack.empty() ? -1 : *context_stack.back(); }
@@ -193,6 +204,27 @@ int cuModuleUnload(Module* module) {
 
 int cuStreamIsCapturing(void* /*stream*/, int* status) {
   *status = state().capturing ? 1 : 0;
+  return 0;
+}
+
+int cuStreamGetCaptureInfo_v2(void* stream, int* status, std::uint64_t* id, void** graph,
+                              void* /*dependencies*/, size_t* /*count*/) {
+  *id = captured_graph.id;
+  *graph = &captured_graph;
+  return cuStreamIsCapturing(stream, status);
+}
+
+int cuUserObjectCreate(void** object, void* data, void (*destroy)(void*), unsigned references,
+                       unsigned flags) {
+  if (references != 1 || flags != 1) return kInvalidValue;
+  *object = new std::function<void()>([=] { destroy(data); });
+  return 0;
+}
+
+int cuGraphRetainUserObject(CapturedGraph* graph, std::function<void()>* object,
+                            unsigned references, unsigned flags) {
+  if (references != 1 || flags != 1) return kInvalidValue;
+  graph->destructors.emplace_back(object);
   return 0;
 }
 

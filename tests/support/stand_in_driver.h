@@ -50,6 +50,9 @@ struct State {
 
 State& state();
 
+// There is one graph, for all that has been captured since this was last called.
+void destroy_captured_graph();
+
 int current_gpu();  // Of this thread; -1 if it has no context.
 void make_current(int gpu);
 

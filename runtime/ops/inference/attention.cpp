@@ -79,6 +79,14 @@ void Step::read_prompt() const {
   if (!evenly_spaced) copy(host, output, context);
 }
 
+// An encoder never resets the cache, so its input of one token would attend to the last input.
+void refuse_encoders_token(const KvCache::Layer* before, const ScoreRules& rules) {
+  if (before == nullptr || before->is_causal || rules.causal || rules.has_mask()) return;
+  fail<ValueError>(
+      "a single token follows a call that was not triangular, so it may be a new input or continue "
+      "the last one; call reset_cache() first, or pass an attn_mask that covers the cached keys");
+}
+
 }  // namespace
 
 Qkv attend(Host& host, KvCache& cache, const Array& qkv, const Attention& attention) {
@@ -94,11 +102,13 @@ Qkv attend(Host& host, KvCache& cache, const Array& qkv, const Attention& attent
   check_rotary(attention.rotary, size);
 
   const Array keys = parts.narrowed(1, heads, kv_heads);
+  refuse_encoders_token(cache.continued_by(attention.layer, keys), attention.rules);
   const std::int64_t batch = qkv.shape[0];
   const std::int64_t tokens = qkv.shape[1];
   const Scores scores(operands, attention.rules,
                       {batch, heads, tokens, cache.tokens_after(attention.layer, keys)});
-  const KvCache::Layer layer = cache.extended(host, attention.layer, keys);
+  KvCache::Layer layer = cache.extended(host, attention.layer, keys);
+  layer.is_causal = layer.is_causal || attention.rules.causal;
   const Array context = operands.empty({batch, tokens, heads * size});
   const Step step{host, attention, scores, layer, parts, as_heads(context, "context", heads)};
   tokens == 1 ? step.decode() : step.read_prompt();

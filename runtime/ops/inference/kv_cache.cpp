@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "kernels_src/ops/inference/arguments.h"
+#include "runtime/cuda/graph_lifetime.h"
 #include "runtime/op_support/copy.h"
 #include "runtime/op_support/geometry.h"
 #include "runtime/op_support/operands.h"
@@ -60,19 +61,34 @@ Array KvCache::memory_for_prompt(Host& host, int id, const Array& keys) {
   const Extents shape{2, keys.shape[0], keys.shape[1], capacity_for(keys.shape[2], false),
                       round_up(keys.columns(), ds_jit::inference::kDecodeLanes)};
   layers_.erase(id);  // Its memory may serve again.
-  for (auto [kept, end] = prompts_in_graphs_.equal_range(id); kept != end; ++kept) {
-    const Array& memory = kept->second;
-    if (memory.shape == shape && memory.dtype == keys.dtype && memory.device == keys.device) {
-      return memory;
-    }
-  }
-  return host.empty(shape, keys);
+  free_what_no_graph_needs();
+  const auto kept = std::ranges::find_if(captured_, [&](const Captured& each) {
+    return each.id == id && each.is_for_prompts && each.memory.shape == shape &&
+           each.memory.dtype == keys.dtype && each.memory.device == keys.device;
+  });
+  if (kept == captured_.end()) return host.empty(shape, keys);
+  Array memory = kept->memory;
+  keep_if_being_captured(host, id, {memory});
+  return memory;
 }
 
-// A graph replays with these addresses, long after the cache has moved on.
-void KvCache::keep_for_graphs(int id, const Layer& layer) {
-  const bool is_new = in_graphs_.insert(layer.memory.owner).second;
-  if (is_new && !layer.has_grown) prompts_in_graphs_.emplace(id, layer.memory);
+void KvCache::keep_if_being_captured(Host& host, int id, const Layer& layer) {
+  const int gpu = layer.memory.device.index;
+  void* stream = host.current_stream(gpu);
+  if (!cuda::is_being_captured(stream)) return;
+  const auto found = std::ranges::find_if(
+      captured_, [&](const Captured& each) { return each.memory.owner == layer.memory.owner; });
+  Captured& kept = found != captured_.end()
+                       ? *found
+                       : captured_.emplace_back(id, layer.memory, !layer.has_grown);
+  kept.graphs.push_back(cuda::lifetime_of_captured_graph(gpu, stream));
+}
+
+void KvCache::free_what_no_graph_needs() {
+  for (Captured& each : captured_) {
+    while (!each.graphs.empty() && each.graphs.back().expired()) each.graphs.pop_back();
+  }
+  std::erase_if(captured_, [](const Captured& each) { return each.graphs.empty(); });
 }
 
 KvCache::Layer KvCache::extended(Host& host, int id, const Array& keys) {
@@ -80,7 +96,7 @@ KvCache::Layer KvCache::extended(Host& host, int id, const Array& keys) {
   if (before == nullptr) return {memory_for_prompt(host, id, keys), keys.shape[2], keys.columns()};
 
   Layer layer = *before;
-  if (cuda::is_being_captured(host.current_stream(keys.device.index))) keep_for_graphs(id, layer);
+  keep_if_being_captured(host, id, layer);
   layer.memory = layer.memory.narrowed(kBatchAxis, 0, keys.shape[0]);
   if (layer.tokens == layer.memory.shape[kTokenAxis]) {
     const Array full = layer.memory;
@@ -110,10 +126,9 @@ std::vector<Array> KvCache::repeat(Host& host, std::int64_t batch, std::int64_t 
   return all;
 }
 
-void KvCache::release() {
-  reset();
-  in_graphs_.clear();
-  prompts_in_graphs_.clear();
+void KvCache::reset() {
+  layers_.clear();
+  free_what_no_graph_needs();
 }
 
 }  // namespace ds_jit::runtime::inference

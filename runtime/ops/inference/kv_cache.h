@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <set>
 #include <vector>
 
 #include "runtime/launch/host.h"
@@ -21,6 +20,7 @@ class KvCache {
     std::int64_t tokens = 0;
     std::int64_t head_size = 0;
     bool has_grown = false;  // Whether it has left the memory that its prompt was given.
+    bool is_causal = false;  // Whether any call on this sequence was, as no encoder's is.
 
     [[nodiscard]] std::array<Array, 2> keys_and_values() const;
   };
@@ -29,6 +29,8 @@ class KvCache {
   // size]. Several tokens start a new prompt. Throws ValueError if a single token does not match
   // the cached sequence.
   [[nodiscard]] std::int64_t tokens_after(int id, const Array& keys) const;
+
+  [[nodiscard]] const Layer* continued_by(int id, const Array& keys) const;  // Null for a prompt.
 
   // Returns the layer with room for those tokens, and with them counted. Pass it to `store` to keep
   // it.
@@ -42,19 +44,25 @@ class KvCache {
   [[nodiscard]] Array keys_of(int id) const;  // Absent if the layer holds nothing.
 
   void forget(int id) { layers_.erase(id); }
-  void reset() { layers_.clear(); }
-  void release();  // Like reset, but also frees the memory that CUDA graphs may refer to.
+  void reset();
 
  private:
-  [[nodiscard]] const Layer* continued_by(int id, const Array& keys) const;  // Null for a prompt.
+  // Memory whose address CUDA graphs replay with, long after the cache has moved on.
+  struct Captured {
+    int id;
+    Array memory;
+    // A graph that decodes the first token reads the prompt from here, so every later prompt of
+    // that size must go here too.
+    bool is_for_prompts;
+    std::vector<std::weak_ptr<void>> graphs;
+  };
+
   Array memory_for_prompt(Host& host, int id, const Array& keys);
-  void keep_for_graphs(int id, const Layer& layer);
+  void keep_if_being_captured(Host& host, int id, const Layer& layer);
+  void free_what_no_graph_needs();
 
   std::map<int, Layer> layers_;
-  std::set<std::shared_ptr<void>> in_graphs_;
-  // By layer. A graph that decodes the first token reads the prompt from here, so every later
-  // prompt of that size must go here too.
-  std::multimap<int, Array> prompts_in_graphs_;
+  std::vector<Captured> captured_;
 };
 
 }  // namespace ds_jit::runtime::inference

@@ -58,6 +58,8 @@ ScoreBias bias_of(const Array& array) {
 
 }  // namespace
 
+bool ScoreRules::has_mask() const { return is_given(mask); }
+
 Scores::Scores(const Operands& operands, const ScoreRules& rules, const Extents& shape)
     : host_(operands.host()),
       shape_(shape),
@@ -116,6 +118,7 @@ void Scores::attend(const Array& queries, const Array& keys, const Array& values
 Array softmax(Host& host, const Array& scores, const ScoreRules& rules, float scale) {
   const Operands operands(host, scores, "attn_scores");
   require_rank(scores, "attn_scores", 4, "[batch, heads, queries, keys]");
+  operands.check_writable(scores, "attn_scores");
   Array rows = operands.contiguous(scores, "attn_scores");
   Scores(operands, rules, scores.shape).softmax(rows, 0, scale);
   operands.finish_writing(rows, rows);

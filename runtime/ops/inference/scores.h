@@ -20,6 +20,8 @@ struct ScoreRules {
   int window = 0;
   int first_head = 0;  // The index of this rank's first head in `alibi`.
   int ranks = 1;
+
+  [[nodiscard]] bool has_mask() const;
 };
 
 // The rules, checked against scores of [batch, heads, queries, keys].

@@ -29,7 +29,8 @@ struct Attending : Transformer {
   }
 
   KvCache cache;
-  Attention attention{.layer = 0, .heads = 4, .kv_heads = 2, .scale = 0.5};
+  Attention attention{
+      .layer = 0, .heads = 4, .kv_heads = 2, .scale = 0.5, .rules = {.causal = true}};
 };
 
 Extents strides_of(const ScoreBias& bias) {
@@ -137,16 +138,46 @@ TEST_CASE_FIXTURE(Attending, "layers are apart, and a prompt or a reset starts o
 }
 
 TEST_CASE_FIXTURE(Attending,
-                  "memory that a graph captured outlives a reset, until it is released") {
+                  "memory that a graph captured outlives a reset, until the graph is destroyed") {
   for (const bool captured : {false, true}) {
     const std::weak_ptr memory = prompt(1, 2)[1].owner;
     driver.capturing = captured;
     run(qkv(1, 1));
     cache.reset();
     CHECK(memory.expired() == !captured);
-    cache.release();
+    stand_in::destroy_captured_graph();
+    cache.reset();
     CHECK(memory.expired());
   }
+}
+
+TEST_CASE_FIXTURE(Attending, "capturing again for longer prompts frees what the last graphs held") {
+  std::weak_ptr<void> earlier;
+  for (const int tokens : {63, 127, 191}) {
+    const std::weak_ptr first = prompt(1, tokens)[1].owner;
+    CHECK(earlier.expired());
+    driver.capturing = true;
+    run(qkv(1, 1));
+    run(qkv(1, 1));  // This one grows the cache.
+    driver.capturing = false;
+    CHECK_FALSE(first.expired());
+    stand_in::destroy_captured_graph();
+    earlier = first;
+  }
+}
+
+TEST_CASE_FIXTURE(Attending, "an encoder's single token never attends to the input before it") {
+  attention.rules.causal = false;
+  prompt(1, 5);
+  CHECK_REFUSED(ValueError, "call reset_cache() first", run(qkv(1, 1)));
+  attention.rules.mask = array({1, 6});
+  CHECK(prompt(1, 1)[1].shape[2] == 6);
+
+  attention.rules = {.causal = true};
+  prompt(1, 5);
+  attention.rules.causal = false;  // A decoder's token needs no mask.
+  CHECK(prompt(1, 1)[1].shape[2] == 6);
+  CHECK(prompt(1, 1)[1].shape[2] == 7);
 }
 
 TEST_CASE_FIXTURE(Attending, "a prompt goes where the graphs of its first tokens will read it") {
@@ -159,7 +190,7 @@ TEST_CASE_FIXTURE(Attending, "a prompt goes where the graphs of its first tokens
   calls.clear();
   CHECK(address(prompt(2, 2)[1]) != address(captured));
   CHECK(address(prompt(1, 2)[1]) == address(captured));
-  cache.release();
+  stand_in::destroy_captured_graph();
   CHECK(address(prompt(1, 2)[1]) != address(captured));
 }
 

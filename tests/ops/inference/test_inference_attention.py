@@ -1,10 +1,12 @@
 """transformer_inference's softmax, rotary embedding, and attention with its KV cache."""
 
 import itertools
+import time
 from dataclasses import dataclass
 
 import pytest
 import torch
+from torch.multiprocessing.reductions import StorageWeakRef
 
 import ds_jit
 from ds_jit._references.comparison import assert_near
@@ -140,6 +142,8 @@ def test_an_encoder_and_the_signature_before_0_15_2(op, random):
     qkv, mask = random(3, 21, layer.width), random(3, 21)
     context = layer.run(op, qkv, mask, newer=())[0]
     assert_attention(context, layer.expect(qkv, mask[:, None, None])[0])
+    with pytest.raises(ValueError, match="may be a new input or continue the last one"):
+        layer.run(op, qkv[:, :1])
     for empty in (qkv[:0], qkv[:, :0], qkv[:0, :1]):
         op.reset_cache()
         assert layer.run(op, empty)[0].shape == (*empty.shape[:2], 256)
@@ -204,6 +208,29 @@ def test_a_captured_token_continues_the_latest_prompt_of_its_size(op, random):
     token_graph.replay()
     assert_attention(whole, layer.expect(qkv)[0])
     assert_attention(token, layer.expect(qkv)[0][:, 9:])
+
+
+@only_float16
+def test_a_graph_holds_its_cache_for_exactly_as_long_as_it_lives(op, random):
+    layer = Layer()
+    qkv = random(1, 101, layer.width)
+    expected = layer.expect(qkv)[0][:, 100:]
+    memory = StorageWeakRef(layer.run(op, qkv[:, :100])[1].untyped_storage())
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        token = layer.run(op, qkv[:, 100:])[0]
+    op.release_workspace()
+    assert not memory.expired()
+    graph.replay()
+    assert_attention(token, expected)
+
+    del graph
+    torch.cuda.synchronize()
+    for _ in range(1000):  # The driver tells of the graph's end from another thread.
+        op.release_workspace()
+        if memory.expired():
+            break
+        time.sleep(0.01)
+    assert memory.expired()
 
 
 @only_float16

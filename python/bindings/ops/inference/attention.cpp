@@ -59,7 +59,7 @@ void define_heads(py::module_& op) {
 void define_workspace(py::module_& op) {
   define_for_each_dtype(op, "allocate_workspace(*ignored)", [] {});
   define(op, "retake_workspace()", [] { return true; });
-  define(op, "release_workspace()", [] { kv_cache().release(); });
+  define(op, "release_workspace()", [] { kv_cache().reset(); });
   define(op, "reset_cache()", [] { kv_cache().reset(); });
   define(op, "_forget_layer(layer_id)", [](int layer) { kv_cache().forget(layer); });
   define(op, "_keys_of_layer(layer_id)", [](int layer) { return kv_cache().keys_of(layer); });
