@@ -45,10 +45,13 @@ def test_a_result_survives_record_stream_and_del():
 
 
 @pytest.mark.gpu
-def test_an_op_that_writes_a_tensor_which_requires_grad_warns():
+def test_an_op_that_writes_a_tensor_which_requires_grad_raises():
     op, bias = ds_jit.load("transformer_inference"), torch.ones(8, device="cuda")
-    with pytest.warns(UserWarning, match="requires grad"):
-        op.bias_add_fp32(torch.ones(1, 2, 8, device="cuda", requires_grad=True) * 2, bias)
+    x = torch.ones(1, 2, 8, device="cuda", requires_grad=True) * 2
+    with pytest.raises(ValueError, match="input requires grad"):
+        op.bias_add_fp32(x, bias)
+    with torch.no_grad():
+        assert op.bias_add_fp32(x, bias).eq(3).all()
 
 
 @pytest.mark.gpu

@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(kAppendThreads) append_to_cache(const CacheApp
     first = Packet::at(address, pair.first);
     second = Packet::at(address, pair.second);
   }
-  if (token >= append.batch.size->tokens) return;
+  if (is_padding(append.batch, token)) return;
   const TokenPlace place(append.batch, token);
   require(place.position >= 0);
   if (!is_query) {

@@ -35,6 +35,7 @@ struct Batch {
   const int* sequence_of_token;
   const PageTable* page_tables;
   int most_sequences;  // What those tables have room for.
+  int most_tokens;     // What they and all of the call's tensors have room for.
 };
 
 // The expert and the slot of a token that is only padding.

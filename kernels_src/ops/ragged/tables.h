@@ -16,6 +16,13 @@ __forceinline__ int checked_index(int index, int64_t count) {
   return index;
 }
 
+// Each tensor may have its own number of rows that only pad the batch.
+__forceinline__ bool is_padding(const Batch& batch, int64_t token) {
+  const int tokens = batch.size->tokens;
+  require(tokens <= batch.most_tokens);
+  return token >= tokens;
+}
+
 struct TokenPlace {
   __forceinline__ TokenPlace(const Batch& batch, int token)
       : sequence(checked_index(batch.sequence_of_token[token], batch.most_sequences)),

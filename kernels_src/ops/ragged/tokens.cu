@@ -28,7 +28,7 @@ template <class T>
 __global__ void __launch_bounds__(gpu::kMaxRowThreads) embed(const Embedding embedding) {
   using Packet = typename TableRow<T>::Packet;
   const int64_t token = gpu::this_row();
-  if (token >= embedding.matrix.rows || token >= embedding.batch.size->tokens) return;
+  if (is_padding(embedding.batch, token)) return;
 
   const int columns = embedding.matrix.columns;
   const int64_t id = embedding.has_long_ids

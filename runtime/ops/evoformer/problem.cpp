@@ -58,6 +58,7 @@ int Problem::padded_head_size() const { return *std::ranges::lower_bound(kHeadSi
 void Problem::check_result(const Array& array, std::string_view name, const Extents& shape,
                            DTypes dtypes) const {
   operands.check_shape(array, name, shape, dtypes);
+  operands.check_writable(array, name);
   if (is_given(array) && !is_packed(array)) {
     fail<ValueError>("{} must be contiguous and aligned to {} bytes; allocate it with torch.empty",
                      name, gpu::kPacketBytes);

@@ -84,6 +84,8 @@ std::array<Array, 2> apply_rotary(Host& host, const Array& query, const Array& k
   const Operands operands(host, query, "query");
   check_rotary(rotary, as_heads(query, "query", heads).columns());
   require_between(first_position, "offset", 0);
+  operands.check_writable(query, "query");
+  operands.check_writable(key, "key");
   std::array both{operands.contiguous(query, "query"),
                   operands.with_shape(key, "key", query.shape)};
   for (const Array& each : both) {

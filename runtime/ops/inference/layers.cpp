@@ -96,6 +96,7 @@ ArrayPair rms_mlp_gemm(Host& host, const Array& input, const Array& residual, co
                        float epsilon, const MlpWeights& weights) {
   const Operands operands(host, input, "input");
   operands.check(residual, "residual");
+  operands.check_writable(residual, "residual");
   const Norm norm(operands, input, {gamma, {}, epsilon}, residual);
   const Mlp products(operands, input.columns(), weights);
   // Not fused, since some blocks would read the residual after another has written it.

@@ -67,6 +67,7 @@ Array gate(Host& host, const Array& input, const Array& bias, Activation activat
 
 Array bias_activation(Host& host, const Array& input, const Array& bias, Activation activation) {
   const Operands operands(host, input, "input");
+  operands.check_writable(input, "input");
   Array values = operands.contiguous(input, "input");
   add_bias(host, values, operands.with_size_or_absent(bias, "bias", input.columns()), activation);
   operands.finish_writing(values, values);
@@ -75,6 +76,7 @@ Array bias_activation(Host& host, const Array& input, const Array& bias, Activat
 
 Array bias_residual(Host& host, const Array& input, const Array& residual, const Array& bias) {
   const Operands operands(host, input, "input");
+  operands.check_writable(input, "input");
   Array values = operands.contiguous(input, "input");
   add_up(host, {term(values), term(operands.with_shape(residual, "residual", input.shape))},
          biases(operands.with_size_or_absent(bias, "bias", input.columns())), values);
@@ -94,6 +96,7 @@ Array residual_add_bias(Host& host, const Array& hidden, const Array& residual,
                         bool add_attention_bias, bool pre_norm) {
   const Operands operands(host, residual, "residual");
   const float share = 1 / static_cast<float>(require_between(ranks, "mp_size", 1));
+  operands.check_writable(residual, "residual");
   const Array output = operands.contiguous(residual, "residual");
   const Array mlp = operands.with_shape(hidden, "hidden_state", residual.shape);
   const Array last = operands.with_size_or_absent(final_bias, "final_bias", residual.columns());
@@ -116,6 +119,7 @@ Array residual_add_bias(Host& host, const Array& hidden, const Array& residual,
 
 Array vector_add(Host& host, const Array& a, const Array& b, float gamma) {
   const Operands operands(host, a, "a");
+  operands.check_writable(a, "a");
   const Array output = operands.contiguous(a, "a");
   add_up(host, {term(output, gamma), term(operands.with_size(b, "b", a.size()))}, {}, output);
   operands.finish_writing(a, output);
@@ -125,6 +129,7 @@ Array vector_add(Host& host, const Array& a, const Array& b, float gamma) {
 Array mix_experts(Host& host, const Array& residual, const Array& coefficients,
                   const Array& output) {
   const Operands operands(host, output, "output");
+  operands.check_writable(output, "output");
   const Array mixed = operands.contiguous(output, "output");
   const Array other = operands.with_shape(residual, "residual", output.shape);
   const std::int64_t width = output.columns();

@@ -92,6 +92,7 @@ Array encode_floats(Host& host, const Array& codes, const Array& values, std::in
 void decode_floats(Host& host, const Array& values, const Array& codes, const Array& slices,
                    std::int64_t size, const FloatFormat& format) {
   const Operands operands(host, values, "the output", kValueTypes);
+  operands.check_writable(values, "the output");
   FloatCoding args{.matrix = groups_of(values, size), .format = format};
   std::int64_t bytes = args.matrix.rows * bytes_of_group(size, format);
   const Array chosen = slices ? operands.contiguous(slices, "indexes", {DType::kInt32}) : Array();

@@ -91,6 +91,7 @@ CodesAndParameters encode(const Operands& operands, Quantization args, const Ext
                           std::int64_t groups, const IntegerFormat& format,
                           const Feedback& feedback) {
   const std::int64_t values = shape.product() * values_per_byte(format.bits);
+  operands.check_writable(feedback.error, "error_feedback");
   const Array error =
       feedback.error ? operands.with_size(feedback.error, "error_feedback", values, {kValueType})
                      : Array();
@@ -205,6 +206,7 @@ Array dequantize_unsigned(Host& host, const Array& codes, const Array& scales,
 Array round_to_levels(Host& host, const Array& values, std::int64_t groups,
                       const IntegerFormat& format, bool stochastic) {
   const Operands operands(host, values, "input", {DType::kFloat32, DType::kFloat16});
+  operands.check_writable(values, "input");
   const Array rounded = operands.contiguous(values, "input");
   const gpu::Matrix matrix =
       matrix_of(groups, group_size(values.size(), groups, 1), values.dtype, {rounded.data});

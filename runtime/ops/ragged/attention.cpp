@@ -102,6 +102,7 @@ void attend(Host& host, const Array& output, const Array& given_queries, const A
   }
   const int group = group_of(operands, given_queries, cache);
   const Array queries = rows_in_packets(operands, given_queries, "q", given_queries.shape);
+  operands.check_writable(output, "out");
   const Array results = rows_in_packets(operands, output, "out", queries.shape);
   const int tokens = require_between(queries.rows(), "the height of q", 0, kMaxExtent / group);
   const int count = require_between(

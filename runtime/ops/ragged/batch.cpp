@@ -46,7 +46,6 @@ void check_table_on_cpu(const Array& table, std::string_view name, DType dtype,
   require_entries<Entry>(table, name, count);
 }
 
-// DeepSpeed's buffers are write-combined memory, which is slow to read piece by piece.
 template <class Entry>
 std::vector<Entry> read_table(const Array& table, std::string_view name, DType dtype, int count) {
   check_table_on_cpu<Entry>(table, name, dtype, count);
@@ -64,7 +63,7 @@ std::int64_t count_atoms(const std::vector<Sequence>& sequences, std::int64_t to
 }  // namespace
 
 CheckedBatch::CheckedBatch(const Operands& operands, const BatchTensors& given, Needs needs,
-                           int tokens) {
+                           int rows) {
   tensors_.batch_metadata =
       table_on_gpu<BatchSize>(operands, given.batch_metadata, "batch_metadata", kInt32Only, 1);
   if (needs == Needs::kSize) return;
@@ -72,7 +71,8 @@ CheckedBatch::CheckedBatch(const Operands& operands, const BatchTensors& given, 
       table_on_gpu<Sequence>(operands, given.seq_metadata, "seq_metadata", kInt32Only, 0);
   if (needs == Needs::kSequences) return;
   tensors_.tokens_to_seq =
-      table_on_gpu<int>(operands, given.tokens_to_seq, "tokens_to_seq", kInt32Only, tokens);
+      table_on_gpu<int>(operands, given.tokens_to_seq, "tokens_to_seq", kInt32Only, 0);
+  most_tokens_ = static_cast<int>(std::min<std::int64_t>(rows, tensors_.tokens_to_seq.size()));
   tensors_.kv_ptrs = table_on_gpu<PageTable>(operands, given.kv_ptrs, "kv_ptrs", kInt64Only,
                                              capacity_of<Sequence>(tensors_.seq_metadata));
 }
@@ -84,7 +84,8 @@ Batch CheckedBatch::argument() const {
           .sequences = elements_of<Sequence>(sequences),
           .sequence_of_token = elements_of<int>(tensors_.tokens_to_seq),
           .page_tables = elements_of<PageTable>(tensors_.kv_ptrs),
-          .most_sequences = static_cast<int>(std::min(capacity, kMaxExtent))};
+          .most_sequences = static_cast<int>(std::min(capacity, kMaxExtent)),
+          .most_tokens = most_tokens_};
 }
 
 std::int64_t build_atoms(Host& host, const Array& atoms, const BatchTensors& batch,

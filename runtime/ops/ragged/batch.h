@@ -21,12 +21,15 @@ class CheckedBatch {
  public:
   enum class Needs : std::uint8_t { kSize, kSequences, kEverything };
 
-  CheckedBatch(const Operands& operands, const BatchTensors& given, Needs needs, int tokens = 0);
+  // `rows` is the height of the call's lowest tensor of tokens. Only the GPU knows how many of
+  // those are padding, for which `tokens_to_seq` needs no entry.
+  CheckedBatch(const Operands& operands, const BatchTensors& given, Needs needs, int rows = 0);
 
   [[nodiscard]] ds_jit::ragged::Batch argument() const;
 
  private:
   BatchTensors tensors_;
+  int most_tokens_ = 0;
 };
 
 // Returns how many rows of `atoms` it filled. All the tensors are on the CPU. An atom has at most

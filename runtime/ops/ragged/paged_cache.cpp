@@ -50,6 +50,8 @@ void launch_append(const Operands& operands, const Array& given_cache, const Pro
         "head size of {}",
         rotary.size, kPacketPair, cache.head_size);
   }
+  operands.check_writable(given_cache, "kv_cache");
+  if (rotary.size > 0) operands.check_writable(given.queries, "q");
   const int group = group_of(operands, given.queries, cache);
   const auto tokens = static_cast<int>(given.queries.rows());
   const Extents shape{tokens, std::int64_t{cache.heads} * cache.head_size};

@@ -55,6 +55,7 @@ void launch_product(const Operands& operands, const Product& given, const Array&
   };
 
   const Array input = in_packets(operands, given.input, "hidden_states", {rows, depth});
+  operands.check_writable(given.output, "output");
   const Array output = in_packets(operands, given.output, "output", {rows, columns});
   const Array weights =
       bits == 16 ? in_packets(operands, given.weights, "weight", for_each_expert({depth, columns}))

@@ -78,6 +78,7 @@ void choose_experts(Host& host, const Array& expert_counts, const Array& given_s
   const CheckedChoices choices(operands, expert_counts, experts, offsets, tokens);
   require_between(choices.shape[1], "top_k", 1, choices.counts.size());
   const Array logits = operands.with_shape(given_logits, "logits", {tokens, choices.counts.size()});
+  operands.check_writable(given_scores, "scores");
   const Array scores = operands.with_shape(given_scores, "scores", choices.shape, kFloat32Only);
   const CheckedBatch batch(operands, {batch_metadata}, CheckedBatch::Needs::kSize);
 
@@ -100,6 +101,7 @@ void scatter_to_experts(Host& host, const Array& by_expert, const Array& expert_
   const int count = rows_of_matrix(operands, tokens, "activations", "[tokens, channels]");
   const CheckedChoices choices(operands, expert_counts, experts, offsets, count);
   const Array source = in_packets(operands, tokens, "activations", tokens.shape);
+  operands.check_writable(by_expert, "moe_input");
   const Array sorted =
       in_packets(operands, by_expert, "moe_input", {choices.shape.product(), tokens.columns()});
   const Array ends =
@@ -126,6 +128,7 @@ void gather_from_experts(Host& host, const Array& tokens, const Array& by_expert
   const Operands operands(host, tokens, "layer_output", kHalfTypes);
   const int count = rows_of_matrix(operands, tokens, "layer_output", "[tokens, channels]");
   const Extents shape = shape_of_choices(operands, given_slots, "mapped_slots", count);
+  operands.check_writable(tokens, "layer_output");
   const Array combined = in_packets(operands, tokens, "layer_output", tokens.shape);
   const Array source =
       in_packets(operands, by_expert, "moe_output", {shape.product(), tokens.columns()});

@@ -41,8 +41,9 @@ void embed(Host& host, const Array& output, const Array& token_ids, const Array&
       positions ? table_of_rows(operands, positions, "position_embedding_weight", channels)
                 : Array();
   const Array ids = operands.contiguous(token_ids, "input_ids", kTokenIdTypes);
-  const int tokens = require_between(ids.size(), "the size of input_ids", 0);
-  const Array embedded = in_packets(operands, output, "embedded_tokens", {tokens, channels});
+  operands.check_writable(output, "embedded_tokens");
+  const Array embedded = table_of_rows(operands, output, "embedded_tokens", channels);
+  const auto tokens = static_cast<int>(std::min(ids.size(), embedded.shape[0]));
   const CheckedBatch checked(operands, batch, CheckedBatch::Needs::kEverything, tokens);
 
   const Embedding arguments{.output = embedded.data,
@@ -61,6 +62,7 @@ void gather_last_tokens(Host& host, const Array& output, const Array& tokens,
                         const BatchTensors& batch) {
   const Operands operands(host, tokens, "all_acts");
   const Array source = table_of_rows(operands, tokens, "all_acts", tokens.columns());
+  operands.check_writable(output, "final_token_acts");
   const Array gathered = table_of_rows(operands, output, "final_token_acts", tokens.columns());
   const CheckedBatch checked(operands, batch, CheckedBatch::Needs::kSequences);
 

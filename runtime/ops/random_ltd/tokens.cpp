@@ -100,6 +100,7 @@ Array scatter_tokens(Host& host, const Array& all, const Array& chosen, const Ar
   const Operands operands(host, all, "activations", {});
   const Array source =
       operands.with_shape(chosen, "layer_activations", chosen_shape(all, indices, batch_first));
+  operands.check_writable(all, "activations");
   Array written = operands.contiguous(all, "activations");
   move(operands, written, source, indices, batch_first, false);
   // The gradient of a sum is one number, expanded, and cannot be written to.

@@ -75,14 +75,18 @@ TEST_CASE_FIXTURE(Transformer, "a target with gaps gets its result copied back")
 }
 
 TEST_CASE_FIXTURE(Transformer,
-                  "writing to a tensor that requires grad warns, and reading does not") {
-  vector_add(host, array({8}), array({8}), 1);
+                  "writing to a tensor that requires grad is refused, and reading is not") {
+  const Array x = array({1, 2, 8});
+  const Array bias = array({8});
   host.records_gradients = true;
   gated_activation(host, array({8}), {}, Activation::kSilu);
-  CHECK(host.warnings.empty());
-  vector_add(host, array({8}), array({8}), 1);
-  REQUIRE(host.warnings.size() == 1);
-  CHECK(host.warnings[0].ends_with("call it under torch.no_grad()"));
+  take("gate");
+  CHECK_REFUSED(ValueError, "a requires grad", vector_add(host, x, x, 1));
+  CHECK_REFUSED(ValueError, "torch.no_grad()", bias_activation(host, x, bias, Activation::kRelu));
+  CHECK_REFUSED(ValueError, "input requires grad", bias_residual(host, x, x, bias));
+  CHECK_REFUSED(ValueError, "output requires grad", mix_experts(host, x, array({16}), x));
+  CHECK_REFUSED(ValueError, "residual requires grad",
+                residual_add_bias(host, x, x, x, bias, bias, 1, true, true, true));
 }
 
 TEST_CASE_FIXTURE(Transformer, "a gate halves the channels") {

@@ -70,11 +70,14 @@ TEST_CASE_FIXTURE(Quantizer, "swizzled codes are flat, and error feedback is wri
   check_marked({error});
 
   const Array spread = with_gaps({768}, kFloat16);
-  host.records_gradients = true;
   quantize_swizzled(host, input, 24, {4}, {1, 2, 3}, {spread, 0.5});
   take("quantize copy");
   check_marked({spread});
-  CHECK(host.warnings.size() == 1);
+
+  host.records_gradients = true;
+  CHECK_REFUSED(ValueError, "error_feedback requires grad",
+                quantize_swizzled(host, input, 24, {4}, {1, 2, 3}, {error, 0.5}));
+  CHECK_REFUSED(ValueError, "input requires grad", round_to_levels(host, input, 24, {4}, false));
 }
 
 TEST_CASE_FIXTURE(Quantizer, "a reduction is packed only if the groups on both sides are") {

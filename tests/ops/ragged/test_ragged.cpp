@@ -61,10 +61,34 @@ TEST_CASE_FIXTURE(Ragged, "each token is embedded by a row of threads") {
   check_covers_rows(take("gather_last_tokens copy")[0].geometry, 3);
 }
 
+TEST_CASE_FIXTURE(Ragged, "a batch may have as many tokens as the least padded tensor has rows") {
+  for (const auto& [rows, ids, most] : {std::tuple{64, 64, kTokens}, {64, 4, 4}, {3, 64, 3}}) {
+    embed(host, array({rows, 8}), array({ids}, kInt32), array({9, 8}), {}, 0, batch);
+    CHECK(take_one("embed").argument<Embedding>().batch.most_tokens == most);
+  }
+  const Array padded = halves({64, 64});
+  append(host, halves({3, 4, 2, 1, 64}), {padded, padded, padded}, batch);
+  CHECK(take_one("append_to_cache").argument<CacheAppend>().batch.most_tokens == kTokens);
+}
+
+TEST_CASE_FIXTURE(Ragged, "no result may require grad") {
+  const Array x = halves({kTokens, 64});
+  const Array pages = halves({1, 64, 1, 64});
+  host.records_gradients = true;
+  CHECK_REFUSED(ValueError, "embedded_tokens requires grad",
+                embed(host, x, array({kTokens}, kInt32), x, {}, 0, batch));
+  CHECK_REFUSED(ValueError, "final_token_acts requires grad",
+                gather_last_tokens(host, x, x, batch));
+  CHECK_REFUSED(ValueError, "kv_cache requires grad",
+                append(host, halves({3, 4, 2, 1, 64}), {x, x, x}, batch));
+  CHECK_REFUSED(ValueError, "out requires grad",
+                attend(host, x, x, pages, pages, array({2, 8}, kInt32), 1, true));
+  CHECK_REFUSED(ValueError, "layer_output requires grad",
+                gather_from_experts(host, x, x, scores, choices, counts, true));
+}
+
 TEST_CASE_FIXTURE(Ragged, "tables that are too short for a batch are refused") {
   const Array words = array({9, 8});
-  CHECK_REFUSED(ValueError, "tokens_to_seq has 5 elements; this batch needs 6",
-                embed(host, array({6, 8}), array({6}, kInt32), words, {}, 0, batch));
   CHECK_REFUSED(ValueError, "pad it to a multiple of 4",
                 gather_last_tokens(host, array({3, 6}), array({kTokens, 6}), batch));
   batch.kv_ptrs = array({2}, kInt64);

@@ -96,13 +96,17 @@ def test_scattering_and_gathering(op, dtype, experts, top_k):
         ragged.scatter_and_gather(op, random, tokens, experts, top_k, channels, offset == 0)
 
 
-def test_a_page_outside_the_cache_is_an_error():
-    script = """
+@pytest.mark.parametrize(
+    ("pages", "entries"), [(1, 130), (4, 129)], ids=["a page outside the cache", "a short table"]
+)
+def test_tables_that_do_not_fit_are_an_error(pages, entries):
+    script = f"""
         import torch, ds_jit
         from ds_jit._references.ragged_batch import RaggedBatch
         batch = RaggedBatch([(0, 130)], torch.device("cuda"))
         x = torch.ones(130, 16, dtype=torch.float16, device="cuda")
-        cache = x.new_zeros(1, 64, 2, 1, 16)
+        cache = x.new_zeros({pages}, 64, 2, 1, 16)
+        batch.tables[2] = batch.tables[2][:{entries}]
         print("launching", flush=True)
         ds_jit.load("ragged_device_ops").linear_kv_copy(cache, x, x, x, *batch.tables)
         torch.cuda.synchronize()

@@ -80,13 +80,15 @@ TEST_CASE_FIXTURE(Tokens, "scattering writes in place, except to an expanded ten
   const Array all = array({2, 5, 4});
   const Array chosen = array({2, 3, 4});
   host.records_gradients = true;
+  CHECK_REFUSED(ValueError, "activations requires grad",
+                scatter_tokens(host, all, chosen, indices, true));
+  host.records_gradients = false;
   CHECK(address(scatter_tokens(host, all, chosen, indices, true)) == address(all));
   const auto move = take_one("move_tokens").argument<TokenMove>();
   CHECK_FALSE(move.gathers);
   CHECK(move.all.data == address(all));
   CHECK(move.chosen.data == address(chosen));
   check_marked({all});
-  CHECK(host.warnings.size() == 1);
 
   const Array expanded = numbered({2, 4}).repeated(0, 5);
   const Array fresh = scatter_tokens(host, expanded, chosen, indices, true);
