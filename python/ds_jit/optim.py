@@ -3,34 +3,37 @@
 from __future__ import annotations
 
 import inspect
-import itertools
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import torch
 
 from ds_jit._ops import load
-from ds_jit._optim import shards, unfused
-from ds_jit._optim.scaler import OfferToUnscale
+from ds_jit._optim import checks, shards, unfused
+from ds_jit._optim.detour import Detour
 
 __all__ = ["Adagrad", "Adam", "AdamW", "Lamb", "Lion"]
 
 _Group = dict[str, Any]
 _Parameters = Iterable[torch.Tensor] | Iterable[_Group]
-_Places = list[tuple[int, int, torch.Tensor]]  # A group's number, an index in it, its parameter.
 _Constructor = TypeVar("_Constructor", bound=Callable[..., None])
 
 _op = load("optim")
 
 
 class _Fused(torch.optim.Optimizer):
-    _step_supports_amp_scaling = OfferToUnscale()
-
-    _fingerprint = 0  # Of the parameters and state that the last step checked.
+    _memory_order = b""  # Where the op last found the tensors, which spares it a sort.
 
     def _settings(self, group: _Group) -> dict[str, Any]:
         """The kernel's name, and the arguments that it takes from the group."""
         raise NotImplementedError
+
+    def _set_fused(self, fused: bool) -> None:
+        """As in torch's constructors, True tells GradScaler to leave unscaling to the step."""
+        if not isinstance(fused, bool):
+            raise TypeError(f"fused is {fused!r}; give True or False")
+        if fused:
+            self._step_supports_amp_scaling = True
 
     def _set_rounding(self, stochastic: bool) -> None:
         """Gives the setting to each group that has none.
@@ -66,36 +69,17 @@ class _Fused(torch.optim.Optimizer):
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def _step_eagerly(self) -> None:
         groups = [self._describe(group) for group in self.param_groups]
+        if checks.is_capturing():
+            checks.require_capturable_devices(self.param_groups)
         scaling = _scaler_tensor(self, "grad_scale"), _scaler_tensor(self, "found_inf")
-        passed, self._fingerprint = self._fingerprint, 0
-        fingerprint, unprepared = _op._step(groups, self.state, *scaling, passed, self)
-        if unprepared:
-            for number, parameter, moments in unprepared:
-                self._prepare(self.param_groups[number], parameter, moments)
-            fingerprint, unprepared = _op._step(groups, self.state, *scaling, 0, self)
-        if unprepared:
-            raise ValueError("a parameter's state does not fit it; load the right checkpoint")
-        self._fingerprint = fingerprint
+        self._memory_order = _op._step(groups, self.state, *scaling, self._memory_order, self)
 
-    def _check_unfused(self, places: _Places) -> None:
-        """The op calls this, and then `_step_unfused`, with the parameters that no kernel takes."""
+    def _detour(self, loss_scale: torch.Tensor | None, overflow: torch.Tensor | None) -> Detour:
+        """The op calls this if a kernel cannot take some parameter's tensors as they are."""
         settings = [group | self._settings(group) for group in self.param_groups]
-        for number, place, parameter in places:
-            name = f"param_groups[{number}]['params'][{place}]"
-            unfused.check(name, parameter, self.state.get(parameter, {}), settings[number])
-
-    def _step_unfused(self, places: _Places) -> None:
-        if _scaler_tensor(self, "found_inf"):
-            return
-        sizes = (len(group["params"]) for group in self.param_groups)
-        earlier = list(itertools.accumulate(sizes, initial=0))
-        for number, in_group in itertools.groupby(places, key=lambda place: place[0]):
-            group = self.param_groups[number]
-            states = [(earlier[number] + place, p, self.state[p]) for _, place, p in in_group]
-            unfused.step(states, group | self._settings(group), _scaler_tensor(self, "grad_scale"))
+        return Detour(settings, self.state, loss_scale, overflow)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._fingerprint = 0  # New tensors may have the addresses of the old.
         super().__setstate__(state)
         # A checkpoint that was saved without the setting does not turn it off.
         self._set_rounding(self.defaults.get("stochastic_rounding", False))
@@ -128,32 +112,6 @@ class _Fused(torch.optim.Optimizer):
         # Arguments by position are quicker, and this is part of every step.
         return _op._group(settings.pop("optimizer"), group.get("params"), lr, lr_on_gpu, **settings)
 
-    @torch.no_grad()
-    def _prepare(self, group: _Group, parameter: torch.Tensor, moments: list[str]) -> None:
-        """Creates missing state, and gives the state and the gradient the parameter's layout."""
-
-        def arranged(tensor: torch.Tensor) -> torch.Tensor:
-            if tensor.shape != parameter.shape or tensor.layout != torch.strided:
-                return tensor
-            if shards.is_dtensor(tensor) != shards.is_dtensor(parameter):
-                return tensor
-            tensor = shards.distributed_like(tensor, parameter)
-            if shards.local_part(tensor).stride() == shards.local_part(parameter).stride():
-                return tensor
-            return torch.empty_like(parameter, dtype=tensor.dtype).copy_(tensor)
-
-        state = self.state[parameter]
-        if "step" in state:
-            state["step"] = torch.as_tensor(state["step"]).to(parameter.device, torch.float32)
-        else:
-            state["step"] = torch.zeros((), dtype=torch.float32, device=parameter.device)
-        for name in moments:
-            if name not in state:
-                state[name] = unfused.new_moment(parameter, group | self._settings(group))
-            state[name] = arranged(state[name])
-        if parameter.grad is not None:
-            parameter.grad = arranged(parameter.grad)
-
 
 def _scaler_tensor(optimizer: _Fused, name: str) -> torch.Tensor | None:
     value = getattr(optimizer, name, None)
@@ -184,7 +142,7 @@ def _extends(kind: type[torch.optim.Optimizer]) -> Callable[[_Constructor], _Con
 
 
 class Adam(_Fused, torch.optim.Adam):
-    """torch.optim.Adam, with its arguments and state. The kernel ignores `foreach` and `fused`."""
+    """torch.optim.Adam, with its arguments and its state."""
 
     @_extends(torch.optim.Adam)
     def __init__(self, *args: Any, stochastic_rounding: bool = False, **kwargs: Any) -> None:
@@ -196,7 +154,7 @@ class Adam(_Fused, torch.optim.Adam):
 
 
 class AdamW(_Fused, torch.optim.AdamW):
-    """torch.optim.AdamW, with its arguments and state. The kernel ignores `foreach` and `fused`."""
+    """torch.optim.AdamW, with its arguments and its state."""
 
     @_extends(torch.optim.AdamW)
     def __init__(self, *args: Any, stochastic_rounding: bool = False, **kwargs: Any) -> None:
@@ -231,10 +189,12 @@ class Lion(_Fused):
         weight_decay: float = 0,
         *,
         maximize: bool = False,
+        fused: bool = False,
         stochastic_rounding: bool = False,
     ) -> None:
         defaults = {"lr": lr, "betas": betas, "weight_decay": weight_decay, "maximize": maximize}
         super().__init__(params, defaults)
+        self._set_fused(fused)
         self._set_rounding(stochastic_rounding)
 
     def _settings(self, group: _Group) -> dict[str, Any]:
@@ -261,12 +221,14 @@ class Lamb(_Fused):
         min_coeff: float = 0.01,
         max_coeff: float = 10,
         maximize: bool = False,
+        fused: bool = False,
         stochastic_rounding: bool = False,
     ) -> None:
         defaults = {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
         defaults |= {"bias_correction": bias_correction, "eps_inside_sqrt": eps_inside_sqrt}
         defaults |= {"min_coeff": min_coeff, "max_coeff": max_coeff, "maximize": maximize}
         super().__init__(params, defaults)
+        self._set_fused(fused)
         self._set_rounding(stochastic_rounding)
 
     def _settings(self, group: _Group) -> dict[str, Any]:

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.linux  # Wine cannot connect the ranks.
 def test_fsdp2_and_tensor_parallelism(device):
     ranks = 2 if device == "cpu" else min(2, torch.cuda.device_count())
     result = run(sys.executable, PROGRAMS / "sharded_optim.py", device, ranks)
-    assert len(printed_json(result)) == 7
+    assert len(printed_json(result)) == 9
 
 
 def test_deepspeed_accelerate_the_trainer_and_lightning(tmp_path):

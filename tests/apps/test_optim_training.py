@@ -27,11 +27,13 @@ def no_waiting_for(device):
 
 @pytest.mark.parametrize("unscale_first", [False, True])
 @pytest.mark.parametrize("name", FIVE)
-def test_grad_scaler_unscales_and_skips_without_waiting(name, unscale_first, device):
+def test_a_fused_step_unscales_and_skips_without_waiting(name, unscale_first, device):
     kind, _, settings = CASES[name]
     params = parameters([5000, 3], device)
     same = copy.deepcopy(params)
-    optimizer, reference = kind(params, **settings), kind(same, **settings)
+    optimizer, reference = kind(params, **settings, fused=True), kind(same, **settings)
+    if not hasattr(optimizer, "_step_supports_amp_scaling"):
+        pytest.skip("under this torch, GradScaler unscales for a fused Adagrad too")
     scaler = torch.amp.GradScaler(device, init_scale=1024)
     for number, overflows in enumerate([True, False, True, False, False]):
         give_gradients(same)
@@ -42,14 +44,14 @@ def test_grad_scaler_unscales_and_skips_without_waiting(name, unscale_first, dev
             params[1].grad[0] = math.inf
         else:
             reference.step()
-        with no_waiting_for(device if number > 0 else "cpu"):  # Adagrad first moves its counts.
+        with no_waiting_for(device if number > 0 else "cpu"):  # The first step makes the state.
             if unscale_first:
                 scaler.unscale_(optimizer)
             scaler.step(optimizer)
             scaler.update()
     assert scaler.get_scale() == 256
-    ours = [params, [p.grad for p in params], optimizer.state_dict()["state"]]
-    theirs = [same, [p.grad for p in same], reference.state_dict()["state"]]
+    ours = [params, [p.grad for p in params], [optimizer.state[p] for p in params]]
+    theirs = [same, [p.grad for p in same], [reference.state[p] for p in same]]
     torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
 
 

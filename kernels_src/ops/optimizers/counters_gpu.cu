@@ -5,7 +5,8 @@ namespace ds_jit::optimizers {
 // A launch of its own, after every block has read the counters.
 template <class T>
 __global__ void count_step(const Counters counters, const Step step) {
-  if (!is_skipped(step)) *counters.addresses[threadIdx.x] += T{1};
+  T* count = counters.addresses[threadIdx.x];
+  if (!is_skipped(step)) *count = next_count(*count, counters.stochastic);
 }
 
 }  // namespace ds_jit::optimizers

@@ -126,7 +126,8 @@ struct Adagrad : Rule {
   static constexpr int kMoments = 1;
 
   DS_JIT_DETAIL_INLINE Adagrad(const Step& step, const float* counter) : Rule(step, counter) {
-    learning_rate /= 1 + (steps_before * learning_rate_decay);
+    learning_rate /=
+        1 + ((steps_before < kLastCount ? steps_before : kLastCount) * learning_rate_decay);
   }
 
   DS_JIT_DETAIL_INLINE void operator()(float gradient, float& weight, float* moments) const {

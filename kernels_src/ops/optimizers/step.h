@@ -47,10 +47,21 @@ struct LambLaunch {
   float* trust;         // One for each row.
 };
 
+// A float32 count of steps stops here, in torch too, since adding one no longer changes it.
+constexpr float kLastCount = 1 << 24;
+
+// Stochastic rounding needs a new count for each step. From kLastCount on, it therefore goes round
+// the 2^23 floats that follow.
+constexpr float next_count(float count, bool stochastic) {
+  if (!stochastic || count < kLastCount) return count + 1;
+  return count + 2 < 2 * kLastCount ? count + 2 : kLastCount;
+}
+
 // The step counters that one launch advances.
 struct Counters {
   static constexpr int kCapacity = 496;
   float* addresses[kCapacity];
+  bool stochastic;
 };
 
 }  // namespace ds_jit::optimizers

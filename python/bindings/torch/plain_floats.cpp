@@ -31,6 +31,7 @@ PlainFloatReader::PlainFloatReader() {
   if (find(layout_, "get_layout") && find(dtype_, "get_dtype") &&
       find(device_type_, "get_device_type") && find(device_index_, "get_device_index") &&
       find(is_contiguous_, "is_contiguous") && find(length_, "get_numel") &&
+      find(rank_, "get_dim") && find(sizes_, "get_sizes") &&
       find(storage_offset_, "get_storage_offset") && find(data_, "get_data_ptr") &&
       find_code(strided_, "layout_strided") && find_code(cpu_, "device_type_cpu") &&
       find_code(cuda_, "device_type_cuda") && find_code(dtypes_[0], "dtype_float32") &&
@@ -40,8 +41,7 @@ PlainFloatReader::PlainFloatReader() {
 }
 
 bool PlainFloatReader::read(PyObject* object, runtime::Tensor& tensor) const {
-  const py::handle type = py::type::handle_of(object);
-  if (!type.is(types_[0]) && !type.is(types_[1])) return false;
+  if (!knows(object)) return false;
   const void* source = shortcuts_.at_tensor(object);
 
   std::int32_t code = 0;

@@ -4,6 +4,8 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
+#include <span>
 
 #include "python/bindings/core/python.h"
 #include "python/bindings/torch/tensor_shortcuts.h"
@@ -13,11 +15,24 @@ namespace ds_jit::python {
 
 class PlainFloatReader {
  public:
+  using Shape = std::span<const std::int64_t>;
+
   static const PlainFloatReader& get();
 
   // Fills `tensor` as view_tensor would, for a contiguous Tensor or Parameter of float32, float16
   // or bfloat16. Returns false for anything else, and always if torch lacks the functions.
   bool read(PyObject* object, runtime::Tensor& tensor) const;
+
+  // For any strided Tensor or Parameter, if torch has the functions. It lasts until that is
+  // resized.
+  [[nodiscard]] std::optional<Shape> shape_of(PyObject* object) const {
+    if (!knows(object)) return {};
+    const void* source = shortcuts_.at_tensor(object);
+    std::int64_t rank = 0;
+    std::int64_t* sizes = nullptr;
+    if (rank_(source, &rank) != 0 || sizes_(source, &sizes) != 0) return {};
+    return Shape(sizes, rank);
+  }
 
  private:
   // Returns zero unless it fails. torch logs a failure, so the order of the questions avoids them.
@@ -28,6 +43,11 @@ class PlainFloatReader {
 
   PlainFloatReader();
 
+  [[nodiscard]] bool knows(PyObject* object) const {
+    const py::handle type = py::type::handle_of(object);
+    return type.is(types_[0]) || type.is(types_[1]);
+  }
+
   const TensorShortcuts& shortcuts_ = TensorShortcuts::get();
   std::array<py::object, 2> types_;  // Null if the reader cannot work.
 
@@ -37,6 +57,8 @@ class PlainFloatReader {
   Getter<std::int32_t>* device_index_ = nullptr;
   Getter<bool>* is_contiguous_ = nullptr;
   Getter<std::int64_t>* length_ = nullptr;
+  Getter<std::int64_t>* rank_ = nullptr;
+  Getter<std::int64_t*>* sizes_ = nullptr;
   Getter<std::int64_t>* storage_offset_ = nullptr;
   Getter<void*>* data_ = nullptr;
 

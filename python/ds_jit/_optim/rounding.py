@@ -8,6 +8,14 @@ from ds_jit._optim import shards
 
 _WORD = 2**32 - 1
 
+LAST_COUNT = 2**24  # A float32 count of steps stops here, since adding one no longer changes it.
+
+
+def advance(count: torch.Tensor) -> None:
+    """Each step needs a new count, so from LAST_COUNT on it goes round the floats that follow."""
+    count += 1 + (count >= LAST_COUNT)
+    count.masked_fill_(count >= 2 * LAST_COUNT, LAST_COUNT)
+
 
 def store(
     places: list[torch.Tensor], values: list[torch.Tensor], number: int, count: torch.Tensor
@@ -18,7 +26,7 @@ def store(
     element's index. They come from no generator, since ranks may seed theirs differently.
     """
     weights = shards.local_part(places[0])
-    key = _mixed(_mixed(count.long()) + number)
+    key = _mixed(_mixed(count.long().reshape(())) + number)
     indices = torch.arange(weights.numel(), device=weights.device).view(weights.shape)
     for column, (place, value) in enumerate(zip(places, values, strict=True)):
         # AMSGrad's maximum shares the second moment's bits, so that it never ends below it.

@@ -16,6 +16,14 @@ def local_part(tensor: Any) -> torch.Tensor:
     return local
 
 
+def mesh_of(tensor: Any) -> object:
+    return tensor.device_mesh if is_dtensor(tensor) else None
+
+
+def is_pending_sum(tensor: Any) -> bool:
+    return is_dtensor(tensor) and any(placement.is_partial() for placement in tensor.placements)
+
+
 def whole(tensor: Any) -> torch.Tensor:
     gathered: torch.Tensor = tensor.full_tensor() if is_dtensor(tensor) else tensor
     return gathered

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -29,61 +29,40 @@ _ASKS_ABOUT_COMPLEX = "has_complex" in inspect.signature(adagrad).parameters
 
 
 @dataclass
-class _Row:
+class Row:
+    number: int  # In the optimizer.
     parameter: torch.Tensor
     gradient: torch.Tensor
     moments: list[torch.Tensor]
     count: torch.Tensor
 
 
-def check(name: str, parameter: torch.Tensor, state: dict[str, Any], settings: Settings) -> None:
-    """Raises what torch would raise only halfway through a step."""
-    gradient, rule = parameter.grad, settings["optimizer"]
-    assert gradient is not None
-    if not (parameter.is_floating_point() or parameter.is_complex()) or parameter.itemsize < 2:
-        raise TypeError(f"{name} is {parameter.dtype}; use a floating type of 16 bits or more")
-    if settings.get("stochastic_rounding") and parameter.dtype in (torch.float16, torch.complex32):
-        raise TypeError(
-            f"{name} is {parameter.dtype}, and stochastic_rounding is for bfloat16; convert it, or "
-            "put it in a group with stochastic_rounding=False"
-        )
-    if parameter.layout != torch.strided or parameter.is_conj() or _repeats_elements(parameter):
-        raise ValueError(f"{name} is sparse, conjugated or expanded; make it a dense copy")
-    if gradient.is_sparse and rule in ("adam", "amsgrad"):
-        raise ValueError(f"the grad of {name} is sparse; give it to Adagrad or torch's SparseAdam")
-    if gradient.is_sparse and rule == "adagrad" and settings["weight_decay"] != 0:
-        raise ValueError(f"the grad of {name} is sparse; put it in a group with weight_decay=0")
-    moments = {key: state[key] for key in _MOMENTS[rule] if key in state}
-    for key, tensor in ({"grad": gradient} | moments).items():
-        if _outline(tensor) != _outline(parameter):
-            raise ValueError(
-                f"the {key} of {name} differs from it in shape, in device or in being a DTensor; "
-                + ("zero the grad" if key == "grad" else "load the right checkpoint")
-            )
-    is_captured = parameter.is_cuda and torch.cuda.is_current_stream_capturing()
-    if is_captured and not _counts_on_device(parameter, settings):
-        raise ValueError(
-            f"no kernel takes {name}, so only Adam or AdamW with capturable=True can capture its "
-            "step; use those, or step it outside the graph"
-        )
+def step(rows: list[Row], settings: Settings, in_turn: bool) -> None:
+    """For checked parameters of one group.
 
-
-def step(
-    states: list[tuple[int, torch.Tensor, dict[str, Any]]],
-    settings: Settings,
-    loss_scale: torch.Tensor | None,
-) -> None:
-    """For parameters of one group that have passed `check`, each with its number and its state."""
-    batches: dict[object, list[_Row]] = {}
+    If they may share memory, `in_turn` finishes each before it reads the next, as torch's loop does.
+    """
+    update = _RULES[settings["optimizer"]]
+    batches: dict[object, list[Row]] = {}
     with torch.set_grad_enabled(bool(settings.get("differentiable"))):
-        for number, parameter, state in states:
-            row = _row_of(parameter, state, settings, loss_scale)
-            if settings.get("stochastic_rounding") and parameter.dtype == torch.bfloat16:
-                _step_stochastically(number, row, settings)
-            else:  # torch's operations on lists do not mix DTensors with others.
-                batches.setdefault((shards.is_dtensor(parameter), parameter.device), []).append(row)
+        for given in rows:
+            row = replace(given, gradient=_usable_gradient(given, settings))
+            if settings.get("stochastic_rounding") and row.parameter.dtype == torch.bfloat16:
+                _step_stochastically(row, settings)
+            elif in_turn or not _suits_lists(row):
+                update([row], settings | {"foreach": False})
+            else:
+                batches.setdefault((row.parameter.device, row.count.device), []).append(row)
         for batch in batches.values():
-            _RULES[settings["optimizer"]](batch, settings)
+            update(batch, settings)
+
+
+def moment_names(settings: Settings) -> tuple[str, ...]:
+    return _MOMENTS[settings["optimizer"]]
+
+
+def counts_on_device(parameter: torch.Tensor, settings: Settings) -> bool:
+    return parameter.is_cuda and bool(settings.get("capturable"))
 
 
 def new_moment(parameter: torch.Tensor, settings: Settings) -> torch.Tensor:
@@ -98,49 +77,34 @@ def trust_ratio(squared_norms: torch.Tensor, settings: Settings) -> torch.Tensor
     return ratio.masked_fill((squared_norms == 0).any(-1), 1)
 
 
-def _repeats_elements(tensor: torch.Tensor) -> bool:
-    axes = zip(tensor.shape, tensor.stride(), strict=True)
-    return tensor.numel() > 0 and any(size > 1 and stride == 0 for size, stride in axes)
+def wide(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 
 
-def _outline(tensor: torch.Tensor) -> object:
-    return tensor.shape, tensor.device, shards.is_dtensor(tensor)
+def _usable_gradient(row: Row, settings: Settings) -> torch.Tensor:
+    gradient = row.gradient.to(row.parameter.dtype).resolve_conj()
+    stays_sparse = gradient.is_sparse and settings["optimizer"] == "adagrad"
+    return gradient if gradient.layout == torch.strided or stays_sparse else gradient.to_dense()
 
 
-def _counts_on_device(parameter: torch.Tensor, settings: Settings) -> bool:
-    return parameter.is_cuda and bool(settings.get("capturable"))
+def _suits_lists(row: Row) -> bool:
+    """torch's operations on lists would not bump a DTensor's version, and refuse other counts."""
+    is_usual = row.count.dtype in (torch.float32, torch.get_default_dtype()) and not row.count.dim()
+    return is_usual and not shards.is_dtensor(row.parameter)
 
 
-def _row_of(
-    parameter: torch.Tensor,
-    state: dict[str, Any],
-    settings: Settings,
-    loss_scale: torch.Tensor | None,
-) -> _Row:
-    assert parameter.grad is not None
-    if loss_scale is not None:
-        parameter.grad = parameter.grad * (1 / float(loss_scale))
-    device = parameter.device if _counts_on_device(parameter, settings) else "cpu"
-    count_type = torch.promote_types(torch.get_default_dtype(), torch.float32)
-    state["step"] = torch.as_tensor(state.get("step", 0), dtype=count_type, device=device)
-    names = _MOMENTS[settings["optimizer"]]
-    state.update({name: new_moment(parameter, settings) for name in names if name not in state})
-    gradient = parameter.grad.to(parameter.dtype).resolve_conj()
-    if gradient.layout != torch.strided and not (gradient.is_sparse and "sum" in names):
-        gradient = gradient.to_dense()
-    return _Row(parameter, gradient, [state[name] for name in names], state["step"])
-
-
-def _step_stochastically(number: int, row: _Row, settings: Settings) -> None:
+def _step_stochastically(row: Row, settings: Settings) -> None:
     """Steps float32 copies, of one parameter at a time to bound their memory."""
     places = [row.parameter, *row.moments]
     copies = [place.float() for place in places]
-    wide = _Row(copies[0], row.gradient.float(), copies[1:], row.count)
-    _RULES[settings["optimizer"]]([wide], settings)
-    rounding.store(places, copies, number, row.count)
+    count = row.count.float().clamp(max=rounding.LAST_COUNT)
+    widened = Row(row.number, copies[0], row.gradient.float(), copies[1:], count)
+    _RULES[settings["optimizer"]]([widened], settings | {"foreach": False})
+    rounding.advance(row.count)
+    rounding.store(places, copies, row.number, row.count)
 
 
-def _arguments_for_torch(rows: list[_Row], settings: Settings) -> dict[str, Any]:
+def _arguments_for_torch(rows: list[Row], settings: Settings) -> dict[str, Any]:
     arguments = {name: settings[name] for name in ("lr", "weight_decay", "eps", "maximize")}
     numbers = (*arguments.values(), *settings.get("betas", ()))
     if torch.is_tensor(lr := settings["lr"]) and not lr.is_cpu:
@@ -149,7 +113,6 @@ def _arguments_for_torch(rows: list[_Row], settings: Settings) -> dict[str, Any]
         arguments["has_complex"] = any(row.parameter.is_complex() for row in rows)
     # None lets torch choose. Its operations on lists take tensors as settings only in some cases.
     one_by_one = settings.get("foreach") is False or any(map(torch.is_tensor, numbers))
-    one_by_one |= shards.is_dtensor(rows[0].parameter)  # They would not bump its version.
     return arguments | {
         "params": [row.parameter for row in rows],
         "grads": [row.gradient for row in rows],
@@ -159,13 +122,13 @@ def _arguments_for_torch(rows: list[_Row], settings: Settings) -> dict[str, Any]
     }
 
 
-def _adam(rows: list[_Row], settings: Settings) -> None:
+def _adam(rows: list[Row], settings: Settings) -> None:
     update: Callable[..., None] = adamw if settings["decoupled"] else adam
     update(
         exp_avgs=[row.moments[0] for row in rows],
         exp_avg_sqs=[row.moments[1] for row in rows],
         max_exp_avg_sqs=[largest for row in rows for largest in row.moments[2:]],
-        capturable=_counts_on_device(rows[0].parameter, settings),
+        capturable=counts_on_device(rows[0].parameter, settings) and rows[0].count.is_cuda,
         amsgrad=settings["amsgrad"],
         beta1=settings["betas"][0],
         beta2=settings["betas"][1],
@@ -173,7 +136,7 @@ def _adam(rows: list[_Row], settings: Settings) -> None:
     )
 
 
-def _adagrad(rows: list[_Row], settings: Settings) -> None:
+def _adagrad(rows: list[Row], settings: Settings) -> None:
     copies = []
 
     def safe_for(tensor: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor:
@@ -196,26 +159,26 @@ def _adagrad(rows: list[_Row], settings: Settings) -> None:
         tensor.copy_(copy)
 
 
-def _lion(rows: list[_Row], settings: Settings) -> None:
+def _lion(rows: list[Row], settings: Settings) -> None:
     lr, (beta1, beta2) = float(settings["lr"]), map(float, settings["betas"])
     for row in rows:
         weights, gradient, (momentum,) = _real_tensors(row, settings)
         direction = _average(momentum, gradient, beta1).sign()
-        weights.copy_(_wide(weights) * (1 - lr * settings["weight_decay"]) - lr * direction)
+        weights.copy_(wide(weights) * (1 - lr * settings["weight_decay"]) - lr * direction)
         momentum.copy_(_average(momentum, gradient, beta2))
         row.count += 1
 
 
-def _lamb(rows: list[_Row], settings: Settings) -> None:
+def _lamb(rows: list[Row], settings: Settings) -> None:
     eps, (beta1, beta2) = settings["eps"], map(float, settings["betas"])
     for row in rows:
         weights, gradient, (first, second) = _real_tensors(row, settings)
         first.copy_(_average(first, gradient, beta1))
         second.copy_(_average(second, gradient.square(), beta2))
         row.count += 1
-        before, squares = _wide(weights), _wide(second)
+        before, squares = wide(weights), wide(second)
         root = (squares + eps).sqrt() if settings["eps_inside_sqrt"] else squares.sqrt() + eps
-        update = _wide(first) / root + settings["weight_decay"] * before
+        update = wide(first) / root + settings["weight_decay"] * before
         norms = torch.stack([shards.whole(each.square().sum()) for each in (before, update)])
         size = float(settings["lr"])
         if settings["bias_correction"]:
@@ -224,20 +187,16 @@ def _lamb(rows: list[_Row], settings: Settings) -> None:
 
 
 def _real_tensors(
-    row: _Row, settings: Settings
+    row: Row, settings: Settings
 ) -> tuple[torch.Tensor, torch.Tensor, list[torch.Tensor]]:
     """A complex number counts as two real ones, as it does in torch's optimizers."""
     tensors = (row.parameter, row.gradient, *row.moments)
     weights, gradient, *moments = (torch.view_as_real(t) if t.is_complex() else t for t in tensors)
-    return weights, _wide(-gradient if settings["maximize"] else gradient), moments
-
-
-def _wide(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
+    return weights, wide(-gradient if settings["maximize"] else gradient), moments
 
 
 def _average(old: torch.Tensor, new: torch.Tensor, beta: float) -> torch.Tensor:
-    return beta * _wide(old) + (1 - beta) * new
+    return beta * wide(old) + (1 - beta) * new
 
 
 _RULES = {"adam": _adam, "amsgrad": _adam, "adagrad": _adagrad, "lion": _lion, "lamb": _lamb}

@@ -112,7 +112,7 @@ def _optim(op: Op, tensors: list[Tensor], rule: str, stochastic: bool = False) -
         stochastic_rounding=stochastic,
     )
     state = {"step": count, **dict(zip(_MOMENTS[rule], moments, strict=True))}
-    op._step([group], {p: state}, None, None, 0)
+    op._step([group], {p: state}, None, None, b"")
     if count.item() != _STEP:
         raise AssertionError("the step was not counted")
 

@@ -1,9 +1,11 @@
 #include "runtime/ops/optimizers/multi_tensor.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
 #include "base/format.h"
+#include "runtime/ops/optimizers/memory_claims.h"
 
 namespace ds_jit::runtime {
 
@@ -22,7 +24,7 @@ Rows::Rows(std::vector<Column> columns, Naming naming)
 }
 
 std::string Rows::name_of(size_t column, size_t row) const {
-  const auto& [name, tensors, versioned] = columns_[column];
+  const auto& [name, tensors, written] = columns_[column];
   if (naming_) return naming_(name, row);
   return tensors.size() == 1 ? std::string(name) : format_text("{}[{}]", name, row);
 }
@@ -53,12 +55,24 @@ void Rows::check_tensor(size_t column, size_t row) const {
         "channels-last",
         name_of(column, row), name_of(0, row));
   }
-  for (size_t earlier = 0; earlier < column; ++earlier) {
-    if (tensor.overlaps(columns_[earlier].tensors[row])) {
-      fail<ValueError>("{} and {} share memory; give each its own tensor", name_of(column, row),
-                       name_of(earlier, row));
+}
+
+void Rows::require_disjoint() const {
+  using enum MemoryClaims::Access;
+  MemoryClaims claims(first().size(), first().size() * columns());
+  for (size_t row = 0; row < first().size(); ++row) {
+    for (size_t column = 0; column < columns(); ++column) {
+      const auto& [name, tensors, written] = columns_[column];
+      claims.add((row * columns()) + column, written ? kWrite : kRead, tensors[row]);
     }
   }
+  MemoryClaims::Order order;
+  const MemoryClaims::Conflicts conflicts = claims.conflicts(order);
+  if (conflicts.empty()) return;
+  const auto [earlier, later] = std::minmax(conflicts[0].first, conflicts[0].second);
+  fail<ValueError>("{} and {} share memory; give each its own tensor, and list it once",
+                   name_of(later % columns(), later / columns()),
+                   name_of(earlier % columns(), earlier / columns()));
 }
 
 void Rows::require_same_dtype(size_t column, size_t model_column) const {
@@ -70,9 +84,9 @@ void Rows::require_same_dtype(size_t column, size_t model_column) const {
 
 void Rows::mark_written(Host& host) const {
   std::vector<void*> owners;
-  owners.reserve(first().size());
+  owners.reserve(first().size() * columns());
   for (const Column& column : columns_) {
-    if (!column.versioned) continue;
+    if (!column.written) continue;
     for (const Tensor& tensor : column.tensors) owners.push_back(tensor.owner);
   }
   host.mark_written(owners);

@@ -20,9 +20,7 @@ namespace ds_jit::runtime {
 struct Column {
   std::string_view name;  // For error messages.
   std::span<const Tensor> tensors;
-  // Whether a step increments the tensors' autograd version. Moments do not need that, since
-  // autograd never saves them.
-  bool versioned = true;
+  bool written = true;
 };
 
 class Rows {
@@ -31,7 +29,7 @@ class Rows {
   using Naming = std::function<std::string(std::string_view column, size_t row)>;
 
   // Throws TypeError or ValueError unless each column has one dtype, all tensors have one device,
-  // and each row's tensors line up element by element without overlapping.
+  // and each row's tensors line up element by element.
   Rows(std::vector<Column> columns, Naming naming);
 
   [[nodiscard]] bool empty() const { return first().empty(); }
@@ -42,6 +40,8 @@ class Rows {
   [[nodiscard]] std::string_view name(size_t column) const { return columns_[column].name; }
 
   void require_same_dtype(size_t column, size_t model_column) const;
+  // Throws ValueError if a tensor that is written shares memory with another, in any row.
+  void require_disjoint() const;
   void mark_written(Host& host) const;
 
   // Returns the total number of pieces, if each row is cut into pieces of piece_length(its length)

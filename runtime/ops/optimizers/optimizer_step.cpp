@@ -31,7 +31,7 @@ std::vector<Column> columns_of(const Optimizer& optimizer, const StepTensors& te
   std::vector<Column> columns{{"grads", tensors.gradients, tensors.loss_scale != nullptr},
                               {"params", tensors.weights}};
   for (size_t i = 0; i < optimizer.moments.size(); ++i) {
-    columns.push_back({optimizer.moments[i], tensors.moments.at(i), false});
+    columns.push_back({optimizer.moments[i], tensors.moments.at(i)});
   }
   if (!tensors.weight_copies.empty()) columns.push_back({"params_copy", tensors.weight_copies});
   return columns;
@@ -88,6 +88,7 @@ OptimizerStep::OptimizerStep(Host& host, const Optimizer& optimizer,
       trust_(tensors.trust),
       trust_of_wholes_(tensors.trust_of_wholes),
       step_(hyperparameters.for_kernels()) {
+  if (!tensors.known_to_be_disjoint) rows_.require_disjoint();
   hyperparameters.validate();
   step_.current_learning_rate = tensors.learning_rate;
   step_.loss_scale = tensors.loss_scale;
@@ -200,16 +201,16 @@ void OptimizerStep::launch(int count, std::int64_t elements, unsigned threads,
   kernel_->launch(host_, Grid{.geometry = geometry, .device = rows_.device()}, arguments);
 }
 
-void advance_counters(Host& host, Device device, std::span<float* const> counters,
+void advance_counters(Host& host, Device device, std::span<float* const> counters, bool stochastic,
                       const float* overflow) {
   if (device.is_cpu()) {
     if (overflow != nullptr && *overflow != 0) return;
-    for (float* counter : counters) ++*counter;
+    for (float* counter : counters) *counter = optimizers::next_count(*counter, stochastic);
     return;
   }
   const optimizers::Step step{.overflow = overflow};
   for (auto left = counters; !left.empty();) {
-    optimizers::Counters batch{};
+    optimizers::Counters batch{.stochastic = stochastic};
     const size_t count = std::min<size_t>(left.size(), optimizers::Counters::kCapacity);
     std::ranges::copy(left.first(count), batch.addresses);
     left = left.subspan(count);

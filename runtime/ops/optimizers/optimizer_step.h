@@ -39,7 +39,8 @@ struct StepTensors {
   std::span<const std::uint32_t> rounding_numbers;
 
   Rows::Naming naming;
-  TrustOfWholes trust_of_wholes;  // Optional.
+  TrustOfWholes trust_of_wholes;      // Optional.
+  bool known_to_be_disjoint = false;  // The caller has seen to it, with MemoryClaims.
 };
 
 // The constructor checks everything and loads the kernels, but changes no tensor. Several steps can
@@ -73,9 +74,9 @@ class OptimizerStep {
   const Kernel* kernel_ = nullptr;
 };
 
-// Adds one to each count of steps, unless `overflow` says that the step was skipped. Call it after
-// all the steps that read those counts.
-void advance_counters(Host& host, Device device, std::span<float* const> counters,
+// Gives each count of steps its next_count, unless `overflow` says that the step was skipped. Call
+// it after all the steps that read those counts.
+void advance_counters(Host& host, Device device, std::span<float* const> counters, bool stochastic,
                       const float* overflow);
 
 }  // namespace ds_jit::runtime

@@ -80,6 +80,7 @@ ReflowStep::ReflowStep(Host& host, const ReflowOptimizer& optimizer,
   }
   if (preview) columns.push_back({"half_params", {&*preview, 1}});
   const Rows rows(std::move(columns), {});
+  rows.require_disjoint();
 
   if (weights.dtype != DType::kFloat32) {
     fail<TypeError>("params_fp32 is {}; pass the float32 master weights",
@@ -102,11 +103,14 @@ void ReflowStep::run(std::int64_t start, std::int64_t length) const {
       .length = length};
   const std::array<Argument, 2> arguments{bytes_of(range), bytes_of(step_)};
   kernel_->launch(host_, tiles_of(range), arguments);
-  host_.mark_written({preview ? &preview->owner : &weights.owner, 1});
+  if (preview) return host_.mark_written({&preview->owner, 1});
+  host_.mark_written({&weights.owner, 1});
+  for (const Tensor& moment : moments) host_.mark_written({&moment.owner, 1});
 }
 
 void accumulate_gradients(Host& host, const Tensor& sums, const Tensor& terms) {
   const Rows rows({{"dst", {&sums, 1}}, {"src", {&terms, 1}}}, {});
+  rows.require_disjoint();
   rows.require_same_dtype(1, 0);
   const optimizers::ReflowRange range{
       .gradients = terms.data, .output = sums.data, .length = sums.length};

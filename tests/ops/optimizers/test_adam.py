@@ -177,13 +177,18 @@ def test_each_optimizer_id_keeps_its_own_mode():
         assert_rounded_from(p, expected[0])
 
 
-def test_autograd_learns_that_the_weights_changed(device):
+def test_autograd_learns_that_the_weights_and_moments_changed(device):
     g, p, m, v = (tensor.clone() for tensor in state(8, device=device))
     loss = p.requires_grad_().square().sum()
     fused([(g, p, m, v)])
-    assert g._version == 0
+    assert [tensor._version for tensor in (g, m, v)] == [0, 1, 1]
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
+
+
+def test_rows_may_share_a_gradient(device):
+    first, second = state(8, device=device), state(8, device=device)
+    check_step(fused, [first, [first[0], *second[1:]]])
 
 
 def test_inference_tensors(device):

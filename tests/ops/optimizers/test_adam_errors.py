@@ -90,6 +90,15 @@ def test_shared_memory_is_refused(device):
     assert_refused(fused, [(g, p, m, m)], [p, m], ValueError, "exp_avg_sq and exp_avg share memory")
 
 
+@pytest.mark.parametrize("column", range(4), ids=NAMES)
+def test_memory_that_two_rows_share_is_refused(device, column):
+    rows = [state(8, device=device) for _ in range(100)]
+    buffer = torch.ones(15, device=device)
+    rows[3][1], rows[99][column] = buffer[:8], buffer[7:]
+    message = f"{NAMES[column]}[99] and params[3] share memory"
+    assert_refused(fused, rows, [buffer, *rows[0]], ValueError, message)
+
+
 def test_a_misaligned_buffer_is_refused():
     g, _, m, v = state(4)
     p = torch.frombuffer(bytearray(20), dtype=torch.float32, offset=1, count=4)

@@ -160,22 +160,23 @@ def test_the_other_parameters_keep_the_kernel(name, device, monkeypatch):
     mixed, reference = kind([first, odd, last], **settings), kind(alone, **settings)
     left_out, step = [], unfused.step
     monkeypatch.setattr(
-        unfused, "step", lambda states, *rest: (left_out.extend(states), step(states, *rest))
+        unfused, "step", lambda rows, *rest: (left_out.extend(rows), step(rows, *rest))
     )
     for _ in range(3):
         give_gradients([first, odd, last])
         alone[0].grad, alone[1].grad = first.grad, last.grad
         mixed.step(), reference.step()
-    assert [id(p) for _, p, _ in left_out] == [id(odd)] * 3
+    assert [id(row.parameter) for row in left_out] == [id(odd)] * 3
     torch.testing.assert_close([first, last], alone, rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("fused", [False, True])
 @pytest.mark.parametrize("name", FIVE)
-def test_grad_scaler_unscales_and_skips_for_an_odd_parameter_too(name, device):
+def test_grad_scaler_unscales_and_skips_for_an_odd_parameter_too(name, fused, device):
     kind, _, settings = CASES[name]
     params = parameters([5], device) + parameters([5], device, torch.float64)
     same = copy.deepcopy(params)
-    optimizer, reference = kind(params, **settings), kind(same, **settings)
+    optimizer, reference = kind(params, **settings, fused=fused), kind(same, **settings)
     scaler = torch.amp.GradScaler(device, init_scale=1024)
     for overflows in (True, False, True, False):
         give_gradients(same)
@@ -189,16 +190,6 @@ def test_grad_scaler_unscales_and_skips_for_an_odd_parameter_too(name, device):
         scaler.step(optimizer)
         scaler.update()
     torch.testing.assert_close(params, same, rtol=0, atol=0)
-
-
-def test_grad_scaler_leaves_float16_gradients_to_the_kernel(device):
-    """It would refuse to unscale them itself."""
-    (p,) = parameters([5], device, torch.float16)
-    optimizer, expected = optim.Lion([p], lr=0.5), p.detach() - 0.5
-    scaler = torch.amp.GradScaler(device, init_scale=4)
-    scaler.scale(p.sum()).backward()
-    scaler.step(optimizer)
-    torch.testing.assert_close([p, p.grad], [expected, torch.ones_like(p)])
 
 
 @pytest.mark.parametrize("name", ["Adam", "AdamW", "Adagrad"])

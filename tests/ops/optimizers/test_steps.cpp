@@ -58,7 +58,8 @@ void check_elementwise(const Op& op, const Optimizer& optimizer, const char* ker
             optimizers::kTileElements * traits_of(dtype).size);
       for (int i = 0; i < Columns; ++i) CHECK(table.data[0][i] == test.columns[i][0].data);
       CHECK(call.argument<optimizers::Step>(1).learning_rate == 0.25);
-      CHECK(test.host.written == std::vector{test.columns[1][0].owner});
+      REQUIRE(test.host.written.size() == Columns - 1);
+      for (int i = 1; i < Columns; ++i) CHECK(test.host.written[i - 1] == test.columns[i][0].owner);
     }
   }
 }
@@ -80,7 +81,7 @@ void check_lamb(const Op& op, DType gradients, DType weights) {
   }
 }
 
-TEST_CASE("each elementwise optimizer has a block for each tile, and marks only the weights") {
+TEST_CASE("each elementwise optimizer has a block for each tile, and marks all but the gradients") {
   check_elementwise<4>(fused_adam_op, adam, "adam");
   check_elementwise<3>(fused_lion_op, lion, "lion");
   check_elementwise<4>(optim_op, adam, "adam");
@@ -179,7 +180,7 @@ TEST_CASE_FIXTURE(Steps, "Adam covers many tensors in few launches, skipping emp
     for (int block = 0; block < call.blocks(); ++block) covered += table.tile(block).length;
   }
   CHECK(covered == elements);
-  CHECK(host.written.size() == lengths.size());
+  CHECK(host.written.size() == 3 * lengths.size());
 
   make({0});
   step(adam);
@@ -214,10 +215,11 @@ TEST_CASE_FIXTURE(Steps, "counters advance with a thread each, in as many launch
   std::vector<float*> counters(counts.size());
   std::ranges::transform(counts, counters.begin(), [](float& count) { return &count; });
   const float overflow = 0;
-  advance_counters(host, kGpu, counters, &overflow);
+  advance_counters(host, kGpu, counters, true, &overflow);
   const auto launches = take("count_step count_step");
   CHECK(launches[0].threads() == kCapacity);
   CHECK(launches[1].threads() == 1);
+  CHECK(launches[1].argument<optimizers::Counters>().stochastic);
   CHECK(launches[1].argument<optimizers::Counters>().addresses[0] == &counts.back());
   CHECK(launches[1].argument<optimizers::Step>(1).overflow == &overflow);
 }
@@ -237,6 +239,9 @@ TEST_CASE_FIXTURE(Steps, "a fault in the last parameter is refused before the fi
   CHECK_REFUSED(ValueError, "params[99] has gaps", step(lion));
   spoiled(1).layout.order = 1;
   CHECK_REFUSED(ValueError, "different memory layouts", step(lion));
+  Tensor& last = spoiled(1);
+  last = columns[1].front();
+  CHECK_REFUSED(ValueError, "params[99] and params[0] share memory", step(adam));
   make({8});
   columns[3] = columns[2];
   CHECK_REFUSED(ValueError, "exp_avg_sq and exp_avg share memory", step(lamb));

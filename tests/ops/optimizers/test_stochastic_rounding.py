@@ -183,6 +183,28 @@ def test_a_change_of_a_thousandth_of_the_spacing_is_kept(path, device):
     assert (p != 1).sum().item() == pytest.approx(size * chance, abs=5 * (size * chance) ** 0.5)
 
 
+@both_paths
+@pytest.mark.parametrize("name", FIVE)
+def test_the_bits_keep_changing_where_a_float32_count_stops(name, path, device):
+    p, nearest = ones(path, 20_000, device), ones("kernel", 5, device)
+    groups = [{"params": [p]}, {"params": [nearest], "stochastic_rounding": False}]
+    optimizer = CASES[name][0](groups, lr=1e-3, stochastic_rounding=True)
+    optimizer.step()
+    results, counts = [], []
+    for start in (2**24 - 1, 2**25 - 4):
+        for each in (p, nearest):
+            optimizer.state[each]["step"].fill_(start if each is p else 2**24)
+        for _ in range(3):
+            for tensor in tensors_of(optimizer, p):
+                tensor.fill_(1)
+            optimizer.step()
+            results.append(p.clone())
+            counts.append(optimizer.state[p]["step"].item() - 2**24)
+    assert counts == [0, 2, 4, 2**24 - 2, 0, 2]
+    assert len(torch.stack(results[:4]).float().unique(dim=0)) == 4
+    assert optimizer.state[nearest]["step"] == 2**24
+
+
 @pytest.mark.parametrize("name", ["AdamW", "Lion"])
 def test_the_bits_ignore_threads_addresses_generators_and_other_gradients(name, device):
     values, gradient = torch.randn(2, 300_001).to(device, BF16)

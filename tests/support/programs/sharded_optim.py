@@ -149,15 +149,19 @@ def any_dtype_and_any_placement_of_the_gradient(_):
                 twin.grad = torch.randn_like(twin)
                 p.grad = distributed(twin.grad, kind[2])
             versions = [p._version for p in params]
+            gradients = [p.grad for p in params]
             for optimizer in optimizers:
                 optimizer.step()
+            assert all(p.grad is gradient for p, gradient in zip(params, gradients, strict=True))
             assert all(p._version > old for p, old in zip(params, versions, strict=True))
         assert_same(params, plain)
 
 
 def an_overflow_on_one_rank_skips_the_step_on_all(_):
     model = fully_shard(new_model(), mesh=mesh_of(RANKS))
-    optimizer, scaler = new_optimizer("Lamb", model), torch.amp.GradScaler(DEVICE, init_scale=4)
+    kind, _, settings = CASES["Lamb"]
+    optimizer = kind(model.parameters(), **settings, fused=True)
+    scaler = torch.amp.GradScaler(DEVICE, init_scale=4)
     reference = new_model()
     for overflows in (True, False):
         optimizer.zero_grad()
@@ -169,6 +173,37 @@ def an_overflow_on_one_rank_skips_the_step_on_all(_):
     reference(torch.ones(8, device=DEVICE)).sum().backward()
     new_optimizer("Lamb", reference, role=1).step()
     assert_same(model.parameters(), reference.parameters())
+
+
+def other_placements_are_unscaled_and_stepped_in_the_caller_s_tensors(_):
+    mesh = mesh_of(RANKS)
+    for name in ("AdamW", "Lamb"):
+        for dtype in (torch.float32, torch.float64):
+            torch.manual_seed(0)
+            ours, theirs, settings = CASES[name]
+            twin, gradient, moment = torch.rand(3, 5, 7, dtype=dtype, device=DEVICE)
+            p = distribute_tensor(twin.clone(), mesh, [Shard(0)])
+            p.grad = pending = DTensor.from_local(gradient * 4 / RANKS, mesh, [Partial()])
+            replicated = distribute_tensor(moment.clone(), mesh, [Replicate()])
+            optimizer, reference = ours([p], **settings, fused=True), theirs([twin], **settings)
+            optimizer.state[p]["exp_avg"], twin.grad = replicated, gradient
+            reference.state[twin].update(
+                step=torch.tensor(0.0), exp_avg=moment, exp_avg_sq=torch.zeros_like(twin)
+            )
+            optimizer.grad_scale = torch.tensor(4.0, device=DEVICE)
+            optimizer.step(), reference.step()
+            assert_same([p, pending, replicated], [twin, gradient, moment])
+
+
+def a_shard_that_is_listed_twice_is_refused(_):
+    p = distribute_tensor(torch.ones(4, 3, device=DEVICE), mesh_of(RANKS), [Shard(0)])
+    p.grad = torch.ones_like(p)
+    for name in FIVE:
+        optimizer = CASES[name][0]([p])
+        optimizer.param_groups[0]["params"].append(p)
+        with pytest.raises(ValueError, match="list each parameter once"):
+            optimizer.step()
+    assert (p.to_local() == 1).all()
 
 
 def state_that_is_not_distributed_is_refused(_):
@@ -231,6 +266,8 @@ if __name__ == "__main__":
             lamb_counts_each_element_once_on_a_mesh_with_replicas,
             any_dtype_and_any_placement_of_the_gradient,
             an_overflow_on_one_rank_skips_the_step_on_all,
+            other_placements_are_unscaled_and_stepped_in_the_caller_s_tensors,
+            a_shard_that_is_listed_twice_is_refused,
             state_that_is_not_distributed_is_refused,
             shards_round_stochastically_and_resume,
         ],

@@ -2,6 +2,8 @@
 
 #include <pybind11/stl.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "python/bindings/core/op_binding.h"
 #include "python/bindings/ops/optimizers/optim_plan.h"
@@ -39,12 +41,16 @@ Group make_group(const std::string& optimizer, py::object params, double lr, py:
           std::move(lr_on_gpu),        unfused,  stochastic_rounding};
 }
 
-// `passed` is the fingerprint of the last step that was taken. Returns this one's, and Plan::run's
-// list.
-py::tuple step(const std::vector<Group>& groups, const py::dict& state, py::handle loss_scale,
-               py::handle overflow, std::uint64_t passed, py::handle optimizer) {
-  Plan plan(groups, state, loss_scale, overflow, optimizer);
-  return py::make_tuple(plan.fingerprint(), plan.run(plan.fingerprint() == passed));
+// Takes and returns MemoryClaims::Order as bytes, which an optimizer can be copied or pickled with.
+py::bytes step(const std::vector<Group>& groups, const py::dict& state, py::handle loss_scale,
+               py::handle overflow, const py::bytes& last_order, py::handle optimizer) {
+  using Order = runtime::MemoryClaims::Order;
+  const std::string_view bytes = last_order;
+  Order order(bytes.size() / sizeof(Order::value_type));
+  std::ranges::copy(bytes.substr(0, std::span(order).size_bytes()),
+                    reinterpret_cast<char*>(order.data()));
+  Plan(groups, state, loss_scale, overflow, optimizer).run(order);
+  return {reinterpret_cast<const char*>(order.data()), std::span(order).size_bytes()};
 }
 
 const OpBinding optim_binding(runtime::optim_op, [](py::module_& op) {
@@ -56,7 +62,7 @@ const OpBinding optim_binding(runtime::optim_op, [](py::module_& op) {
          "decoupled=True, maximize=False, bias_correction=True, lr_decay=0, eps_inside_sqrt=False, "
          "min_coeff=0, max_coeff=0, unfused=False, stochastic_rounding=False)",
          make_group);
-  define(op, "_step(groups, state, grad_scale, found_inf, fingerprint, optimizer=None)", step);
+  define(op, "_step(groups, state, grad_scale, found_inf, order, optimizer=None)", step);
 });
 
 }  // namespace

@@ -16,6 +16,11 @@ py::object placements_in(py::handle spec) {
   return py::getattr(spec, placements);
 }
 
+py::object mesh_in(py::handle spec) {
+  static const py::handle mesh = interned("mesh");
+  return py::getattr(spec, mesh);
+}
+
 }  // namespace
 
 // By name, since the class's module is slow to import and has moved between releases.
@@ -28,17 +33,16 @@ py::object shard_of(py::handle dtensor) {
   return py::getattr(dtensor, local_tensor);
 }
 
-bool is_distributed_like(py::handle other, py::handle dtensor) {
-  static const py::handle mesh = interned("mesh");
-  if (!is_dtensor(other)) return false;
-  const py::object first = spec_of(other);
-  const py::object second = spec_of(dtensor);
-  return first.is(second) || (placements_in(first).equal(placements_in(second)) &&
-                              py::getattr(first, mesh).equal(py::getattr(second, mesh)));
+Distribution::Distribution(py::handle dtensor)
+    : spec_(spec_of(dtensor)), placements_(placements_in(spec_)), mesh_(mesh_in(spec_)) {}
+
+bool Distribution::is_that_of(py::handle dtensor) const {
+  const py::object spec = spec_of(dtensor);
+  return spec.is(spec_) || (placements_in(spec).equal(placements_) && mesh_in(spec).equal(mesh_));
 }
 
-bool PartialTest::operator()(py::handle dtensor) {
-  for (const py::handle placement : py::tuple(placements_in(spec_of(dtensor)))) {
+bool PartialTest::operator()(const Distribution& distribution) {
+  for (const py::handle placement : py::tuple(distribution.placements())) {
     PyTypeObject* type = Py_TYPE(placement.ptr());
     if (std::ranges::count(complete_placements_, type) > 0) continue;
     if (placement.attr("is_partial")().cast<bool>()) return true;

@@ -14,14 +14,26 @@ bool is_dtensor(py::handle object);
 // This rank's part of a DTensor.
 py::object shard_of(py::handle dtensor);
 
-// Whether `other` is a DTensor whose shard holds the same elements as that of `dtensor`.
-bool is_distributed_like(py::handle other, py::handle dtensor);
+// How a DTensor is spread over the ranks.
+class Distribution {
+ public:
+  explicit Distribution(py::handle dtensor);
+
+  // Whether the shard of `dtensor` holds the same elements.
+  [[nodiscard]] bool is_that_of(py::handle dtensor) const;
+  [[nodiscard]] const py::object& placements() const { return placements_; }
+
+ private:
+  py::object spec_;
+  py::object placements_;
+  py::object mesh_;
+};
 
 // Tells whether a DTensor's shards are terms of a pending sum, and not elements. It asks torch once
 // for each type of placement.
 class PartialTest {
  public:
-  bool operator()(py::handle dtensor);
+  bool operator()(const Distribution& distribution);
 
  private:
   std::vector<PyTypeObject*> complete_placements_;

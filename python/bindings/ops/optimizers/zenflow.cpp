@@ -73,7 +73,9 @@ void check(const ZenFlowGroup& group) {
   }
   if (group.stale.is_none()) return;
   const Tensor stale = view_tensor(group.stale, {"stale"});
-  runtime::Rows({{"params", {&weight, 1}}, {"stale", {&stale, 1}}}, {}).require_same_dtype(1, 0);
+  const runtime::Rows rows({{"params", {&weight, 1}}, {"stale", {&stale, 1}}}, {});
+  rows.require_disjoint();
+  rows.require_same_dtype(1, 0);
 }
 
 void register_group(int handle, py::object params, py::object grads0, py::object grads1,

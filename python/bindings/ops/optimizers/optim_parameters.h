@@ -1,0 +1,93 @@
+// Reads the parameters of a ds_jit.optim optimizer with their gradients and state, and tells which
+// of them a kernel can take.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "python/bindings/core/python.h"
+#include "python/bindings/ops/optimizers/optim_shards.h"
+#include "python/bindings/torch/plain_floats.h"
+#include "runtime/ops/optimizers/hyperparameters.h"
+#include "runtime/ops/optimizers/optimizers.h"
+
+namespace ds_jit::python::optimizers {
+
+constexpr size_t kMostMoments = 3;
+
+// A parameter group, as Python describes it.
+struct Group {
+  const runtime::Optimizer* optimizer;
+  runtime::Hyperparameters settings;
+  py::object params;
+  py::object learning_rate;  // A tensor on a GPU, or None.
+  bool unfused;              // Whether all of its parameters are left to torch's operations.
+  bool stochastic_rounding;
+};
+
+enum class Route : std::uint8_t {
+  kDirect,    // A kernel takes its tensors as they are.
+  kArranged,  // A kernel takes it, once Python has made its state or copies in the right layout.
+  kUnfused,   // torch's operations step it.
+};
+
+// A parameter that has a gradient.
+struct Parameter {
+  PyObject* object;
+  size_t group;
+  std::int64_t place;    // In the group.
+  std::uint32_t number;  // In the optimizer.
+  bool is_shard;
+  Route route = Route::kUnfused;
+
+  // What the kernel takes. Only on the direct route are they all known at once.
+  runtime::Tensor weight;
+  runtime::Tensor gradient;
+  runtime::Tensor count;
+  std::array<runtime::Tensor, kMostMoments> moments;
+};
+
+// What error messages call one of a parameter's tensors: "the grad of
+// param_groups[0]['params'][3]".
+std::string name_in_group(std::string_view column, size_t group, std::int64_t place);
+
+// What it has read stays alive as long as it does, whatever other threads do.
+class ParameterReader {
+ public:
+  ParameterReader(std::span<const Group> groups, py::handle state)
+      : groups_(groups), state_(state) {}
+
+  std::vector<Parameter> read_all();
+
+  // `operands` has the gradient, the count of steps and the moments, as Python arranged them.
+  void read_arranged(Parameter& parameter, const py::list& operands);
+
+ private:
+  // What the gradient and the moments must share with their parameter, besides its layout.
+  struct Form {
+    PyObject* memory;  // The parameter, or its shard.
+    std::optional<PlainFloatReader::Shape> shape;
+    std::optional<Distribution> distribution;
+  };
+
+  Route read(Parameter& parameter, PyObject* gradient, PyObject* state);
+  bool read_state(Parameter& parameter, const Form& form, PyObject* state);
+  bool view_if_fusable(PyObject* tensor, PyObject* memory, runtime::Tensor& view) const;
+  bool has_form(PyObject* tensor, PyObject* memory, const Form& form) const;
+  PyObject* next_state_if_of(PyObject* parameter);
+  PyObject* keep(py::object object) { return kept_.emplace_back(std::move(object)).ptr(); }
+
+  std::span<const Group> groups_;
+  py::handle state_;
+  Py_ssize_t state_position_ = 0;
+  std::vector<py::object> moment_keys_;  // Of the group that is being read.
+  const PlainFloatReader& plain_floats_ = PlainFloatReader::get();
+  PartialTest is_partial_;
+  std::vector<py::object> kept_;
+};
+
+}  // namespace ds_jit::python::optimizers
