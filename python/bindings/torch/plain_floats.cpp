@@ -1,6 +1,8 @@
 #include "python/bindings/torch/plain_floats.h"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 #include <string>
 
 #include "platform/library.h"
@@ -30,18 +32,20 @@ PlainFloatReader::PlainFloatReader() {
   };
   if (find(layout_, "get_layout") && find(dtype_, "get_dtype") &&
       find(device_type_, "get_device_type") && find(device_index_, "get_device_index") &&
-      find(is_contiguous_, "is_contiguous") && find(length_, "get_numel") &&
-      find(rank_, "get_dim") && find(sizes_, "get_sizes") &&
-      find(storage_offset_, "get_storage_offset") && find(data_, "get_data_ptr") &&
-      find_code(strided_, "layout_strided") && find_code(cpu_, "device_type_cpu") &&
-      find_code(cuda_, "device_type_cuda") && find_code(dtypes_[0], "dtype_float32") &&
-      find_code(dtypes_[1], "dtype_float16") && find_code(dtypes_[2], "dtype_bfloat16")) {
+      find(is_contiguous_, "is_contiguous") && find(rank_, "get_dim") &&
+      find(sizes_, "get_sizes") && find(storage_offset_, "get_storage_offset") &&
+      find(data_, "get_data_ptr") && find_code(strided_, "layout_strided") &&
+      find_code(cpu_, "device_type_cpu") && find_code(cuda_, "device_type_cuda") &&
+      find_code(dtypes_[0], "dtype_float32") && find_code(dtypes_[1], "dtype_float16") &&
+      find_code(dtypes_[2], "dtype_bfloat16")) {
     types_ = {torch.tensor_type, torch.module.attr("nn").attr("Parameter")};
   }
 }
 
-bool PlainFloatReader::read(PyObject* object, runtime::Tensor& tensor) const {
-  if (!knows(object)) return false;
+bool PlainFloatReader::read(PyObject* object, runtime::Tensor& tensor,
+                            std::optional<Shape>& shape) const {
+  const py::handle type = py::type::handle_of(object);
+  if (!type.is(types_[0]) && !type.is(types_[1])) return false;
   const void* source = shortcuts_.at_tensor(object);
 
   std::int32_t code = 0;
@@ -51,12 +55,15 @@ bool PlainFloatReader::read(PyObject* object, runtime::Tensor& tensor) const {
   std::int32_t index = runtime::Device::kCpu;
   if (code != cpu_ && (code != cuda_ || device_index_(source, &index) != 0)) return false;
 
+  std::int64_t rank = 0;
+  std::int64_t* sizes = nullptr;
+  if (rank_(source, &rank) != 0 || sizes_(source, &sizes) != 0) return false;
+  shape.emplace(sizes, rank);
+  const auto length = std::accumulate(sizes, sizes + rank, std::int64_t{1}, std::multiplies());
+
   bool is_contiguous = false;
-  std::int64_t length = 0;
-  std::int64_t offset = 0;
   void* data = nullptr;
-  if (is_contiguous_(source, &is_contiguous) != 0 || !is_contiguous ||
-      length_(source, &length) != 0 || length == 0 || storage_offset_(source, &offset) != 0 ||
+  if (is_contiguous_(source, &is_contiguous) != 0 || !is_contiguous || length == 0 ||
       data_(source, &data) != 0 || shortcuts_.is_negated(object)) {
     return false;
   }
@@ -65,9 +72,12 @@ bool PlainFloatReader::read(PyObject* object, runtime::Tensor& tensor) const {
             .dtype = kDTypes[dtype - dtypes_.begin()],
             .device = {index},
             .owner = object};
-  // A view into storage that is gone has its offset for an address.
   const std::uintptr_t bytes = traits_of(tensor.dtype).size;
-  return (tensor.begin() & (bytes - 1)) == 0 && tensor.begin() != offset * bytes;
+  if ((tensor.begin() & (bytes - 1)) != 0) return false;
+  // A view into storage that is gone has its offset for an address. Real memory is rarely that low.
+  std::int64_t offset = 0;
+  return tensor.begin() >= std::uint64_t{1} << 40 ||
+         (storage_offset_(source, &offset) == 0 && tensor.begin() != offset * bytes);
 }
 
 }  // namespace ds_jit::python

@@ -21,18 +21,9 @@ class PlainFloatReader {
 
   // Fills `tensor` as view_tensor would, for a contiguous Tensor or Parameter of float32, float16
   // or bfloat16. Returns false for anything else, and always if torch lacks the functions.
-  bool read(PyObject* object, runtime::Tensor& tensor) const;
-
-  // For any strided Tensor or Parameter, if torch has the functions. It lasts until that is
-  // resized.
-  [[nodiscard]] std::optional<Shape> shape_of(PyObject* object) const {
-    if (!knows(object)) return {};
-    const void* source = shortcuts_.at_tensor(object);
-    std::int64_t rank = 0;
-    std::int64_t* sizes = nullptr;
-    if (rank_(source, &rank) != 0 || sizes_(source, &sizes) != 0) return {};
-    return Shape(sizes, rank);
-  }
+  //
+  // It also sets `shape` for such a tensor that is not contiguous. That lasts until it is resized.
+  bool read(PyObject* object, runtime::Tensor& tensor, std::optional<Shape>& shape) const;
 
  private:
   // Returns zero unless it fails. torch logs a failure, so the order of the questions avoids them.
@@ -43,11 +34,6 @@ class PlainFloatReader {
 
   PlainFloatReader();
 
-  [[nodiscard]] bool knows(PyObject* object) const {
-    const py::handle type = py::type::handle_of(object);
-    return type.is(types_[0]) || type.is(types_[1]);
-  }
-
   const TensorShortcuts& shortcuts_ = TensorShortcuts::get();
   std::array<py::object, 2> types_;  // Null if the reader cannot work.
 
@@ -56,7 +42,6 @@ class PlainFloatReader {
   Getter<std::int32_t>* device_type_ = nullptr;
   Getter<std::int32_t>* device_index_ = nullptr;
   Getter<bool>* is_contiguous_ = nullptr;
-  Getter<std::int64_t>* length_ = nullptr;
   Getter<std::int64_t>* rank_ = nullptr;
   Getter<std::int64_t*>* sizes_ = nullptr;
   Getter<std::int64_t>* storage_offset_ = nullptr;

@@ -11,27 +11,25 @@ from ds_jit._optim import memory, shards, unfused
 from ds_jit._optim.unfused import Settings, moment_names
 
 
-def require_fit(name: str, parameter: torch.Tensor, key: str, tensor: object) -> None:
-    """For the gradient and each moment, of which `key` is the name."""
-    subject = f"the {key} of {name}"
-    remedy = "set the grad to None" if key == "grad" else "load the right checkpoint"
+def require_moment(name: str, moment: torch.Tensor, parameter: torch.Tensor) -> None:
+    require_fit(name, moment, parameter, "load the right checkpoint")
+    require_writable(name, moment)
+    if shards.is_pending_sum(moment) and not shards.is_pending_sum(parameter):
+        raise ValueError(f"{name} is a pending sum; give it the parameter's placements")
+
+
+def require_fit(name: str, tensor: object, parameter: torch.Tensor, remedy: str) -> None:
     if not isinstance(tensor, torch.Tensor):
-        raise TypeError(f"{subject} is a {type(tensor).__name__}, not a tensor; {remedy}")
+        raise TypeError(f"{name} is a {type(tensor).__name__}, not a tensor; {remedy}")
     if tensor.shape != parameter.shape:
         raise ValueError(
-            f"{subject} has {tensor.numel()} elements in shape {list(tensor.shape)}, and the "
+            f"{name} has {tensor.numel()} elements in shape {list(tensor.shape)}, and the "
             f"parameter has {parameter.numel()} in shape {list(parameter.shape)}; {remedy}"
         )
     if tensor.device != parameter.device:
-        raise ValueError(f"{subject} is on {tensor.device}; move it to {parameter.device}")
+        raise ValueError(f"{name} is on {tensor.device}; move it to {parameter.device}")
     if shards.mesh_of(tensor) != shards.mesh_of(parameter):
-        raise ValueError(f"{subject} differs from it in its mesh or in being a DTensor; {remedy}")
-    if memory.is_freed(tensor):
-        raise ValueError(f"{subject} has no memory, as its storage was freed; restore it first")
-    if key != "grad":
-        require_writable(subject, tensor)
-        if shards.is_pending_sum(tensor) and not shards.is_pending_sum(parameter):
-            raise ValueError(f"{subject} is a pending sum; give it the parameter's placements")
+        raise ValueError(f"{name} differs from it in its mesh or in being a DTensor; {remedy}")
 
 
 def require_writable(name: str, tensor: torch.Tensor) -> None:
@@ -43,13 +41,11 @@ def require_parameter(name: str, parameter: torch.Tensor) -> None:
     if not (parameter.is_floating_point() or parameter.is_complex()) or parameter.itemsize < 2:
         raise TypeError(f"{name} is {parameter.dtype}; use a floating type of 16 bits or more")
     require_writable(name, parameter)
-    if memory.is_freed(parameter):
-        raise ValueError(f"{name} has no memory, as its storage was freed; restore it first")
 
 
 def require_count(name: str, count: object) -> None:
     if not (count.numel() == 1 if isinstance(count, torch.Tensor) else hasattr(count, "__float__")):
-        raise ValueError(f"the step of {name} is not one number; load the right checkpoint")
+        raise ValueError(f"{name} is not one number; load the right checkpoint")
 
 
 def require_listed_once(named: Iterable[tuple[str, torch.Tensor]]) -> None:

@@ -40,14 +40,19 @@ class Detour:
     def examine(self, group: int, place: int, parameter: torch.Tensor) -> tuple[_Spans, _Spans]:
         """Checks a parameter. Returns the memory of its gradient, and that of its other tensors."""
         name, state = checks.name_of(group, place), self._state.get(parameter, {})
-        moments = {key: state[key] for key in moment_names(self._groups[group]) if key in state}
         checks.require_parameter(name, parameter)
-        checks.require_count(name, count := state.get("step", 0))
-        for key, tensor in ({"grad": parameter.grad} | moments).items():
-            checks.require_fit(name, parameter, key, tensor)
-        assert parameter.grad is not None
-        others = filter(torch.is_tensor, [parameter, count, *moments.values()])
-        return memory.spans_of(parameter.grad), [s for t in others for s in memory.spans_of(t)]
+        spans = memory.spans_of(name, parameter)
+        if "step" in state:
+            checks.require_count(subject := f"the step of {name}", count := state["step"])
+            spans += memory.spans_of(subject, count) if torch.is_tensor(count) else []
+        for key in moment_names(self._groups[group]):
+            if key in state:
+                checks.require_moment(subject := f"the {key} of {name}", state[key], parameter)
+                spans += memory.spans_of(subject, state[key])
+        subject, gradient = f"the grad of {name}", parameter.grad
+        assert gradient is not None
+        checks.require_fit(subject, gradient, parameter, "set the grad to None")
+        return memory.spans_of(subject, gradient), spans
 
     @torch.no_grad()
     def prepare(self, places: list[_Place], memory_is_shared: bool) -> list[list[torch.Tensor]]:
@@ -89,12 +94,13 @@ class Detour:
 
     def _check(self, places: list[_Place]) -> None:
         names = [checks.name_of(group, place) for group, place, *_ in places]
+        is_captured = checks.is_capturing()
         checks.require_listed_once(zip(names, (place[3] for place in places), strict=True))
         for name, (group, _, _, parameter, for_kernel) in zip(names, places, strict=True):
             arguments = name, parameter, self._state.get(parameter, {}), self._groups[group]
             if not for_kernel:
                 checks.require_fit_for_torch(*arguments)
-            if checks.is_capturing():
+            if is_captured:
                 checks.require_capturable_state(*arguments)
 
     def _gradient(

@@ -15,24 +15,24 @@ def elements_of(tensor: torch.Tensor) -> torch.Tensor:
     return local._values() if local.is_sparse else local.values()
 
 
-def spans_of(tensor: torch.Tensor) -> list[tuple[int, int]]:
+def spans_of(name: str, tensor: torch.Tensor) -> list[tuple[int, int]]:
     """The ranges of addresses, gaps included. A wrapper has those of the tensors that it names."""
     tensor = elements_of(tensor)
-    if flatten := getattr(tensor, "__tensor_flatten__", None):
-        parts = (getattr(tensor, name) for name in flatten()[0])
-        return [span for part in parts if torch.is_tensor(part) for span in spans_of(part)]
-    if not _has_own_memory(tensor):
-        return []
+    if type(tensor) not in shards.PLAIN_TYPES:
+        if flatten := getattr(tensor, "__tensor_flatten__", None):
+            parts = filter(torch.is_tensor, (getattr(tensor, key) for key in flatten()[0]))
+            return [span for part in parts for span in spans_of(name, part)]
+        if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+            return []
     reach = tensor.numel()
+    if reach == 0 or not (tensor.is_cpu or tensor.is_cuda):
+        return []
     if not tensor.is_contiguous():
         reach = 1 + sum((size - 1) * stride for size, stride in _axes_of(tensor))
-    begin = tensor.data_ptr()
-    return [(begin, begin + reach * tensor.itemsize)]
-
-
-def is_freed(tensor: torch.Tensor) -> bool:
-    tensor = elements_of(tensor)
-    return _has_own_memory(tensor) and tensor.untyped_storage().nbytes() == 0
+    begin, size = tensor.data_ptr(), tensor.itemsize
+    if begin in (0, tensor.storage_offset() * size):
+        raise ValueError(f"{name} has no memory, as its storage was freed; restore it first")
+    return [(begin, begin + reach * size)]
 
 
 def have_one_layout(first: torch.Tensor, second: torch.Tensor) -> bool:
@@ -46,11 +46,6 @@ def repeats_elements(tensor: torch.Tensor) -> bool:
 def without_repeats(tensor: torch.Tensor) -> torch.Tensor:
     """Undoes `expand`, so that torch will write to the tensor."""
     return tensor[tuple(slice(1 if stride == 0 else None) for stride in tensor.stride())]
-
-
-def _has_own_memory(tensor: torch.Tensor) -> bool:
-    is_wrapper = type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
-    return not is_wrapper and (tensor.is_cpu or tensor.is_cuda) and tensor.numel() > 0
 
 
 def _axes_of(tensor: torch.Tensor) -> list[tuple[int, int]]:

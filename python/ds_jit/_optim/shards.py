@@ -6,9 +6,12 @@ from typing import Any
 
 import torch
 
+PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+
 
 def is_dtensor(tensor: torch.Tensor) -> bool:
-    return hasattr(type(tensor), "_local_tensor")  # The class's module is slow to import.
+    kind = type(tensor)  # DTensor's module is slow to import.
+    return kind not in PLAIN_TYPES and hasattr(kind, "_local_tensor")
 
 
 def local_part(tensor: Any) -> torch.Tensor:

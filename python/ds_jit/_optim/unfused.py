@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -40,13 +40,13 @@ class Row:
 def step(rows: list[Row], settings: Settings, in_turn: bool) -> None:
     """For checked parameters of one group.
 
-    If they may share memory, `in_turn` finishes each before it reads the next, as torch's loop does.
+    `in_turn` finishes each before it reads the next, as torch's loop does, for shared memory.
     """
     update = _RULES[settings["optimizer"]]
     batches: dict[object, list[Row]] = {}
     with torch.set_grad_enabled(bool(settings.get("differentiable"))):
-        for given in rows:
-            row = replace(given, gradient=_usable_gradient(given, settings))
+        for row in rows:
+            row.gradient = _usable_gradient(row, settings)
             if settings.get("stochastic_rounding") and row.parameter.dtype == torch.bfloat16:
                 _step_stochastically(row, settings)
             elif in_turn or not _suits_lists(row):

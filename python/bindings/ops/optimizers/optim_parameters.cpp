@@ -1,6 +1,7 @@
 #include "python/bindings/ops/optimizers/optim_parameters.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/error.h"
 #include "python/bindings/torch/api.h"
@@ -10,8 +11,16 @@ namespace ds_jit::python::optimizers {
 namespace {
 
 bool lines_up_with(const runtime::Tensor& tensor, const runtime::Tensor& weight) {
-  return tensor.device == weight.device && tensor.layout.dense &&
+  return tensor.device == weight.device && tensor.length == weight.length && tensor.layout.dense &&
          tensor.layout.order == weight.layout.order;
+}
+
+// Returns false if a kernel could not count in it.
+bool take_count(Parameter& parameter, const runtime::Tensor& count) {
+  parameter.count = static_cast<float*>(count.data);
+  parameter.count_owner = count.owner;
+  return count.dtype == DType::kFloat32 && count.length == 1 &&
+         count.device == parameter.weight.device;
 }
 
 }  // namespace
@@ -66,19 +75,16 @@ PyObject* ParameterReader::next_state_if_of(PyObject* parameter) {
 Route ParameterReader::read(Parameter& parameter, PyObject* gradient, PyObject* state) {
   const Group& group = groups_[parameter.group];
   if (group.unfused || parameter.is_shard != is_dtensor(gradient)) return Route::kUnfused;
-  Form form{.memory = parameter.object};
-  PyObject* gradient_memory = gradient;
-  if (parameter.is_shard) {
-    if (is_partial_(form.distribution.emplace(parameter.object))) return Route::kUnfused;
-    form.memory = keep(shard_of(parameter.object));
-    gradient_memory = keep(shard_of(gradient));
-  }
-  const runtime::Tensor& weight = parameter.weight;
-  if (!view_if_fusable(parameter.object, form.memory, parameter.weight) ||
-      !view_if_fusable(gradient, gradient_memory, parameter.gradient) ||
-      parameter.gradient.dtype != weight.dtype) {
+  if (parameter.is_shard && is_partial_(distribution_.emplace(parameter.object))) {
     return Route::kUnfused;
   }
+  const runtime::Tensor& weight = parameter.weight;
+  const Form of_weight = view_if_fusable(parameter.object, parameter.is_shard, parameter.weight);
+  if (of_weight.memory == nullptr) return Route::kUnfused;
+  runtime::Tensor view;
+  const Form of_gradient = view_if_fusable(gradient, parameter.is_shard, view);
+  if (of_gradient.memory == nullptr || view.dtype != weight.dtype) return Route::kUnfused;
+  parameter.gradient = Companion::of(view);
   // The check of torch's path refuses it.
   if (group.stochastic_rounding && weight.dtype == DType::kFloat16) return Route::kUnfused;
   if (!weight.layout.dense) {
@@ -87,79 +93,85 @@ Route ParameterReader::read(Parameter& parameter, PyObject* gradient, PyObject* 
     fail<ValueError>("the shard of {} has gaps; clone it",
                      name_in_group("params", parameter.group, parameter.place));
   }
-  form.shape = plain_floats_.shape_of(form.memory);
-  const bool fits = lines_up_with(parameter.gradient, weight) &&
-                    has_form(gradient, gradient_memory, form) && read_state(parameter, form, state);
+  const bool fits = lines_up_with(view, weight) && of_gradient.has_shape_of(of_weight) &&
+                    (!parameter.is_shard || distribution_->is_that_of(gradient)) &&
+                    read_state(parameter, of_weight, state);
   return fits ? Route::kDirect : Route::kArranged;
 }
 
 // Returns whether the state is complete, and fit for a kernel.
-bool ParameterReader::read_state(Parameter& parameter, const Form& form, PyObject* state) {
+bool ParameterReader::read_state(Parameter& parameter, const Form& of_weight, PyObject* state) {
   static const py::handle step = interned("step");
-  if (state == nullptr) {
-    state =
-        keep(py::reinterpret_borrow<py::object>(PyDict_GetItem(state_.ptr(), parameter.object)));
-  }
-  if (state == nullptr || !PyDict_Check(state)) return false;
-  const auto entry = [&](py::handle key) {
-    return keep(py::reinterpret_borrow<py::object>(PyDict_GetItem(state, key.ptr())));
+  const auto entry = [&](py::handle dict, py::handle key) {
+    PyObject* found = PyDict_GetItemWithError(dict.ptr(), key.ptr());
+    if (found == nullptr && PyErr_Occurred() != nullptr) throw py::error_already_set();
+    return keep(py::reinterpret_borrow<py::object>(found));
   };
+  if (state == nullptr) state = entry(state_, parameter.object);
+  if (state == nullptr || !PyDict_Check(state)) return false;
 
-  PyObject* count = entry(step);
-  if (count == nullptr || !view_if_fusable(count, count, parameter.count) ||
-      parameter.count.dtype != DType::kFloat32 || parameter.count.length != 1 ||
-      parameter.count.device != parameter.weight.device) {
+  runtime::Tensor view;
+  PyObject* count = entry(state, step);
+  if (count == nullptr || view_if_fusable(count, false, view).memory == nullptr ||
+      !take_count(parameter, view)) {
     return false;
   }
   for (size_t i = 0; i < moment_keys_.size(); ++i) {
-    PyObject* moment = entry(moment_keys_[i]);
-    if (moment == nullptr || (parameter.is_shard && !is_dtensor(moment))) return false;
-    PyObject* memory = parameter.is_shard ? keep(shard_of(moment)) : moment;
-    if (!view_if_fusable(moment, memory, parameter.moments[i]) ||
-        !lines_up_with(parameter.moments[i], parameter.weight) || !has_form(moment, memory, form)) {
+    PyObject* moment = entry(state, moment_keys_[i]);
+    if (moment == nullptr) return false;
+    if (parameter.is_shard && !(is_dtensor(moment) && distribution_->is_that_of(moment))) {
       return false;
     }
+    const Form form = view_if_fusable(moment, parameter.is_shard, view);
+    if (form.memory == nullptr || !lines_up_with(view, parameter.weight) ||
+        !form.has_shape_of(of_weight)) {
+      return false;
+    }
+    parameter.moments[i] = Companion::of(view);
   }
   return true;
 }
 
-// `memory` is the tensor itself, or its shard.
-bool ParameterReader::view_if_fusable(PyObject* tensor, PyObject* memory,
-                                      runtime::Tensor& view) const {
+ParameterReader::Form ParameterReader::view_if_fusable(PyObject* tensor, bool is_shard,
+                                                       runtime::Tensor& view) {
+  Form form{.memory = is_shard ? keep(shard_of(tensor)) : tensor};
   // An empty wrapper would pass for a plain tensor, and only on some ranks.
-  if (memory != tensor && !py::type::handle_of(memory).is(TorchApi::get().tensor_type))
-    return false;
-  if (!plain_floats_.read(memory, view)) {
+  if (is_shard && !py::type::handle_of(form.memory).is(TorchApi::get().tensor_type)) return {};
+  if (!plain_floats_.read(form.memory, view, form.shape)) {
     try {
-      view = view_tensor(memory, {"a parameter"});
+      view = view_tensor(form.memory, {"a parameter"});
     } catch (const std::invalid_argument&) {  // It is complex or sparse, say, or on another device.
-      return false;
+      return {};
     }
   }
   view.owner = tensor;  // Autograd watches a DTensor's version, not its shard's.
-  return view.dtype >= DType::kFloat16 && view.dtype <= DType::kFloat32;
+  if (view.dtype < DType::kFloat16 || view.dtype > DType::kFloat32) form.memory = nullptr;
+  return form;
 }
 
-bool ParameterReader::has_form(PyObject* tensor, PyObject* memory, const Form& form) const {
-  static const py::handle shape = interned("shape");
-  if (form.distribution && !form.distribution->is_that_of(tensor)) return false;
-  const auto own = plain_floats_.shape_of(memory);
-  if (own && form.shape) return std::ranges::equal(*own, *form.shape);
-  return py::getattr(memory, shape).equal(py::getattr(form.memory, shape));
+bool ParameterReader::Form::has_shape_of(const Form& other) const {
+  // With a predicate, so that it does not call memcmp for a few numbers.
+  if (shape && other.shape) return std::ranges::equal(*shape, *other.shape, std::equal_to());
+  static const py::handle name = interned("shape");
+  return py::getattr(memory, name).equal(py::getattr(other.memory, name));
 }
 
 void ParameterReader::read_arranged(Parameter& parameter, const py::list& operands) {
-  const auto view = [&](size_t index, std::string_view column) {
+  const auto read_operand = [&](size_t index, std::string_view column) {
+    const std::string name = name_in_group(column, parameter.group, parameter.place);
     PyObject* tensor = keep(operands[index]);
-    runtime::Tensor result = view_tensor(is_dtensor(tensor) ? keep(shard_of(tensor)) : tensor,
-                                         {name_in_group(column, parameter.group, parameter.place)});
-    result.owner = tensor;
-    return result;
+    runtime::Tensor view =
+        view_tensor(is_dtensor(tensor) ? keep(shard_of(tensor)) : tensor, {name});
+    view.owner = tensor;
+    if (!(column == "step" ? take_count(parameter, view) : lines_up_with(view, parameter.weight))) {
+      fail<ValueError>("{} does not line up with it in memory; make it anew", name);
+    }
+    return Companion::of(view);
   };
-  parameter.gradient = view(0, "grads");
-  parameter.count = view(1, "step");
+  parameter.gradient = read_operand(0, "grads");
+  read_operand(1, "step");
   const auto& names = groups_[parameter.group].optimizer->moments;
-  for (size_t i = 0; i < names.size(); ++i) parameter.moments[i] = view(2 + i, names[i]);
+  for (size_t i = 0; i < names.size(); ++i) parameter.moments[i] = read_operand(2 + i, names[i]);
 }
 
 }  // namespace ds_jit::python::optimizers

@@ -35,6 +35,20 @@ enum class Route : std::uint8_t {
   kUnfused,   // torch's operations step it.
 };
 
+// A tensor that matches a weight element by element. It is a third of the size of a
+// runtime::Tensor, and the host's time in a step depends on what fits in its caches.
+struct Companion {
+  void* data = nullptr;
+  void* owner = nullptr;
+  DType dtype = DType::kOther;
+
+  static Companion of(const runtime::Tensor& view) { return {view.data, view.owner, view.dtype}; }
+
+  [[nodiscard]] runtime::Tensor beside(const runtime::Tensor& weight) const {
+    return {data, weight.length, dtype, weight.device, weight.layout, owner};
+  }
+};
+
 // A parameter that has a gradient.
 struct Parameter {
   PyObject* object;
@@ -46,9 +60,10 @@ struct Parameter {
 
   // What the kernel takes. Only on the direct route are they all known at once.
   runtime::Tensor weight;
-  runtime::Tensor gradient;
-  runtime::Tensor count;
-  std::array<runtime::Tensor, kMostMoments> moments;
+  Companion gradient;
+  std::array<Companion, kMostMoments> moments;
+  float* count = nullptr;
+  void* count_owner = nullptr;
 };
 
 // What error messages call one of a parameter's tensors: "the grad of
@@ -67,17 +82,17 @@ class ParameterReader {
   void read_arranged(Parameter& parameter, const py::list& operands);
 
  private:
-  // What the gradient and the moments must share with their parameter, besides its layout.
+  // What a tensor must share with its parameter, and runtime::Tensor does not tell.
   struct Form {
-    PyObject* memory;  // The parameter, or its shard.
-    std::optional<PlainFloatReader::Shape> shape;
-    std::optional<Distribution> distribution;
+    PyObject* memory = nullptr;  // The tensor, or its shard. Null if no kernel can take it.
+    std::optional<PlainFloatReader::Shape> shape;  // Empty if only Python knows it.
+
+    [[nodiscard]] bool has_shape_of(const Form& other) const;
   };
 
   Route read(Parameter& parameter, PyObject* gradient, PyObject* state);
-  bool read_state(Parameter& parameter, const Form& form, PyObject* state);
-  bool view_if_fusable(PyObject* tensor, PyObject* memory, runtime::Tensor& view) const;
-  bool has_form(PyObject* tensor, PyObject* memory, const Form& form) const;
+  bool read_state(Parameter& parameter, const Form& of_weight, PyObject* state);
+  Form view_if_fusable(PyObject* tensor, bool is_shard, runtime::Tensor& view);
   PyObject* next_state_if_of(PyObject* parameter);
   PyObject* keep(py::object object) { return kept_.emplace_back(std::move(object)).ptr(); }
 
@@ -86,6 +101,7 @@ class ParameterReader {
   Py_ssize_t state_position_ = 0;
   std::vector<py::object> moment_keys_;  // Of the group that is being read.
   const PlainFloatReader& plain_floats_ = PlainFloatReader::get();
+  std::optional<Distribution> distribution_;  // Of the DTensor that is being read.
   PartialTest is_partial_;
   std::vector<py::object> kept_;
 };

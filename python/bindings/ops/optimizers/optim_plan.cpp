@@ -53,10 +53,14 @@ MemoryClaims Plan::claim_memory() {
   for (size_t index = 0; index < parameters_.size(); ++index) {
     const Parameter& parameter = parameters_[index];
     if (parameter.route == Route::kDirect) {
-      claims.add(index, to_gradients, parameter.gradient);
-      claims.add(index, kWrite, parameter.weight);
-      claims.add(index, kWrite, parameter.count);
-      for (const Tensor& moment : parameter.moments) claims.add(index, kWrite, moment);
+      const Tensor& weight = parameter.weight;
+      const auto count = reinterpret_cast<std::uintptr_t>(parameter.count);
+      claims.add(index, to_gradients, parameter.gradient.beside(weight));
+      claims.add(index, kWrite, weight);
+      claims.add(index, kWrite, count, count + sizeof(float));
+      for (const Companion& moment : parameter.moments) {
+        if (moment.owner != nullptr) claims.add(index, kWrite, moment.beside(weight));
+      }
       continue;
     }
     const auto [of_gradient, of_others] =
@@ -103,11 +107,11 @@ void Plan::add_to_batch(const Parameter& parameter) {
     batch.rounding_numbers.push_back(parameter.number);
   }
   batch.weights.push_back(parameter.weight);
-  batch.gradients.push_back(parameter.gradient);
+  batch.gradients.push_back(parameter.gradient.beside(parameter.weight));
   for (size_t i = 0; i < group.optimizer->moments.size(); ++i) {
-    batch.moments[i].push_back(parameter.moments[i]);
+    batch.moments[i].push_back(parameter.moments[i].beside(parameter.weight));
   }
-  batch.counters.push_back(static_cast<float*>(parameter.count.data));
+  batch.counters.push_back(parameter.count);
 }
 
 Plan::Batch& Plan::batch_for(const Parameter& parameter) {
@@ -177,7 +181,7 @@ void Plan::count_step() {
   std::vector<void*> counts;
   counts.reserve(parameters_.size());
   for (const Parameter& parameter : parameters_) {
-    if (parameter.route != Route::kUnfused) counts.push_back(parameter.count.owner);
+    if (parameter.route != Route::kUnfused) counts.push_back(parameter.count_owner);
   }
   torch_host().mark_written(counts);
 }

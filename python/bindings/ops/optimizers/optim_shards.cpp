@@ -25,7 +25,8 @@ py::object mesh_in(py::handle spec) {
 
 // By name, since the class's module is slow to import and has moved between releases.
 bool is_dtensor(py::handle object) {
-  return std::strcmp(Py_TYPE(object.ptr())->tp_name, "DTensor") == 0;
+  const char* name = Py_TYPE(object.ptr())->tp_name;
+  return name[0] == 'D' && std::strcmp(name, "DTensor") == 0;
 }
 
 py::object shard_of(py::handle dtensor) {
@@ -36,9 +37,12 @@ py::object shard_of(py::handle dtensor) {
 Distribution::Distribution(py::handle dtensor)
     : spec_(spec_of(dtensor)), placements_(placements_in(spec_)), mesh_(mesh_in(spec_)) {}
 
-bool Distribution::is_that_of(py::handle dtensor) const {
-  const py::object spec = spec_of(dtensor);
-  return spec.is(spec_) || (placements_in(spec).equal(placements_) && mesh_in(spec).equal(mesh_));
+bool Distribution::is_that_of(py::handle dtensor) {
+  py::object spec = spec_of(dtensor);
+  if (spec.is(spec_)) return true;
+  if (!placements_in(spec).equal(placements_) || !mesh_in(spec).equal(mesh_)) return false;
+  spec_ = std::move(spec);
+  return true;
 }
 
 bool PartialTest::operator()(const Distribution& distribution) {

@@ -20,11 +20,11 @@ class Distribution {
   explicit Distribution(py::handle dtensor);
 
   // Whether the shard of `dtensor` holds the same elements.
-  [[nodiscard]] bool is_that_of(py::handle dtensor) const;
+  [[nodiscard]] bool is_that_of(py::handle dtensor);
   [[nodiscard]] const py::object& placements() const { return placements_; }
 
  private:
-  py::object spec_;
+  py::object spec_;  // The last that was found to agree, since the moments often have the same.
   py::object placements_;
   py::object mesh_;
 };
