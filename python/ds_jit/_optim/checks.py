@@ -112,7 +112,8 @@ def require_capturable_devices(groups: list[dict[str, Any]]) -> None:
 
 
 def is_capturing() -> bool:
-    return bool(torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())
+    has_cuda = torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
+    return bool(has_cuda and torch.cuda.is_current_stream_capturing())
 
 
 def name_of(group: int, place: int) -> str:

@@ -41,6 +41,8 @@ class Detour:
         """Checks a parameter. Returns the memory of its gradient, and that of its other tensors."""
         name, state = checks.name_of(group, place), self._state.get(parameter, {})
         checks.require_parameter(name, parameter)
+        assert parameter.grad is not None
+        checks.require_fit(f"the grad of {name}", parameter.grad, parameter, "set the grad to None")
         spans = memory.spans_of(name, parameter)
         if "step" in state:
             checks.require_count(subject := f"the step of {name}", count := state["step"])
@@ -49,10 +51,7 @@ class Detour:
             if key in state:
                 checks.require_moment(subject := f"the {key} of {name}", state[key], parameter)
                 spans += memory.spans_of(subject, state[key])
-        subject, gradient = f"the grad of {name}", parameter.grad
-        assert gradient is not None
-        checks.require_fit(subject, gradient, parameter, "set the grad to None")
-        return memory.spans_of(subject, gradient), spans
+        return memory.spans_of(f"the grad of {name}", parameter.grad), spans
 
     @torch.no_grad()
     def prepare(self, places: list[_Place], memory_is_shared: bool) -> list[list[torch.Tensor]]:
@@ -130,7 +129,8 @@ def _complete(
     if not isinstance(count, torch.Tensor):
         is_double = not for_kernel and torch.get_default_dtype() == torch.float64
         dtype = torch.float64 if is_double else torch.float32
-        state["step"] = torch.full((), float(count), dtype=dtype, device=device)
+        count = torch.tensor(float(count), dtype=dtype, device="cpu")
+        state["step"] = count.to(device, non_blocking=True)
     elif count.device != device and count.untyped_storage().nbytes() == count.itemsize:
         count.data = count.to(device)  # A part of a larger tensor must stay where it is.
     for key in moment_names(settings):

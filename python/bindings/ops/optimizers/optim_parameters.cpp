@@ -75,7 +75,8 @@ PyObject* ParameterReader::next_state_if_of(PyObject* parameter) {
 Route ParameterReader::read(Parameter& parameter, PyObject* gradient, PyObject* state) {
   const Group& group = groups_[parameter.group];
   if (group.unfused || parameter.is_shard != is_dtensor(gradient)) return Route::kUnfused;
-  if (parameter.is_shard && is_partial_(distribution_.emplace(parameter.object))) {
+  std::optional<Distribution> distribution;
+  if (parameter.is_shard && is_partial_(distribution.emplace(parameter.object))) {
     return Route::kUnfused;
   }
   const runtime::Tensor& weight = parameter.weight;
@@ -94,13 +95,14 @@ Route ParameterReader::read(Parameter& parameter, PyObject* gradient, PyObject* 
                      name_in_group("params", parameter.group, parameter.place));
   }
   const bool fits = lines_up_with(view, weight) && of_gradient.has_shape_of(of_weight) &&
-                    (!parameter.is_shard || distribution_->is_that_of(gradient)) &&
-                    read_state(parameter, of_weight, state);
+                    (!distribution || distribution->is_that_of(gradient)) &&
+                    read_state(parameter, of_weight, distribution, state);
   return fits ? Route::kDirect : Route::kArranged;
 }
 
 // Returns whether the state is complete, and fit for a kernel.
-bool ParameterReader::read_state(Parameter& parameter, const Form& of_weight, PyObject* state) {
+bool ParameterReader::read_state(Parameter& parameter, const Form& of_weight,
+                                 std::optional<Distribution>& distribution, PyObject* state) {
   static const py::handle step = interned("step");
   const auto entry = [&](py::handle dict, py::handle key) {
     PyObject* found = PyDict_GetItemWithError(dict.ptr(), key.ptr());
@@ -119,7 +121,7 @@ bool ParameterReader::read_state(Parameter& parameter, const Form& of_weight, Py
   for (size_t i = 0; i < moment_keys_.size(); ++i) {
     PyObject* moment = entry(state, moment_keys_[i]);
     if (moment == nullptr) return false;
-    if (parameter.is_shard && !(is_dtensor(moment) && distribution_->is_that_of(moment))) {
+    if (distribution && !(is_dtensor(moment) && distribution->is_that_of(moment))) {
       return false;
     }
     const Form form = view_if_fusable(moment, parameter.is_shard, view);

@@ -91,7 +91,8 @@ class ParameterReader {
   };
 
   Route read(Parameter& parameter, PyObject* gradient, PyObject* state);
-  bool read_state(Parameter& parameter, const Form& of_weight, PyObject* state);
+  bool read_state(Parameter& parameter, const Form& of_weight,
+                  std::optional<Distribution>& distribution, PyObject* state);
   Form view_if_fusable(PyObject* tensor, bool is_shard, runtime::Tensor& view);
   PyObject* next_state_if_of(PyObject* parameter);
   PyObject* keep(py::object object) { return kept_.emplace_back(std::move(object)).ptr(); }
@@ -101,7 +102,6 @@ class ParameterReader {
   Py_ssize_t state_position_ = 0;
   std::vector<py::object> moment_keys_;  // Of the group that is being read.
   const PlainFloatReader& plain_floats_ = PlainFloatReader::get();
-  std::optional<Distribution> distribution_;  // Of the DTensor that is being read.
   PartialTest is_partial_;
   std::vector<py::object> kept_;
 };
