@@ -4,6 +4,8 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
+#include <span>
 
 #include "python/bindings/core/python.h"
 #include "python/bindings/torch/tensor_shortcuts.h"
@@ -13,11 +15,15 @@ namespace ds_jit::python {
 
 class PlainFloatReader {
  public:
+  using Shape = std::span<const std::int64_t>;
+
   static const PlainFloatReader& get();
 
   // Fills `tensor` as view_tensor would, for a contiguous Tensor or Parameter of float32, float16
   // or bfloat16. Returns false for anything else, and always if torch lacks the functions.
-  bool read(PyObject* object, runtime::Tensor& tensor) const;
+  //
+  // It also sets `shape` for such a tensor that is not contiguous. That lasts until it is resized.
+  bool read(PyObject* object, runtime::Tensor& tensor, std::optional<Shape>& shape) const;
 
  private:
   // Returns zero unless it fails. torch logs a failure, so the order of the questions avoids them.
@@ -36,7 +42,8 @@ class PlainFloatReader {
   Getter<std::int32_t>* device_type_ = nullptr;
   Getter<std::int32_t>* device_index_ = nullptr;
   Getter<bool>* is_contiguous_ = nullptr;
-  Getter<std::int64_t>* length_ = nullptr;
+  Getter<std::int64_t>* rank_ = nullptr;
+  Getter<std::int64_t*>* sizes_ = nullptr;
   Getter<std::int64_t>* storage_offset_ = nullptr;
   Getter<void*>* data_ = nullptr;
 

@@ -6,14 +6,25 @@ from typing import Any
 
 import torch
 
+PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+
 
 def is_dtensor(tensor: torch.Tensor) -> bool:
-    return hasattr(type(tensor), "_local_tensor")  # The class's module is slow to import.
+    kind = type(tensor)  # DTensor's module is slow to import.
+    return kind not in PLAIN_TYPES and hasattr(kind, "_local_tensor")
 
 
 def local_part(tensor: Any) -> torch.Tensor:
     local: torch.Tensor = tensor._local_tensor if is_dtensor(tensor) else tensor
     return local
+
+
+def mesh_of(tensor: Any) -> object:
+    return tensor.device_mesh if is_dtensor(tensor) else None
+
+
+def is_pending_sum(tensor: Any) -> bool:
+    return is_dtensor(tensor) and any(placement.is_partial() for placement in tensor.placements)
 
 
 def whole(tensor: Any) -> torch.Tensor:

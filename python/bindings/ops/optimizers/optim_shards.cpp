@@ -16,11 +16,17 @@ py::object placements_in(py::handle spec) {
   return py::getattr(spec, placements);
 }
 
+py::object mesh_in(py::handle spec) {
+  static const py::handle mesh = interned("mesh");
+  return py::getattr(spec, mesh);
+}
+
 }  // namespace
 
 // By name, since the class's module is slow to import and has moved between releases.
 bool is_dtensor(py::handle object) {
-  return std::strcmp(Py_TYPE(object.ptr())->tp_name, "DTensor") == 0;
+  const char* name = Py_TYPE(object.ptr())->tp_name;
+  return name[0] == 'D' && std::strcmp(name, "DTensor") == 0;
 }
 
 py::object shard_of(py::handle dtensor) {
@@ -28,17 +34,19 @@ py::object shard_of(py::handle dtensor) {
   return py::getattr(dtensor, local_tensor);
 }
 
-bool is_distributed_like(py::handle other, py::handle dtensor) {
-  static const py::handle mesh = interned("mesh");
-  if (!is_dtensor(other)) return false;
-  const py::object first = spec_of(other);
-  const py::object second = spec_of(dtensor);
-  return first.is(second) || (placements_in(first).equal(placements_in(second)) &&
-                              py::getattr(first, mesh).equal(py::getattr(second, mesh)));
+Distribution::Distribution(py::handle dtensor)
+    : spec_(spec_of(dtensor)), placements_(placements_in(spec_)), mesh_(mesh_in(spec_)) {}
+
+bool Distribution::is_that_of(py::handle dtensor) {
+  py::object spec = spec_of(dtensor);
+  if (spec.is(spec_)) return true;
+  if (!placements_in(spec).equal(placements_) || !mesh_in(spec).equal(mesh_)) return false;
+  spec_ = std::move(spec);
+  return true;
 }
 
-bool PartialTest::operator()(py::handle dtensor) {
-  for (const py::handle placement : py::tuple(placements_in(spec_of(dtensor)))) {
+bool PartialTest::operator()(const Distribution& distribution) {
+  for (const py::handle placement : py::tuple(distribution.placements())) {
     PyTypeObject* type = Py_TYPE(placement.ptr());
     if (std::ranges::count(complete_placements_, type) > 0) continue;
     if (placement.attr("is_partial")().cast<bool>()) return true;
