@@ -76,6 +76,7 @@ struct PagedAttention {
   int atom_count;
   int row_tiles;  // The number of blocks that share an atom's queries for one head of the cache.
   float scale;    // It includes log2(e).
+  int window;     // The most keys that a token sees, including its own.
   bool is_causal;
   bool decodes_apart;  // The atoms of one token are left to the decoding kernel.
 

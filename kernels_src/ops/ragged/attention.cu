@@ -30,7 +30,7 @@ __global__ void __launch_bounds__(attention_tiling(Head, false).threads())
   for (int row = row_tile * Tile::kRows; row < atom.tokens * attention.group;
        row += attention.row_tiles * Tile::kRows) {
     Tile tile(attention, atom, cache_head, row);
-    tile.attend(0, tile.visible_keys());
+    tile.attend(tile.skipped_keys(), tile.visible_keys());
     tile.write_output();
     __syncthreads();
   }
@@ -42,11 +42,12 @@ struct KeySplit {
   static constexpr int kStep = attention_tiling(0, true).keys;  // No head size has longer steps.
 
   __forceinline__ KeySplit(const PagedAttention& attention, const Atom& atom)
-      : keys(attention.is_causal ? atom.position + 1 : atom.keys),
+      : first(first_key_in_window(attention, atom.position) / kStep * kStep),
+        keys((attention.is_causal ? atom.position + 1 : atom.keys) - first),
         span(max(kFewestKeys, (((keys - 1) / (attention.splits * kStep)) + 1) * kStep)),
         count(((keys - 1) / span) + 1) {}
 
-  int keys, span, count;
+  int first, keys, span, count;
 };
 
 __forceinline__ float* partial_of(const PagedAttention& attention, int64_t atom, int query_head,
@@ -69,7 +70,8 @@ __global__ void __launch_bounds__(attention_tiling(Head, true).threads())
   if (atom.tokens != 1 || split >= splits.count) return;
 
   Tile tile(attention, atom, cache_head, row_tile * Tile::kRows);
-  tile.attend(split * splits.span, min((split + 1) * splits.span, splits.keys));
+  tile.attend(splits.first + (split * splits.span),
+              splits.first + min((split + 1) * splits.span, splits.keys));
   if (splits.count == 1) {
     tile.write_output();
   } else {

@@ -11,8 +11,8 @@ namespace ds_jit::ragged {
 template <int Head>
 class OnlineSoftmax {
  public:
-  // Turns the scores into weights, and rescales what was summed before to match them. The first
-  // call must have a finite score in each row, and `scale` must be positive.
+  // Turns the scores into weights, and rescales what was summed before to match them. `scale`
+  // must be positive.
   template <int Blocks>
   __forceinline__ void weigh(gpu::Sums (&scores)[Blocks], float scale) {
     gpu::unrolled<2>([&](int half) {
@@ -51,7 +51,10 @@ class OnlineSoftmax {
     gpu::unrolled<2 * Blocks>([&](int i) { visit(blocks[i / 2][(2 * half) + (i % 2)]); });
   }
 
-  float largest_[2] = {-INFINITY, -INFINITY};
+  // It is finite, since a row's first keys may all be masked, and infinities cannot be subtracted.
+  static constexpr float kBelowAnyScore = -3e38F;
+
+  float largest_[2] = {kBelowAnyScore, kBelowAnyScore};
   float total_[2] = {};
 };
 

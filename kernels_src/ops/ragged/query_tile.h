@@ -13,6 +13,10 @@ namespace ds_jit::ragged {
 
 extern __shared__ uint4 attention_memory[];
 
+__forceinline__ int first_key_in_window(const PagedAttention& attention, int position) {
+  return max(0, position + 1 - attention.window);
+}
+
 // Heads are padded with zeros to `Head` elements.
 template <class T, int Head, bool Decodes>
 class QueryTile {
@@ -34,9 +38,10 @@ class QueryTile {
         rows_(min(kRows, (atom.tokens * attention.group) - first_row)),
         warp_row_(gpu::this_warp() * kFragments * gpu::kFragment) {}
 
+  __forceinline__ int skipped_keys() const { return keys_hidden_from(0) / kKeys * kKeys; }
   __forceinline__ int visible_keys() const { return keys_visible_to(rows_ - 1); }
 
-  // The span must start at a multiple of kKeys, and every row must see its first key.
+  // The span must start at a multiple of kKeys, and every row must see one of its keys.
   __forceinline__ void attend(int first_key, int end_key) {
     const PagedCache& cache = attention_.cache;
     end_key_ = end_key;
@@ -52,6 +57,7 @@ class QueryTile {
 
     // Values are fetched while keys are multiplied, and the other way round.
     const int unmasked_keys = min(end_key, keys_visible_to(0));
+    const int first_unmasked_key = keys_hidden_from(rows_ - 1);
     for (int key = first_key, stage = 0; key < end_key; key += kKeys) {
       wait_for_oldest_fetch();
       start_fetching(shared().values[(stage + kStages - 1) % kStages], cache.values,
@@ -61,7 +67,7 @@ class QueryTile {
 
       wait_for_oldest_fetch();
       start_fetching(shared().keys[stage], cache.keys, key + (kStages * kKeys));
-      if (key + kKeys > unmasked_keys) mask(scores, key);
+      if (key < first_unmasked_key || key + kKeys > unmasked_keys) mask(scores, key);
       gpu::unrolled<kFragments>([&](int i) { softmax_[i].weigh(scores[i], attention_.scale); });
       add_values(scores, shared().values[stage]);
       stage = (stage + 1) % kStages;
@@ -136,6 +142,10 @@ class QueryTile {
     return attention_.is_causal ? min(atom_.keys, atom_.position + token_of(row) + 1) : atom_.keys;
   }
 
+  __forceinline__ int keys_hidden_from(int row) const {
+    return first_key_in_window(attention_, atom_.position + token_of(row));
+  }
+
   // What lies past the last key may be NaN, so it is replaced by zeros.
   __forceinline__ void start_fetching(CachedRows& tile, const Pages& pages, int key) const {
     const PagedCache& cache = attention_.cache;
@@ -173,10 +183,10 @@ class QueryTile {
       gpu::unrolled<4>([&](int element) {
         const int row = warp_row_ + (i * gpu::kFragment) + gpu::Sums::row_of(element);
         const int visible = min(end_key_, keys_visible_to(row)) - first_key;
+        const int hidden = keys_hidden_from(row) - first_key;
         gpu::unrolled<kKeys / 8>([&](int block) {
-          if ((8 * block) + gpu::Sums::column_of(element) >= visible) {
-            scores[i][block][element] = -INFINITY;
-          }
+          const int key = (8 * block) + gpu::Sums::column_of(element);
+          if (key < hidden || key >= visible) scores[i][block][element] = -INFINITY;
         });
       });
     });

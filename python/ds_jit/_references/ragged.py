@@ -103,6 +103,7 @@ def attention(
     tokens_in_atom: int = 128,
     scale: float = 0.2,
     causal: bool = True,
+    window: int = 0,
 ) -> None:
     """Without `causal`, no sequence may have more than one atom."""
     (query_heads, cache_heads), device = heads, random(0).device
@@ -116,10 +117,10 @@ def attention(
     expected = output.double()
     for rows, _, places in batch:
         cache.flatten(0, 1)[places] = cached = random(len(places), *shape[2:])
-        expected[rows] = attend(queries[rows], cached[:, 0], cached[:, 1], scale, causal)
+        expected[rows] = attend(queries[rows], cached[:, 0], cached[:, 1], scale, causal, window)
     atoms = batch.atoms(op, tokens_in_atom)
     op.flash_attn_by_atoms(
-        output.flatten(1), queries.flatten(1), *cache.unbind(2), atoms, scale, causal
+        output.flatten(1), queries.flatten(1), *cache.unbind(2), atoms, scale, causal, window
     )
     for member in batch:  # Each has typical values of its own size.
         assert_near(output[member.rows], expected[member.rows], 2)
@@ -191,6 +192,7 @@ def _cases(device: str) -> list[Case]:
     for dtype in HALF_TYPES:
         cases += [random_case(function, device, dtype) for function in (append, scatter_and_gather)]
         cases += [random_case(attention, device, dtype, head_size=n) for n in (64, 80, 128, 256)]
+        cases.append(random_case(attention, device, dtype, window=40))
     return [replace(case, least_architecture=80) for case in cases]
 
 

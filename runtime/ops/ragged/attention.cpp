@@ -1,6 +1,7 @@
 #include "runtime/ops/ragged/attention.h"
 
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "base/error.h"
@@ -89,7 +90,8 @@ void attend_to_tokens(Host& host, const Array& queries, PagedAttention attention
 }  // namespace
 
 void attend(Host& host, const Array& output, const Array& given_queries, const Array& keys,
-            const Array& values, const Array& given_atoms, float scale, bool is_causal) {
+            const Array& values, const Array& given_atoms, float scale, bool is_causal,
+            int window) {
   const Operands operands(host, given_queries, "q", kHalfTypes);
   const PagedCache cache = paged_cache_of(operands, keys, values, "k or v");
   if (const int step = attention_tiling(padded_head_of(cache), false).keys;
@@ -99,6 +101,9 @@ void attend(Host& host, const Array& output, const Array& given_queries, const A
   }
   if (!std::isnormal(scale) || scale < 0) {
     fail<ValueError>("softmax_scale is {}; pass a positive number", scale);
+  }
+  if (window < 0 || (window > 0 && !is_causal)) {
+    fail<ValueError>("window is {}; pass 0, or a positive number together with is_causal", window);
   }
   const int group = group_of(operands, given_queries, cache);
   const Array queries = rows_in_packets(operands, given_queries, "q", given_queries.shape);
@@ -121,6 +126,7 @@ void attend(Host& host, const Array& output, const Array& given_queries, const A
                                  .atoms = elements_of<Atom>(atoms),
                                  .atom_count = count,
                                  .scale = scale * std::numbers::log2e_v<float>,
+                                 .window = window > 0 ? window : std::numeric_limits<int>::max(),
                                  .is_causal = is_causal,
                                  .decodes_apart = decodes_apart,
                                  .splits = 1};

@@ -54,6 +54,15 @@ def test_atoms_of_any_size(op, tokens_in_atom):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("window", [1, 17, 64, 65, 700, 5000])
+@pytest.mark.parametrize(("head_size", "heads"), [(64, (2, 2)), (128, (6, 2)), (256, (2, 1))])
+def test_a_sliding_window(op, window, head_size, heads):
+    mixed = [(0, 300), (760, 131), (63, 2), (0, 1), (16, 1), (64, 1), (720, 1), (3000, 1)]
+    for lengths in (mixed, [(0, 385)]):
+        attention(op, Random(torch.float16), lengths, heads, head_size, window=window)
+
+
+@pytest.mark.gpu
 def test_without_a_causal_mask(op):
     attention(op, Random(torch.float16), [(0, 128), (70, 9), (300, 1)], causal=False)
 

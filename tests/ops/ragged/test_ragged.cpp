@@ -158,6 +158,10 @@ TEST_CASE_FIXTURE(Ragged, "attention that the kernels cannot compute is refused"
                 attend(host, queries, queries, pages, small_pages, atoms, 1, true));
   CHECK_REFUSED(ValueError, "softmax_scale is -1",
                 attend(host, queries, queries, pages, pages, atoms, -1, true));
+  CHECK_REFUSED(ValueError, "window is -1",
+                attend(host, queries, queries, pages, pages, atoms, 1, true, -1));
+  CHECK_REFUSED(ValueError, "together with is_causal",
+                attend(host, queries, queries, pages, pages, atoms, 1, false, 8));
   CHECK_REFUSED(ValueError, "the number of attention_atoms is 3", attend_with(2, 3));
 }
 

@@ -61,8 +61,10 @@ void define_attention_functions(py::module_& op) {
         return build_atoms(torch_host(), atoms, {size, sequences, {}, page_tables}, tokens_in_atom,
                            page_size);
       });
-  define(op, "flash_attn_by_atoms(out, q, k, v, attention_atoms, softmax_scale, is_causal, /)",
-         on_torch(attend));
+  define(
+      op,
+      "flash_attn_by_atoms(out, q, k, v, attention_atoms, softmax_scale, is_causal, window=0, /)",
+      on_torch(attend));
 }
 
 void define_routing_functions(py::module_& op) {
