@@ -1,28 +1,58 @@
 """DeepSpeed's second inference engine, where nothing can be built."""
 
+import os
 import sys
 
 import pytest
 
+import packages
 from ds_jit.deepspeed.communication import LOOPBACK
 from environments import ON_CPU, free_port
+from fastgen_cases import REFUSED, RUNNING
 from support import PROGRAMS, printed_json, python, run, without_toolchain
 
 pytestmark = pytest.mark.linux
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("model", ["LlamaForCausalLM", "MixtralForCausalLM", "OPTForCausalLM"])
-@pytest.mark.parametrize(("dtype", "tolerance"), [("float16", 0.02), ("bfloat16", 0.12)])
-def test_logits_over_ragged_batches_match_transformers(model, dtype, tolerance):
-    sandbox = [*without_toolchain(), "--keep-wheels-headers"]  # Those of ds-jit[headers].
-    program = [sys.executable, PROGRAMS / "fastgen.py", model, dtype]
-    result = printed_json(run(*sandbox, *program, env=LOOPBACK | {"MASTER_PORT": free_port()}))
-    assert len(result["errors"]) == 16
-    assert all(error < tolerance for error in result["errors"]), result["errors"]
-    kernels = " ".join(result["kernels"])
-    assert "attend_to_prompts" in kernels
-    assert ("multiply_groups" in kernels) == ("Mixtral" in model)
+TOLERANCES = {"float16": 0.02, "bfloat16": 0.12}
+
+
+def errors_of(device, dtype, cases, env=None):
+    on_gpu = device == "cuda"
+    sandbox = [*without_toolchain(), "--keep-wheels-headers"] if on_gpu else []  # ds-jit[headers]
+    env = LOOPBACK | {"MASTER_PORT": free_port()} | ({} if on_gpu else ON_CPU) | (env or {})
+    finished = run(
+        *sandbox, sys.executable, PROGRAMS / "fastgen.py", device, dtype, *cases, env=env
+    )
+    print(finished.stderr[-6000:])
+    result = printed_json(finished)
+    assert any("attend_to_prompts" in kernel for kernel in result["kernels"]) == on_gpu
+    return result["errors"]
+
+
+def assert_logits_match(device, dtype, cases, env=None):
+    errors = errors_of(device, dtype, cases, env)
+    print(errors)
+    assert errors == dict.fromkeys(cases, pytest.approx(0, abs=TOLERANCES[dtype]))
+
+
+def test_every_model_follows_its_configuration(device):
+    assert_logits_match(device, "float16", RUNNING)
+
+
+def test_logits_in_bfloat16_match_transformers(device):
+    assert_logits_match(device, "bfloat16", ["llama", "mixtral", "opt", "qwen2"])
+
+
+def test_older_releases_follow_the_configuration_too():
+    releases = ["deepspeed==0.18.9", "transformers==4.51.3"]
+    env = {"PYTHONPATH": os.pathsep.join(str(packages.installed(each)) for each in releases)}
+    assert_logits_match("cpu", "float16", ["llama 3.1", "mistral", "falcon", "phi"], env)
+
+
+def test_what_the_engine_cannot_compute_is_refused():
+    errors = errors_of("cpu", "float16", REFUSED)
+    assert not {case: errors[case] for case in REFUSED if REFUSED[case][2] not in str(errors[case])}
 
 
 def test_the_engine_can_say_whether_a_batch_fits():

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 import packages
-from ds_jit.deepspeed import conflicts, injection
-from environments import free_port
+from ds_jit.deepspeed import conflicts
+from environments import ON_CPU, free_port
 from injected import assert_logits_match, cases_for, with_transformers
 from support import CHECKOUT, PROGRAMS, SUPPORT, printed_json, python, run, without_toolchain
 
@@ -73,53 +73,59 @@ def test_the_example():
 
 
 @pytest.mark.gpu
-def test_deepspeed_s_own_layers_get_a_warning_with_the_newest_transformers():
-    result = printed_json(run(sys.executable, PROGRAMS / "inject.py", "opt:float16:padded"))
-    assert ["injection for opt may fail" in warning for warning in result["warnings"]] == [True]
+def test_a_model_whose_mask_would_be_dropped_is_left_uninjected():
+    result = printed_json(run(sys.executable, PROGRAMS / "inject.py", "opt:float16:uninjected"))
+    assert result["errors"] == {"opt:float16:uninjected": pytest.approx(0, abs=0.02)}
+    assert ["OPTForCausalLM uninjected" in warning for warning in result["warnings"]] == [True]
 
 
+BERT, OPT = {"bert", "eager bert"}, {"opt", "eager opt"}
+
+
+@pytest.mark.linux
 @pytest.mark.parametrize(
-    ("model_type", "transformers", "deepspeed", "injected", "advice"),
+    ("transformers", "injected", "reasons"),
     [
-        ("gpt2", "4.51.3", "0.15.0", True, None),
-        ("gpt2", "4.52.0.dev0", "0.20.3", True, "padding mask.*==4.51.3"),
-        ("gpt2", "5.1.0", "0.20.3", False, None),
-        ("gpt_neox", "4.51.3", "0.20.3", True, "do nothing.*==4.44.2"),
-        ("llama", "4.47.1", "0.20.3", True, "==4.51.3"),
-        ("llama", "4.51.3", "0.17.2", True, "needs DeepSpeed 0.17.3"),
-        ("llama", "4.51.3", "0.17.3", True, None),
-        ("bloom", "4.44.0", "0.20.3", True, "==4.43.4"),
+        ("4.43.4", {*BERT, *OPT, "bloom", "gpt2", "neox"}, {"neox with another base": "500"}),
+        ("4.51.3", {*BERT, "gpt2", "llama"}, {"opt": "pip install transformers==4.48.3"}),
+        ("4.54.1", BERT, {"llama": "padding mask", "gpt2": "pip install transformers==4.51.3"}),
+        (None, set(), {"bert": "padding mask", "llama with biases": "attention_bias=True"}),
     ],
+    ids=["4.43.4", "4.51.3", "4.54.1", "installed"],
 )
-def test_a_warning_names_a_version_that_works(
-    model_type, transformers, deepspeed, injected, advice, monkeypatch, recwarn
+def test_only_models_that_deepspeed_s_layers_get_right_are_injected(
+    transformers, injected, reasons
 ):
-    monkeypatch.setitem(sys.modules, "transformers", SimpleNamespace(__version__=transformers))
-    monkeypatch.setitem(sys.modules, "deepspeed", SimpleNamespace(__version__=deepspeed))
-    monkeypatch.setattr(injection, "supported_accelerator", lambda: "cuda")
-    monkeypatch.setattr(conflicts.metadata, "distributions", list)
-    engine = stand_in_engine(SimpleNamespace(config=SimpleNamespace(model_type=model_type)))
-    config = SimpleNamespace(replace_with_kernel_inject=injected)
-    if advice:
-        with pytest.warns(UserWarning, match=advice):
-            engine._apply_injection_policy(config)
-    else:
-        assert engine._apply_injection_policy(config) == "DeepSpeed's layers"
-        assert not recwarn
+    env = ON_CPU | (with_transformers(transformers) if transformers else {})
+    found = printed_json(run(sys.executable, PROGRAMS / "layer_fitness.py", env=env))
+    if transformers == "4.51.3":  # DeepSpeed does not find this release's GPT-NeoX.
+        del found["neox"], found["neox with another base"]
+    assert {model for model, reason in found.items() if reason is None} == injected
+    assert all(reason in found[model] for model, reason in reasons.items()), found
 
 
-def stand_in_engine(model):
-    class InferenceEngine:
-        module = model
+@pytest.mark.linux
+def test_the_other_ways_into_deepspeed_s_layers_are_closed_too(tmp_path):
+    script = f"""
+        import sys; sys.modules["mpi4py"] = None
+        import ds_jit, deepspeed, pytest, torch
+        from tiny_models import tiny_model
+        model, prompt = tiny_model("llama", "cpu"), torch.tensor([[5, 6, 7]])
+        expected = model.generate(prompt, max_new_tokens=5)
+        options = {{"replace_with_kernel_inject": True, "save_mp_checkpoint_path": {str(tmp_path)!r}}}
+        with pytest.raises(ds_jit.UnavailableError, match="cannot load or save this model"):
+            deepspeed.init_inference(model, dtype="fp32", **options)
 
-        def _apply_injection_policy(self, config):
-            return "DeepSpeed's layers"
-
-        def _generate(self):
-            return "DeepSpeed's generate"
-
-    injection.inject_known_models(SimpleNamespace(InferenceEngine=InferenceEngine))
-    return InferenceEngine()
+        deepspeed.runtime.hybrid_engine.WorkspaceOp = object  # It loads a GPU's op.
+        config = {{"train_batch_size": 1, "hybrid_engine": {{"enabled": True}}}}
+        with pytest.warns(UserWarning, match="LlamaForCausalLM uninjected") as caught:
+            engine = deepspeed.initialize(model=model, config=config)[0]
+        assert caught.pop(UserWarning).filename == "<string>"
+        engine.eval()
+        assert torch.equal(engine.module.generate(prompt, max_new_tokens=5), expected)
+    """
+    python(script, env=ON_CPU, cwd=SUPPORT)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
+import packages
 from ds_jit._cli.enable import hook_text
 from environments import ON_CPU
-from support import PROGRAMS, assert_nvme_changes_nothing, run, without_toolchain
+from support import PROGRAMS, assert_nvme_changes_nothing, printed_json, run, without_toolchain
 
 pytestmark = pytest.mark.linux
 
@@ -31,6 +32,15 @@ def test_zero_3_trains_and_resumes_as_without_offload(device, flags, tmp_path):
     assert_nvme_changes_nothing(
         run_on(device, PROGRAMS / "nvme.py", tmp_path, *flags, cwd=tmp_path), device
     )
+
+
+@pytest.mark.parametrize("release", ["installed", "0.18.9"])
+@pytest.mark.parametrize(("ranks", "scenarios"), [(1, 10), (2, 2)])
+def test_a_resumed_run_has_exactly_the_losses_of_an_uninterrupted_one(release, ranks, scenarios):
+    is_older = release != "installed"
+    env = {"PYTHONPATH": packages.installed(f"deepspeed=={release}")} if is_older else {}
+    finished = run_on("cpu", PROGRAMS / "nvme_resume.py", ranks, env=env)
+    assert len(printed_json(finished)) == scenarios
 
 
 def test_ds_io_runs(device, tmp_path):

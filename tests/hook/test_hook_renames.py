@@ -38,6 +38,7 @@ def warnings_of(found):
 def test_every_patch_fits_the_unchanged_release(findings):
     found = findings[":"]
     assert (found["reason"], found["skipped"], warnings_of(found)) == (None, [], [])
+    assert found["refused"] == []
 
 
 @pytest.mark.parametrize(("module", "name"), DECLARED)
@@ -48,6 +49,7 @@ def test_a_renamed_name_costs_only_the_patches_that_need_it(findings, module, na
     assert name in entry["cause"]
     assert all(name.rpartition(".")[2] in each["cause"] for each in found["skipped"])
     assert found["serves_ops"] == (patch.function != "builders.patch")
+    assert found["refused"] == ([patch.guards] if patch.guards else [])
     is_a_loss = patch.loss is not None and "cpu" in patch.accelerators
     assert [patch.loss in line for line in warnings_of(found)] == [True] * is_a_loss
 
@@ -64,7 +66,6 @@ def test_a_name_that_builders_read_later_is_reported_too(findings, module, name)
 def test_wrappers_leave_calls_that_they_cannot_handle_to_deepspeed():
     script = """
         import deepspeed
-        from types import SimpleNamespace
         from deepspeed import env_report, git_version_info
         from deepspeed.comm.torch import TorchBackend
         from deepspeed.ops.op_builder import CPUAdamBuilder, OpBuilder, CCLCommBuilder
@@ -73,8 +74,6 @@ def test_wrappers_leave_calls_that_they_cannot_handle_to_deepspeed():
         def recorded(label):
             return lambda *args, **kwargs: calls.append(label) or label
         OpBuilder.load, env_report.op_report = recorded("load"), recorded("report")
-        engine = deepspeed.InferenceEngine
-        engine._apply_injection_policy = lambda self, config=None: calls.append("engine")
         TorchBackend.init_process_group = (
             lambda self, backend, timeout=None, init_method=None: calls.append("group")
         )
@@ -94,16 +93,13 @@ def test_wrappers_leave_calls_that_they_cannot_handle_to_deepspeed():
         assert CCLCommBuilder().load() == "load"
         del env_report.ALL_OPS
         assert env_report.op_report() == "report"
-        engine._apply_injection_policy(None)
-        engine._apply_injection_policy(None, SimpleNamespace())
         TorchBackend.init_process_group(None, "gloo")
 
-        assert calls == ["load", "load", "report", "engine", "engine", "group"]
+        assert calls == ["load", "load", "report", "group"]
         assert [each["patch"] for each in skipped.so_far()] == [
             "communication.allow_lone_rank",
             "builders.patch",
             "ds_report.patch",
-            "injection.inject_known_models",
             "communication.skip_store_server",
         ]
     """

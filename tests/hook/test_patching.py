@@ -8,7 +8,7 @@ from types import ModuleType, SimpleNamespace
 
 import pytest
 
-from ds_jit import _core
+from ds_jit import UnavailableError, _core
 from ds_jit.deepspeed import builders, import_watcher, patching, skipped, triton_imports
 from ds_jit.deepspeed.patcher import Patcher
 from ds_jit.deepspeed.patches import ONLY_ON_WINDOWS, PATCHES, Patch
@@ -150,6 +150,29 @@ def test_a_wrapper_that_fails_leaves_each_call_to_the_original(import_patched, l
     assert raised.value.__context__ is None
     assert events == [2, 3, 0]
     assert [kind for kind, _ in log] == ["warning"]
+
+
+@pytest.mark.parametrize("wrap", [patching.intercept, patching.amend])
+def test_a_guard_that_fails_raises_for_that_call_alone(import_patched, wrap):
+    module = import_patched(
+        "def double(x): return 2 * x",
+        lambda module: wrap(module, "double", lambda *given: given[-1].bit_length() and None),
+        guards="doubling",
+    )
+    with pytest.raises(UnavailableError, match=r"doubling could give wrong .*bit_length.*upgrade"):
+        module.double(1.5)
+    assert module.double(2) == (4 if wrap is patching.intercept else None)
+
+
+def test_a_module_that_imports_ds_jit_halfway_is_patched_once_it_has_run(import_patched, tmp_path):
+    import_patched("", lambda module: patching.replace(module, "late", module.late + 1))
+    source = "import sys\nfrom ds_jit.deepspeed import import_watcher, patches\n"
+    source += "import_watcher.watch_imports([patches.Patch('halfway', 'trying.patch')])\nlate = 1"
+    (tmp_path / "halfway.py").write_text(source)
+    importlib.invalidate_caches()
+    module = importlib.import_module("halfway")
+    importlib.util.find_spec("any_later_import")
+    assert sys.modules.pop("halfway").late == module.late == 2
 
 
 @pytest.mark.parametrize(

@@ -11,15 +11,23 @@ from typing import Any
 
 from ds_jit import _core, _machine, _ops
 from ds_jit._errors import UnavailableError
-from ds_jit.deepspeed import own_sources, patching, toolchain
+from ds_jit.deepspeed import guarded, own_sources, patches, patching, toolchain
 from ds_jit.deepspeed.accelerator import supported_accelerator
 from ds_jit.deepspeed.known_ops import NOT_PROVIDED
 
 Builder = Any
-Loader = Callable[[], ModuleType]
+Loader = Callable[[], ModuleType | None]
 
 # The ops that DeepSpeed's own build runs on older GPUs than ds_jit's kernels do.
 _LEAST_CAPABILITIES = {"evoformer_attn": (8, 0)}
+
+# DeepSpeed cannot start these features without loading the op, wherever its modules have moved.
+_FEATURES = {
+    "async_io": patches.NVME_OFFLOAD,
+    "gds": patches.NVME_OFFLOAD,
+    "ragged_device_ops": patches.FASTGEN,
+    "transformer_inference": patches.INJECTED_LAYERS,
+}
 
 # The builder that DeepSpeed itself is loading: its own checks then run unchanged.
 _building: set[int] = set()
@@ -146,10 +154,18 @@ def _choose_answer(builder: Builder, accelerator: str, _: object) -> Callable[[]
     return lambda: not reason
 
 
+def _load_if_safe(name: str) -> ModuleType | None:
+    if name == "deepspeed_shm_comm" and guarded.why_unsafe(patches.SHARED_MEMORY_ALL_REDUCE):
+        return None  # torch.distributed then does the op's work.
+    if name in _FEATURES:
+        guarded.require(_FEATURES[name])
+    return _ops.load(name)
+
+
 def _choose_loader(builder: Builder, accelerator: str, upstream: Loader) -> Loader:
     ours = why_not_provided(builder.name, accelerator) or _why_gpu_is_too_old(builder.name)
     if ours is None:
-        return functools.partial(_ops.load, builder.name)
+        return functools.partial(_load_if_safe, builder.name)
 
     theirs = toolchain.why_deepspeed_cannot_load(builder, accelerator)
     if theirs and own_sources.is_tested(builder.name, accelerator):
@@ -162,7 +178,7 @@ def _choose_loader(builder: Builder, accelerator: str, upstream: Loader) -> Load
             return own_sources.load(builder)
         raise refusal from failure
 
-    def leave_to_deepspeed() -> ModuleType:
+    def leave_to_deepspeed() -> ModuleType | None:
         if is_hopeless or (theirs and builder.name in own_sources.loaded):
             return last_resort(None)
         # Our reasons are only a forecast. If there is a compiler, DeepSpeed gets its try.

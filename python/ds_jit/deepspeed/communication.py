@@ -4,7 +4,7 @@ import os
 from types import ModuleType
 from typing import Any
 
-from ds_jit.deepspeed import patching, skipped, toolchain
+from ds_jit.deepspeed import patching, toolchain
 from ds_jit.deepspeed.accelerator import supported_accelerator
 from ds_jit.deepspeed.conflicts import is_within
 
@@ -72,11 +72,10 @@ def skip_store_server(module: ModuleType) -> None:
 
 
 def skip_shared_memory(backend: ModuleType) -> None:
-    """Skips the shared-memory op for one rank, and if its calls cannot be kept to plain sums."""
+    """Skips the shared-memory op for one rank."""
 
     def choose(*_: object, **__: object) -> patching.Substitute:
-        is_unrouted = any(each["patch"] == "all_reduce.route" for each in skipped.so_far())
-        return _build_nothing if _has_one_rank() or is_unrouted else None
+        return _build_nothing if _has_one_rank() else None
 
     patching.intercept(backend, "build_shm_op", choose)
 

@@ -33,7 +33,7 @@ class _Conflict:
 
 
 def _in_injection(model: str, transformers: tuple[str, str], working: str) -> _Conflict:
-    effect = "may fail, do nothing, or silently drop the padding mask"
+    effect = "may leave the model uninjected"
     return _Conflict((_ANY, _FUTURE), "transformers", transformers, effect, "", model, working)
 
 

@@ -21,19 +21,32 @@ def watch_imports(patches: Sequence[Patch]) -> None:
     """Installs the import hook. Modules that are already imported are patched at once."""
     watcher = _Watcher(patches)
     sys.meta_path.insert(0, watcher)
-    for name in watcher.names:
-        if sys.modules.get(name) is not None and (patcher := watcher.patcher()):
-            patcher.patch(name, sys.modules[name])
+    watcher.patch_if_finished([name for name in watcher.names if sys.modules.get(name)])
 
 
 class _Watcher:
     def __init__(self, patches: Sequence[Patch]) -> None:
         self._patches = patches
         self.names = dict.fromkeys(patch.module for patch in patches)
+        self._unfinished: list[str] = []
+
+    def patch_if_finished(self, names: list[str]) -> None:
+        """A module that is still running is tried again at each later import.
+
+        After `ds-jit enable`, accelerate imports ds_jit in that way, by looking for DeepSpeed.
+        """
+        for name in names:
+            module = sys.modules.get(name)
+            if getattr(getattr(module, "__spec__", None), "_initializing", False):
+                self._unfinished.append(name)
+            elif module and (patcher := self.patcher()):
+                patcher.patch(name, module)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        unfinished, self._unfinished = self._unfinished, []
+        self.patch_if_finished(unfinished)
         if name not in self.names:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:

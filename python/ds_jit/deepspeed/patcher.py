@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from importlib.machinery import PathFinder
 from types import ModuleType
 
-from ds_jit.deepspeed import patching, release
+from ds_jit.deepspeed import guarded, patching, release
 from ds_jit.deepspeed.patches import Patch
 from ds_jit.deepspeed.skipped import MisfitError
 
@@ -37,6 +37,7 @@ class Patcher:
             if patch.module == name and not patch.around:
                 with patching.attempt(patch):
                     _apply(patch, module)
+                    guarded.applied.add(patch)
         if name == "deepspeed" and hasattr(module, "__path__"):
             self._notice_missing_modules(module.__path__)
 
@@ -44,7 +45,7 @@ class Patcher:
         """Reports the patches whose modules do not exist, which would otherwise never be tried."""
         for patch in self._patches:
             with patching.attempt(patch):
-                if _is_missing(patch.module, roots) and _is_expected(patch):
+                if _is_missing(patch.module, roots) and release.should_fit(patch):
                     raise MisfitError(f"there is no module {patch.module}")
 
 
@@ -76,7 +77,7 @@ def _apply(patch: Patch, module: ModuleType) -> None:
     missing = [name for name in patch.needs if not _defines(module, name)]
     if not missing:
         _function_of(patch)(module)
-    elif _is_expected(patch):
+    elif release.should_fit(patch):
         raise MisfitError(f"{patch.module} has no {' or '.join(missing)}")
 
 
@@ -94,10 +95,6 @@ def _defines(owner: object, dotted_name: str) -> bool:
             return False
         owner = vars(owner)[name]
     return True
-
-
-def _is_expected(patch: Patch) -> bool:
-    return patch.since is not None and not release.is_before(patch.since)
 
 
 def _is_missing(module: str, roots: Sequence[str]) -> bool:

@@ -13,6 +13,7 @@ class Patch:
     on should have the module and those names; None means that no release has to.
     `loss` says what happens without the patch, and is None if users would hardly notice.
     `accelerators` are those on which the loss occurs.
+    `guards` names the feature that would give wrong results without the patch, and so raises then.
     """
 
     # This is no dataclass because importing that module would slow `import ds_jit` down.
@@ -25,6 +26,7 @@ class Patch:
         needs: tuple[str, ...] = (),
         since: str | None = "0",
         loss: str | None = None,
+        guards: str | None = None,
         accelerators: tuple[str, ...] = ("cuda", "cpu"),
     ) -> None:
         self.module = module
@@ -32,9 +34,18 @@ class Patch:
         self.around = around
         self.needs = needs
         self.since = since
-        self.loss = loss
+        self.loss = loss or (guards and f"{guards} raises an error")
+        self.guards = guards
         self.accelerators = accelerators
 
+
+ACCELERATE_OFFLOAD = "ds_jit.optim under accelerate's DeepSpeed plugin"
+DIFFUSERS_INJECTION = "kernel injection into diffusers"
+FASTGEN = "the second inference engine"
+INJECTED_LAYERS = "kernel injection with DeepSpeed's own layers"
+INJECTED_RMS_LAYERS = "kernel injection with DeepSpeed's own layers for Llama"
+NVME_OFFLOAD = "NVMe offload"
+SHARED_MEMORY_ALL_REDUCE = "inference_all_reduce"
 
 _BUILDER_METHODS = ("OpBuilder.load", "OpBuilder.is_compatible")
 _NEEDS_COMPILER = "DeepSpeed's Muon and MoE functions may need a compiler"
@@ -95,10 +106,11 @@ PATCHES = (
     ),
     Patch(
         "deepspeed.comm.torch",
-        "all_reduce.route",
+        "repairs.all_reduce.route",
         needs=("TorchBackend.inference_all_reduce", "TorchBackend._reduce_op"),
         since="0.14.2",
         loss="inference_all_reduce is slower, since it does not use shared memory",
+        guards=SHARED_MEMORY_ALL_REDUCE,
         accelerators=("cpu",),
     ),
     *(ONLY_ON_WINDOWS if os.name == "nt" else ()),
@@ -115,65 +127,89 @@ PATCHES = (
         loss="torch's cpp_extension.load needs a compiler; call ds_jit.cpp_extension.load instead",
     ),
     Patch(
-        "accelerate.accelerator",
-        "client_optimizers.keep_under_offload",
+        "accelerate",
+        "repairs.accelerate_offload.keep_optimizer",
         since=None,
         loss="with offload, accelerate may replace ds_jit.optim's classes with Adam",
+        guards=ACCELERATE_OFFLOAD,
     ),
+    Patch("deepspeed", "repairs.nvme_resume.restore_everything", guards=NVME_OFFLOAD),
+    Patch("deepspeed", "repairs.nvme_frozen.keep_in_checkpoints", guards=NVME_OFFLOAD),
     Patch(
         "deepspeed.inference.engine",
-        "injection.inject_known_models",
+        "repairs.injection.choose_layers",
         needs=("InferenceEngine._apply_injection_policy", "InferenceEngine._generate"),
-        loss="kernel injection is slower, and fails with current releases of transformers",
+        guards=INJECTED_LAYERS,
+        accelerators=("cuda",),
+    ),
+    Patch(
+        "deepspeed.runtime.hybrid_engine",
+        "repairs.injection.choose_hybrid_layers",
+        needs=("DeepSpeedHybridEngine.populate_all_inference_policies",),
+        guards=INJECTED_LAYERS,
         accelerators=("cuda",),
     ),
     Patch(
         "deepspeed.model_implementations.transformers.ds_transformer",
-        "sequence_guard.guard_layers",
+        "repairs.sequence_guard.guard_layers",
         needs=("DeepSpeedTransformerInference.forward",),
-        loss="DeepSpeed's injected layers may give wrong results with beams or threads",
+        guards=INJECTED_LAYERS,
         accelerators=("cuda",),
     ),
     Patch(
         "deepspeed.ops.transformer.inference.op_binding.residual_add",
-        "injection.add_attention_once",
+        "repairs.residual_add.add_attention_once",
         needs=("ResidualAddOp.forward",),
-        loss="kernel injection may give wrong results for Llama",
+        guards=INJECTED_RMS_LAYERS,
         accelerators=("cuda",),
     ),
     Patch(
         "deepspeed.ops.transformer.inference.diffusers_attention",
-        "diffusion.attend_without_triton",
+        "repairs.diffusion.attend_without_triton",
         needs=("load_triton_flash_attn",),
         loss="injection into diffusers needs a C compiler and an older Triton",
         accelerators=("cuda",),
     ),
     Patch(
         "deepspeed.module_inject.containers.unet",
-        "diffusion.keep_cross_attention_apart",
+        "repairs.diffusion.keep_cross_attention_apart",
         needs=("UNetPolicy.attention",),
-        loss="injection into diffusers may give wrong results in cross-attention",
+        guards=DIFFUSERS_INJECTION,
         accelerators=("cuda",),
     ),
     Patch(
         "deepspeed.model_implementations.diffusers.unet",
-        "diffusion.pass_timestep_condition",
+        "repairs.diffusion.pass_timestep_condition",
         needs=("DSUNet._forward",),
-        loss="an injected UNet may ignore timestep_cond",
+        guards=DIFFUSERS_INJECTION,
         accelerators=("cuda",),
     ),
     Patch(
         "deepspeed.model_implementations.transformers.clip_encoder",
-        "diffusion.accept_flat_text_encoder",
+        "repairs.diffusion.accept_flat_text_encoder",
         needs=("DSClipEncoder",),
         loss="injection into diffusers may fail with transformers 5",
         accelerators=("cuda",),
     ),
     Patch(
         "deepspeed.inference.v2.engine_v2",
-        "scheduling.count_free_blocks",
+        "repairs.scheduling.count_free_blocks",
         needs=("InferenceEngineV2.can_schedule",),
         loss="the second inference engine's put may work only with do_checks=False",
+        accelerators=("cuda",),
+    ),
+    Patch(
+        "deepspeed.inference.v2.engine_v2",
+        "repairs.fastgen_batches.refuse_bad_batches",
+        needs=("InferenceEngineV2.put",),
+        guards=FASTGEN,
+        accelerators=("cuda",),
+    ),
+    Patch(
+        "deepspeed.inference.v2.model_implementations.inference_transformer_base",
+        "repairs.fastgen_models.follow_configurations",
+        needs=("DSTransformerModelBase.__init__",),
+        guards=FASTGEN,
         accelerators=("cuda",),
     ),
     Patch(

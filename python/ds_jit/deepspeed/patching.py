@@ -1,7 +1,8 @@
 """How a patch changes DeepSpeed, so that DeepSpeed works as before if the patch does not fit.
 
 A patch can fail while it is applied, and then its changes are undone. It can also fail later, in a
-function that it wrapped, and then that call is left to DeepSpeed.
+function that it wrapped, and then that call is left to DeepSpeed. If the patch guards against wrong
+results, that call raises instead.
 """
 
 import contextlib
@@ -11,7 +12,8 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from ds_jit.deepspeed import skipped
+from ds_jit._errors import Error
+from ds_jit.deepspeed import guarded, skipped
 from ds_jit.deepspeed.patches import Patch
 from ds_jit.deepspeed.skipped import MisfitError
 
@@ -73,7 +75,7 @@ def intercept(owner: object, name: str, choose: Callable[..., Substitute]) -> No
         except Warning:  # The user has asked for warnings to be errors.
             raise
         except Exception as error:
-            skipped.record(patch, error)
+            _skip_or_raise(patch, error)
             substitute = None
         return original(*args, **kwargs) if substitute is None else substitute()
 
@@ -92,11 +94,34 @@ def amend(owner: object, name: str, revise: Callable[..., Any]) -> None:
         result = original(*args, **kwargs)
         try:
             return revise(result, *args, **kwargs)
+        except Warning:
+            raise
         except Exception as error:
-            skipped.record(patch, error)
+            _skip_or_raise(patch, error)
             return result
 
     replace(owner, name, amended)
+
+
+def arguments_of(
+    signature: inspect.Signature, /, *args: Any, **kwargs: Any
+) -> dict[str, Any] | None:
+    """A method's arguments by name, without `self`. None if the method would refuse them."""
+    try:
+        bound = signature.bind(*args, **kwargs)
+    except TypeError:
+        return None
+    bound.apply_defaults()
+    return dict(list(bound.arguments.items())[1:])
+
+
+def _skip_or_raise(patch: Patch, error: Exception) -> None:
+    if patch.guards is None:
+        skipped.record(patch, error)
+    elif isinstance(error, Error | OSError):  # These are about the call, not about DeepSpeed.
+        raise error
+    else:
+        raise guarded.refusal(patch, skipped.describe(error)) from error
 
 
 def _function_to_wrap(owner: object, name: str, leading: list[str]) -> Any:

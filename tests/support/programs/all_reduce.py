@@ -256,7 +256,7 @@ def lack_the_op():
 
 def without_the_routing_patch(rank):
     """DeepSpeed would then send every reduction to the op, so the op must not be loaded."""
-    (patch,) = (each for each in PATCHES if each.function == "all_reduce.route")
+    (patch,) = (each for each in PATCHES if each.function == "repairs.all_reduce.route")
     skipped.record(patch, skipped.MisfitError("it was renamed"))
     rank.start()
     assert not sums_through_shared_memory()

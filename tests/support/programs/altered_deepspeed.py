@@ -18,7 +18,7 @@ import pydantic.main  # noqa: F401
 import torch._dynamo
 import torch.utils.cpp_extension  # noqa: F401
 
-from ds_jit.deepspeed import fit_probe, patches
+from ds_jit.deepspeed import fit_probe, guarded, patches
 from ds_jit.deepspeed.import_watcher import watch_imports
 
 # torch and Python call these, so renaming them everywhere would break DeepSpeed without the hook.
@@ -50,6 +50,8 @@ def try_case(module, name):
     if module:
         importlib.import_module(module)  # The probe would hide an error here.
     builder = sys.modules["deepspeed.ops.op_builder"].CPUAdamBuilder()
+    features = {patch.guards for patch in patches.PATCHES if patch.guards}
+    found["refused"] = sorted(filter(guarded.why_unsafe, features))
     return {**found, "serves_ops": hasattr(getattr(builder, "load", None), "_ds_jit_hook")}
 
 

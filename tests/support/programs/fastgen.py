@@ -1,16 +1,22 @@
 """Generates with DeepSpeed's second inference engine, and compares its logits with transformers'.
 
-Its arguments are a model's class in transformers and a dtype.
+Its arguments are a device, a dtype, and the names of cases.
 """
 
 import json
 import sys
 import tempfile
+import traceback
+from copy import deepcopy
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import torch
 import transformers
 
 import ds_jit
+from fastgen_cases import REFUSED, RUNNING
 
 # isort: split
 from deepspeed.inference.v2 import RaggedInferenceEngineConfig, build_hf_engine
@@ -18,8 +24,7 @@ from deepspeed.inference.v2 import RaggedInferenceEngineConfig, build_hf_engine
 VOCABULARY, NEW_TOKENS = 160, 4
 SETTINGS = {"vocab_size": VOCABULARY, "hidden_size": 512, "intermediate_size": 320}
 SETTINGS |= {"num_hidden_layers": 2, "num_attention_heads": 8, "num_key_value_heads": 2}
-SETTINGS |= {"max_position_embeddings": 512, "num_local_experts": 4}
-SETTINGS["rms_norm_eps"] = 1e-5  # The engine ignores this setting, and uses that value.
+SETTINGS |= {"max_position_embeddings": 512, "pad_token_id": None}
 
 # A step, and the pieces of prompts that arrive at it by sequence. The second prompt comes in two
 # pieces, and the third crosses the end of a page while it generates. Sequence 3 reuses the pages
@@ -27,8 +32,10 @@ SETTINGS["rms_norm_eps"] = 1e-5  # The engine ignores this setting, and uses tha
 ARRIVALS = {0: {0: 5, 1: 130}, 1: {1: 140, 2: 126}, 5: {3: 1}}
 
 
-def random_model(kind, dtype):
-    model = kind(kind.config_class(**SETTINGS)).eval()
+def random_model(family, settings, dtype):
+    kind = getattr(transformers, f"{family}ForCausalLM")
+    settings = SETTINGS | {"tie_word_embeddings": family == "OPT"} | deepcopy(settings)
+    model = kind(kind.config_class(**settings)).eval()
     for name, parameter in model.named_parameters():
         parameter += 0.02 * torch.randn_like(parameter)
         if name.endswith(".gate.weight"):
@@ -64,18 +71,37 @@ def generate(engine):
                 engine.flush(uid)
 
 
-@torch.no_grad()
-def main(kind, dtype):
+def error_of(family, settings, dtype):
+    """The largest at any step, relative to the logits' spread."""
     torch.manual_seed(0)
-    model = random_model(kind, dtype)
-    results = list(generate(engine_for(model)))
-    model.float()
+    model = random_model(family, settings, dtype)
+    results = [(tokens, logits.clone()) for tokens, logits in generate(engine_for(model))]
+    assert len(results) == 16
+    assert results[0][1].dtype is dtype
+    oracle = type(model)(model.config).float().eval()  # Its rotary frequencies were never rounded.
+    oracle.load_state_dict(model.state_dict())
     errors = []
     for tokens, logits in results:
-        expected = model(torch.tensor([tokens])).logits[0, -1]
-        errors.append(((logits - expected).abs().max() / expected.std()).item())
+        expected = oracle(torch.tensor([tokens])).logits[0, -1]
+        errors.append((logits - expected).abs().max() / expected.std())
+    return torch.stack(errors).max().item()
+
+
+@torch.no_grad()
+def main(device, dtype, *cases):
+    if device == "cpu":
+        from fastgen_on_cpu import stand_in_for_the_gpu
+
+        stand_in_for_the_gpu()
+    errors = {}
+    for case in cases:
+        try:
+            errors[case] = error_of(*(RUNNING | REFUSED)[case][:2], getattr(torch, dtype))
+        except Exception as error:
+            traceback.print_exc()
+            errors[case] = repr(error)
     kernels = [kernel["name"] for kernel in ds_jit.stats()["kernels"]]
     print(json.dumps({"errors": errors, "kernels": kernels}))
 
 
-main(getattr(transformers, sys.argv[1]), getattr(torch, sys.argv[2]))
+main(*sys.argv[1:])

@@ -71,7 +71,8 @@ def inject(model, dtype, manner):
         tensor_parallel={"tp_size": RANKS},
     )
     has_own_layers = any("DeepSpeed" in type(each).__name__ for each in engine.module.modules())
-    assert has_own_layers == (RANKS > 1 or model.config.model_type not in ("gpt2", "llama"))
+    needs_them = RANKS > 1 or model.config.model_type not in ("gpt2", "llama")
+    assert has_own_layers == (needs_them and manner != "uninjected")
     return engine.module if manner == "xtts" else engine
 
 

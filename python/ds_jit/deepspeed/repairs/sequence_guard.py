@@ -7,12 +7,15 @@ the process. That is right only if the past is exactly what the op holds.
 import functools
 import inspect
 import threading
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 from ds_jit import _ops
-from ds_jit.deepspeed import patching
+from ds_jit.deepspeed import guarded, patching
 from ds_jit.deepspeed.accelerator import supported_accelerator
+from ds_jit.deepspeed.patches import INJECTED_RMS_LAYERS
+from ds_jit.deepspeed.skipped import MisfitError
 
 # The layers leave a Cache object empty, so it is told here which keys each layer left in the op.
 _KEYS = "_ds_jit_keys"
@@ -23,27 +26,42 @@ _one_layer_at_a_time = threading.RLock()
 
 
 def guard_layers(module: ModuleType) -> None:
-    layer_class = module.DeepSpeedTransformerInference
-    forward = layer_class.forward
-    names = list(inspect.signature(forward).parameters)[1:]
+    forward = module.DeepSpeedTransformerInference.forward
 
     def choose(layer: Any, /, *args: Any, **kwargs: Any) -> patching.Substitute:
-        op = _ops.load("transformer_inference")
-        context = getattr(layer.attention, "score_context_func", None)
-        config = layer.config
-        uses_op = getattr(context, "inference_module", None) is op and not config.bigscience_bloom
-        if not (uses_op and config.triangular_masking):
+        if layer.config.norm_type.name == "RMSNorm":
+            guarded.require(INJECTED_RMS_LAYERS)
+        if not uses_the_op_s_cache(layer.config):
             return None
-        given = {**dict(zip(names, args, strict=False)), **kwargs}
-        hidden = _first_of(given, "hidden_states", "x", "input")
-        past = _first_of(given, "layer_past", "past_key_value", "past_key_values", "cache")
-        if hasattr(given.get("input_mask"), "get_seq_length"):  # Newer layers take it second.
-            return _refuse_release
-        run = functools.partial(forward, layer, *args, **kwargs)
-        return functools.partial(_run_checked, op, config.layer_id, hidden.shape[1], past, run)
+        op = layer.attention.score_context_func.inference_module
+        is_ours = op is _ops.load("transformer_inference")
+        return checked_call(op, forward, layer, args, kwargs) if is_ours else None
 
+    if "layer_past" not in _parameters_of(forward):
+        raise MisfitError("forward takes no layer_past")
     if supported_accelerator() == "cuda":
-        patching.intercept(layer_class, "forward", choose)
+        patching.intercept(module.DeepSpeedTransformerInference, "forward", choose)
+
+
+def uses_the_op_s_cache(config: Any) -> bool:
+    return bool(config.triangular_masking and not config.bigscience_bloom)
+
+
+def checked_call(
+    op: Any, forward: Callable[..., Any], layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Callable[[], Any]:
+    given = {**dict(zip(_parameters_of(forward), args, strict=False)), **kwargs}
+    hidden = _first_of(given, "hidden_states", "x", "input")
+    past = _first_of(given, "layer_past", "past_key_value", "past_key_values", "cache")
+    if hasattr(given.get("input_mask"), "get_seq_length"):  # Newer layers take it second.
+        return _refuse_release
+    run = functools.partial(forward, layer, *args, **kwargs)
+    return functools.partial(_run_checked, op, layer.config.layer_id, hidden.shape[1], past, run)
+
+
+@functools.cache
+def _parameters_of(method: Callable[..., Any]) -> list[str]:
+    return list(inspect.signature(method).parameters)[1:]
 
 
 def _first_of(arguments: dict[str, Any], *names: str) -> Any:
@@ -54,7 +72,7 @@ def _run_checked(op: Any, layer: int, tokens: int, past: Any, run: Any) -> Any:
     is_object = hasattr(past, "get_seq_length")
     if is_object:
         keys = vars(past).setdefault(_KEYS, {}).get(layer)
-        if keys is None and past.get_seq_length(layer) > 0:
+        if keys is None and type(past).get_seq_length(past, layer) > 0:
             keys = past[layer][0]
         vars(past).update(dict.fromkeys(_CACHE_EDITS, _refuse_edit))
     else:
@@ -72,7 +90,13 @@ def _run_checked(op: Any, layer: int, tokens: int, past: Any, run: Any) -> Any:
         result = run()
         if is_object:
             vars(past)[_KEYS][layer] = op._keys_of_layer(layer)
+            vars(past)["get_seq_length"] = functools.partial(_length_of, vars(past)[_KEYS])
         return result
+
+
+def _length_of(keys: dict[int, Any], *_: object, **__: object) -> int:
+    """The model derives the next token's position and mask from this."""
+    return int(next(iter(keys.values())).shape[-2])
 
 
 def _are_same(given: Any, held: Any) -> bool:

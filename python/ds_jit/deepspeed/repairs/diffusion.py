@@ -1,6 +1,7 @@
 """Makes kernel injection into a diffusers pipeline work with no compiler and today's packages."""
 
 import functools
+import inspect
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -41,14 +42,19 @@ def keep_cross_attention_apart(policies: ModuleType) -> None:
 
 def pass_timestep_condition(wrappers: ModuleType) -> None:
     """DeepSpeed's wrapper takes it and drops it, which silently spoils a consistency model."""
-    usual = {"encoder_hidden_states", "timestep_cond", "cross_attention_kwargs", "return_dict"}
+    signature = inspect.signature(wrappers.DSUNet._forward)
 
     def choose(self: Any, /, *args: Any, **kwargs: Any) -> patching.Substitute:
-        # A graph would never renew these. A UNet that needs them raises, as it does without ds_jit.
-        kwargs.pop("added_cond_kwargs", None)
-        if kwargs.get("timestep_cond") is None or len(args) > 3 or kwargs.keys() - usual:
+        given = patching.arguments_of(signature, self, *args, **kwargs)
+        if given is None or not supported_accelerator():
             return None
-        return functools.partial(self.unet, *args, **kwargs) if supported_accelerator() else None
+        given |= given.pop("kwargs", {})
+        if given.get("timestep_cond") is None:
+            return None
+        # A graph would never renew these. A UNet that needs them raises, as it does without ds_jit.
+        given.pop("added_cond_kwargs", None)
+        sample, timestep = (given.pop(name) for name in list(given)[:2])
+        return functools.partial(self.unet, sample, timestep, **given)
 
     patching.intercept(wrappers.DSUNet, "_forward", choose)
 
