@@ -112,9 +112,9 @@ def test_the_other_ways_into_deepspeed_s_layers_are_closed_too(tmp_path):
         from tiny_models import tiny_model
         model, prompt = tiny_model("llama", "cpu"), torch.tensor([[5, 6, 7]])
         expected = model.generate(prompt, max_new_tokens=5)
-        options = {{"replace_with_kernel_inject": True, "save_mp_checkpoint_path": {str(tmp_path)!r}}}
+        saving = {{"save_mp_checkpoint_path": {str(tmp_path)!r}}}
         with pytest.raises(ds_jit.UnavailableError, match="cannot load or save this model"):
-            deepspeed.init_inference(model, dtype="fp32", **options)
+            deepspeed.init_inference(model, dtype="fp32", replace_with_kernel_inject=True, **saving)
 
         deepspeed.runtime.hybrid_engine.WorkspaceOp = object  # It loads a GPU's op.
         config = {{"train_batch_size": 1, "hybrid_engine": {{"enabled": True}}}}

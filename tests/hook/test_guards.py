@@ -18,15 +18,17 @@ START_FEATURES = """
     import ds_jit, deepspeed, json, torch
     from types import SimpleNamespace as Parts
     from deepspeed.accelerator import get_accelerator
-    from deepspeed.ops.op_builder.async_io import AsyncIOBuilder
+    from deepspeed.ops.op_builder import AsyncIOBuilder
     from deepspeed.ops.op_builder.ragged_ops import RaggedOpsBuilder
     from deepspeed.ops.op_builder.transformer_inference import InferenceBuilder
     from deepspeed.utils.types import NormType
+    from ds_jit.deepspeed import patches, patching
+    from ds_jit.deepspeed.repairs import sequence_guard
     from nvme_training import start, train
 
     def run_llama_s_layer():
         config = Parts(norm_type=NormType.RMSNorm, triangular_masking=False)
-        deepspeed.DeepSpeedTransformerInference.forward(Parts(config=config))
+        deepspeed.ops.transformer.DeepSpeedTransformerInference.forward(Parts(config=config))
 
     def inject_pipeline():
         config = Parts(replace_with_kernel_inject=True)
@@ -34,8 +36,8 @@ START_FEATURES = """
 
     assert train(start(None), [0])
     get_accelerator()._name, ds_jit._machine.why_no_gpu = "cuda", lambda: None
-    from ds_jit.deepspeed.repairs import sequence_guard
-    sequence_guard.guard_layers(deepspeed)  # On the CPU the hook has left the layers alone.
+    with patching.attempt(patches.Patch("", "", guards="layers")):  # On the CPU it did nothing.
+        sequence_guard.guard_layers(deepspeed.ops.transformer)
     features = {
         "nvme": AsyncIOBuilder().load,
         "fastgen": RaggedOpsBuilder().load,
@@ -60,7 +62,7 @@ def changed_deepspeed(folder, moved=(), renamed=()):
     copy = folder / "deepspeed"
     run("cp", "--recursive", "--symbolic-link", Path(find_spec("deepspeed").origin).parent, copy)
     patterns = [rf"(?<=\.){Path(each).stem}(?= import)" for each in moved]
-    pattern = "|".join([*patterns, *(rf"\b{name}\b" for name in renamed)])
+    pattern = "|".join([*patterns, *(rf"\b{name}\b(?! import)" for name in renamed)])
     for path in copy.rglob("*.py"):
         source, count = re.subn(pattern, r"\g<0>_2", path.read_text())
         if count:
@@ -110,7 +112,7 @@ def test_a_resume_that_cannot_be_mended_raises_before_it_changes_anything(tmp_pa
         engine = start({str(tmp_path / "swap")!r})
         engine.save_checkpoint({str(tmp_path / "on nvme")!r})
         train(engine, [0])
-        with pytest.raises(ds_jit.UnavailableError, match="NVMe offload could .*_release_sub_group"):
+        with pytest.raises(ds_jit.UnavailableError, match="NVMe offload .*_release_sub_group"):
             engine.load_checkpoint({str(tmp_path / "on nvme")!r})
         assert engine.global_steps == 1
         start(None).save_checkpoint({str(tmp_path / "in memory")!r})
@@ -129,11 +131,12 @@ def test_accelerate_cannot_replace_an_optimizer_unnoticed(tmp_path):
             def __setitem__(self, key, value):
                 pass
 
-        lion = ds_jit.optim.Lion([torch.ones(1, requires_grad=True)])
+        weights = [torch.ones(1, requires_grad=True)]
+        lion = ds_jit.optim.Lion(weights)
         accelerator = accelerate.Accelerator(cpu=True)
         accelerate.Accelerator.distributed_type = accelerate.DistributedType.DEEPSPEED
         accelerate.state.AcceleratorState.deepspeed_plugin = Parts(deepspeed_config=Renamed())
-        accelerator._prepare_deepspeed = lambda *_: [torch.optim.Adam(lion.param_groups[0]["params"])]
+        accelerator._prepare_deepspeed = lambda *_: [torch.optim.Adam(weights)]
         with pytest.raises(ds_jit.UnavailableError, match="has replaced the optimizer"):
             accelerator.prepare(lion)
     """

@@ -92,6 +92,17 @@ def from_deepspeed_s_own_checkpoint_of_frozen_parameters(folder):
         assert resumed(folder, start(folder / "second", freezes=True)) == train(engine, AFTER)
 
 
+def from_a_checkpoint_of_an_engine_that_deepspeed_had_resumed(folder):
+    deepspeed.zero.Init.param_id = 0  # It names the files, and a new process would start there.
+    interrupted(folder)
+    deepspeed.zero.Init.param_id = 0
+    engine = start(folder / "second")
+    inspect.unwrap(deepspeed.DeepSpeedEngine.load_checkpoint)(engine, folder / "saved")
+    engine.save_checkpoint(folder / "without state")
+    with pytest.warns(UserWarning, match="the optimizer starts afresh"):
+        assert engine.load_checkpoint(folder / "without state")[0]
+
+
 def a_checkpoint_that_does_not_fit_changes_nothing(folder):
     interrupted(folder)
     expected = train(start(folder / "second", seed=1), BEFORE)
@@ -120,6 +131,7 @@ ON_ONE_RANK = [
     with_pipelined_swapping,
     without_the_optimizer_s_state,
     from_deepspeed_s_own_checkpoint_of_frozen_parameters,
+    from_a_checkpoint_of_an_engine_that_deepspeed_had_resumed,
     a_checkpoint_that_does_not_fit_changes_nothing,
 ]
 ranks = int(sys.argv[1])

@@ -1,1 +1,1 @@
-"""The patches that mend faults of DeepSpeed and accelerate, which would occur without ds_jit too."""
+"""The patches that mend faults which DeepSpeed and accelerate have without ds_jit too."""

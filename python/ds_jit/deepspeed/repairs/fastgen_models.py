@@ -31,7 +31,7 @@ def follow_configurations(module: ModuleType) -> None:
     def choose(self: Any, config: Any, *_: object, **__: object) -> None:
         if supported_accelerator() and hasattr(config, "model_type"):
             fastgen_settings.refuse_unsupported(config)
-            self.__class__ = _configured(type(self))
+            self.__class__ = _configured(self.__class__)
 
     overrides = [name for name in vars(_AsConfigured) if not name.startswith("_")]
     if missing := [name for name in overrides if not hasattr(base, name)]:
@@ -113,7 +113,7 @@ class _AsConfigured(_Model):  # type: ignore[misc]
 
     @functools.cached_property
     def _rotary(self) -> rotary.Rotary | None:
-        """None if DeepSpeed's own is kept. It refuses or follows settings for each type of layer."""
+        """Settings for each type of layer are left to DeepSpeed, which follows or refuses them."""
         rotates = self.positional_embedding_type.name == "rotate_half"
         is_ours = rotates and not rotary.differs_by_layer(self.config)
         return rotary.rotary_of(self.config, self.head_size) if is_ours else None

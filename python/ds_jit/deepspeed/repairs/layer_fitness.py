@@ -55,7 +55,7 @@ def _remedy_for(stack: Any) -> str:
 def _policies_by_layer_class() -> dict[type, Any]:
     from deepspeed.module_inject.replace_policy import replace_policies
 
-    found = {}
+    found: dict[type, Any] = {}
     for policy in replace_policies:
         policy(None)  # That makes it look its classes up.
         classes = policy._orig_layer_class

@@ -4,6 +4,7 @@ The optimizer's file has a placeholder for each tensor that was swapped out. The
 placeholder names the swap file, which DeepSpeed has copied into the checkpoint.
 """
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -51,13 +52,7 @@ class SavedOptimizer:
 
 def read(engine: Any, folder: Path, tag: str, *, with_state: bool) -> SavedOptimizer:
     """Raises unless the checkpoint has all that the engine needs. It changes nothing."""
-    zero, path = engine.optimizer, Path(engine._get_zero_ckpt_name(folder, tag))
-    if not path.is_file():  # Its name says whether bf16 was on.
-        other = path.name[5:] if path.name.startswith("bf16_") else f"bf16_{path.name}"
-        if not path.with_name(other).is_file():
-            raise Error(f"the checkpoint lacks {path}; {_SAME_SETTINGS}")
-        path = path.with_name(other)
-    saved = engine.checkpoint_engine.load(str(path), map_location="cpu")["optimizer_state_dict"]
+    zero, saved = engine.optimizer, _load_optimizer_file(engine, folder, tag)
     all_weights, inner = saved["fp32_flat_groups"], saved["optimizer_state_dict"]
     _require_same("ranks", saved["partition_count"], zero.partition_count)
     _require_same("sub-groups", len(all_weights), len(zero.fp32_partitioned_groups_flat))
@@ -65,6 +60,12 @@ def read(engine: Any, folder: Path, tag: str, *, with_state: bool) -> SavedOptim
 
     states = inner["state"] if with_state else {}
     files = _folder_of_swap_files(engine, folder / tag)
+    if with_state and not states and any(files.glob("*-*.tensor.swp")):
+        warnings.warn(
+            f"{folder / tag} has swap files of moments that its optimizer did not hold; the "
+            "optimizer starts afresh, so if it had stepped, load an earlier checkpoint",
+            stacklevel=4,
+        )
     return SavedOptimizer(
         [
             _sub_group(zero, index, weights, states.get(index, {}), files)
@@ -73,6 +74,19 @@ def read(engine: Any, folder: Path, tag: str, *, with_state: bool) -> SavedOptim
         inner["param_groups"],
         {name: saved[name] for name in ("loss_scaler", "dynamic_loss_scale", "overflow")},
     )
+
+
+def _load_optimizer_file(engine: Any, folder: Path, tag: str) -> Any:
+    expected, load = Path(engine._get_zero_ckpt_name(folder, tag)), engine.checkpoint_engine.load
+    name = expected.name.removeprefix("bf16_")  # The checkpoint may have another precision.
+    paths = (expected, expected.with_name(name), expected.with_name(f"bf16_{name}"))
+    if (path := next(filter(Path.is_file, paths), None)) is None:
+        raise Error(f"the checkpoint lacks {expected}; check its tag, and {_SAME_SETTINGS}")
+    try:
+        contents = load(str(path), map_location="cpu")
+    except Exception as error:
+        raise Error(f"cannot read {path} ({error}); load another checkpoint") from error
+    return contents["optimizer_state_dict"]
 
 
 def _folder_of_swap_files(engine: Any, checkpoint: Path) -> Path:

@@ -1,4 +1,4 @@
-"""Saves and restores frozen parameters that are on NVMe. DeepSpeed saves only their placeholders."""
+"""Saves and restores frozen parameters that are on NVMe. DeepSpeed saves only placeholders."""
 
 import warnings
 from types import ModuleType
