@@ -41,7 +41,7 @@ def test_every_model_follows_its_configuration(device):
 
 
 def test_logits_in_bfloat16_match_transformers(device):
-    assert_logits_match(device, "bfloat16", ["llama", "mixtral", "opt", "qwen2"])
+    assert_logits_match(device, "bfloat16", ["llama", "sliding mixtral", "opt", "qwen2"])
 
 
 def test_older_releases_follow_the_configuration_too():

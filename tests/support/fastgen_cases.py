@@ -5,7 +5,8 @@ LLAMA_3 = {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.
 LONG_ROPE = {"rope_type": "longrope", "short_factor": [3.0] * 24, "long_factor": [9.0] * 24}
 LONG_ROPE["partial_rotary_factor"] = 0.75
 SLIDING = {"use_sliding_window": True, "sliding_window": 40, "max_window_layers": 1}
-EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 320}
+# A token takes all experts, so that rounding cannot change its choice.
+EXPERTS = {"num_experts": 2, "num_experts_per_tok": 2, "moe_intermediate_size": 320}
 EXPERTS["shared_expert_intermediate_size"] = 640
 FALCON = {"layer_norm_epsilon": 1e-2, "rope_theta": 50.0}
 EPSILON = {"rms_norm_eps": 1e-2}
@@ -16,7 +17,8 @@ RUNNING = {
     "llama 3.1": ("Llama", {"rope_scaling": LLAMA_3, "hidden_act": "gelu_pytorch_tanh"}),
     "yarn": ("Llama", {"rope_scaling": {"rope_type": "yarn", **LONG}}),
     "mistral": ("Mistral", {**EPSILON, "sliding_window": 40}),
-    "mixtral": ("Mixtral", {"num_local_experts": 4, "sliding_window": 129}),
+    "mixtral": ("Mixtral", {"num_local_experts": 4}),
+    "sliding mixtral": ("Mixtral", {"num_local_experts": 2, "sliding_window": 129}),
     "opt": ("OPT", {}),
     "galactica": ("OPT", {"activation_function": "gelu"}),
     "falcon": ("Falcon", {**FALCON, "ffn_hidden_size": 320, "activation": "relu"}),

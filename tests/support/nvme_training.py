@@ -1,5 +1,7 @@
 """A small model under ZeRO-3, whose last sub-group is too small for DeepSpeed to swap."""
 
+import os
+
 import ds_jit  # noqa: F401  # isort: skip
 
 import deepspeed
@@ -25,7 +27,7 @@ def start(
     layers[1].requires_grad_(not freezes)
     zero = {
         "stage": 3,
-        "sub_group_size": 580_000,
+        "sub_group_size": 580_000 // int(os.environ.get("WORLD_SIZE", "1")),
         "stage3_param_persistence_threshold": 100,
         "reduce_bucket_size": 10**6,
         "stage3_prefetch_bucket_size": 0,
@@ -41,7 +43,7 @@ def start(
         zero["offload_param"] = nvme | {"buffer_size": 600_000, "buffer_count": 8, "max_in_cpu": 0}
     config = {
         "train_batch_size": 8,
-        "optimizer": {"type": "AdamW", "params": {"lr": 1e-4}},
+        "optimizer": {"type": "AdamW", "params": {"lr": 3e-4}},
         "zero_optimization": zero,
         "aio": {"block_size": 1 << 18, "intra_op_parallelism": 2, "use_gds": use_gds},
         **config,

@@ -16,6 +16,14 @@ from ranks import run_on_ranks
 BEFORE, AFTER = range(2), range(2, 5)
 
 
+def act_like_a_gpu():
+    """DeepSpeed 0.18.9 swaps only through pinned buffers, and cannot pin one on the CPU."""
+    accelerator, pinned = deepspeed.get_accelerator(), {}
+    accelerator.is_pinned = lambda tensor: tensor.untyped_storage().data_ptr() in pinned
+    accelerator.pin_memory = lambda tensor, **_: pinned.setdefault(tensor.data_ptr(), tensor)
+    accelerator.is_fp16_supported = lambda: True  # Otherwise it swaps every dtype as bf16.
+
+
 def interrupted(folder, steps=BEFORE, **options):
     """Saves a checkpoint, and returns the engine with the losses that follow."""
     engine = start(folder / "first", **options)
@@ -135,4 +143,6 @@ ON_ONE_RANK = [
     a_checkpoint_that_does_not_fit_changes_nothing,
 ]
 ranks = int(sys.argv[1])
+if deepspeed.__version__ == "0.18.9":
+    act_like_a_gpu()
 run_on_ranks(ON_ANY_RANKS + (ON_ONE_RANK if ranks == 1 else []), ranks)
