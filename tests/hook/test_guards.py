@@ -121,6 +121,31 @@ def test_a_resume_that_cannot_be_mended_raises_before_it_changes_anything(tmp_pa
     python(script, env=changed_deepspeed(tmp_path, renamed=["_release_sub_group"]), cwd=SUPPORT)
 
 
+def test_the_guards_of_layers_take_arguments_by_position_too():
+    script = """
+        import ds_jit, deepspeed, pytest, torch
+        from types import SimpleNamespace as Parts
+        from deepspeed.accelerator import get_accelerator
+        from deepspeed.model_implementations.diffusers.unet import DSUNet
+        from deepspeed.ops.transformer.inference.op_binding import residual_add as module
+        from deepspeed.utils.types import NormType
+        from ds_jit.deepspeed.repairs import residual_add
+
+        wrapper = Parts(unet=lambda *_, **given: given)
+        assert DSUNet._forward(wrapper, 1, 2, 3, True, None, "condition")["timestep_cond"]
+        assert DSUNet._forward(wrapper, 1, 2, 3, timestep_cond="condition")["timestep_cond"]
+        with pytest.raises(ds_jit.UnavailableError, match="into diffusers could give wrong"):
+            DSUNet._forward(Parts(renamed=wrapper.unet), 1, 2, 3, timestep_cond="condition")
+
+        get_accelerator()._name = "cuda"
+        residual_add.add_attention_once(module)
+        op = Parts(_vector_add=lambda a, b, scale: a + b * scale)
+        layer = Parts(config=Parts(norm_type=NormType.RMSNorm, mp_size=1), inference_module=op)
+        assert module.ResidualAddOp.forward(layer, 1, 10, False, 100, None, None, None) == 11
+    """
+    python(script, env=ON_CPU)
+
+
 def test_accelerate_cannot_replace_an_optimizer_unnoticed(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(hook_text())  # As after `ds-jit enable`.
     script = """
