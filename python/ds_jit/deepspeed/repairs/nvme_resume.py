@@ -34,6 +34,7 @@ def restore_everything(deepspeed: ModuleType) -> None:
             return None  # DeepSpeed says that there is no checkpoint, or converts it.
         inspect.signature(engine._load_checkpoint).bind(folder, tag, **options)
         with_state = options["load_optimizer_states"] and not options["load_module_only"]
+        options["load_optimizer_states"] = True  # Or 0.18 would take the placeholders for weights.
         restorer = _Restorer(engine.optimizer, with_state)
         saved = nvme_checkpoint.read(engine, folder, str(tag), with_state=with_state)
         return functools.partial(_load, engine, str(folder), str(tag), options, restorer, saved)
