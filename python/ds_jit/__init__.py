@@ -1,14 +1,15 @@
-"""DeepSpeed's native ops, and your own kernels, with no compiler or CUDA toolkit.
+"""Runs PyTorch programs that need compiled code, with no compiler or CUDA toolkit.
 
-Importing this package is enough for DeepSpeed to get its ops from here.
+Importing this package is enough for DeepSpeed, Triton and torch's extensions to build through it.
 """
 
-from ds_jit import deepspeed as _deepspeed
+from ds_jit import _hook
 from ds_jit._catalog import available, load
 from ds_jit._errors import CacheMissError, CompileError, Error, UnavailableError
 from ds_jit._inject import inject
 from ds_jit._ops import add_cache, stats
 from ds_jit._program import Program
+from ds_jit.deepspeed.patches import PATCHES as _DEEPSPEED_PATCHES
 
 __version__ = "0.1.0"
 
@@ -39,4 +40,4 @@ else:
 
 del TYPE_CHECKING
 
-_deepspeed.install_hook()
+_hook.install(_DEEPSPEED_PATCHES)

@@ -55,7 +55,9 @@ def _read(name: str, folders: tuple[Path, ...]) -> tuple[str, list[str]] | None:
     path = next(filter(Path.is_file, (folder / name for folder in folders)), None)
     if path is None:
         return None
-    text = _LITERAL_OR_COMMENT.sub(_without_comment, path.read_text(encoding="utf-8", errors="replace"))
+    text = _LITERAL_OR_COMMENT.sub(
+        _without_comment, path.read_text(encoding="utf-8", errors="replace")
+    )
     included = _INCLUDE.findall(text)
     beside = (posixpath.normpath(posixpath.join(name, "..", each)) for each in included)
     return text, [*included, *beside]

@@ -133,10 +133,10 @@ def test_quotes_and_blanks_work_in_every_variable(quote, tmp_path):
     env["CUDA_HOME"] = quote.format(tmp_path)
     script = """
         import json
-        from ds_jit import _core, _installation, deepspeed
+        from ds_jit import _core, _hook, _installation
         _core.log_info("heard")
         toolkit = _installation.toolkit_folders()[0]
-        more = [_core.nvrtc_libraries(), toolkit, deepspeed.is_disabled()]
+        more = [_core.nvrtc_libraries(), toolkit, _hook.is_disabled()]
         print(json.dumps([_core.settings(), *more], default=str))
     """
     result = python(script, env=env)

@@ -96,7 +96,7 @@ def test_torch_keeps_a_build_that_it_can_run(tmp_path):
         torchs.CUDA_HOME = None
         torchs._jit_compile = mock.Mock(return_value="torch")
         ours.load = mock.create_autospec(ours.load, return_value="ds_jit")
-        with mock.patch("ds_jit.deepspeed.toolchain._has_python_headers"):
+        with mock.patch("ds_jit._hook.toolchain.has_python_headers"):
             print(torchs.load("a", ["a.cpp"]), torchs.load(name="a", sources=["a.cpp", "a.cu"]))"""
     assert python(script, env={"PATH": tmp_path, "CXX": None}).stdout.split() == ["torch", "ds_jit"]
 

@@ -22,7 +22,8 @@ START_FEATURES = """
     from deepspeed.ops.op_builder.ragged_ops import RaggedOpsBuilder
     from deepspeed.ops.op_builder.transformer_inference import InferenceBuilder
     from deepspeed.utils.types import NormType
-    from ds_jit.deepspeed import patches, patching
+    from ds_jit._hook import patching
+    from ds_jit.deepspeed import patches
     from ds_jit.deepspeed.repairs import sequence_guard
     from nvme_training import start, train
 

@@ -143,11 +143,11 @@ def test_a_child_forked_after_the_imports_can_use_cuda():
 
 
 @pytest.mark.parametrize("order", [[], ["--late"]], ids=["before", "after"])
-def test_deepspeeds_compiled_functions_run_eagerly_with_one_warning(device, order, tmp_path):
+def test_deepspeeds_compiled_functions_run_eagerly_only_on_the_cpu(device, order, tmp_path):
     env = {**(ON_CPU if device == "cpu" else {}), "TORCHINDUCTOR_CACHE_DIR": tmp_path}
     program = [sys.executable, PROGRAMS / "compiled_functions.py", *order]
-    (warning,) = warnings_in(run(*without_toolchain(), *program, env=env))
-    assert "run eagerly" in warning
+    warned = warnings_in(run(*without_toolchain(), *program, env=env))
+    assert ["run eagerly" in each for each in warned] == ([True] if device == "cpu" else [])
 
 
 def test_with_a_toolchain_they_are_left_alone(tmp_path):

@@ -81,7 +81,8 @@ def test_wrappers_leave_calls_that_they_cannot_handle_to_deepspeed():
         del deepspeed.comm.comm.mpi_discovery
 
         import ds_jit
-        from ds_jit.deepspeed import import_watcher, patches, skipped
+        from ds_jit._hook import import_watcher, skipped
+        from ds_jit.deepspeed import patches
         import_watcher.watch_imports([each for each in patches.ONLY_ON_WINDOWS if each.needs])
         assert CPUAdamBuilder().load() is ds_jit.load("cpu_adam")
 

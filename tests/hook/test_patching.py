@@ -9,8 +9,9 @@ from types import ModuleType, SimpleNamespace
 import pytest
 
 from ds_jit import UnavailableError, _core
-from ds_jit.deepspeed import builders, import_watcher, patching, skipped, triton_imports
-from ds_jit.deepspeed.patcher import Patcher
+from ds_jit._hook import import_watcher, patching, skipped
+from ds_jit._hook.patcher import Patcher
+from ds_jit.deepspeed import builders, triton_imports
 from ds_jit.deepspeed.patches import ONLY_ON_WINDOWS, PATCHES, Patch
 from support import python, warnings_in
 
@@ -166,7 +167,8 @@ def test_a_guard_that_fails_raises_for_that_call_alone(import_patched, wrap):
 
 def test_a_module_that_imports_ds_jit_halfway_is_patched_once_it_has_run(import_patched, tmp_path):
     import_patched("", lambda module: patching.replace(module, "late", module.late + 1))
-    source = "import sys\nfrom ds_jit.deepspeed import import_watcher, patches\n"
+    source = "import sys\nfrom ds_jit._hook import import_watcher\n"
+    source += "from ds_jit.deepspeed import patches\n"
     source += "import_watcher.watch_imports([patches.Patch('halfway', 'trying.patch')])\nlate = 1"
     (tmp_path / "halfway.py").write_text(source)
     importlib.invalidate_caches()
@@ -222,9 +224,9 @@ def test_builders_keep_their_own_subclass_initializer(import_patched):
 @pytest.mark.parametrize(
     ("version", "excused"),
     [
-        ("0.14.0", {"original_muon", "fpdt_layer", "_triton", "torch"}),
-        ("0.16.9", {"original_muon", "_triton"}),
-        ("0.18.9", {"_triton"}),
+        ("0.14.0", {"original_muon", "fpdt_layer", "torch"}),
+        ("0.16.9", {"original_muon"}),
+        ("0.18.9", set()),
         ("0.20.3", set()),
         ("1.0", set()),
     ],
@@ -248,7 +250,7 @@ def test_a_module_is_missed_only_in_releases_that_should_have_it(
 @pytest.mark.parametrize("imports", ["deepspeed, ds_jit", "ds_jit, deepspeed"])
 def test_deepspeed_survives_the_loss_of_the_machinery_itself(tmp_path, imports):
     (tmp_path / "deepspeed.py").write_text("print('ran')")
-    script = f"import sys; sys.modules['ds_jit.deepspeed.patcher'] = None; import {imports}"
+    script = f"import sys; sys.modules['ds_jit._hook.patcher'] = None; import {imports}"
     result = python(script, env={"PYTHONPATH": tmp_path})
     assert result.stdout == "ran\n"
     assert ["reinstall ds-jit" in line for line in warnings_in(result)] == [True]

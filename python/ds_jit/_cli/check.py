@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from importlib.util import find_spec
 from typing import Any
 
 from ds_jit import UnavailableError, _machine
@@ -27,6 +28,7 @@ def check(options: argparse.Namespace) -> Outcome:
     """Run every available op against a reference."""
     found = report.survey()
     results = [result for op in found["ops"] for result in _check_op(op)]
+    results.append(_check_triton(found["triton"]["reason"]))
     if options.deepspeed:
         results.append(_check_deepspeed(found["deepspeed"]))
     statuses = [result["status"] for result in results]
@@ -83,6 +85,20 @@ def _native_output_hidden() -> Iterator[None]:
     finally:
         os.dup2(original, 1)
         os.close(original)
+
+
+def _check_triton(reason: str | None) -> Result:
+    what = ("Triton", "cuda", "a kernel")
+    if reason:
+        is_absent = find_spec("triton") is None or reason == _machine.why_no_gpu()
+        return _result(*what, "skipped" if is_absent else "failed", reason)
+    try:
+        from ds_jit._references import triton_kernel
+
+        triton_kernel.run_and_compare()
+    except Exception as error:
+        return _result(*what, "failed", f"{type(error).__name__}: {error}")
+    return _result(*what, "passed")
 
 
 def _check_deepspeed(version: str | None) -> Result:

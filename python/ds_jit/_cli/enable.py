@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from ds_jit import Error, deepspeed
+from ds_jit import Error, _hook
 from ds_jit._cli.command import Commands, Outcome, add_command
 
 HOOK_FILE = Path(sysconfig.get_path("purelib"), "ds_jit_enabled.pth")
@@ -28,7 +28,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def enable(_: argparse.Namespace) -> Outcome:
-    """Hook DeepSpeed in every process of this environment, with no `import ds_jit`."""
+    """Turn the hook on in every process of this environment, with no `import ds_jit`."""
     alternative = "or put `import ds_jit` in your script"
     try:
         with _restored_on_failure(HOOK_FILE):
@@ -37,10 +37,8 @@ def enable(_: argparse.Namespace) -> Outcome:
                 raise Error(f"cannot enable the hook: {reason}, {alternative}")
     except OSError as error:
         raise _refusal(error, alternative) from None
-    unless = ", once DS_JIT_DISABLE is unset" if deepspeed.is_disabled() else ""
-    return _outcome(
-        f"DeepSpeed gets its ops from ds_jit in this environment{unless} ({HOOK_FILE})."
-    )
+    unless = ", once DS_JIT_DISABLE is unset" if _hook.is_disabled() else ""
+    return _outcome(f"The hook is on in every process of this environment{unless} ({HOOK_FILE}).")
 
 
 def disable(_: argparse.Namespace) -> Outcome:
@@ -50,11 +48,11 @@ def disable(_: argparse.Namespace) -> Outcome:
             HOOK_FILE.unlink()
     except OSError as error:
         raise _refusal(error, "or set DS_JIT_DISABLE=1") from None
-    return _outcome("DeepSpeed gets its ops from ds_jit only after `import ds_jit`.")
+    return _outcome("The hook is on only after `import ds_jit`.")
 
 
 def hook_text() -> str:
-    source = Path(deepspeed.__file__).with_name("startup.py").read_text(encoding="utf-8")
+    source = Path(_hook.__file__).with_name("startup.py").read_text(encoding="utf-8")
     heading = "# Written by `ds-jit enable`. `ds-jit disable` removes it."
     return f"{heading}\nimport sys; exec({source!a}, {{}})\n"
 

@@ -12,10 +12,10 @@ from ds_jit import CacheMissError, Error, _catalog, _core
 from ds_jit._cli.command import Commands, Outcome, add_command, counted, user_path
 from ds_jit._cli.layers import describe_pack, entries_of
 from ds_jit._dtypes import dtype_names
+from ds_jit._environment import temporary_variable
 from ds_jit._libraries import is_library, kernels_of, variants_of
 from ds_jit._targets import gpus_named, means_the_gpus_here
 from ds_jit.deepspeed import ops_by_name
-from ds_jit.deepspeed.environment import temporary_variable
 from ds_jit.deepspeed.known_ops import FROM_SOURCES
 
 # The first driver of each CUDA major release. It runs the cubins of the whole release.

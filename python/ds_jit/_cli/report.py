@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import ds_jit
-from ds_jit import _core, _machine
+from ds_jit import _core, _machine, _triton
 from ds_jit._cli import enable
 from ds_jit._cli.command import Commands, Outcome, add_command, readable_size
+from ds_jit._hook import is_disabled
 from ds_jit._table import table
-from ds_jit.deepspeed import fit_probe, is_disabled, ops_by_name
+from ds_jit.deepspeed import fit_probe, ops_by_name
 from ds_jit.deepspeed.conflicts import conflicts, describe_conflict, injection_conflicts
 from ds_jit.deepspeed.known_ops import FROM_SOURCES, NOT_PROVIDED
 
@@ -54,7 +55,7 @@ def report(_: argparse.Namespace) -> Outcome:
     with ThreadPoolExecutor() as pool:  # Each half spends seconds on importing torch.
         patches = pool.submit(_patches)
         found = {**survey(), "patches": patches.result()}
-    reasons = [each["reason"] for each in (found["gpu"], *found["ops"])]
+    reasons = [each["reason"] for each in (found["gpu"], found["triton"], *found["ops"])]
     causes = SharedCauses(reasons + [patch["cause"] for patch in found["patches"]["skipped"]])
     machine = describe_machine(found, causes)
     ops = table([_op_row(op, causes) for op in found["ops"]])
@@ -81,6 +82,8 @@ def survey() -> dict[str, Any]:
         "cpu": {"target": _core.cpu_target(), "compiler": _core.clang_name()},
         "gpu": {"reason": why_no_gpu} if why_no_gpu else _gpus(),
         "nvrtc": nvrtcs(),
+        "triton": _triton.status(),
+        "compile_on_cpu": {"reason": _triton.why_torch_cannot_compile_for_the_cpu()},
         "cache": _caches(),
         "ops": [
             *(_op(name, side) for name in _core.op_names() for side in _machine.backends_of(name)),
@@ -112,6 +115,7 @@ def describe_machine(found: dict[str, Any], causes: SharedCauses) -> str:
         ("NVRTC", f"{nvrtc['version'] or 'unusable (' + nvrtc['reason'] + ')'}, {nvrtc['path']}")
         for nvrtc in found["nvrtc"]
     ] or [("NVRTC", "none found")]
+    rows += _triton_rows(found, causes)
     if cache["directory"]:
         limit = readable_size(cache["max_size"])
         rows.append(("cache", f"{_describe_directory(cache['directory'])}, at most {limit}"))
@@ -139,6 +143,14 @@ def _injection_rows(found: dict[str, Any]) -> list[tuple[str, str]]:
         f"may not work for {models}"
     )
     return [("transformers", line)] if models else []
+
+
+def _triton_rows(found: dict[str, Any], causes: SharedCauses) -> list[tuple[str, str]]:
+    builder, reason = found["triton"]["builder"], found["triton"]["reason"]
+    triton = f"no: {causes.cite(reason)}" if reason else f"works; {builder} builds its C modules"
+    on_gpu = "no, since Triton does not work" if reason else "works"
+    on_cpu = f"no: {why}" if (why := found["compile_on_cpu"]["reason"]) else "works, built by torch"
+    return [("Triton", triton), ("torch.compile", f"on the GPU, {on_gpu}; on the CPU, {on_cpu}")]
 
 
 def _hook_state() -> str:

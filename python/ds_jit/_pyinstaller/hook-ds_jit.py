@@ -6,14 +6,14 @@ from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy
 
 from ds_jit._pyinstaller import nvrtc_binaries, own_binaries
 
-# The C++ and the DeepSpeed hook import modules by name, which PyInstaller cannot see.
+# The C++ and the hook import modules by name, which PyInstaller cannot see.
 hiddenimports = ["numbers", *collect_submodules("ds_jit", lambda name: "_pyinstaller" not in name)]
 if os.name == "nt":
     hiddenimports.append("ziglang")  # Its location leads to zig.exe.
 
 # These are large, so they are frozen only if the app imports them too. tqdm, which only the
 # command line uses, would bring matplotlib.
-excludedimports = ["torch", "deepspeed", "mpi4py", "setuptools", "tqdm"]
+excludedimports = ["torch", "triton", "deepspeed", "mpi4py", "setuptools", "tqdm"]
 
 binaries = own_binaries() + nvrtc_binaries()
 datas = copy_metadata("ds-jit")  # It holds the licences of the code in those binaries.

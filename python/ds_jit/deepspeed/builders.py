@@ -11,7 +11,8 @@ from typing import Any
 
 from ds_jit import _core, _machine, _ops
 from ds_jit._errors import UnavailableError
-from ds_jit.deepspeed import guarded, own_sources, patches, patching, toolchain
+from ds_jit._hook import patching
+from ds_jit.deepspeed import guarded, own_sources, patches, toolchain
 from ds_jit.deepspeed.accelerator import supported_accelerator
 from ds_jit.deepspeed.known_ops import IGNORE_CUBLAS_ERRORS, NOT_PROVIDED
 
@@ -168,7 +169,9 @@ def _load_if_safe(name: str) -> ModuleType | None:
     return _ops.load(name)
 
 
-def _choose_loader(builder: Builder, accelerator: str, upstream: Loader) -> Loader:
+def _choose_loader(
+    builder: Builder, accelerator: str, upstream: Callable[[], ModuleType]
+) -> Loader:
     ours = why_not_provided(builder.name, accelerator) or _why_gpu_is_too_old(builder.name)
     if ours is None:
         return functools.partial(_load_if_safe, builder.name)

@@ -4,7 +4,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from ds_jit.deepspeed import patching
+from ds_jit._hook import patching
 
 
 def accept_under_zero(engine: ModuleType) -> None:

@@ -4,7 +4,8 @@ import os
 from types import ModuleType
 from typing import Any
 
-from ds_jit.deepspeed import patching, toolchain
+from ds_jit._hook import patching
+from ds_jit.deepspeed import toolchain
 from ds_jit.deepspeed.accelerator import supported_accelerator
 from ds_jit.deepspeed.conflicts import is_within
 

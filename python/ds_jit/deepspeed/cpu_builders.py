@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
-from ds_jit.deepspeed import patching
+from ds_jit._hook import patching
 from ds_jit.deepspeed.accelerator import supported_accelerator
 
 # Each is in a module that is named after its op.

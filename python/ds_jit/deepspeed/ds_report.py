@@ -4,8 +4,9 @@ from types import ModuleType
 from typing import Any
 
 import ds_jit
+from ds_jit._hook import patching
 from ds_jit._table import table
-from ds_jit.deepspeed import builders, patching
+from ds_jit.deepspeed import builders
 from ds_jit.deepspeed.accelerator import supported_accelerator
 
 

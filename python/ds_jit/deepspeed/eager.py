@@ -7,7 +7,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from ds_jit import _core
-from ds_jit.deepspeed import patching, toolchain
+from ds_jit._hook import patching, toolchain
 from ds_jit.deepspeed.accelerator import supported_accelerator
 
 _warned = False

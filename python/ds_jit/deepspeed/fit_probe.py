@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from ds_jit.deepspeed import skipped
+from ds_jit._hook import skipped
 from ds_jit.deepspeed.patches import PATCHES
 
 _TIME_LIMIT_SECONDS = 300

@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from ds_jit import _core
+from ds_jit._environment import temporary_variable
 from ds_jit._errors import UnavailableError
-from ds_jit.deepspeed.environment import temporary_variable
 
 _ASK_NVML = "PYTORCH_NVML_BASED_CUDA_CHECK"
 

@@ -8,10 +8,8 @@ import contextlib
 import importlib
 
 from ds_jit._errors import UnavailableError
-from ds_jit.deepspeed import release, skipped
+from ds_jit._hook import patching, skipped
 from ds_jit.deepspeed.patches import PATCHES, Patch
-
-applied: set[Patch] = set()
 
 
 def require(feature: str) -> None:
@@ -22,22 +20,17 @@ def require(feature: str) -> None:
 def why_unsafe(feature: str) -> UnavailableError | None:
     for patch in PATCHES:
         if patch.guards == feature and (cause := _why_absent(patch)):
-            return refusal(patch, cause)
+            return skipped.refusal(patch, cause)
     return None
 
 
-def refusal(patch: Patch, cause: str) -> UnavailableError:
-    return UnavailableError(
-        f"{patch.guards} could give wrong results, because the patch {patch.function} does not fit "
-        f"({cause}); {skipped.REMEDY}"
-    )
-
-
 def _why_absent(patch: Patch) -> str | None:
-    if patch not in applied:
-        if not release.should_fit(patch):
+    if patch not in patching.applied:
+        if not patch.should_fit():
             return None
         with contextlib.suppress(Exception):
             importlib.import_module(patch.module)
-    never_ran = None if patch in applied else f"{patch.module} was not imported under that name"
+    never_ran = (
+        None if patch in patching.applied else f"{patch.module} was not imported under that name"
+    )
     return skipped.cause_of(patch) or never_ran

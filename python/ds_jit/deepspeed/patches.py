@@ -1,42 +1,44 @@
-"""Lists every patch, with what it needs from DeepSpeed and what users lose without it."""
+"""Lists DeepSpeed's patches, with what each needs from it and what users lose without it."""
 
 import os
 
+from ds_jit._hook import patches
 
-class Patch:
-    """A function of this package, such as "builders.patch", and the module that it waits for.
 
-    The function is given the module once that has run, and changes it through `patching`.
-    With `around`, it is given a callable that runs the module instead.
+class Patch(patches.Patch):
+    """Every release from `since` on should fit it; None means that no release has to.
 
-    `needs` names what the module must define, such as "OpBuilder.load". Every release from `since`
-    on should have the module and those names; None means that no release has to.
-    `loss` says what happens without the patch, and is None if users would hardly notice.
     `accelerators` are those on which the loss occurs.
-    `guards` names the feature that would give wrong results without the patch, and so raises then.
     """
 
-    # This is no dataclass because importing that module would slow `import ds_jit` down.
+    home = "ds_jit.deepspeed"
+
     def __init__(
         self,
         module: str,
         function: str,
         *,
-        around: bool = False,
-        needs: tuple[str, ...] = (),
         since: str | None = "0",
-        loss: str | None = None,
-        guards: str | None = None,
         accelerators: tuple[str, ...] = ("cuda", "cpu"),
+        **options: object,
     ) -> None:
-        self.module = module
-        self.function = function
-        self.around = around
-        self.needs = needs
+        super().__init__(module, function, **options)  # type: ignore[arg-type]
         self.since = since
-        self.loss = loss or (guards and f"{guards} raises an error")
-        self.guards = guards
         self.accelerators = accelerators
+
+    @property
+    def library(self) -> str:
+        return "accelerate" if self.module == "accelerate" else "DeepSpeed"
+
+    def should_fit(self) -> bool:
+        from ds_jit.deepspeed import release
+
+        return self.since is not None and not release.is_before(self.since)
+
+    def is_missed_here(self) -> bool:
+        from ds_jit.deepspeed.accelerator import may_be_one_of
+
+        return may_be_one_of(self.accelerators)
 
 
 ACCELERATE_OFFLOAD = "ds_jit.optim under accelerate's DeepSpeed plugin"
@@ -121,12 +123,6 @@ PATCHES = (
         loss="ZeRO takes ds_jit.optim's classes only with zero_allow_untested_optimizer",
     ),
     Patch(
-        "torch.utils.cpp_extension",
-        "torch_extensions.patch",
-        since=None,
-        loss="torch's cpp_extension.load needs a compiler; call ds_jit.cpp_extension.load instead",
-    ),
-    Patch(
         "accelerate",
         "repairs.accelerate_offload.keep_optimizer",
         since=None,
@@ -167,7 +163,7 @@ PATCHES = (
         "deepspeed.ops.transformer.inference.diffusers_attention",
         "repairs.diffusion.attend_without_triton",
         needs=("load_triton_flash_attn",),
-        loss="injection into diffusers needs a C compiler and an older Triton",
+        loss="injection into diffusers needs an older Triton",
         accelerators=("cuda",),
     ),
     Patch(
@@ -210,14 +206,6 @@ PATCHES = (
         "repairs.fastgen_models.follow_configurations",
         needs=("DSTransformerModelBase.__init__",),
         guards=FASTGEN,
-        accelerators=("cuda",),
-    ),
-    Patch(
-        "deepspeed.ops.triton_ops._triton",
-        "triton_imports.check_driver",
-        needs=("_TRITON_AVAILABLE", "triton"),
-        since="0.19.7",
-        loss="DeepSpeed may use Triton where it cannot build",
         accelerators=("cuda",),
     ),
     # Newer releases import Triton only when they use it, so they may drop this module.

@@ -3,7 +3,6 @@
 import sys
 
 from ds_jit.deepspeed.conflicts import is_within
-from ds_jit.deepspeed.patches import Patch
 
 
 def version() -> str | None:
@@ -20,7 +19,3 @@ def version() -> str | None:
 
 def is_before(release: str) -> bool:
     return is_within(version(), "0", release)
-
-
-def should_fit(patch: Patch) -> bool:
-    return patch.since is not None and not is_before(patch.since)

@@ -1,4 +1,4 @@
-"""Forecasts whether DeepSpeed, Triton and torch.compile could build something here.
+"""Forecasts whether DeepSpeed could build an op here.
 
 It looks only at files. DeepSpeed's own probes start compilers, print their errors, and may raise or
 initialise CUDA.
@@ -9,12 +9,12 @@ import os
 import re
 import shutil
 import sys
-import sysconfig
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from ds_jit import _installation
+from ds_jit._hook.toolchain import absent, missing_host_tools
 from ds_jit.deepspeed import release
 
 _NEVER_BUILT = {
@@ -48,26 +48,6 @@ def has_usable_prebuilt(op: str, accelerator: str) -> bool:
     return _is_prebuilt(op, accelerator) and not _why_prebuilt_is_refused()
 
 
-def missing_for_triton() -> list[str]:
-    return _absent(
-        {
-            "Triton": find_spec("triton"),
-            "a C compiler": _find_compiler("CC", "gcc", "clang", "cl"),
-            "Python's headers": _has_python_headers(),
-        }
-    )
-
-
-def missing_for_inductor() -> list[str]:
-    """The missing tools that torch.compile needs on the CPU."""
-    compiler = _find_compiler("CXX", "cl" if os.name == "nt" else "g++")
-    return _absent({"a C++ compiler": compiler, "Python's headers": _has_python_headers()})
-
-
-def _absent(needs: dict[str, object]) -> list[str]:
-    return [need for need, found in needs.items() if not found]
-
-
 def _installed(fact: str) -> Any:
     """Reads what DeepSpeed recorded at build time. Guessing could refuse an op that would load."""
     return getattr(importlib.import_module("deepspeed.git_version_info"), fact)
@@ -86,26 +66,6 @@ def _why_prebuilt_is_refused() -> str | None:
     if torch.__version__.startswith(f"{built_for}."):
         return None
     return f"DeepSpeed's prebuilt one is for torch {built_for}; run `ds-jit install-deepspeed`"
-
-
-def _find_compiler(variable: str, *defaults: str) -> bool:
-    named = os.environ.get(variable, "")
-    candidates = [named, *named.split()[:1]] if named else defaults  # It may have arguments.
-    return any(map(shutil.which, candidates))
-
-
-def _has_python_headers() -> bool:
-    return Path(sysconfig.get_path("include"), "Python.h").exists()
-
-
-def missing_host_tools() -> list[str]:
-    return _absent(
-        {
-            "a C++ compiler": _find_compiler("CXX", "cl" if os.name == "nt" else "c++"),
-            "ninja": shutil.which("ninja"),
-            "Python's headers": _has_python_headers(),
-        }
-    )
 
 
 def _builds_with_nvcc(builder: Any) -> bool:
@@ -154,4 +114,4 @@ def _missing_libraries(op: str) -> list[str]:
         present["CUTLASS (set CUTLASS_PATH)"] = packaged or "CUTLASS_PATH" in os.environ
     if op == "fp_quantizer":
         present["Triton"] = find_spec("triton") is not None
-    return _absent(present)
+    return absent(present)

@@ -28,7 +28,7 @@ import torch.distributed as dist
 
 import ds_jit
 from ds_jit import _collectives, _core
-from ds_jit.deepspeed import skipped
+from ds_jit._hook import skipped
 from ds_jit.deepspeed.patches import PATCHES
 
 import deepspeed  # isort: skip

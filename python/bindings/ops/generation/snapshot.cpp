@@ -73,7 +73,9 @@ PyObject* Snapshot::Binding::look_up() const {
 Snapshot::Placement Snapshot::placement_of(PyObject* tensor) try {
   const py::object held = kept(tensor);
   runtime::Tensor view;
-  if (!PlainFloatReader::get().read(tensor, view)) view = view_tensor(held, {"a parameter"});
+  std::optional<PlainFloatReader::Shape> unused;
+  if (!PlainFloatReader::get().read(tensor, view, unused))
+    view = view_tensor(held, {"a parameter"});
   return {view.data, Py_TYPE(tensor), view.length, view.layout.order, view.dtype, view.device};
 } catch (const std::invalid_argument&) {  // No kernel can use it, as long as it stays like this.
   return {.type = Py_TYPE(tensor)};

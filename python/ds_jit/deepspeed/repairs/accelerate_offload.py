@@ -3,7 +3,7 @@
 from types import ModuleType
 from typing import Any
 
-from ds_jit.deepspeed import guarded, patching
+from ds_jit._hook import patching, skipped
 from ds_jit.deepspeed.client_optimizers import our_classes
 
 
@@ -22,7 +22,7 @@ def keep_optimizer(accelerate: ModuleType) -> None:
             results = prepared if len(given) > 1 else [prepared]
             # ZeRO itself turns ds_jit's Adagrad into its base, torch's, which has the same rule.
             if not all(isinstance(given[at], type(_innermost(results[at]))) for at in places):
-                raise guarded.refusal(patch, "accelerate has replaced the optimizer all the same")
+                raise skipped.refusal(patch, "accelerate has replaced the optimizer all the same")
             return prepared
 
         return prepare_and_check

@@ -8,7 +8,7 @@ import torch
 import torch.distributed as dist
 
 from ds_jit import _collectives, _ops
-from ds_jit.deepspeed import patching
+from ds_jit._hook import patching
 from ds_jit.deepspeed.accelerator import supported_accelerator
 
 

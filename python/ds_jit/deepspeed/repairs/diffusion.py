@@ -5,12 +5,12 @@ import inspect
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from ds_jit.deepspeed import patching
+from ds_jit._hook import patching
 from ds_jit.deepspeed.accelerator import supported_accelerator
 
 
 def attend_without_triton(layers: ModuleType) -> None:
-    """DeepSpeed's kernel needs a C compiler, and block pointers, which Triton has dropped."""
+    """DeepSpeed's kernel needs block pointers, which Triton has dropped."""
 
     def attend(query: Any, key: Any, value: Any, scale: float, *_: object) -> Any:
         from torch.nn.functional import scaled_dot_product_attention

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import torch
 
-from ds_jit.deepspeed import patching
+from ds_jit._hook import patching
 from ds_jit.deepspeed.accelerator import supported_accelerator
 from ds_jit.deepspeed.repairs.fastgen_models import longest_sequence_of
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from ds_jit._errors import UnavailableError
-from ds_jit.deepspeed import guarded, patching
+from ds_jit._hook import patching, skipped
+from ds_jit._hook.skipped import MisfitError
 from ds_jit.deepspeed.accelerator import supported_accelerator
 from ds_jit.deepspeed.patches import PATCHES
 from ds_jit.deepspeed.repairs import activations, fastgen_settings, rotary
 from ds_jit.deepspeed.repairs.fastgen_attention import LayerKernels
-from ds_jit.deepspeed.skipped import MisfitError
 
 _GATED = {"GELU": "GEGLU", "RELU": "ReGLU", "SILU": "SiGLU"}
 _UNGATED_MODELS = ("falcon", "opt", "phi")
@@ -144,4 +144,4 @@ def _replace(module: torch.nn.Module, name: str, kernel: object) -> None:
 
 def _misfit(cause: str) -> UnavailableError:
     (patch,) = (each for each in PATCHES if each.function.endswith(follow_configurations.__name__))
-    return guarded.refusal(patch, cause)
+    return skipped.refusal(patch, cause)

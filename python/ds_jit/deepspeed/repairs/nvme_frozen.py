@@ -4,7 +4,7 @@ import warnings
 from types import ModuleType
 from typing import Any
 
-from ds_jit.deepspeed import patching
+from ds_jit._hook import patching
 from ds_jit.deepspeed.accelerator import supported_accelerator
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from ds_jit._errors import Error
-from ds_jit.deepspeed import patching
+from ds_jit._hook import patching
 from ds_jit.deepspeed.accelerator import supported_accelerator
 from ds_jit.deepspeed.repairs import nvme_checkpoint
 from ds_jit.deepspeed.repairs.nvme_checkpoint import SavedOptimizer, SubGroup, SwapFile

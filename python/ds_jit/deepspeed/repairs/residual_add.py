@@ -5,9 +5,9 @@ import inspect
 from types import ModuleType
 from typing import Any
 
-from ds_jit.deepspeed import patching
+from ds_jit._hook import patching
+from ds_jit._hook.skipped import MisfitError
 from ds_jit.deepspeed.accelerator import supported_accelerator
-from ds_jit.deepspeed.skipped import MisfitError
 
 
 def add_attention_once(module: ModuleType) -> None:

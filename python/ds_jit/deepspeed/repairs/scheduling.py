@@ -4,7 +4,7 @@ import copy
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from ds_jit.deepspeed import patching
+from ds_jit._hook import patching
 
 
 def count_free_blocks(engine_v2: ModuleType) -> None:

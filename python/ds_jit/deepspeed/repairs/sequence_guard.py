@@ -12,10 +12,11 @@ from types import ModuleType
 from typing import Any
 
 from ds_jit import _ops
-from ds_jit.deepspeed import guarded, patching
+from ds_jit._hook import patching
+from ds_jit._hook.skipped import MisfitError
+from ds_jit.deepspeed import guarded
 from ds_jit.deepspeed.accelerator import supported_accelerator
 from ds_jit.deepspeed.patches import INJECTED_RMS_LAYERS
-from ds_jit.deepspeed.skipped import MisfitError
 
 # The layers leave a Cache object empty, so it is told here which keys each layer left in the op.
 _KEYS = "_ds_jit_keys"

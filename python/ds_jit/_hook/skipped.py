@@ -1,16 +1,14 @@
 """Records the patches that do not fit, and tells the user once about each."""
 
 from ds_jit import _core
-from ds_jit.deepspeed.accelerator import may_be_one_of
-from ds_jit.deepspeed.patches import Patch
-
-REMEDY = "upgrade ds-jit, or use an older DeepSpeed"
+from ds_jit._errors import UnavailableError
+from ds_jit._hook.patches import Patch
 
 _skipped: dict[Patch, dict[str, str | None]] = {}
 
 
 class MisfitError(Exception):
-    """DeepSpeed is not as a patch expects it to be."""
+    """A package is not as a patch expects it to be."""
 
 
 def describe(error: Exception) -> str:
@@ -21,7 +19,7 @@ def record(patch: Patch, error: Exception) -> None:
     if patch in _skipped:
         return
     cause = describe(error)
-    loss = patch.loss if may_be_one_of(patch.accelerators) else None
+    loss = patch.loss if patch.is_missed_here() else None
     is_news = loss is not None and all(loss != earlier["loss"] for earlier in _skipped.values())
     _skipped[patch] = {
         "patch": patch.function,
@@ -29,11 +27,22 @@ def record(patch: Patch, error: Exception) -> None:
         "cause": cause,
         "loss": loss,
     }
-    message = f"the patch {patch.function} does not fit this DeepSpeed ({cause})"
+    message = f"the patch {patch.function} does not fit this {patch.library} ({cause})"
     if is_news:
-        _core.log_warning(f"{message}, so {loss}; {REMEDY}")
+        _core.log_warning(f"{message}, so {loss}; {_remedy(patch)}")
     else:
         _core.log_info(message)
+
+
+def refusal(patch: Patch, cause: str) -> UnavailableError:
+    return UnavailableError(
+        f"{patch.guards} could give wrong results, because the patch {patch.function} does not fit "
+        f"({cause}); {_remedy(patch)}"
+    )
+
+
+def _remedy(patch: Patch) -> str:
+    return f"upgrade ds-jit, or use an older {patch.library}"
 
 
 def cause_of(patch: Patch) -> str | None:

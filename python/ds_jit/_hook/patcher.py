@@ -1,4 +1,4 @@
-"""Applies the patches that fit the installed DeepSpeed, and skips the others."""
+"""Applies the patches that fit the installed packages, and skips the others."""
 
 import importlib
 import os
@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from importlib.machinery import PathFinder
 from types import ModuleType
 
-from ds_jit.deepspeed import guarded, patching, release
-from ds_jit.deepspeed.patches import Patch
-from ds_jit.deepspeed.skipped import MisfitError
+from ds_jit._hook import patching
+from ds_jit._hook.patches import Patch
+from ds_jit._hook.skipped import MisfitError
 
 
 class Patcher:
@@ -37,15 +37,15 @@ class Patcher:
             if patch.module == name and not patch.around:
                 with patching.attempt(patch):
                     _apply(patch, module)
-                    guarded.applied.add(patch)
-        if name == "deepspeed" and hasattr(module, "__path__"):
-            self._notice_missing_modules(module.__path__)
+                    patching.applied.add(patch)
+        if hasattr(module, "__path__"):
+            self._notice_missing_modules(name, module.__path__)
 
-    def _notice_missing_modules(self, roots: Sequence[str]) -> None:
+    def _notice_missing_modules(self, package: str, roots: Sequence[str]) -> None:
         """Reports the patches whose modules do not exist, which would otherwise never be tried."""
         for patch in self._patches:
             with patching.attempt(patch):
-                if _is_missing(patch.module, roots) and release.should_fit(patch):
+                if _is_missing(patch.module, package, roots) and patch.should_fit():
                     raise MisfitError(f"there is no module {patch.module}")
 
 
@@ -77,13 +77,13 @@ def _apply(patch: Patch, module: ModuleType) -> None:
     missing = [name for name in patch.needs if not _defines(module, name)]
     if not missing:
         _function_of(patch)(module)
-    elif release.should_fit(patch):
+    elif patch.should_fit():
         raise MisfitError(f"{patch.module} has no {' or '.join(missing)}")
 
 
 def _function_of(patch: Patch) -> Callable[[object], None]:
-    home, _, name = patch.function.rpartition(".")
-    module = importlib.import_module(f"{__package__}.{home}")
+    file, _, name = patch.function.rpartition(".")
+    module = importlib.import_module(f"{patch.home}.{file}")
     function: Callable[[object], None] = getattr(module, name)
     return function
 
@@ -97,10 +97,10 @@ def _defines(owner: object, dotted_name: str) -> bool:
     return True
 
 
-def _is_missing(module: str, roots: Sequence[str]) -> bool:
+def _is_missing(module: str, package: str, roots: Sequence[str]) -> bool:
     """Unlike importlib's find_spec, this does not import the packages on the way."""
-    package, *within = module.split(".")
-    if package != "deepspeed" or not within or module in sys.modules:
+    outermost, *within = module.split(".")
+    if outermost != package or not within or module in sys.modules:
         return False
     folders = [os.path.join(root, *within[:-1]) for root in roots]
     return PathFinder.find_spec(within[-1], folders) is None

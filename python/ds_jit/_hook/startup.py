@@ -7,7 +7,7 @@ class ImportDsJitFirst:
     failed = False
 
     def find_spec(self, name: str, *_: object) -> object:
-        if name not in ("deepspeed", "torch.utils.cpp_extension"):
+        if name not in ("deepspeed", "triton", "torch.utils.cpp_extension"):
             return None
         if self.failed or "ds_jit" in sys.modules:
             return None
@@ -21,7 +21,7 @@ class ImportDsJitFirst:
             self.failed = True
             # `ds-jit disable` cannot run either, and the warnings module could raise.
             print(
-                f"[ds_jit warning] DeepSpeed runs without ds_jit, which cannot be imported "
+                f"[ds_jit warning] the program runs without ds_jit, which cannot be imported "
                 f"({error!r}); reinstall ds-jit, or delete ds_jit_enabled.pth from site-packages",
                 file=sys.stderr,
             )

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from ds_jit import _core
-from ds_jit.deepspeed import patching, toolchain
+from ds_jit._hook import patching, toolchain
 
 
 def patch(module: ModuleType) -> None:

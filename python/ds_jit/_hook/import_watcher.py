@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from typing import Any
 
-    from ds_jit.deepspeed.patcher import Patcher
-    from ds_jit.deepspeed.patches import Patch
+    from ds_jit._hook.patcher import Patcher
+    from ds_jit._hook.patches import Patch
 
 
 def watch_imports(patches: Sequence[Patch]) -> None:
@@ -59,10 +59,10 @@ class _Watcher:
     def patcher(self) -> Patcher | None:
         """Imports the patcher. Returns None if ds_jit has since been damaged or uninstalled."""
         try:
-            from ds_jit.deepspeed.patcher import Patcher
+            from ds_jit._hook.patcher import Patcher
         except Exception as error:
             if self.names:
-                _core.log_warning(f"DeepSpeed runs without ds_jit ({error!r}); reinstall ds-jit")
+                _core.log_warning(f"the program runs without ds_jit ({error!r}); reinstall ds-jit")
             self.names = {}
             return None
         return Patcher(self._patches)

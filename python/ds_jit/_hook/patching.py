@@ -1,7 +1,7 @@
-"""How a patch changes DeepSpeed, so that DeepSpeed works as before if the patch does not fit.
+"""How a patch changes a package, so that the package works as before if the patch does not fit.
 
 A patch can fail while it is applied, and then its changes are undone. It can also fail later, in a
-function that it wrapped, and then that call is left to DeepSpeed. If the patch guards against wrong
+function that it wrapped, and then that call is left to the original. If the patch guards against wrong
 results, that call raises instead.
 """
 
@@ -13,20 +13,22 @@ from contextvars import ContextVar
 from typing import Any
 
 from ds_jit._errors import Error
-from ds_jit.deepspeed import guarded, skipped
-from ds_jit.deepspeed.patches import Patch
-from ds_jit.deepspeed.skipped import MisfitError
+from ds_jit._hook import skipped
+from ds_jit._hook.patches import Patch
+from ds_jit._hook.skipped import MisfitError
 
-# What to run in place of DeepSpeed's function. None leaves the call to DeepSpeed.
+# What to run in place of the original function. None leaves the call to it.
 Substitute = Callable[[], Any] | None
 
 _ABSENT = object()
+
+applied: set[Patch] = set()
 
 _patch: ContextVar[Patch] = ContextVar("patch")
 _undo: ContextVar[contextlib.ExitStack] = ContextVar("undo")
 
 # A patch's function may also be called directly, outside any attempt.
-_UNLISTED = Patch("deepspeed", "(unlisted)")
+_UNLISTED = Patch("package", "(unlisted)")
 
 
 @contextlib.contextmanager
@@ -63,7 +65,7 @@ def replace(owner: object, name: str, value: object) -> None:
 def intercept(owner: object, name: str, choose: Callable[..., Substitute]) -> None:
     """Before each call, `choose` gets the arguments, and may return something to run instead.
 
-    If `choose` fails, DeepSpeed's function runs, so `choose` must not start on that function's
+    If `choose` fails, the original function runs, so `choose` must not start on that function's
     work. The substitute does the work, and its errors are the caller's.
     """
     original, patch = _function_to_wrap(owner, name, _named_parameters(choose)), current_patch()
@@ -85,7 +87,7 @@ def intercept(owner: object, name: str, choose: Callable[..., Substitute]) -> No
 def amend(owner: object, name: str, revise: Callable[..., Any]) -> None:
     """After each call, `revise` gets the result and the arguments, and returns the final result.
 
-    If `revise` fails, DeepSpeed's result stands.
+    If `revise` fails, the original's result stands.
     """
     original, patch = _function_to_wrap(owner, name, _named_parameters(revise)), current_patch()
 
@@ -118,14 +120,14 @@ def arguments_of(
 def _skip_or_raise(patch: Patch, error: Exception) -> None:
     if patch.guards is None:
         skipped.record(patch, error)
-    elif isinstance(error, Error | OSError):  # These are about the call, not about DeepSpeed.
+    elif isinstance(error, Error | OSError):  # These are about the call, not about the package.
         raise error
     else:
-        raise guarded.refusal(patch, skipped.describe(error)) from error
+        raise skipped.refusal(patch, skipped.describe(error)) from error
 
 
 def _function_to_wrap(owner: object, name: str, leading: list[str]) -> Any:
-    """Returns DeepSpeed's function, after checking that its parameters start with `leading`.
+    """Returns the original function, after checking that its parameters start with `leading`.
 
     Otherwise the wrapper could mistake one argument for another.
     """
