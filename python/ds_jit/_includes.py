@@ -9,6 +9,7 @@ import os
 import re
 
 from ds_jit import _core
+from ds_jit._computed_includes import refuse_computed_includes
 from ds_jit._has_include import answer_has_include
 from ds_jit._header_search import Found, HeaderName, HeaderSearch, Origin, given_header
 from ds_jit._lexer import INCLUDE_DIRECTIVES, Directive, Reach
@@ -115,7 +116,9 @@ class Includes:
 
         definitions = [(name, SourceText(f"#define {name} {value}")) for name, value in macros]
         texts = [(file.text, file.origin) for file in [main, *self._headers.values()]]
-        answer_has_include(texts + [(text, Origin()) for _, text in definitions], self._search)
+        texts += [(text, Origin()) for _, text in definitions]
+        answer_has_include(texts, self._search)
+        refuse_computed_includes(texts, self._search)
         for name, definition in definitions:
             _check_definition(name, definition)
         _refuse_faults(main, given)

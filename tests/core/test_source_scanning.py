@@ -199,6 +199,31 @@ def test_has_include_of_a_computed_name_is_refused(load, main, keywords):
         load(main, **keywords)
 
 
+@pytest.mark.parametrize(
+    ("main", "keywords"),
+    [
+        ('#define NAME "five.h"\n#include NAME', {}),
+        ("#define NAME <lib.h>\n#include NAME", {}),
+        ('#define NAME "math.h"\n#include NAME', {"files": {"math.h": FIVE}}),
+        ("\n#include NAME", {"defines": {"NAME": "OTHER", "OTHER": '"five.h"'}}),
+        ("\n#include NAME", {"options": [f'-DNAME="{__file__}"']}),
+        ("#define S(x) #x\n#include S(five.h)", {}),
+        ("#define S(x) #x\n#include S(FOLDER/five.h)", {"defines": {"FOLDER": "/some/where"}}),
+        ("#define PICK(x) N##x\n#include PICK(1)", {"defines": {"N1": '"five.h"'}}),
+    ],
+    ids=ascii,
+)
+def test_an_include_of_a_file_whose_name_is_computed_is_refused(load, main, keywords):
+    with pytest.raises(ValueError, match=r"main\.cu:2: #include .*from a macro; write the name"):
+        load(main, **keywords)
+
+
+@pytest.mark.parametrize("operand", ["NAME", "S(given/five.h)"])
+def test_a_computed_name_may_be_that_of_a_given_header(load, operand):
+    main = f'#define NAME "given/five.h"\n#define S(x) #x\n#include {operand}'
+    assert cpu_value(load(main, headers={"given/five.h": FIVE})) == 5
+
+
 def test_has_include_in_defines_is_refused(load):
     with pytest.raises(ValueError, match=r"value of A: .*define it in the source"):
         load(five_if("A"), defines={"A": '__has_include("five.h")'})
