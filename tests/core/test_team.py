@@ -62,8 +62,26 @@ def test_a_loop_sees_what_the_one_before_wrote(shape, in_place, device):
     assert torch.equal(y, expected)
 
 
+NESTED = ds_jit.Program(f"""{HEADER}
+float sum_of(ds_jit::team team, const float* x, int64_t n) {{
+  return team.sum(n, [&](int64_t j) {{ return x[j]; }});
+}}
+DS_JIT_KERNEL running(ds_jit::team team, int64_t n, const float* x, float* y) {{
+  const float top = team.max(n, [=](int64_t j) {{ return sum_of(team, x, j + 1); }});
+  team.for_each(n, [&](int64_t j) {{ team.for_each(j + 1, [&](int64_t k) {{ y[j] += x[k]; }}); }});
+  team.for_each(n, [&](int64_t j) {{ y[j] -= top; }});
+}}""").kernel("running")
+
+
+@pytest.mark.parametrize("width", [1, 37, 700])
+def test_a_loop_inside_another(width, device):
+    x, y = torch.randint(-9, 9, (width,), device=device).float(), torch.zeros(width, device=device)
+    NESTED[1](width, x, y)
+    assert torch.equal(y, x.cumsum(0) - x.cumsum(0).max())
+
+
 def test_teams_compile_for_gpus_without_spills():
     summarize = PROGRAM.kernel("summarize", dtypes=["bfloat16", "float64"])
     binaries = [*summarize.compile(arch="7.5,9.0"), *PROGRAM.kernel("reverse").compile(arch="9.0")]
     assert [binary["shared_bytes"] > 0 for binary in binaries] == [True] * 4 + [False]
-    assert binaries[-1]["local_bytes"] == 0
+    assert binaries[-1]["local_bytes"] == NESTED.compile(arch="9.0")[0]["local_bytes"] == 0

@@ -110,17 +110,19 @@ DS_JIT_DETAIL_INLINE Number team_reduce(long long count, Body& body) {
   return reduce_warp<Rule>(lane < blockDim.x / kWarpThreads ? of_warps[lane] : identity);
 }
 
-#else
+#endif
 
 template <class Body>
-DS_JIT_DETAIL_INLINE void team_loop(long long count, Body& body) {
+DS_JIT_DETAIL_INLINE void loop_alone(long long count, Body& body) {
+#ifndef __CUDACC__
   DS_JIT_DETAIL_INTERLEAVE
+#endif
   for (long long position = 0; position < count; ++position) body(position);
 }
 
 // In pieces, so that a long sum of floats stays accurate where the loop cannot be vectorised.
 template <class Rule, class Number, class Body>
-DS_JIT_DETAIL_INLINE Number team_reduce(long long count, Body& body) {
+DS_JIT_DETAIL_INLINE Number reduce_alone(long long count, Body& body) {
   constexpr long long kPiece = 2048;
   Number whole = Rule::template identity<Number>();
   for (long long first = 0; first < count; first += kPiece) {
@@ -133,39 +135,62 @@ DS_JIT_DETAIL_INLINE Number team_reduce(long long count, Body& body) {
   return whole;
 }
 
-#endif
-
 }  // namespace detail
 
 // Each function calls `body(position)` for every position below `count`, and returns when all of
-// those calls are done.
+// those calls are done. A loop inside another is run by the thread that starts it.
 class team {
  public:
   constexpr long long index() const { return index_; }
 
   template <class Body>
   DS_JIT_DETAIL_INLINE void for_each(long long count, Body body) const {
-    detail::team_loop(count, body);
+#ifdef __CUDACC__
+    if (!*is_in_loop_) {
+      *is_in_loop_ = true;
+      detail::team_loop(count, body);
+      *is_in_loop_ = false;
+      return;
+    }
+#endif
+    detail::loop_alone(count, body);
   }
   template <class Body>
   DS_JIT_DETAIL_INLINE auto sum(long long count, Body body) const {
-    return detail::team_reduce<detail::adding, decltype(+body(count))>(count, body);
+    return reduce<detail::adding>(count, body);
   }
   template <class Body>
   DS_JIT_DETAIL_INLINE auto max(long long count, Body body) const {
-    return detail::team_reduce<detail::keeping_greatest, decltype(+body(count))>(count, body);
+    return reduce<detail::keeping_greatest>(count, body);
   }
   template <class Body>
   DS_JIT_DETAIL_INLINE auto min(long long count, Body body) const {
-    return detail::team_reduce<detail::keeping_least, decltype(+body(count))>(count, body);
+    return reduce<detail::keeping_least>(count, body);
   }
 
  private:
   friend struct detail::runner<team>;
 
-  constexpr explicit team(long long position) : index_(position) {}
+  constexpr team(long long position, bool* is_in_loop)
+      : index_(position), is_in_loop_(is_in_loop) {}
+
+  template <class Rule, class Body>
+  DS_JIT_DETAIL_INLINE auto reduce(long long count, Body& body) const {
+    using Number = decltype(+body(count));
+#ifdef __CUDACC__
+    if (!*is_in_loop_) {
+      *is_in_loop_ = true;
+      const Number result = detail::team_reduce<Rule, Number>(count, body);
+      *is_in_loop_ = false;
+      return result;
+    }
+#endif
+    return detail::reduce_alone<Rule, Number>(count, body);
+  }
 
   long long index_;
+  // The thread's own flag, which copies of the team share. It is optimised away with the branches.
+  [[maybe_unused]] bool* is_in_loop_;
 };
 
 }  // namespace ds_jit

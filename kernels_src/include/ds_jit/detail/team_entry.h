@@ -31,10 +31,12 @@ __global__ void __launch_bounds__(kMaxTeamThreads, 2)
                   typename unaliased<Arguments>::type... addresses) {
 #pragma unroll 1
   for (long long position = blockIdx.x; position < space.indices.count; position += gridDim.x) {
+    bool is_in_loop = false;
+    const team own = Runner::at(position, is_in_loop);
     if (space.has_aliases) {
-      Kernel(Runner::at(position), arguments...);
+      Kernel(own, arguments...);
     } else {
-      Kernel(Runner::at(position), unaliased_if_constant(arguments, addresses)...);
+      Kernel(own, unaliased_if_constant(arguments, addresses)...);
     }
   }
 }
@@ -43,9 +45,9 @@ __global__ void __launch_bounds__(kMaxTeamThreads, 2)
 
 template <>
 struct runner<team> {
-  static constexpr team at(long long position) { return team(position); }
-
 #ifdef __CUDACC__
+  static constexpr team at(long long position, bool& is_in_loop) { return {position, &is_in_loop}; }
+
   template <auto Kernel, class... Arguments>
   static constexpr auto entry_point() {
     return &for_each_team<Kernel, runner, Arguments...>;
@@ -54,7 +56,8 @@ struct runner<team> {
   template <auto Kernel, class... Arguments>
   static DS_JIT_DETAIL_INLINE void run(long long begin, long long end, const LaunchSpace& /*space*/,
                                        const Arguments... arguments) {
-    for (long long position = begin; position < end; ++position) Kernel(at(position), arguments...);
+    for (long long position = begin; position < end; ++position)
+      Kernel(team(position, nullptr), arguments...);
   }
 #endif
 };
