@@ -24,6 +24,13 @@ constexpr std::string_view kClangFlags =
     // The loader runs no constructors, and a key holds no time.
     "-Werror=global-constructors -Werror=date-time";
 
+// These let a program's kernels, which are compiled one by one, share what they define. No variable
+// is assumed to keep its initial value, each definition has a section of its own, and data is
+// reached through the offset table, which is all that `tagged-globals` does on x86-64.
+constexpr std::string_view kClangSharingFlags =
+    "-fkeep-persistent-storage-variables -fdata-sections -ffunction-sections "
+    "-target-feature +tagged-globals";
+
 constexpr std::string_view kGlueFile = "<launch>";
 
 constexpr std::string_view kNvrtcFlags = "--std=c++17 -default-device --no-source-include";
@@ -115,8 +122,11 @@ std::string_view host_code_hint(const Job& job) {
 
 Job Job::make(Source source, std::string kernel, Style style, Backend backend) {
   if (!source.has_all_headers) source.headers.merge(provided_headers(backend));
-  const auto flags = own_flags(backend);
-  source.options.insert(source.options.begin(), flags.begin(), flags.end());
+  const auto prepend = [&](const std::vector<std::string>& flags) {
+    source.options.insert(source.options.begin(), flags.begin(), flags.end());
+  };
+  prepend(own_flags(backend));
+  if (!source.has_all_headers && backend == Backend::kCpu) prepend(split(kClangSharingFlags, " "));
   std::string glue = make_glue(kernel, style, backend);
   return {.backend = backend,
           .source = std::move(source),

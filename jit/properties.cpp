@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "base/format.h"
 #include "base/text.h"
+#include "jit/symbol_names.h"
 
 namespace ds_jit::jit {
 namespace {
@@ -14,11 +16,13 @@ namespace {
 constexpr std::array kCounts{std::pair("registers=", &Properties::registers),
                              std::pair("shared=", &Properties::shared_bytes),
                              std::pair("local=", &Properties::local_bytes)};
-constexpr std::string_view kGridSync = "grid_sync=1";
+constexpr std::array kFlags{std::pair("grid_sync=1", &Properties::synchronises_grid),
+                            std::pair("stored_function=1", &Properties::may_call_stored_function)};
+constexpr std::array kLists{std::pair("variable=", &Properties::variables),
+                            std::pair("constant=", &Properties::constants),
+                            std::pair("idle=", &Properties::idle_variables)};
 constexpr std::string_view kUsed = "named_used=";
 constexpr std::string_view kUnused = "named_unused=";
-constexpr std::string_view kReads = "reads=";
-constexpr std::string_view kWrites = "writes=";
 
 // From `start` up to the next `end`. Empty if `start` is not there.
 std::string_view section(std::string_view text, std::string_view start, std::string_view end) {
@@ -52,12 +56,37 @@ bool reads_grid_barrier(std::string_view symbol, std::string_view ptx) {
   return calls && a_helper_reads_it;
 }
 
+// A declaration starts in the first column, as in ".global .align 4 .b8 table[16] = {1};".
+void list_variables(std::string_view ptx, Properties& properties) {
+  std::unordered_map<std::string, int> mentions;
+  for (size_t at = 0; (at = ptx.find("\n.", at)) != std::string_view::npos;) {
+    ++at;
+    const auto words = split(ptx.substr(at, ptx.find_first_of("[=;\n", at) - at), " \t\r");
+    const auto has = [&](const char* word) { return std::ranges::count(words, word) > 0; };
+    const std::string& symbol = words.back();
+    const bool defines_variable = (has(".global") || has(".const")) && !has(".extern");
+    if (!defines_variable || !is_authors(symbol) || contains(symbol, "$")) continue;
+    if (mentions.empty()) {
+      for (std::string& word : split(ptx, " \t\r\n,;=+-[]{}()")) ++mentions[std::move(word)];
+    }
+    if (mentions[symbol] == 1) {
+      properties.idle_variables.push_back(symbol);
+    } else if (has(".const")) {
+      properties.constants.push_back(symbol);
+    } else {
+      properties.variables.push_back(symbol);
+      const bool is_too_narrow = has("1") || has("2") || has("4");
+      properties.may_call_stored_function |= !is_too_narrow && mentions.contains(".callprototype");
+    }
+  }
+}
+
 }  // namespace
 
 Properties Properties::of_gpu_kernel(std::string_view symbol, std::string_view ptx,
                                      std::string_view log) {
-  Properties properties{.synchronises_grid = reads_grid_barrier(symbol, ptx),
-                        .variables = variable_uses_of(symbol, ptx)};
+  Properties properties{.synchronises_grid = reads_grid_barrier(symbol, ptx)};
+  list_variables(ptx, properties);
   const std::string_view report =
       section(log, format_text("Compiling entry function '{}'", symbol), "Compiling entry");
   properties.registers = number_before(" registers", report);
@@ -68,14 +97,18 @@ Properties Properties::of_gpu_kernel(std::string_view symbol, std::string_view p
 }
 
 Properties Properties::parse(std::string_view signature) {
-  Properties properties{.synchronises_grid = contains(signature, kGridSync)};
+  Properties properties;
   for (const std::string& word : split(signature, " ")) {
     if (word.starts_with(kUsed) || word.starts_with(kUnused)) {
       properties.named_variables.push_back(
           {word.substr(word.find('=') + 1), word.starts_with(kUsed)});
     }
-    if (word.starts_with(kReads)) properties.variables[word.substr(kReads.size())] = false;
-    if (word.starts_with(kWrites)) properties.variables[word.substr(kWrites.size())] = true;
+    for (const auto& [name, member] : kFlags) {
+      if (word == name) properties.*member = true;
+    }
+    for (const auto& [name, member] : kLists) {
+      if (word.starts_with(name)) (properties.*member).push_back(word.substr(word.find('=') + 1));
+    }
     for (const auto& [name, member] : kCounts) {
       if (!word.starts_with(name)) continue;
       properties.*member = parse_number<std::uint64_t>(word.substr(word.find('=') + 1));
@@ -85,15 +118,18 @@ Properties Properties::parse(std::string_view signature) {
 }
 
 std::string Properties::text() const {
-  std::string words = synchronises_grid ? format_text(" {}", kGridSync) : "";
+  std::string words;
+  for (const auto& [name, member] : kFlags) {
+    if (this->*member) words += format_text(" {}", name);
+  }
   for (const auto& [name, member] : kCounts) {
     if (const auto& count = this->*member) words += format_text(" {}{}", name, *count);
   }
   for (const auto& [symbol, is_used] : named_variables) {
     words += format_text(" {}{}", is_used ? kUsed : kUnused, symbol);
   }
-  for (const auto& [symbol, writes] : variables) {
-    words += format_text(" {}{}", writes ? kWrites : kReads, symbol);
+  for (const auto& [name, member] : kLists) {
+    for (const std::string& symbol : this->*member) words += format_text(" {}{}", name, symbol);
   }
   return words;
 }

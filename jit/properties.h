@@ -8,8 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "jit/variable_uses.h"
-
 namespace ds_jit::jit {
 
 struct Properties {
@@ -18,7 +16,13 @@ struct Properties {
   std::optional<std::uint64_t> shared_bytes;
   std::optional<std::uint64_t> local_bytes;  // The stack, which includes spilled registers.
   bool synchronises_grid = false;
-  VariableUses variables;  // Only for a GPU.
+
+  // The symbols of the author's variables that are used, in a GPU's global and constant memory.
+  std::vector<std::string> variables;
+  std::vector<std::string> constants;
+  std::vector<std::string> idle_variables;  // NVRTC emits the others too, even a constexpr int.
+  // Some call goes through a pointer, and one of `variables` is aligned as a pointer would be.
+  bool may_call_stored_function = false;
 
   // Those that an extension's job named, in its order.
   struct NamedVariable {

@@ -11,9 +11,8 @@ namespace ds_jit::jit {
 namespace {
 
 bool is_sound(const detail::Parameter& code, const Signature& before) {
-  if (code.size == 0 || code.dtype > DType::kFloat64 || code.passing > Passing::kMember)
-    return false;
-  if (code.passing != Passing::kMember) return true;
+  if (code.size == 0 || code.dtype > DType::kFloat64) return false;
+  if (code.passing < Passing::kMember) return true;
   return !before.empty() && code.size <= before.back().size &&
          std::cmp_greater_equal(code.size, traits_of(code.dtype).size);
 }
@@ -39,7 +38,7 @@ Signature parse_signature(std::string_view text) {
     if (contains(word, "=")) continue;  // One of the Properties.
     const auto code = Parameter::decode(parse_number<unsigned>(word).value_or(0));
     if (!is_sound(code, signature)) fail<CompileError>("'{}' is not a kernel signature", text);
-    if (code.passing == Passing::kMember) {
+    if (code.passing >= Passing::kMember) {
       signature.back().members.push_back(code);
     } else {
       signature.push_back({code});

@@ -57,9 +57,12 @@ namespace ds_jit::jit {
 using detail::Passing;
 
 struct Parameter : detail::Parameter {
-  // The numbers that a struct consists of. Empty if the compiler could not describe them all.
+  // The numbers in a struct, as far as the compiler could describe them.
   std::vector<detail::Parameter> members;
 
+  [[nodiscard]] bool takes_tuple() const {
+    return !members.empty() && members.front().passing == Passing::kMember;
+  }
   [[nodiscard]] int rank() const;  // Of a view or an index.
 };
 

@@ -107,7 +107,8 @@ class Program:
         """
         from ds_jit._symbols import check_variable_name
 
-        check_variable_name(_text("the variable's name", name), self._texts())
+        macros = [*self._fields["defines"].values(), *self._fields["options"]]
+        check_variable_name(_text("the variable's name", name), [*self._texts(), *macros])
         self._source.set_symbol(name, value)
 
     def __getstate__(self) -> dict[str, Any]:

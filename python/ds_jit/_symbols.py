@@ -4,6 +4,8 @@ import re
 
 from ds_jit._lexer import code_of
 
+_MARK = re.compile("__(?:constant|device|managed)__")
+
 
 def check_variable_name(name: str, texts: list[str]) -> None:
     if not re.fullmatch(r"\w+(::\w+)*", name):
@@ -11,6 +13,10 @@ def check_variable_name(name: str, texts: list[str]) -> None:
     bare_name = name.rpartition(":")[2]
     if not any(bare_name in text for text in texts):
         raise ValueError(f"the program never mentions {name}; check its spelling")
+    if not any(_MARK.search(text) for text in texts):
+        raise ValueError(
+            f"the program declares no __constant__ or __device__ variable; mark {name} as one"
+        )
 
     # The driver would let it be written, but the compiler has already used its initial value.
     const = r"\bconst(?:expr)?\b[\w\s:<>]*"

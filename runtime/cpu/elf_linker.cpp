@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "jit/elf_object.h"
 #include "platform/memory.h"
+#include "runtime/cpu/definitions.h"
 #include "runtime/cpu/imports.h"
 
 namespace ds_jit::runtime::cpu {
@@ -23,6 +24,8 @@ using jit::refuse_to_link;
 using Address = std::uint64_t;
 
 constexpr std::uint64_t kMaxImageBytes = std::uint64_t{1} << 31;  // The reach of a relocation.
+
+constexpr char kLoadOpcode = '\x8b';  // Of the `mov` that has the operands of `lea`.
 
 // Each symbol's entry in the global offset table, and a jump through it for calls out of reach.
 struct Slot {
@@ -39,16 +42,20 @@ struct Placed {
   const jit::ElfObject& object;
   std::uint64_t slots = 0;
   std::vector<std::uint64_t> offsets;  // Of each section; 0 if it is left out.
+  SectionAddresses elsewhere;
 };
 
 // The image is the slots, the code and the constants, and then the writable data on its own pages.
 class Link {
  public:
-  Link(std::span<const jit::ElfObject> objects, const FindSymbol& outside) : outside_(outside) {
+  Link(std::span<const jit::ElfObject> objects, const FindSymbol& outside,
+       const SectionAddresses& of_first_elsewhere = {})
+      : outside_(outside) {
     for (const jit::ElfObject& object : objects) {
       placed_.push_back({object, slots_end_, std::vector<std::uint64_t>(object.sections().size())});
       slots_end_ += object.symbols().size() * sizeof(Slot);
     }
+    placed_.front().elsewhere = of_first_elsewhere;
   }
 
   std::unique_ptr<Image> run() && {
@@ -57,6 +64,7 @@ class Link {
     define_symbols();
     for (const Placed& each : placed_) copy_and_relocate(each);
     list_constructors();
+    list_sections(placed_.front());
     platform::make_executable(image_->pages, code_bytes);
     return std::move(image_);
   }
@@ -69,6 +77,8 @@ class Link {
         const Elf64_Shdr& section = each.object.sections()[i];
         const auto has = [&](std::uint64_t flag) { return (section.sh_flags & flag) != 0; };
         if (!has(SHF_ALLOC) || has(SHF_WRITE) != writable) continue;
+        // Code is placed all the same, for the calls and jump tables that need it nearby.
+        if (each.elsewhere.contains(i) && !has(SHF_EXECINSTR)) continue;
         if (section.sh_addralign > platform::kPageBytes) {
           refuse_to_link("it needs an alignment of more than a page");
         }
@@ -81,9 +91,18 @@ class Link {
     return round_up(end, platform::kPageBytes);
   }
 
+  char* section_address(const Placed& in, size_t section) const {
+    const auto found = in.elsewhere.find(section);
+    return found != in.elsewhere.end() ? found->second : image_->pages + in.offsets.at(section);
+  }
+
+  void list_sections(const Placed& each) {
+    for (size_t i = 0; i < each.offsets.size(); ++i) image_->sections[i] = section_address(each, i);
+  }
+
   char* defined_address(const Placed& in, const Elf64_Sym& symbol) const {
     if (symbol.st_shndx == SHN_ABS) return reinterpret_cast<char*>(symbol.st_value);
-    return image_->pages + in.offsets.at(symbol.st_shndx) + symbol.st_value;
+    return section_address(in, symbol.st_shndx) + symbol.st_value;
   }
 
   // The strong definitions come first, so that they win.
@@ -169,6 +188,18 @@ class Link {
       case R_X86_64_64:
         return store(slot->address + relocation.r_addend);
       case R_X86_64_PC32:
+        if (in.elsewhere.contains(symbol.st_shndx) && in.offsets[symbol.st_shndx] != 0) {
+          // A function of another image. Its address is loaded from the slot, since it may be out
+          // of reach, and anything else goes to the copy here.
+          const Elf64_Shdr& user = in.object.sections()[section];
+          if ((user.sh_flags & SHF_EXECINSTR) != 0 &&
+              is_in_lea(in.object.bytes(user.sh_offset, user.sh_size), relocation)) {
+            place[-2] = kLoadOpcode;
+            return store_distance_to(reinterpret_cast<Address>(slot));
+          }
+          return store_distance_to(reinterpret_cast<Address>(image_->pages) +
+                                   in.offsets[symbol.st_shndx] + symbol.st_value);
+        }
         // Anything outside would be in reach only by luck.
         if (slot->address - reinterpret_cast<Address>(image_->pages) > image_->bytes) {
           refuse_to_link(format_text("it needs {} nearby", in.object.name_of(symbol)));
@@ -242,12 +273,15 @@ std::unique_ptr<Image> link_elf(std::span<const jit::ElfObject> objects,
   fail_to_map(error.what());
 }
 
-std::unique_ptr<Module> link_elf(const jit::ElfObject& object) try {
-  const std::vector<Import> known = imports();
-  return link_elf({&object, 1}, [&](std::string_view name) {
+std::unique_ptr<Image> link_elf(const jit::ElfObject& object,
+                                const SectionAddresses& elsewhere) try {
+  const FindSymbol imported = [known = imports()](std::string_view name) {
     const auto import = std::ranges::find(known, name, &Import::name);
     return import == known.end() ? nullptr : import->address;
-  });
+  };
+  return Link({&object, 1}, imported, elsewhere).run();
+} catch (const std::system_error& error) {
+  fail_to_map(error.what());
 } catch (const SymbolError& error) {
   refuse_to_link(error.what());
 }

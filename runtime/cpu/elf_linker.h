@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <memory_resource>
 #include <span>
@@ -13,6 +14,8 @@
 #include "runtime/cpu/linker.h"
 
 namespace ds_jit::runtime::cpu {
+
+using SectionAddresses = std::map<size_t, char*>;  // By their index in an object.
 
 struct Image final : Module {
   struct Constructor {
@@ -33,6 +36,7 @@ struct Image final : Module {
   std::pmr::monotonic_buffer_resource names;  // The support library has thousands.
   std::pmr::unordered_map<std::string_view, void*> symbols{&names};
   std::vector<Constructor> constructors;  // In the order in which to run them.
+  SectionAddresses sections;              // Of the first object.
   std::vector<void*> unwind_tables;       // Each ends with four zero bytes.
 };
 
@@ -52,7 +56,9 @@ using FindSymbol = std::function<void*(std::string_view)>;
 std::unique_ptr<Image> link_elf(std::span<const jit::ElfObject> objects, const FindSymbol& outside);
 
 // Implements `link` on Windows, for which conda-forge has no LLVM, and building LLVM's ORC takes
-// half an hour of CPU time.
-std::unique_ptr<Module> link_elf(const jit::ElfObject& object);
+// half an hour of CPU time. The sections in `elsewhere` are already in another image, which must
+// outlive this one.
+std::unique_ptr<Image> link_elf(const jit::ElfObject& object,
+                                const SectionAddresses& elsewhere = {});
 
 }  // namespace ds_jit::runtime::cpu

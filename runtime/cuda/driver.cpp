@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <optional>
 #include <string_view>
+#include <utility>
 
 #include "base/error.h"
 #include "platform/environment.h"
 #include "platform/log.h"
+#include "runtime/cuda/cubin.h"
 #include "runtime/cuda/driver_api.h"
 
 namespace ds_jit::runtime::cuda {
@@ -108,6 +111,69 @@ class RelaxedCaptureMode {
   int mode_ = kRelaxedCapture;
 };
 
+std::string cubin_of(const std::string& binary, int gpu) {
+  if (binary.starts_with("\177ELF")) return binary;
+  void* link = nullptr;
+  check_load(api().cuLinkCreate_v2(0, nullptr, nullptr, &link), gpu);
+  const std::unique_ptr<void, int (*)(void*)> owner(link, api().cuLinkDestroy);
+  std::string ptx = binary;
+  check_load(
+      api().cuLinkAddData_v2(link, kPtxInput, ptx.data(), ptx.size(), nullptr, 0, nullptr, nullptr),
+      gpu);
+  void* cubin = nullptr;
+  size_t bytes = 0;
+  check_load(api().cuLinkComplete(link, &cubin, &bytes), gpu);
+  return {static_cast<const char*>(cubin), bytes};
+}
+
+// The driver may be told only of symbols that are really undefined.
+void* load_bound(std::string cubin, const Image::Addresses& elsewhere, int gpu) {
+  std::vector<const char*> names;
+  std::vector<void*> addresses;
+  undefine_variables(cubin, [&](std::string_view symbol) {
+    const auto found = elsewhere.find(symbol);
+    if (found == elsewhere.end()) return false;
+    if (std::ranges::count(names, found->first.c_str()) == 0) {
+      names.push_back(found->first.c_str());
+      addresses.push_back(found->second);
+    }
+    return true;
+  });
+  std::array options{kGlobalSymbolNames, kGlobalSymbolAddresses, kGlobalSymbolCount};
+  std::array values{static_cast<void*>(names.data()), static_cast<void*>(addresses.data()),
+                    reinterpret_cast<void*>(names.size())};
+  void* module = nullptr;
+  check_load(api().cuModuleLoadDataEx(&module, cubin.data(), names.empty() ? 0 : options.size(),
+                                      options.data(), values.data()),
+             gpu);
+  return module;
+}
+
+std::optional<GraphOwnerApi> load_graph_owner_api() try {
+  return GraphOwnerApi(platform::Library::open(platform::kCudaDriverName));
+} catch (const UnavailableError&) {
+  return std::nullopt;
+}
+
+// Has the graph that the stream is captured into hold the token until that graph, its copies and
+// their launches are gone. False if the driver cannot.
+bool give_to_graph(const std::shared_ptr<void>& token, void* stream) {
+  static const std::optional<GraphOwnerApi> owners = load_graph_owner_api();
+  int status = 0;
+  void* graph = nullptr;
+  if (!owners ||
+      owners->cuStreamGetCaptureInfo_v3(stream, &status, nullptr, &graph, nullptr, nullptr,
+                                        nullptr) != 0 ||
+      graph == nullptr) {
+    return false;
+  }
+  const auto drop = [](void* copy) { delete static_cast<std::shared_ptr<void>*>(copy); };
+  void* object = nullptr;
+  return owners->cuUserObjectCreate(&object, new std::shared_ptr<void>(token), drop, 1,
+                                    kUnawaitedDestructor) == 0 &&
+         owners->cuGraphRetainUserObject(graph, object, 1, kMoveToGraph) == 0;
+}
+
 }  // namespace
 
 bool is_being_captured(void* stream) {
@@ -129,6 +195,22 @@ void wait_for(int gpu, void* stream) {
 void wait_for_all_streams(int gpu) {
   const InContext context(gpu);
   check(api().cuCtxSynchronize(), "finish the work queued on", gpu);
+}
+
+void order_streams(int gpu, void* leader, void* follower) {
+  const auto named = [](void* stream) {
+    return stream == nullptr ? reinterpret_cast<void*>(kLegacyStream) : stream;
+  };
+  if (named(leader) == named(follower)) return;
+  const InContext context(gpu);
+  // A captured kernel does not run now, and waiting for it would draw the follower into the graph.
+  if (is_being_captured(leader) != is_being_captured(follower)) return;
+  void* event = nullptr;
+  check(api().cuEventCreate(&event, kUntimedEvent), "order two streams of", gpu);
+  int status = api().cuEventRecord(event, leader);
+  if (status == 0) status = api().cuStreamWaitEvent(follower, event, 0);
+  api().cuEventDestroy_v2(event);
+  check(status, "order two streams of", gpu);
 }
 
 void copy(int gpu, void* to, const void* from, size_t bytes) {
@@ -187,17 +269,17 @@ std::vector<jit::Machine> distinct_machines() {
   return machines;
 }
 
-Module::Module(int gpu, const std::string& image, const std::string& symbol, bool cooperative)
-    : gpu_(gpu), cooperative_(cooperative) {
+Image::Image(int gpu, const std::string& binary, const Addresses& elsewhere) : gpu_(gpu) {
   const InContext context(gpu);
   const RelaxedCaptureMode relaxed;
-  check_load(api().cuModuleLoadData(&module_, image.c_str()), gpu);
-  const int status = api().cuModuleGetFunction(&function_, module_, symbol.c_str());
-  if (status != 0) api().cuModuleUnload(module_);
-  check_load(status, gpu);
+  if (elsewhere.empty()) {
+    check_load(api().cuModuleLoadData(&module_, binary.c_str()), gpu);
+  } else {
+    module_ = load_bound(cubin_of(binary, gpu), elsewhere, gpu);
+  }
 }
 
-Module::~Module() {
+Image::~Image() {
   try {
     const InContext context(gpu_);
     const RelaxedCaptureMode relaxed;
@@ -207,12 +289,17 @@ Module::~Module() {
   }
 }
 
-void* Module::function_for_graph() {
-  in_a_graph_ = true;
-  return function_;
+void* Image::function(const std::string& symbol) const {
+  const InContext context(gpu_);
+  const RelaxedCaptureMode relaxed;  // The driver may load the kernel only now.
+  void* function = nullptr;
+  const int status = api().cuModuleGetFunction(&function, module_, symbol.c_str());
+  if (status == kNotFound) return nullptr;
+  check_load(status, gpu_);
+  return function;
 }
 
-std::span<std::byte> Module::variable(const std::string& symbol) const {
+std::span<std::byte> Image::variable(const std::string& symbol) const {
   const InContext context(gpu_);
   const RelaxedCaptureMode relaxed;  // The driver may load the module's data only now.
   std::uintptr_t address = 0;
@@ -223,13 +310,24 @@ std::span<std::byte> Module::variable(const std::string& symbol) const {
   return {reinterpret_cast<std::byte*>(address), bytes};
 }
 
+Module::Module(std::shared_ptr<const Image> image, const std::string& symbol, bool cooperative)
+    : image_(std::move(image)),
+      gpu_(image_->gpu()),
+      cooperative_(cooperative),
+      function_(image_->function(symbol)) {
+  if (function_ == nullptr) check_load(kNotFound, gpu_);
+}
+
+void* Module::function_for_graph() {
+  is_kept_ = true;
+  return function_;
+}
+
 void Module::take_variable(const char* name, std::span<std::byte> value, void* stream) const {
   const InContext context(gpu_);
-  std::uintptr_t variable = 0;
-  if (is_being_captured(stream) ||
-      api().cuModuleGetGlobal_v2(&variable, nullptr, module_, name) != 0) {
-    return;
-  }
+  if (is_being_captured(stream)) return;
+  const auto variable = reinterpret_cast<std::uintptr_t>(image_->variable(name).data());
+  if (variable == 0) return;
   int status = api().cuMemcpyDtoHAsync_v2(value.data(), variable, value.size(), stream);
   if (status == 0) status = api().cuMemsetD8Async(variable, 0, value.size(), stream);
   if (status == 0) status = api().cuStreamSynchronize(stream);
@@ -271,7 +369,8 @@ int Module::grant_shared_bytes(unsigned bytes) {
 
 void Module::launch(const Geometry& geometry, void* stream, void** arguments) {
   const InContext context(gpu_);
-  if (!in_a_graph_ && is_being_captured(stream)) in_a_graph_ = true;
+  if (!is_kept_ && is_being_captured(stream) && !give_to_graph(graphs_token_, stream))
+    is_kept_ = true;
   const auto& [grid, block, shared_bytes] = geometry;
   // Also below 48 KiB, since the kernel's static shared memory counts towards that.
   int status = shared_bytes > shared_bytes_granted_ ? grant_shared_bytes(shared_bytes) : 0;

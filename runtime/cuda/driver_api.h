@@ -8,8 +8,8 @@
 
 #include "platform/library.h"
 
-// Each returns 0 on success. A `void*` is a context, a module, a function or a stream, and a
-// `std::uintptr_t` is an address on the GPU.
+// Each returns 0 on success. A `void*` is a context, a module, a link, a function, a stream or an
+// event, and a `std::uintptr_t` is an address on the GPU.
 // clang-format off
 #define DS_JIT_DRIVER_FUNCTIONS(apply)                                                      \
   apply(cuInit, int(unsigned))                                                              \
@@ -25,6 +25,12 @@
   apply(cuCtxSynchronize, int())                                                            \
   apply(cuThreadExchangeStreamCaptureMode, int(int*))                                       \
   apply(cuModuleLoadData, int(void**, const void*))                                         \
+  apply(cuModuleLoadDataEx, int(void**, const void*, unsigned, int*, void**))               \
+  apply(cuLinkCreate_v2, int(unsigned, int*, void**, void**))                               \
+  apply(cuLinkAddData_v2, int(void*, int, void*, size_t, const char*, unsigned, int*,       \
+                              void**))                                                      \
+  apply(cuLinkComplete, int(void*, void**, size_t*))                                        \
+  apply(cuLinkDestroy, int(void*))                                                          \
   apply(cuModuleGetFunction, int(void**, void*, const char*))                               \
   apply(cuModuleGetGlobal_v2, int(std::uintptr_t*, size_t*, void*, const char*))            \
   apply(cuModuleUnload, int(void*))                                                         \
@@ -33,6 +39,10 @@
   apply(cuMemsetD8Async, int(std::uintptr_t, unsigned char, size_t, void*))                 \
   apply(cuStreamIsCapturing, int(void*, int*))                                              \
   apply(cuStreamSynchronize, int(void*))                                                    \
+  apply(cuStreamWaitEvent, int(void*, void*, unsigned))                                     \
+  apply(cuEventCreate, int(void**, unsigned))                                               \
+  apply(cuEventRecord, int(void*, void*))                                                   \
+  apply(cuEventDestroy_v2, int(void*))                                                      \
   apply(cuFuncGetAttribute, int(int*, int, void*))                                          \
   apply(cuOccupancyMaxActiveBlocksPerMultiprocessor, int(int*, void*, int, size_t))         \
   apply(cuFuncSetAttribute, int(void*, int, int))                                           \
@@ -55,6 +65,13 @@
 #define DS_JIT_GRAPH_EDGE_FUNCTIONS(apply)                                                  \
   apply(cuGraphAddDependencies_v2, int(void*, void* const*, void* const*, const GraphEdge*, \
                                        size_t))
+
+// These need it too. A `void*` may also be an object that a graph owns.
+#define DS_JIT_GRAPH_OWNER_FUNCTIONS(apply)                                                 \
+  apply(cuStreamGetCaptureInfo_v3, int(void*, int*, std::uint64_t*, void**, void* const**,  \
+                                       const GraphEdge**, size_t*))                         \
+  apply(cuUserObjectCreate, int(void**, void*, void (*)(void*), unsigned, unsigned))        \
+  apply(cuGraphRetainUserObject, int(void*, void*, unsigned, unsigned))
 // clang-format on
 
 namespace ds_jit::runtime::cuda {
@@ -86,6 +103,13 @@ struct GraphApi {
             DS_JIT_GRAPH_EDGE_FUNCTIONS(DS_JIT_DECLARE_FUNCTION)
 };
 
+struct GraphOwnerApi {
+  explicit GraphOwnerApi(const platform::Library& library){
+      DS_JIT_GRAPH_OWNER_FUNCTIONS(DS_JIT_REQUIRE_FUNCTION)}
+
+  DS_JIT_GRAPH_OWNER_FUNCTIONS(DS_JIT_DECLARE_FUNCTION)
+};
+
 struct DriverApi {
   explicit DriverApi(const platform::Library& library){
       DS_JIT_DRIVER_FUNCTIONS(DS_JIT_REQUIRE_FUNCTION)}
@@ -115,9 +139,19 @@ inline constexpr int kComputeCapabilityMinor = 76;
 inline constexpr int kPtxVersion = 5;
 inline constexpr int kMaxDynamicSharedBytes = 8;
 
+// CUjit_option
+inline constexpr int kGlobalSymbolNames = 17;
+inline constexpr int kGlobalSymbolAddresses = 18;
+inline constexpr int kGlobalSymbolCount = 19;
+
+inline constexpr int kPtxInput = 1;                    // CUjitInputType
+inline constexpr unsigned kUntimedEvent = 2;           // CU_EVENT_DISABLE_TIMING
+inline constexpr unsigned kUnawaitedDestructor = 1;    // CU_USER_OBJECT_NO_DESTRUCTOR_SYNC
+inline constexpr unsigned kMoveToGraph = 1;            // CU_GRAPH_USER_OBJECT_MOVE
 inline constexpr int kProgrammaticPort = 1;            // CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC
 inline constexpr int kProgrammaticEdge = 1;            // CUgraphDependencyType
 inline constexpr int kRelaxedCapture = 2;              // CUstreamCaptureMode
+inline constexpr std::uintptr_t kLegacyStream = 1;     // CU_STREAM_LEGACY
 inline constexpr std::uintptr_t kPerThreadStream = 2;  // CU_STREAM_PER_THREAD
 
 }  // namespace ds_jit::runtime::cuda

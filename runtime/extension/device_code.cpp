@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "jit/extension/extension_job.h"
-#include "runtime/extension/names.h"
+#include "jit/symbol_names.h"
 
 namespace ds_jit::runtime::extension {
 namespace {
@@ -30,7 +30,7 @@ DeviceCode::Symbol& symbol_at(const void* host_address, bool is_variable) {
 
 void DeviceCode::add(const abi::DeviceSymbol& registered) {
   if (registered_symbols().contains(registered.host_address)) return;  // From a shared header.
-  std::string name = source_name_of(registered.mangled_name);
+  std::string name = jit::source_name_of(registered.mangled_name);
   if (!registered.is_variable && !name.ends_with(')')) name += "()";
   auto& symbols = registered.is_variable ? variables_ : kernels_;
   symbols.push_back({*this, std::move(name), registered.is_variable, registered.is_constant});
@@ -79,7 +79,8 @@ std::span<std::byte> DeviceCode::memory_of(Host& host, Symbol& variable, int gpu
   const Function& holder = function_of(host, holder_of_variables_, gpu);
   const auto is_it = [&](const Symbol& each) { return &each == &variable; };
   const size_t index = std::ranges::find_if(variables_, is_it) - variables_.begin();
-  const auto memory = holder.variable(holder.properties().named_variables.at(index).symbol);
+  const auto memory =
+      holder.on_gpu().image().variable(holder.properties().named_variables.at(index).symbol);
   if (memory.empty()) fail<Error>("the GPU's compiler left the variable {} out", variable.name);
   variable.is_known_to_host = true;
   return memory;
@@ -107,8 +108,8 @@ void DeviceCode::launch(Host& host, Symbol& kernel, int gpu, const abi::Launch& 
     if (!is_used || (variable.is_constant && !variable.is_known_to_host && !is_captured)) {
       continue;
     }
-    shared.push_back(
-        {memory_of(host, variable, gpu), function.variable(symbol), !variable.is_constant});
+    shared.push_back({memory_of(host, variable, gpu), function.on_gpu().image().variable(symbol),
+                      !variable.is_constant});
   }
   if (std::ranges::any_of(shared, &Shared::may_be_written))
     follow_earlier_launches(gpu, launch.stream, is_captured);

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "jit/extension/extension_job.h"
 #include "jit/extension/tokens.h"
-#include "runtime/extension/names.h"
+#include "jit/symbol_names.h"
 
 namespace ds_jit::runtime::extension {
 namespace {
@@ -37,7 +37,7 @@ std::string first_place_of(const std::vector<std::string>& words, const jit::Sou
 }  // namespace
 
 void refuse_symbol(const cpu::SymbolError& error, const jit::Source& source) {
-  const std::string name = source_name_of(error.symbol);
+  const std::string name = jit::source_name_of(error.symbol);
   std::vector<std::string> words{split(name.substr(0, name.find_first_of("<(")), ": ~").back()};
   std::string problem = error.is_duplicate
                             ? format_text("{} is also defined in an earlier source", name)

@@ -16,6 +16,14 @@ namespace {
 
 using jit::Passing;
 
+bool can_stand_for(const Record::Field& field, const detail::Parameter& member, size_t offset) {
+  if (field.dtype == DType::kVoid) return member.size <= field.offset + field.bytes;
+  const int size = traits_of(member.dtype).size;
+  if (traits_of(field.dtype).size != size || (offset - field.offset) % size != 0) return false;
+  const bool is_integer = DType::kInt8 <= field.dtype && field.dtype <= DType::kUInt64;
+  return field.dtype == member.dtype || (member.writable && is_integer);
+}
+
 // Checks one argument against its parameter, and writes it as the kernel expects it.
 struct Binder {
   const jit::Parameter& parameter;
@@ -88,8 +96,14 @@ struct Binder {
     return bytes.data();
   }
 
+  const void* operator()(const Record& record) const {
+    const void* address = (*this)(record.bytes);
+    for (const detail::Parameter& wanted : parameter.members) check_member(wanted, record.fields);
+    return address;
+  }
+
   const void* operator()(Members numbers) const {
-    if (!is_struct() || parameter.members.empty() || parameter.members.size() != numbers.size()) {
+    if (!is_struct() || !parameter.takes_tuple() || parameter.members.size() != numbers.size()) {
       refuse_kind(format_text("a tuple of {} numbers", numbers.size()));
     }
     std::byte* whole = memory.allocate(parameter.size);
@@ -105,6 +119,26 @@ struct Binder {
  private:
   [[nodiscard]] bool is_struct() const {
     return parameter.passing == Passing::kValue && parameter.dtype == DType::kOther;
+  }
+
+  // What a record has in the struct's padding does no harm.
+  void check_member(const detail::Parameter& wanted, std::span<const Record::Field> fields) const {
+    const DTypeTraits& traits = traits_of(wanted.dtype);
+    const size_t offset = wanted.size - traits.size;
+    const Record::Field* in_its_place = nullptr;
+    for (const Record::Field& field : fields) {
+      if (offset < field.offset || offset >= field.offset + field.bytes) continue;
+      if (can_stand_for(field, wanted, offset)) return;
+      in_its_place = &field;
+    }
+    refuse<TypeError>(format_text(
+        "has a {} at byte {}, where the record has {}; give the record the struct's types and "
+        "padding, or pass bytes to have them copied as they are",
+        traits.cpp_name, offset,
+        in_its_place == nullptr
+            ? "no field"
+            : format_text("'{}', {} from byte {}", in_its_place->name,
+                          traits_of(in_its_place->dtype).name, in_its_place->offset)));
   }
 
   // The host counts numbers, so it cannot give the size of a span or a view of structs.
@@ -166,7 +200,7 @@ struct Binder {
     std::string record =
         format_text("pass a NumPy record or a ctypes structure of {} bytes, with the same padding",
                     parameter.size);
-    if (parameter.members.empty()) return record;
+    if (!parameter.takes_tuple()) return record;
     const auto type_of = [](const detail::Parameter& each) {
       return traits_of(each.dtype).cpp_name;
     };

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -30,8 +31,22 @@ using Number = std::variant<bool, std::int64_t, std::uint64_t, double>;
 // A struct passed by value, as one number for each of its members.
 using Members = std::span<const Number>;
 
-using Argument =
-    std::variant<std::nullptr_t, bool, std::int64_t, std::uint64_t, double, Tensor, Bytes, Members>;
+// A struct passed by value, whose type is known to the caller too.
+struct Record {
+  // Numbers of one dtype, side by side. DType::kVoid stands for bytes that may hold anything.
+  struct Field {
+    std::string name;
+    size_t offset;
+    size_t bytes;
+    DType dtype;
+  };
+
+  Bytes bytes;
+  std::span<const Field> fields;
+};
+
+using Argument = std::variant<std::nullptr_t, bool, std::int64_t, std::uint64_t, double, Tensor,
+                              Bytes, Members, Record>;
 
 // Hands out zeroed memory that is aligned for any struct, and lasts as long as this does.
 class StructMemory {

@@ -38,13 +38,24 @@ void share_among_threads(Host& host, const Function& function, const Indices& in
   if (call.failure) std::rethrow_exception(call.failure);
 }
 
+// Another library knows nothing of the launch, and may next use or free its array on its own
+// stream.
+void hand_back(std::span<const Argument> arguments, void* stream) {
+  void* last = nullptr;
+  for (const Argument& argument : arguments) {
+    const auto* tensor = std::get_if<Tensor>(&argument);
+    if (tensor == nullptr || tensor->own_stream == nullptr || tensor->own_stream == last) continue;
+    last = tensor->own_stream;
+    cuda::order_streams(tensor->device.index, stream, last);
+  }
+}
+
 }  // namespace
 
 Kernel::Kernel(std::shared_ptr<const jit::Source> source, std::string name,
-               std::shared_ptr<Warnings> warnings, std::shared_ptr<Variables> variables)
+               std::shared_ptr<Variables> variables)
     : source_(std::move(source)),
       name_(std::move(name)),
-      warnings_(std::move(warnings)),
       variables_(std::move(variables)),
       checks_bounds_(std::ranges::count(source_->options, jit::kDebugOption) > 0) {
   jit::validate_kernel_name(name_);
@@ -78,21 +89,8 @@ void Kernel::run_on_cpu(Host& host, const Function& function, const Indices& ind
                         void** arguments) const {
   const auto run = [&] { share_among_threads(host, function, indices, arguments); };
   // However few its indices, a kernel may run for long.
-  if (!uses_variables(function)) return host.run_slow(std::cref(run));
-  host.run_slow([&] { variables_->handover().run_on_cpu(function, std::cref(run)); });
-}
-
-void Kernel::run_on_gpu(Host& host, const Function& function, jit::Style style, Device device,
-                        const cuda::Geometry& geometry, void* stream, void** arguments) const {
-  const auto queue = [&] { function.on_gpu().launch(geometry, stream, arguments); };
-  if (!uses_variables(function)) return queue();
-  const auto load_spare = [&]() -> const Function& {
-    return *variables_->load_spare(host.loader(), job(style, jit::Backend::kCuda), device);
-  };
-  host.run_slow([&] {
-    variables_->handover().run_on_gpu(function, device.index, stream, std::cref(queue),
-                                      std::cref(load_spare));
-  });
+  if (!variables_ || !function.may_write_variables()) return host.run_slow(std::cref(run));
+  host.run_slow([&] { variables_->run_in_turn(std::cref(run)); });
 }
 
 void Kernel::launch(Host& host, const Indices& indices, std::span<const Argument> arguments) const {
@@ -115,8 +113,8 @@ void Kernel::launch(Host& host, const Indices& indices, std::span<const Argument
   } else {
     stream = host.current_stream(device.index);
     const cuda::Geometry geometry = deal_to_threads(space, signature, arguments);
-    run_on_gpu(host, function, jit::Style::kPortable, device, geometry, stream,
-               bound.portable_addresses(&space));
+    function.on_gpu().launch(geometry, stream, bound.portable_addresses(&space));
+    hand_back(arguments, stream);
   }
   if (checks_bounds_) report_fault(host, function, stream, arguments);
 }
@@ -135,7 +133,8 @@ void Kernel::launch(Host& host, const Grid& grid, std::span<const Argument> argu
   if (std::ranges::count(grid.geometry.grid, 0U) > 0) return;
   begin_launch(host, bound.written());
   void* stream = grid.stream ? *grid.stream : host.current_stream(device.index);
-  run_on_gpu(host, function, jit::Style::kPlain, device, grid.geometry, stream, bound.addresses());
+  function.on_gpu().launch(grid.geometry, stream, bound.addresses());
+  hand_back(arguments, stream);
   if (checks_bounds_) report_fault(host, function, stream, arguments);
 }
 
@@ -149,13 +148,13 @@ void Kernel::append_to(cuda::KernelChain& chain, Host& host, const cuda::Geometr
 
 void Kernel::begin_launch(Host& host, std::span<void* const> written) const {
   if (!written.empty()) {
-    if (!warnings_->about_gradients && host.is_recording_gradient_of(written)) {
-      host.warn(format_text(
-          "{} writes to a tensor that requires grad, and autograd cannot see what it does, so the "
-          "gradient will be wrong; launch it under torch.no_grad(), or inside a "
-          "torch.autograd.Function or a torch.library.custom_op that gives the gradient",
-          name_));
-      warnings_->about_gradients = true;
+    if (host.is_recording_gradient_of(written)) {
+      fail<ValueError>(
+          "{} may write to a tensor that requires grad, and autograd cannot see what it does, so "
+          "the gradient would be wrong; make the parameter const if it is only read, or launch "
+          "under torch.no_grad(), or inside a torch.autograd.Function or a torch.library.custom_op "
+          "that gives the gradient",
+          name_);
     }
     host.mark_written(written);
   }

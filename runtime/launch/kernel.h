@@ -33,16 +33,9 @@ struct Grid {
 // every launch is checked against its parameters. Thread-safe.
 class Kernel {
  public:
-  // Records which warnings have been given. Kernel objects that stand for the same kernel share
-  // one.
-  struct Warnings {
-    std::atomic<bool> about_gradients = false;
-  };
-
-  // Throws ValueError if `name` is not a C++ name. Without `variables`, the loaded kernel is shared
-  // with every program that has the same source.
+  // Throws ValueError if `name` is not a C++ name. Kernels with the same `variables`
+  // share those of their source.
   Kernel(std::shared_ptr<const jit::Source> source, std::string name,
-         std::shared_ptr<Warnings> warnings = std::make_shared<Warnings>(),
          std::shared_ptr<Variables> variables = nullptr);
 
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -63,19 +56,13 @@ class Kernel {
   using PerDevice = std::array<std::atomic<const Function*>, 1 + cuda::kMaxGpus>;
 
   void begin_launch(Host& host, std::span<void* const> written) const;
-  [[nodiscard]] bool uses_variables(const Function& function) const {
-    return variables_ && !function.variable_uses().empty();
-  }
   void run_on_cpu(Host& host, const Function& function, const Indices& indices,
                   void** arguments) const;
-  void run_on_gpu(Host& host, const Function& function, jit::Style style, Device device,
-                  const cuda::Geometry& geometry, void* stream, void** arguments) const;
   void report_fault(Host& host, const Function& function, void* stream,
                     std::span<const Argument> arguments) const;
 
   std::shared_ptr<const jit::Source> source_;
   std::string name_;
-  std::shared_ptr<Warnings> warnings_;
   std::shared_ptr<Variables> variables_;
   bool checks_bounds_;
   mutable std::atomic<std::uint64_t> launches_ = 0;

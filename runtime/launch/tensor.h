@@ -41,6 +41,7 @@ struct Tensor {
   void* owner = nullptr;  // The host's own object; null for another library's array.
   bool read_only = false;
   LazyAxes axes;
+  void* own_stream = nullptr;  // On which another library works with its array, if it says so.
 
   [[nodiscard]] std::uintptr_t begin() const { return reinterpret_cast<std::uintptr_t>(data); }
   [[nodiscard]] std::uintptr_t end() const { return begin() + (length * traits_of(dtype).size); }

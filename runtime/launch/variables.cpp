@@ -1,42 +1,12 @@
 #include "runtime/launch/variables.h"
 
-#include <atomic>
 #include <cstring>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "platform/fork_guard.h"
 
 namespace ds_jit::runtime {
 namespace {
-
-std::uint64_t new_owner() {
-  static std::atomic<std::uint64_t> last = 0;
-  return ++last;
-}
-
-// Both compilers follow the Itanium ABI, which leaves a name outside any namespace as it is.
-std::string symbol_of(const std::string& name) {
-  const auto parts = split(name, ":");
-  if (parts.size() == 1) return parts.front();
-  const auto counted = [](const std::string& part) { return std::to_string(part.size()) + part; };
-  return format_text("_ZN{}E", join(parts, "", counted));
-}
-
-void* place_for(const Function& function, const std::string& name, const std::string& bytes) {
-  const std::span<std::byte> variable = function.variable(symbol_of(name));
-  if (variable.empty()) {
-    fail<ValueError>(
-        "set_symbol: the compiled program has no variable {}; give its namespace too, and declare "
-        "it __constant__ or __device__, and not static",
-        name);
-  }
-  if (bytes.size() > variable.size()) {
-    fail<ValueError>("set_symbol: {} has {} bytes and was given {}; check the dtype and the length",
-                     name, variable.size(), bytes.size());
-  }
-  return variable.data();
-}
 
 void write_variable(void* place, Device device, const std::string& bytes) {
   if (device.is_cpu()) {
@@ -53,32 +23,47 @@ void refuse_to_set_during_capture(void* stream) {
   fail<ValueError>("set_symbol cannot be captured in a CUDA graph; call it before each replay");
 }
 
-Variables::Variables() : owner_(new_owner()), owner_of_spares_(new_owner()) {}
+std::optional<size_t> Variables::size_of(const std::string& name, Device device) const {
+  const auto places = storage_->places_of(name, device);
+  if (!places.empty()) return places.front().size();
+  for (const auto& function : loaded_.at(device)) {
+    if (const auto size = function->size_of_idle_variable(name)) return size;
+  }
+  return std::nullopt;
+}
+
+void Variables::require_room(const std::string& name, size_t bytes, Device device) const {
+  const std::optional<size_t> size = size_of(name, device);
+  if (!size) {
+    fail<ValueError>(
+        "set_symbol: the compiled program has no variable {}; give its namespace too, and declare "
+        "it __constant__ or __device__",
+        name);
+  }
+  if (bytes > *size) {
+    fail<ValueError>("set_symbol: {} has {} bytes and was given {}; check the dtype and the length",
+                     name, *size, bytes);
+  }
+}
 
 std::shared_ptr<const Function> Variables::load(Loader& loader, const jit::Job& job,
                                                 Device device) {
-  return fill_in(loader.load(job, device, owner_), device);
-}
-
-std::shared_ptr<const Function> Variables::load_spare(Loader& loader, const jit::Job& job,
-                                                      Device device) {
-  return fill_in(loader.load(job, device, owner_of_spares_), device);
-}
-
-std::shared_ptr<const Function> Variables::fill_in(std::shared_ptr<const Function> function,
-                                                   Device device) {
+  std::shared_ptr<const Function> function = loader.load(job, device, storage_);
   const platform::ForkGuard no_forks;
   const std::scoped_lock lock(mutex_);
-  if (loaded_.contains(function)) return function;
-  for (const auto& [name, bytes] : values_) {
-    try {
-      write_variable(place_for(*function, name, bytes), device, bytes);
-    } catch (const ValueError&) {
-      refused_.insert(name);
-      throw;
+  auto& declaring = loaded_[device];
+  if (function->has_variables() || !function->properties().idle_variables.empty()) {
+    declaring.insert(function);
+  }
+  for (auto& [name, value] : values_) {
+    require_room(name, value.bytes.size(), device);
+    for (const std::span<std::byte> place : storage_->places_of(name, device)) {
+      if (value.written.contains({device, place.data()}))
+        continue;  // A kernel may have changed it.
+      write_variable(place.data(), device, value.bytes);
+      value.written.emplace(device, place.data());
     }
   }
-  loaded_.emplace(function, device);
   return function;
 }
 
@@ -86,7 +71,7 @@ void Variables::set(Host& host, const std::string& name, const std::string& byte
   std::map<int, void*> streams;
   {
     const std::scoped_lock lock(mutex_);
-    for (const auto& [function, device] : loaded_) {
+    for (const auto& [device, functions] : loaded_) {
       if (!device.is_cpu()) streams[device.index];
     }
   }
@@ -99,18 +84,32 @@ void Variables::set(Host& host, const std::string& name, const std::string& byte
     const platform::ForkGuard no_forks;
     for (const auto& [gpu, stream] : streams) cuda::wait_for(gpu, stream);
     const std::scoped_lock lock(mutex_);
-    for (const auto& [function, device] : loaded_) place_for(*function, name, bytes);
-    for (const auto& [function, device] : loaded_) {
-      write_variable(place_for(*function, name, bytes), device, bytes);
+    for (const auto& [device, functions] : loaded_) require_room(name, bytes.size(), device);
+    Value& value = values_[name];
+    for (const auto& [device, functions] : loaded_) {
+      if (value.bytes.size() > size_of(name, device)) value.bytes.clear();  // A launch refused it.
     }
-    if (refused_.erase(name) > 0) values_.erase(name);  // Its tail would be refused again.
-    values_[name].replace(0, bytes.size(), bytes);
+    value.bytes.replace(0, bytes.size(), bytes);
+    for (const auto& [device, functions] : loaded_) {
+      for (const std::span<std::byte> place : storage_->places_of(name, device)) {
+        const bool is_new = value.written.emplace(device, place.data()).second;
+        write_variable(place.data(), device, is_new ? value.bytes : bytes);
+      }
+    }
   });
 }
 
 std::map<std::string, std::string> Variables::values() const {
   const std::scoped_lock lock(mutex_);
-  return values_;
+  std::map<std::string, std::string> bytes;
+  for (const auto& [name, value] : values_) bytes[name] = value.bytes;
+  return bytes;
+}
+
+void Variables::run_in_turn(const std::function<void()>& kernel) {
+  const platform::ForkGuard no_forks;
+  const std::scoped_lock lock(turn_);
+  kernel();
 }
 
 }  // namespace ds_jit::runtime

@@ -1,31 +1,28 @@
-// Keeps the values that a program has given to its __constant__ and __device__ variables.
+// Loads a program's kernels so that they share its variables, and keeps the values that the host
+// has given to those.
 #pragma once
 
-#include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 
-#include "runtime/launch/handover.h"
 #include "runtime/launch/host.h"
 #include "runtime/loader/function.h"
+#include "runtime/loader/storage.h"
 
 namespace ds_jit::runtime {
 
 void refuse_to_set_during_capture(void* stream);  // Throws ValueError.
 
-// Each kernel is a module of its own with a copy of every variable, so a value is written to all
-// that are loaded, and to each that is loaded later. Thread-safe.
+// Thread-safe.
 class Variables {
  public:
-  Variables();
-
-  // Loads a module that no other program shares, and fills in its variables.
+  // Throws ValueError if a value that was set earlier has no such variable here, or no room.
   std::shared_ptr<const Function> load(Loader& loader, const jit::Job& job, Device device);
-  // The same, but a second module, whose variables no kernel works in.
-  std::shared_ptr<const Function> load_spare(Loader& loader, const jit::Job& job, Device device);
 
   // Replaces the first bytes of the variable, after the launches on the host's current streams.
   // Throws ValueError, with nothing changed, if a loaded kernel has no such variable or no room.
@@ -33,18 +30,24 @@ class Variables {
 
   [[nodiscard]] std::map<std::string, std::string> values() const;
 
-  Handover& handover() { return handover_; }  // For the functions that `load` has returned.
+  // Runs CPU kernels one after another, as a GPU's stream would.
+  void run_in_turn(const std::function<void()>& kernel);
 
  private:
-  std::shared_ptr<const Function> fill_in(std::shared_ptr<const Function> function, Device device);
+  struct Value {
+    std::string bytes;
+    std::set<std::pair<Device, void*>> written;  // The places that have been given them.
+  };
 
-  const std::uint64_t owner_;
-  const std::uint64_t owner_of_spares_;
+  [[nodiscard]] std::optional<size_t> size_of(const std::string& name, Device device) const;
+  void require_room(const std::string& name, size_t bytes, Device device) const;
+
+  const std::shared_ptr<Storage> storage_ = std::make_shared<Storage>();
   mutable std::mutex mutex_;
-  std::map<std::string, std::string> values_;
-  std::set<std::string> refused_;  // The names whose values made a load fail.
-  std::map<std::shared_ptr<const Function>, Device> loaded_;
-  Handover handover_;
+  std::mutex turn_;
+  std::map<std::string, Value> values_;
+  // The kernels that declare variables. Holding them leaves it to the loader to unload the storage.
+  std::map<Device, std::set<std::shared_ptr<const Function>>> loaded_;
 };
 
 }  // namespace ds_jit::runtime

@@ -1,9 +1,11 @@
 #include "runtime/loader/function.h"
 
+#include <algorithm>
 #include <span>
 #include <system_error>
 #include <utility>
 
+#include "jit/symbol_names.h"
 #include "platform/process.h"
 
 namespace ds_jit::runtime {
@@ -19,38 +21,43 @@ size_t own_stack_for(const jit::StackUse& use) {
   return use.bytes + (use.dynamic ? kForDynamicArrays : kForRecursion);
 }
 
-bool is_variable_with(std::uint64_t section_flags, const llvm::ELF::Elf64_Sym& symbol,
-                      const jit::ElfObject& object) {
-  using namespace llvm::ELF;
-  return symbol.getType() == STT_OBJECT && symbol.st_shndx < object.sections().size() &&
-         (object.sections()[symbol.st_shndx].sh_flags & section_flags) == section_flags;
-}
-
 }  // namespace
 
-Function::Function(const cache::Entry& entry, Device device)
-    : signature_(jit::parse_signature(entry.signature)),
+Function::Function(const cache::Entry& entry, Device device, std::shared_ptr<Storage> storage)
+    : storage_(std::move(storage)),
+      signature_(jit::parse_signature(entry.signature)),
       properties_(jit::Properties::parse(entry.signature)) {
   if (entry.symbol.empty()) {
     unlinked_object_ = entry.binary;
   } else if (device.is_cpu()) {
-    const jit::ElfObject object(entry.binary);
-    own_stack_bytes_ = own_stack_for(object.stack_use());
-    for (const auto& symbol : object.symbols()) {
-      using namespace llvm::ELF;
-      if (is_variable_with(SHF_WRITE, symbol, object) && symbol.getBinding() != STB_LOCAL) {
-        cpu_variable_sizes_.emplace(object.name_of(symbol), symbol.st_size);
-      }
-      if (is_variable_with(SHF_WRITE | SHF_GNU_RETAIN, symbol, object)) {  // See detail/program.h.
-        properties_.variables.emplace(object.name_of(symbol), true);
-      }
-    }
-    cpu_module_ = cpu::link(object);
-    entry_point_ = reinterpret_cast<cpu::EntryPoint>(cpu_module_->address_of(entry.symbol));
+    link_on_cpu(entry);
   } else {
-    gpu_module_ = std::make_unique<cuda::Module>(device.index, entry.binary, entry.symbol,
-                                                 properties_.synchronises_grid);
+    load_on_gpu(entry, device.index);
   }
+}
+
+void Function::link_on_cpu(const cache::Entry& entry) {
+  using cpu::Definition;
+  const jit::ElfObject object(entry.binary);
+  own_stack_bytes_ = own_stack_for(object.stack_use());
+  const std::vector<Definition> definitions = cpu::definitions_in(object);
+  const auto has = [&](Definition::Kind kind) {
+    return std::ranges::count(definitions, kind, &Definition::kind) > 0;
+  };
+  may_write_variables_ = has(Definition::Kind::kVariable);
+  has_variables_ = may_write_variables_ || has(Definition::Kind::kConstant);
+  if (!has_variables_) storage_.reset();
+  cpu_module_ = storage_ ? storage_->link(entry, object, definitions) : cpu::link(object);
+  entry_point_ = reinterpret_cast<cpu::EntryPoint>(cpu_module_->address_of(entry.symbol));
+}
+
+void Function::load_on_gpu(const cache::Entry& entry, int gpu) {
+  has_variables_ = !properties_.variables.empty() || !properties_.constants.empty();
+  if (!has_variables_) storage_.reset();
+  gpu_module_ = storage_ ? storage_->load(entry, properties_, gpu)
+                         : std::make_shared<cuda::Module>(
+                               std::make_shared<const cuda::Image>(gpu, entry.binary), entry.symbol,
+                               properties_.synchronises_grid);
 }
 
 void Function::run_on_cpu(std::int64_t begin, std::int64_t end, void** arguments) const {
@@ -65,11 +72,11 @@ void Function::run_on_cpu(std::int64_t begin, std::int64_t end, void** arguments
   }
 }
 
-std::span<std::byte> Function::variable(const std::string& symbol) const {
-  if (gpu_module_) return gpu_module_->variable(symbol);
-  const auto found = cpu_variable_sizes_.find(symbol);
-  if (found == cpu_variable_sizes_.end()) return {};
-  return {static_cast<std::byte*>(cpu_module_->address_of(symbol)), found->second};
+std::optional<size_t> Function::size_of_idle_variable(const std::string& name) const {
+  const auto found = std::ranges::find(properties_.idle_variables, name, jit::source_name_of);
+  if (found == properties_.idle_variables.end()) return std::nullopt;
+  const size_t bytes = gpu_module_->image().variable(*found).size();
+  return bytes == 0 ? std::nullopt : std::optional(bytes);  // The driver's linker may drop it.
 }
 
 std::optional<detail::BoundsFault> Function::take_fault(void* stream) const {

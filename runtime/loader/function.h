@@ -3,26 +3,25 @@
 
 #include <ds_jit/detail/bounds_fault.h>
 
-#include <map>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 
 #include "cache/entry.h"
 #include "jit/properties.h"
 #include "jit/signature.h"
-#include "jit/variable_uses.h"
 #include "runtime/cpu/linker.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/loader/device.h"
+#include "runtime/loader/storage.h"
 
 namespace ds_jit::runtime {
 
 class Function {
  public:
-  // Throws CompileError if the binary is at fault, and Error if the machine is.
-  Function(const cache::Entry& entry, Device device);
+  // Throws CompileError if the binary is at fault, and Error if the machine is. With a `storage`,
+  // the kernel shares its variables with the others there.
+  Function(const cache::Entry& entry, Device device, std::shared_ptr<Storage> storage = nullptr);
 
   [[nodiscard]] const jit::Signature& signature() const { return signature_; }
   [[nodiscard]] cuda::Module& on_gpu() const { return *gpu_module_; }
@@ -39,22 +38,28 @@ class Function {
   // access, if there was one.
   [[nodiscard]] std::optional<detail::BoundsFault> take_fault(void* stream) const;
 
-  // Where a global variable that may be written is, on the function's device. Empty if there is
-  // none.
-  [[nodiscard]] std::span<std::byte> variable(const std::string& symbol) const;
+  [[nodiscard]] bool has_variables() const { return has_variables_; }
 
-  // The __device__ variables. On the CPU it is not known which are used or written, so all count.
-  [[nodiscard]] const jit::VariableUses& variable_uses() const { return properties_.variables; }
+  // The size of a variable that the source defines and this kernel's binary never uses.
+  [[nodiscard]] std::optional<size_t> size_of_idle_variable(const std::string& name) const;
+
+  // For the CPU: whether it has any that are not __constant__.
+  [[nodiscard]] bool may_write_variables() const { return may_write_variables_; }
 
  private:
+  void link_on_cpu(const cache::Entry& entry);
+  void load_on_gpu(const cache::Entry& entry, int gpu);
+
+  std::shared_ptr<Storage> storage_;  // Only if the kernel has variables.
+  bool has_variables_ = false;
+  bool may_write_variables_ = false;
   jit::Signature signature_;
   jit::Properties properties_;
   std::string unlinked_object_;
-  std::unique_ptr<cpu::Module> cpu_module_;
-  std::map<std::string, size_t, std::less<>> cpu_variable_sizes_;
+  std::shared_ptr<const cpu::Module> cpu_module_;
   cpu::EntryPoint entry_point_ = nullptr;
   size_t own_stack_bytes_ = 0;  // 0 if the calling thread's stack will do.
-  std::unique_ptr<cuda::Module> gpu_module_;
+  std::shared_ptr<cuda::Module> gpu_module_;
 };
 
 }  // namespace ds_jit::runtime

@@ -50,13 +50,15 @@ std::string how_to_add(const Installation& installation, const cache::Request& r
 // The work of getting one kernel that is not in memory.
 class Fetch {
  public:
-  Fetch(const Loader& loader, const cache::Request& request, const std::string& key, Device device)
+  Fetch(const Loader& loader, const cache::Request& request, const std::string& key, Device device,
+        std::shared_ptr<Storage> storage)
       : installation_(loader.installation()),
         settings_(loader.settings()),
         cache_(settings_.layers),
         request_(request),
         key_(key),
         device_(device),
+        storage_(std::move(storage)),
         machine_(device.is_cpu() ? jit::Machine::this_cpu() : cuda::machine_of(device.index)) {}
 
   Fetched run() {
@@ -117,7 +119,7 @@ class Fetch {
   }
 
   [[nodiscard]] Fetched link(const cache::Entry& entry) const {
-    return {.function = std::make_shared<const Function>(entry, device_),
+    return {.function = std::make_shared<const Function>(entry, device_, storage_),
             .load = {.label = entry.label, .target = entry.artifact.target}};
   }
 
@@ -127,6 +129,7 @@ class Fetch {
   const cache::Request& request_;
   const std::string& key_;
   const Device device_;
+  const std::shared_ptr<Storage> storage_;
   const jit::Machine machine_;
 };
 
@@ -141,28 +144,43 @@ void History::add(Load load) {
 
 std::shared_ptr<const Function> Loader::load(const jit::Job& job, Device device,
                                              std::uint64_t owner) {
+  return load_for(owner, job, device, nullptr);
+}
+
+// A kernel that is filed under the storage's address keeps it alive, so no other can have it.
+std::shared_ptr<const Function> Loader::load(const jit::Job& job, Device device,
+                                             const std::shared_ptr<Storage>& storage) {
+  return load_for(reinterpret_cast<std::uintptr_t>(storage.get()), job, device, storage);
+}
+
+std::shared_ptr<const Function> Loader::load_for(std::uint64_t owner, const jit::Job& job,
+                                                 Device device,
+                                                 const std::shared_ptr<Storage>& storage) {
   const platform::ForkGuard no_forks;
   const auto start = std::chrono::steady_clock::now();
   const cache::Request request = request_for(job, installation_.abi_tag());
   const std::string key = cache::key_of(request);
-  const std::tuple place(key, device, owner);
-  {
+  const auto place_of = [&](const Function& function) {
+    return std::tuple(key, device, storage && !function.has_variables() ? 0 : owner);
+  };
+  for (const std::uint64_t candidate : {owner, std::uint64_t{0}}) {
     const std::scoped_lock lock(mutex_);
-    if (const auto known = functions_.find(place); known != functions_.end()) {
+    const auto known = functions_.find({key, device, candidate});
+    if (known != functions_.end() && known->first == place_of(*known->second.function)) {
       known->second.last_wanted = start;
       return known->second.function;
     }
   }
   unload_idle_functions();
 
-  auto [function, load] = Fetch(*this, request, key, device).run();
+  auto [function, load] = Fetch(*this, request, key, device, storage).run();
   load.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   log::info(format_text("{} {} for {} in {:.1f} ms", load.compiled ? "compiled" : "loaded",
                         load.label, load.target, 1000 * load.seconds));
 
   const std::scoped_lock lock(mutex_);
   history_.add(std::move(load));
-  return functions_.try_emplace(place, function, start).first->second.function;
+  return functions_.try_emplace(place_of(*function), function, start).first->second.function;
 }
 
 // Only here, and not when a kernel is dropped: unloading waits for the GPU, and a garbage collector

@@ -50,6 +50,10 @@ class Loader {
   // Callers that give different owners get different copies of the kernel, and of its variables.
   std::shared_ptr<const Function> load(const jit::Job& job, Device device, std::uint64_t owner = 0);
 
+  // The kernel's variables are those in `storage`. If it has none, every caller gets the same copy.
+  std::shared_ptr<const Function> load(const jit::Job& job, Device device,
+                                       const std::shared_ptr<Storage>& storage);
+
   // Returns the parameters of a GPU kernel, without needing or initialising the driver.
   [[nodiscard]] jit::Signature describe(const jit::Job& job);
 
@@ -66,6 +70,8 @@ class Loader {
     std::chrono::steady_clock::time_point last_wanted;
   };
 
+  std::shared_ptr<const Function> load_for(std::uint64_t owner, const jit::Job& job, Device device,
+                                           const std::shared_ptr<Storage>& storage);
   void unload_idle_functions();
 
   const Installation& installation_;

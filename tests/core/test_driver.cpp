@@ -168,7 +168,7 @@ TEST_CASE_FIXTURE(Gpus, "a first use works during graph capture") {
   CHECK(driver.launches == 1);
 }
 
-TEST_CASE_FIXTURE(Gpus, "dropped kernels are unloaded, unless a graph captured them") {
+TEST_CASE_FIXTURE(Gpus, "dropped kernels are unloaded, once no graph has them") {
   const auto use_and_drop = [&](size_t number) {
     kernel_from(format_text("__global__ void k{}() {{}}", number), format_text("k{}", number))
         .launch(host, Grid{}, {});
@@ -180,6 +180,21 @@ TEST_CASE_FIXTURE(Gpus, "dropped kernels are unloaded, unless a graph captured t
   CHECK(driver.unloads == 0);
   use_and_drop(100);
   CHECK(driver.unloads == 1);
+  for (const auto& destroy : driver.owned_by_graphs) destroy();
+  use_and_drop(101);
+  CHECK(driver.unloads == 3);
+}
+
+TEST_CASE_FIXTURE(Gpus, "the stream of another library's array waits for the kernel") {
+  const auto saxpy = kernel_from(kSaxpy, "saxpy");
+  void* const current = host.current_stream(0);
+  char other = 0;
+  for (void* own_stream : {static_cast<void*>(nullptr), current, static_cast<void*>(&other)}) {
+    runtime::Tensor array = view_of(y, 0);
+    array.own_stream = own_stream;
+    saxpy.launch(host, Indices{1}, std::vector<Argument>{2.0, array, array});
+  }
+  CHECK(driver.orderings == decltype(driver.orderings){{current, &other}});
 }
 
 TEST_CASE_FIXTURE(Gpus, "a large launch runs in batches, unless a written tensor has an alias") {

@@ -1,10 +1,10 @@
 """Mistakes get a short message that names the cause, and settings work as people type them."""
 
+import functools
 import inspect
 import json
 import os
 import re
-import warnings
 
 import pytest
 import torch
@@ -102,25 +102,20 @@ def test_other_errors_are_not_taken_for_a_mistyped_name():
             ds_jit.Program(source).kernel(name)[1]()
 
 
-def test_writing_a_tensor_that_requires_grad_warns_once_for_each_kernel(device):
+def test_writing_a_tensor_that_requires_grad_is_refused(device):
     source = f"{HEADER} template <class T> DS_JIT_KERNEL k(int64_t i, T* x) {{ x[i] *= 10; }}"
-    first, second = ds_jit.Program(source), ds_jit.Program(source)
+    k = ds_jit.Program(source).kernel("k")
     tracked = torch.ones(3, device=device, requires_grad=True) * 2
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        with pytest.raises(UserWarning, match="k<float> writes to a tensor that requires grad"):
-            first.kernel("k")[3](tracked)
-        assert tracked.eq(2).all()
-        with torch.no_grad():
-            first.kernel("k")[3](tracked)
-        first.kernel("k")[3](tracked.detach())
-        kernel("const float* x, float* y", "y[i] = x[i];")[3](tracked, torch.empty_like(tracked))
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        for program in (first, first, second):
-            for dtype in (torch.float32, torch.float64):
-                program.kernel("k")[3](tracked.to(dtype))
-    assert [each.filename for each in caught] == [__file__] * 2
+    for launch in (k[3], k[3], functools.partial(k.as_op("messages::times_ten"), 3)):
+        with pytest.raises(ValueError, match="k<float> may write to a tensor that requires grad"):
+            launch(tracked)
+    assert (tracked.tolist(), tracked._version) == ([2] * 3, 0)
+    with torch.no_grad():
+        k[3](tracked)
+    k[3](tracked.detach())
+    copy = torch.empty_like(tracked)
+    kernel("const float* x, float* y", "y[i] = x[i];")[3](tracked, copy)
+    assert copy.tolist() == [200] * 3
 
 
 @pytest.mark.parametrize("quote", ['"{}"', " '{}' \r"])

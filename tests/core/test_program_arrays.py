@@ -110,3 +110,20 @@ def test_cupy_s_pending_work_comes_first(saxpy):
     assert y.tolist() == [2] * 8
     with pytest.raises(ValueError, match="one device"):
         saxpy[8](2, x, numpy.zeros(8, "f4"))
+
+
+@pytest.mark.gpu
+def test_cupy_s_later_work_waits_for_the_kernel():
+    cupy = pytest.importorskip("cupy")
+    slow_copy = """__global__ void copy(const float* x, float* y) {
+        for (long long start = clock64(); clock64() - start < 100000000;) {}
+        y[threadIdx.x] = x[threadIdx.x];
+    }"""
+    copy, side = ds_jit.Program(slow_copy).kernel("copy"), torch.cuda.Stream()
+    with cupy.cuda.Stream(non_blocking=True):
+        x, y = cupy.zeros(8, "f4"), cupy.zeros(8, "f4")
+        for value in (1, 2):  # The first round loads kernels, which would hide a race.
+            x.fill(value)
+            copy[1, 8, 0, side](x, y)
+            x.fill(-1)
+            assert y.tolist() == [value] * 8

@@ -67,6 +67,88 @@ def test_a_wrong_struct_is_refused(read_mixed, value, error, message):
     assert not x.any()
 
 
+def record(*fields, **layout):
+    dtype = {"names": [f"f{number}" for number in range(len(fields))], "formats": fields}
+    return numpy.zeros((), numpy.dtype({**dtype, **layout}, align=not layout))[()]
+
+
+def structure(*types, base=ctypes.Structure):
+    fields = [(f"f{number}", each) for number, each in enumerate(types)]
+    return type("Record", (base,), {"_fields_": fields})()
+
+
+PAIR = "int a; float b;"
+POINTER = "int n; float* p; ds_jit::half h;"
+NESTED = "char a; struct { char b; int c; } inner[2]; char d;"
+LONG = "float w[300]; int n;"
+INNER = numpy.dtype("i1, i4", align=True)
+
+
+@pytest.mark.parametrize(
+    ("members", "value"),
+    [
+        (PAIR, record("i4", "f4")),
+        (PAIR, record("V4", "f4")),
+        (PAIR, memoryview(record("i4", "f4"))),
+        (PAIR, memoryview(record("f4", "f4").tobytes())),
+        ("int a; double b;", record("i4", "u4", "f8")),
+        ("float re, im;", record("c8")),
+        ("float v[2];", (ctypes.c_float * 2)()),
+        ("enum { kA } e; char name[4];", record("i4", "S4")),
+        (POINTER, record("i4", "u8", "f2")),
+        (POINTER, structure(ctypes.c_int, ctypes.POINTER(ctypes.c_float), ctypes.c_uint16)),
+        (POINTER, structure(ctypes.c_int, ctypes.c_void_p, ctypes.c_uint16)),
+        (NESTED, record("i1", (INNER, 2), "i1")),
+        (LONG, record(("f4", 300), "i4")),
+        ("float w[1100];", record(("f4", 1100))),
+        ("void* p; union { int a; float b; };", record("u8", "f4")),
+        ("void* p; alignas(16) float v[4];", record("u8", "4f4", offsets=[0, 16])),
+        ("void* p; struct alignas(16) { int v[4]; } q;", record("u8", "4i4", offsets=[0, 16])),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_record_that_agrees_with_the_struct_is_taken(members, value):
+    body = "x[i] = ((const uint8_t*)&s)[i] + 1;"
+    x = numpy.zeros(1, "u1")
+    kernel("const S& s, uint8_t* x", body, before=f"struct S {{ {members} }};")[1](value, x)
+    assert x[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("members", "value", "message"),
+    [
+        (PAIR, record(">i4", ">f4"), "argument 1 of k is not in this machine's byte order"),
+        (PAIR, structure(ctypes.c_int, ctypes.c_float, base=ctypes.BigEndianStructure), "order"),
+        (PAIR, record("f4", "i4"), "int32_t at byte 0, where the record has 'f0', float32"),
+        (PAIR, record("u4", "f4"), "'f0', uint32"),
+        (PAIR, record("f8"), "'f0', float64"),
+        (PAIR, structure(ctypes.c_int, ctypes.c_int), "float at byte 4"),
+        (PAIR, (ctypes.c_int * 2)(), "float at byte 4"),
+        (PAIR, memoryview(record("i4", "i4")), "float at byte 4"),
+        ("int a; double b;", record("i4", "f8", offsets=[0, 4], itemsize=16), "double at byte 8"),
+        (POINTER, record("f4", "u8", "f2"), "int32_t at byte 0"),
+        (POINTER, record("i4", "f8", "f2"), "at byte 8"),
+        (POINTER, record("i4", "u8", "f4"), "half at byte 16"),
+        (NESTED, record("i1", (INNER.newbyteorder(), 2), "i1"), "byte order"),
+        (NESTED, record("i1", (numpy.dtype("i1, f4", align=True), 2), "i1"), "'f1.f1', float32"),
+        (NESTED, record("i1", (INNER, 2), "i1", offsets=[0, 4, 21], itemsize=24), "no field"),
+        (LONG, record(("f4", 301)), "int32_t at byte 1200"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_record_that_differs_from_the_struct_is_refused(members, value, message, device):
+    k = kernel("const S& s, float* x", "*x = 1;", before=f"struct S {{ {members} }};")
+    x = torch.zeros(1, device=device)
+    with pytest.raises(TypeError, match=message):
+        k[1](value, x)
+    assert not x.any()
+
+
+def test_an_array_in_another_byte_order_is_refused():
+    with pytest.raises(TypeError, match="native byte order"):
+        kernel("const float* x")[1](numpy.ones(2, ">f4"))
+
+
 def test_a_record_is_no_number():
     with pytest.raises(TypeError, match="is float and got a struct of 4 bytes"):
         kernel("float a")[1](ctypes.c_int(1))

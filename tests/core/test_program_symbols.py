@@ -2,14 +2,13 @@
 
 import ctypes
 import pickle
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy
 import pytest
 import torch
 
 import ds_jit
-from support import HEADER, SAXPY, python
+from support import HEADER, SAXPY
 
 SOURCE = f"""{HEADER}
 __constant__ float table[4] = {{1, 2, 3, 4}};
@@ -61,6 +60,10 @@ def test_values_belong_to_their_program_and_are_pickled_with_it(device):
         ("fixed", torch.zeros(1), ValueError, "fixed is const"),
         ("table", numpy.zeros(4), ValueError, "table has 16 bytes and was given 32"),
         ("table", torch.zeros(8)[::2], ValueError, "not contiguous"),
+        ("table", numpy.ones(4, ">f4"), TypeError, "byte order"),
+        ("table", numpy.ones(2, [("a", "f4"), ("b", ">f4")]), TypeError, "byte order"),
+        ("table", (ctypes.c_float.__ctype_be__ * 4)(), TypeError, "byte order"),
+        ("table", memoryview(numpy.ones(4, ">f4")), TypeError, "byte order"),
         ("table", 1.0, TypeError, "pass a tensor, an array, or a NumPy scalar"),
     ],
 )
@@ -82,84 +85,23 @@ def test_before_any_kernel_is_loaded_the_launch_finds_the_fault(device):
     assert output_of(program, device) == [0] * 4
 
 
-SHARING = f"""{HEADER}
-__device__ float total = 1;
-__device__ float pair[2];
-__device__ float* second = pair + 1;
-static __device__ float hidden;
-__device__ inline float twice(float x) {{ return 2 * x; }}
-template <class T> DS_JIT_KERNEL add(int64_t, T* x) {{ total += *x; *second += twice(*x); }}
-DS_JIT_KERNEL read(int64_t, float* x) {{ x[0] = total; x[1] = *second; x[2] = pair[1]; }}
-DS_JIT_KERNEL hide(int64_t, float* x) {{ hidden = *x; }}
-DS_JIT_KERNEL seek(int64_t, float* x) {{ *x = hidden; }}"""
-
-
-def run(program, name, device, value=0.0, dtype=torch.float32):
-    x = torch.full((3,), value, dtype=dtype, device=device)
-    program.kernel(name)[1](x)
-    return x.tolist()
-
-
-def test_a_kernel_sees_what_another_wrote(device):
-    program = ds_jit.Program(SHARING)
-    assert run(program, "read", device) == [1, 0, 0]
-    run(program, "add", device, 2)
-    run(program, "add", device, 3, torch.bfloat16)
-    assert run(program, "read", device) == [6, 10, 10]
-    program.set_symbol("total", torch.tensor(20.0))
-    run(program, "add", device, 1)
-    assert run(program, "read", device) == [21, 12, 12]
-    assert run(ds_jit.Program(SHARING), "read", device) == [1, 0, 0]
-
-
-def test_kernels_on_two_threads_lose_no_update():
-    program, one = ds_jit.Program(SHARING), torch.ones(1)
-    add = program.kernel("add")[1]
-    with ThreadPoolExecutor(2) as threads:
-        list(threads.map(add, [one, one.double()] * 1000))
-    assert run(program, "read", "cpu")[0] == 2001
-
-
-SCRATCH = f"""{HEADER}
-static __device__ volatile float scratch;
-template <class T> DS_JIT_KERNEL twice(int64_t, T* x) {{ scratch = *x; *x = 2 * scratch; }}"""
-
-
-def test_a_static_variable_stays_apart_on_the_cpu_with_one_warning():
-    result = python(f"""
-        import ds_jit, numpy
-        twice = ds_jit.Program({SCRATCH!r}).kernel("twice")[1]
-        for dtype in ("f4", "f8", "i4", "f4"):
-            twice(x := numpy.full(1, 3, dtype))
-            print(int(x[0]))""")
-    assert result.stdout.split() == ["6"] * 4
-    (warning,) = [line for line in result.stderr.splitlines() if "scratch" in line]
-    assert "without static" in warning
-
-
 @pytest.mark.parametrize(
-    ("guard", "arguments"),
+    ("declaration", "name"),
     [
-        ("#ifndef __device__\n#define __device__\n#endif", {}),
-        ("#ifndef __CUDACC__\n#  define __device__\n#endif", {}),
-        ('#include "mark.h"', {"headers": {"mark.h": "#define __device__\n"}}),
-        ("", {"defines": {"__device__": ""}}),
-        ("", {"options": ["-D__device__="]}),
+        ("static __device__ int n;", "n"),
+        ("static __constant__ int n;", "n"),
+        ("namespace { __device__ int n; }", "n"),
+        ("namespace ns { static __device__ int n; } using ns::n;", "ns::n"),
+        ("namespace ns { namespace { __device__ int n; } } using ns::n;", "ns::n"),
     ],
 )
-def test_a_program_keeps_its_own_definition_of_device_on_the_cpu(guard, arguments):
-    source = f"""{HEADER}\n{guard}
-    DS_JIT_KERNEL twice(int64_t, float* x) {{ *x = [=] __device__ () {{ return 2 * *x; }}(); }}"""
-    options = ["-Werror=macro-redefined", *arguments.get("options", ())]
-    program = ds_jit.Program(source, **{**arguments, "options": options})
-    assert run(program, "twice", "cpu", 3)[0] == 6
-
-
-@pytest.mark.gpu
-def test_a_static_variable_is_shared_on_a_gpu():
-    program = ds_jit.Program(SHARING)
-    run(program, "hide", "cuda", 5)
-    assert run(program, "seek", "cuda")[0] == 5
+def test_a_variable_with_internal_linkage_is_set(declaration, name, device):
+    source = f"{HEADER}{declaration} template <class T> DS_JIT_KERNEL k(int64_t i, T* x)"
+    program = ds_jit.Program(source + "{ x[i] = n; }")
+    program.set_symbol(name, numpy.int32(3))
+    assert output_of(program, device, "k") == [3] * 4
+    program.set_symbol(name, numpy.int32(4))
+    assert output_of(program, device, "k", torch.float64) == [4] * 4
 
 
 def test_a_program_with_no_such_variables():
@@ -178,74 +120,3 @@ def test_a_graph_sees_a_later_value():
     program.set_symbol("table", torch.full((4,), 7.0))
     graph.replay()
     assert x.tolist() == [7] * 4
-
-
-COUNTER = """
-__device__ int counter;
-template <int step> __global__ void add(int* x) { *x = counter += step; }
-__global__ void get(int* x) { *x = counter; }"""
-
-
-class Counter:
-    def __init__(self):
-        self.program = ds_jit.Program(COUNTER)
-        self.seen = torch.zeros(1, dtype=torch.int32, device="cuda")
-
-    def launch(self, name):
-        self.program.kernel(name)[1, 1](self.seen)
-
-    def call(self, name):
-        self.launch(name)
-        return self.seen.item()
-
-    def capture(self, *names):
-        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-            for name in names:
-                self.launch(name)
-        return graph
-
-    def replay(self, graph):
-        graph.replay()
-        return self.seen.item()
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("warm_up", [False, True])
-def test_kernels_share_within_a_graph_and_outside_it(warm_up, capfd):
-    counter = Counter()
-    if warm_up:
-        assert [counter.call(name) for name in ("add<1>", "add<10>", "get")] == [1, 11, 11]
-        counter.program.set_symbol("counter", numpy.int32(0))
-    graph = counter.capture("add<1>", "add<10>", "get")
-    assert [counter.replay(graph), counter.replay(graph)] == [11, 22]
-    assert [counter.call("add<10>"), counter.replay(graph), counter.call("add<1>")] == [32, 43, 44]
-    counter.program.set_symbol("counter", numpy.int32(100))
-    assert counter.replay(graph) == 111
-    assert capfd.readouterr().err.count("variable counter") == (0 if warm_up else 1)
-
-
-@pytest.mark.gpu
-def test_a_graph_shares_with_kernels_loaded_after_its_capture():
-    counter = Counter()
-    gets, adds = counter.capture("get"), counter.capture("add<1>")
-    assert [counter.replay(adds), counter.call("add<10>"), counter.replay(gets)] == [1, 11, 11]
-    assert [counter.replay(adds), counter.replay(gets), counter.call("add<10>")] == [12, 12, 22]
-
-
-@pytest.mark.gpu
-def test_sharing_spares_a_capture_on_another_thread():
-    counter, side = Counter(), torch.cuda.Stream()
-    assert [counter.call("add<1>"), counter.call("add<10>")] == [1, 11]
-
-    def launch_both():
-        with torch.cuda.stream(side):
-            counter.launch("add<1>")
-            counter.launch("add<10>")
-
-    x = torch.zeros(1, device="cuda")
-    with ThreadPoolExecutor(1) as thread, torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-        thread.submit(launch_both).result()
-        x += 1
-    graph.replay()
-    side.synchronize()
-    assert (x.item(), counter.seen.item()) == (1, 22)

@@ -76,6 +76,7 @@ TEST_CASE_FIXTURE(Constants, "the driver's declarations are NVIDIA's") {
   DS_JIT_DRIVER_FUNCTIONS(CHECK_FUNCTION)
   DS_JIT_GRAPH_FUNCTIONS(CHECK_FUNCTION)
   DS_JIT_GRAPH_EDGE_FUNCTIONS(CHECK_FUNCTION)
+  DS_JIT_GRAPH_OWNER_FUNCTIONS(CHECK_FUNCTION)
   CHECK(offsetof(KernelNode, function) == offsetof(CUDA_KERNEL_NODE_PARAMS, func));
   CHECK(offsetof(KernelNode, grid) == offsetof(CUDA_KERNEL_NODE_PARAMS, gridDimX));
   CHECK(offsetof(KernelNode, block) == offsetof(CUDA_KERNEL_NODE_PARAMS, blockDimX));
@@ -102,6 +103,14 @@ TEST_CASE_FIXTURE(Constants, "the driver's declarations are NVIDIA's") {
   CHECK_CONSTANT(kComputeCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   CHECK_CONSTANT(kMaxDynamicSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
   CHECK_CONSTANT(kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED);
+  CHECK_CONSTANT(kGlobalSymbolNames, CU_JIT_GLOBAL_SYMBOL_NAMES);
+  CHECK_CONSTANT(kGlobalSymbolAddresses, CU_JIT_GLOBAL_SYMBOL_ADDRESSES);
+  CHECK_CONSTANT(kGlobalSymbolCount, CU_JIT_GLOBAL_SYMBOL_COUNT);
+  CHECK_CONSTANT(kPtxInput, CU_JIT_INPUT_PTX);
+  CHECK_CONSTANT(kUntimedEvent, CU_EVENT_DISABLE_TIMING);
+  CHECK_CONSTANT(kUnawaitedDestructor, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+  CHECK_CONSTANT(kMoveToGraph, CU_GRAPH_USER_OBJECT_MOVE);
+  CHECK_CONSTANT(kLegacyStream, reinterpret_cast<std::uintptr_t>(CU_STREAM_LEGACY));
   CHECK_CONSTANT(kPerThreadStream, reinterpret_cast<std::uintptr_t>(CU_STREAM_PER_THREAD));
   check_that_all_are_compared("runtime/cuda/driver_api.h");
 }

@@ -1,11 +1,15 @@
 #include "tests/support/stand_in_driver.h"
 
+#include <elf.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstring>
 #include <deque>
 #include <map>
 #include <mutex>
+#include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -22,16 +26,39 @@ constexpr int kInvalidImage = 200;
 constexpr int kInvalidContext = 201;
 constexpr int kNoBinaryForGpu = 209;
 constexpr int kInvalidHandle = 400;
+constexpr int kNotFound = 500;
 constexpr int kCooperativeLaunchTooLarge = 720;
 constexpr int kCaptureUnsupported = 900;
 
+// Or one of its kernels.
 struct Module {
   int gpu;
   int architecture;
   unsigned shared_limit = 48 << 10;
   std::string kernel;
   std::map<std::string, int> variables;  // Any name is that of an int.
+  std::set<std::string> functions;
+  std::string ptx;
+  std::set<std::string> undefined;
 };
+
+std::deque<Module>& modules = *new std::deque<Module>;
+
+void read_symbols(const char* cubin, Module& module) {
+  const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(cubin);
+  const std::span sections(reinterpret_cast<const Elf64_Shdr*>(cubin + header.e_shoff),
+                           header.e_shnum);
+  const auto table = std::ranges::find(sections, SHT_SYMTAB, &Elf64_Shdr::sh_type);
+  for (const Elf64_Sym& symbol :
+       std::span(reinterpret_cast<const Elf64_Sym*>(cubin + table->sh_offset),
+                 table->sh_size / sizeof(Elf64_Sym))) {
+    const char* name = cubin + sections[table->sh_link].sh_offset + symbol.st_name;
+    if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC) module.functions.insert(name);
+    if (symbol.st_shndx == SHN_UNDEF && symbol.st_info == ELF64_ST_INFO(STB_GLOBAL, STT_OBJECT)) {
+      module.undefined.insert(name);
+    }
+  }
+}
 
 int contexts[stand_in::kGpus] = {0, 1};
 // Never destroyed, since static kernels are unloaded at exit.
@@ -173,14 +200,55 @@ int cuModuleLoadData(void** module, const char* image) {
   } else if (std::strstr(image, ".entry") == nullptr) {
     return kInvalidImage;
   }
-  static auto& modules = *new std::deque<Module>;
-  *module = &modules.emplace_back(gpu, built_for);
+  Module& loaded = modules.emplace_back(gpu, built_for);
+  if (built_for != 0) read_symbols(image, loaded);
+  if (built_for == 0) loaded.ptx = image;
+  *module = &loaded;
+  ++state().loads;
+  state().bound.clear();
   return 0;
 }
 
+int cuModuleLoadDataEx(void** module, const char* image, unsigned count, const int* options,
+                       void** values) {
+  namespace cuda = ds_jit::runtime::cuda;
+  if (const int status = cuModuleLoadData(module, image)) return status;
+  const auto value_of = [&](int option) {
+    const int* found = std::find(options, options + count, option);
+    return found == options + count ? nullptr : values[found - options];
+  };
+  const std::scoped_lock lock(mutex);
+  std::set<std::string> names;
+  for (size_t i = 0; i < reinterpret_cast<size_t>(value_of(cuda::kGlobalSymbolCount)); ++i) {
+    const char* name = static_cast<const char**>(value_of(cuda::kGlobalSymbolNames))[i];
+    if (!names.insert(name).second) return kInvalidValue;
+    state().bound[name] = static_cast<void**>(value_of(cuda::kGlobalSymbolAddresses))[i];
+  }
+  return names == static_cast<Module*>(*module)->undefined ? 0 : kNotFound;
+}
+
+int cuLinkCreate_v2(unsigned /*count*/, int* /*options*/, void** /*values*/, void** link) {
+  *link = &state();
+  return stand_in::current_gpu() < 0 ? kInvalidContext : 0;
+}
+
+int cuLinkAddData_v2(void* /*link*/, int kind, const char* ptx) {
+  return kind == 1 && std::strstr(ptx, ".entry") != nullptr ? 0 : kInvalidImage;
+}
+
+int cuLinkComplete(void* /*link*/, void** cubin, size_t* bytes) {
+  *cubin = state().linked_cubin.data();
+  *bytes = state().linked_cubin.size();
+  return 0;
+}
+
+int cuLinkDestroy(void* /*link*/) { return 0; }
+
 int cuModuleGetFunction(void** function, Module* module, const char* name) {
-  module->kernel = name;
-  *function = module;
+  const std::scoped_lock lock(mutex);
+  if (!module->functions.contains(name) && module->ptx.find(name) == std::string::npos)
+    return kNotFound;
+  *function = &modules.emplace_back(module->gpu, module->architecture, module->shared_limit, name);
   return 0;
 }
 
@@ -197,21 +265,54 @@ int cuStreamIsCapturing(void* /*stream*/, int* status) {
 }
 
 int cuModuleGetGlobal_v2(int** address, size_t* bytes, Module* module, const char* name) {
+  if (module->undefined.contains(name)) return kInvalidValue;
   *address = &module->variables[name];
   if (bytes != nullptr) *bytes = sizeof(int);
   return 0;
 }
 
-int cuMemcpyAsync(void* to, const void* from, size_t bytes, void* stream) {
+int cuMemcpyAsync(void* to, const void* from, size_t bytes, void* /*stream*/) {
   if (stand_in::current_gpu() < 0) return kInvalidContext;
-  const auto copy = [=] { std::memcpy(to, from, bytes); };
-  const bool is_per_thread =
-      reinterpret_cast<std::uintptr_t>(stream) == ds_jit::runtime::cuda::kPerThreadStream;
-  if (state().on_copy && !is_per_thread) {
-    state().on_copy(stream, copy);
-  } else {
-    copy();
-  }
+  std::memcpy(to, from, bytes);
+  return 0;
+}
+
+// An event holds the stream on which it was recorded.
+int cuEventCreate(void*** event, unsigned /*flags*/) {
+  if (stand_in::current_gpu() < 0) return kInvalidContext;
+  *event = new void*;
+  return 0;
+}
+
+int cuEventRecord(void** event, void* stream) {
+  *event = stream;
+  return 0;
+}
+
+int cuStreamWaitEvent(void* stream, void** event, unsigned /*flags*/) {
+  state().orderings.emplace_back(*event, stream);
+  return 0;
+}
+
+int cuEventDestroy_v2(void** event) {
+  delete event;
+  return 0;
+}
+
+int cuStreamGetCaptureInfo_v3(void* stream, int* status, void* /*id*/, void** graph) {
+  *graph = &state();
+  return cuStreamIsCapturing(stream, status);
+}
+
+int cuUserObjectCreate(void** object, void* data, void (*destroy)(void*)) {
+  *object = new std::function<void()>([=] { destroy(data); });
+  return 0;
+}
+
+int cuGraphRetainUserObject(void* /*graph*/, std::function<void()>* object) {
+  const std::scoped_lock lock(mutex);
+  state().owned_by_graphs.push_back(*object);
+  delete object;
   return 0;
 }
 

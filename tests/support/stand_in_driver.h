@@ -3,6 +3,10 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
 
 namespace stand_in {
 
@@ -44,8 +48,11 @@ struct State {
   int lowered_shared_limits = 0;
   void (*on_launch)(const Launch&, void* user) = nullptr;
   void* user = nullptr;
-  // If set, it is given each copy to carry out when it likes, as a stream or a graph would.
-  std::function<void(void* stream, std::function<void()> copy)> on_copy;
+  int loads = 0;
+  std::map<std::string, void*> bound;              // The undefined variables of the latest module.
+  std::string linked_cubin;                        // What any PTX is linked into.
+  std::vector<std::pair<void*, void*>> orderings;  // A stream, and the one that waits for it.
+  std::vector<std::function<void()>> owned_by_graphs;  // Their destructors.
 };
 
 State& state();

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -13,29 +12,20 @@
 
 namespace ds_jit::python {
 
-// What a Program's kernels share. Guarded by the GIL.
+// What a Program's kernels share.
 struct UserProgram {
-  // Each kernel warns once, however often it is looked up and for however many dtypes.
-  std::shared_ptr<runtime::Kernel::Warnings> warnings_of(const std::string& kernel) {
-    auto& known = warnings[kernel];
-    if (!known) known = std::make_shared<runtime::Kernel::Warnings>();
-    return known;
-  }
-
   std::shared_ptr<const jit::Source> source;
-  std::shared_ptr<runtime::Variables> variables;  // Null if the source cannot have any.
-  std::map<std::string, std::shared_ptr<runtime::Kernel::Warnings>> warnings;
+  std::shared_ptr<runtime::Variables> variables = std::make_shared<runtime::Variables>();
 };
 
 // A Program's kernel. If `generic`, it is a template whose type argument comes from each launch's
 // tensors. Guarded by the GIL.
 class UserKernel {
  public:
-  UserKernel(UserProgram& program, const std::string& name, bool generic, bool takes_shape)
+  UserKernel(const UserProgram& program, const std::string& name, bool generic, bool takes_shape)
       : source_(program.source),
-        warnings_(program.warnings_of(name)),
         variables_(program.variables),
-        as_named_(source_, name, warnings_, variables_),
+        as_named_(source_, name, variables_),
         generic_(generic),
         takes_shape_(takes_shape) {}
 
@@ -51,7 +41,7 @@ class UserKernel {
     auto& kernel = instances_[static_cast<size_t>(dtype)];
     if (!kernel) {
       kernel = std::make_unique<runtime::Kernel>(
-          source_, format_text("{}<{}>", name(), traits_of(dtype).cpp_name), warnings_, variables_);
+          source_, format_text("{}<{}>", name(), traits_of(dtype).cpp_name), variables_);
     }
     return *kernel;
   }
@@ -69,7 +59,6 @@ class UserKernel {
   }
 
   std::shared_ptr<const jit::Source> source_;
-  std::shared_ptr<runtime::Kernel::Warnings> warnings_;
   std::shared_ptr<runtime::Variables> variables_;
   runtime::Kernel as_named_;
   bool generic_;

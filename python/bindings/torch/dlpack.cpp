@@ -54,6 +54,14 @@ py::object export_capsule(py::handle object, const py::object& stream) {
   }
 }
 
+// DLPack orders only the producer's earlier work. The driver takes this protocol's handles as they
+// are.
+void* own_stream_of(py::handle object) {
+  const py::object described = py::getattr(object, "__cuda_array_interface__", py::none());
+  const py::object stream = described.is_none() ? described : described.attr("get")("stream");
+  return stream.is_none() ? nullptr : reinterpret_cast<void*>(stream.cast<std::uintptr_t>());
+}
+
 // `view` must outlive the result.
 Tensor view_with_axes(const DLTensor& view, py::handle object, const ArgumentName& name) {
   Tensor tensor = tensor_from(view, object, name);
@@ -136,6 +144,7 @@ ForeignArray::ForeignArray(py::handle object, const ArgumentName& name, runtime:
     fail<TypeError>("{} gave no DLPack capsule; pass a tensor or an array", name.text());
   }
   check_elements(view, object, name);
+  if (!view.device.is_cpu()) view.own_stream = own_stream_of(object);
 }
 
 }  // namespace ds_jit::python

@@ -155,11 +155,6 @@ LaunchShape read_shape(py::handle object, bool takes_shape) {
   return runtime::Indices{read_count(object, "count", 0, std::numeric_limits<std::int64_t>::max())};
 }
 
-std::string bytes_of_buffer(py::handle object) {
-  const py::memoryview view(py::reinterpret_borrow<py::object>(object));
-  return view.attr("tobytes")().cast<std::string>();
-}
-
 LaunchArguments::LaunchArguments(std::span<PyObject* const> objects, std::string_view kernel,
                                  std::optional<void*> stream) {
   const auto read = [&](py::handle object, const ArgumentName& name) -> Argument {
@@ -188,10 +183,10 @@ Argument LaunchArguments::read_struct(py::handle object, const ArgumentName& nam
     flatten(object, name, tuples_.emplace_back());
     return runtime::Members(tuples_.back());
   }
-  const std::string bytes = bytes_of_buffer(object);
+  auto [bytes, fields] = read_record(object, name);
   std::byte* copy = records_.allocate(bytes.size());
   std::memcpy(copy, bytes.data(), bytes.size());
-  return runtime::Bytes(copy, bytes.size());
+  return runtime::Record{{copy, bytes.size()}, *fields_.emplace_back(std::move(fields))};
 }
 
 }  // namespace ds_jit::python

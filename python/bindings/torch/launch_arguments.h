@@ -11,6 +11,7 @@
 
 #include "python/bindings/core/argument_name.h"
 #include "python/bindings/core/python.h"
+#include "python/bindings/torch/records.h"
 #include "runtime/launch/kernel.h"
 
 namespace ds_jit::python {
@@ -19,9 +20,6 @@ using LaunchShape = std::variant<runtime::Indices, runtime::Grid>;
 
 // With `takes_shape`, a tuple or a list of ints is the shape of a portable launch.
 LaunchShape read_shape(py::handle object, bool takes_shape);
-
-// Copies an object that has the buffer protocol, in row-major order.
-std::string bytes_of_buffer(py::handle object);
 
 struct LaunchArguments {
   LaunchArguments(std::span<PyObject* const> objects, std::string_view kernel,
@@ -34,6 +32,7 @@ struct LaunchArguments {
   runtime::Argument read_struct(py::handle object, const ArgumentName& name);
 
   std::vector<std::vector<runtime::Number>> tuples_;
+  std::vector<RecordFields> fields_;
   runtime::StructMemory records_;
 };
 

@@ -5,10 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <memory>
-#include <ranges>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "python/bindings/core/module_parts.h"
 #include "python/bindings/core/threads.h"
 #include "python/bindings/torch/bridge.h"
@@ -20,40 +18,19 @@ namespace {
 
 using namespace py::literals;
 
-bool marks_variables(std::string_view text) {
-  return contains(text, "__constant__") || contains(text, "__device__") ||
-         contains(text, "__managed__");
-}
-
-bool defines_device_mark(std::string_view text) {
-  if (!contains(text, "__device__")) return false;
-  constexpr std::array<std::string_view, 2> kDefinition{"define", "__device__"};
-  const std::vector<std::string> words = split(text, " \t\r\n#");
-  return !std::ranges::search(words, kDefinition).empty();
-}
-
 UserProgram make_source(std::string name, std::string text,
                         std::map<std::string, std::string> defines, jit::Files headers,
                         std::vector<std::string> options) {
-  // Ours would win over one behind #ifndef, and is not allowed everywhere, as on a lambda.
-  if (defines.contains("__device__") || defines_device_mark(text) ||
-      std::ranges::any_of(headers | std::views::values, defines_device_mark)) {
-    options.emplace_back("-DDS_JIT_PROGRAM_DEFINES_DEVICE");
-  }
   auto source = std::make_shared<jit::Source>(std::move(name), std::move(text), std::move(defines),
                                               std::move(headers), std::move(options));
   jit::validate(*source);
-  const bool has_variables =
-      marks_variables(source->text) ||
-      std::ranges::any_of(source->headers | std::views::values, marks_variables) ||
-      std::ranges::any_of(source->defines | std::views::values, marks_variables);
-  return {.source = source,
-          .variables = has_variables ? std::make_shared<runtime::Variables>() : nullptr};
+  return {.source = source};
 }
 
 // Waits for the work that fills a tensor on a GPU.
 std::string bytes_of_value(py::handle value) {
-  if (PyObject_CheckBuffer(value.ptr()) != 0) return bytes_of_buffer(value);
+  if (PyObject_CheckBuffer(value.ptr()) != 0)
+    return read_record(value, {.name = "the value"}).bytes;
   const LaunchArguments arguments(std::array{value.ptr()}, "set_symbol", std::nullopt);
   const auto* tensor = std::get_if<runtime::Tensor>(&arguments.values.front());
   if (tensor == nullptr) {
@@ -80,16 +57,11 @@ std::string bytes_of_value(py::handle value) {
 
 void set_symbol(const UserProgram& program, const std::string& name, py::handle value) {
   const ActiveCall call;
-  if (!program.variables) {
-    fail<ValueError>("{} declares no __constant__ or __device__ variable; mark {} as one",
-                     program.source->name, name);
-  }
   program.variables->set(torch_host(), name, bytes_of_value(value));
 }
 
 py::dict symbols_of(const UserProgram& program) {
   py::dict symbols;
-  if (!program.variables) return symbols;
   for (const auto& [name, bytes] : program.variables->values())
     symbols[py::str(name)] = py::bytes(bytes);
   return symbols;
@@ -150,7 +122,7 @@ void bind_program(py::module_& module) {
     type->as_mapping.mp_subscript = configure_launch;
   });
   py::class_<UserKernel>(module, "Kernel", with_brackets)
-      .def(py::init<UserProgram&, std::string, bool, bool>())
+      .def(py::init<const UserProgram&, std::string, bool, bool>())
       .def("_parameters", parameters);
 }
 

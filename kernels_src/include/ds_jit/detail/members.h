@@ -2,19 +2,20 @@
 //
 // The struct is initialised from probes, each of which notes the type that it is converted to. The
 // offsets are those that plain members would have, and are then checked against the struct's bytes.
-// A struct that fails any step gets no description, and takes only a record.
+// A struct that fails any step takes only a record, and is left to fields.h.
 #pragma once
 
-#include <ds_jit/detail/signature.h>
-
-#ifdef DS_JIT_DETAIL_HAS_BIT_CAST
+#include <ds_jit/detail/fields.h>
 
 namespace ds_jit::detail {
+
+#ifdef DS_JIT_DETAIL_HAS_BIT_CAST
 
 constexpr int kMaxMembers = 64;
 
 struct MemberNote {
   DType dtype;
+  bool takes_any_integer;
   unsigned size;
   unsigned end;  // The offset of the first byte after it.
   unsigned char bytes[sizeof(double)];
@@ -38,7 +39,7 @@ struct number_probe {
     // An enum or a bool may have no room for another value.
     const auto number = static_cast<T>(__is_enum(T) || same<T, bool> ? 0 : value);
     const auto image = __builtin_bit_cast(bytes_like<T>, number);
-    note = {dtype_of<T>(), sizeof(T), 0, {}};
+    note = {dtype_of<T>(), takes_any_integer<T>, sizeof(T), 0, {}};
     for (unsigned i = 0; i < sizeof(T); ++i) note.bytes[i] = image.bytes[i];
     return number;
   }
@@ -48,15 +49,6 @@ struct any_probe {
   template <class T>
   operator T() const;
 };
-
-template <class T>
-T&& unevaluated();
-
-template <class Void, class Struct, class... Probes>
-inline constexpr bool takes_probes = false;
-template <class Struct, class... Probes>
-inline constexpr bool
-    takes_probes<decltype(void(Struct{unevaluated<Probes>()...})), Struct, Probes...> = true;
 
 template <int Position>
 using probe_at = number_probe;
@@ -88,8 +80,8 @@ constexpr MemberNotes note_members() {
 template <class Struct, int... Positions>
 auto checked_members(only_if_t<note_members<Struct, Positions...>().are_right, int> /*preferred*/) {
   constexpr MemberNotes kNotes = note_members<Struct, Positions...>();
-  return codes<Parameter{Passing::kMember, kNotes.members[Positions].dtype, false,
-                         kNotes.members[Positions].end}
+  return codes<Parameter{Passing::kMember, kNotes.members[Positions].dtype,
+                         kNotes.members[Positions].takes_any_integer, kNotes.members[Positions].end}
                    .encode()...>();
 }
 template <class Struct, int... Positions>
@@ -109,15 +101,31 @@ auto members_of() {
   }
 }
 
+#else
+
+template <class Struct>
+codes<> members_of();
+
+#endif
+
+template <class Struct>
+auto members_or_fields_of() {
+  using Members = decltype(members_of<Struct>());
+  if constexpr (same<Members, codes<>>) {
+    return decltype(fields_of<Struct>(0))();
+  } else {
+    return Members();
+  }
+}
+
 template <class Struct>
 struct codes_of<Struct,
                 only_if_t<parameter_of<Struct>::value.passing == Passing::kValue &&
                               dtype_of<Struct>() == DType::kOther&& __is_aggregate(Struct) &&
                               __is_trivially_copyable(Struct) && __is_literal_type(Struct),
                           void>> {
-  using type = decltype(codes<parameter_of<Struct>::value.encode()>() + members_of<Struct>());
+  using type =
+      decltype(codes<parameter_of<Struct>::value.encode()>() + members_or_fields_of<Struct>());
 };
 
 }  // namespace ds_jit::detail
-
-#endif

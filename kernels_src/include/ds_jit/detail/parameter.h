@@ -33,7 +33,10 @@ enum class Passing : unsigned char {
   kView,
   kIndex,  // A ds_jit::index.
   kTeam,
-  kMember,  // Of the struct before it. Its `size` is the offset at which it ends.
+  // Of the struct before it. Its `size` is the offset at which it ends, and `writable` means that a
+  // record may give any integer of its width.
+  kMember,
+  kField,  // The same, for a struct that may hold more than these, and so takes no tuple.
 };
 
 struct Parameter {

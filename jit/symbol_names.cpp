@@ -1,12 +1,16 @@
-#include "runtime/extension/names.h"
+#include "jit/symbol_names.h"
 
 #include <cxxabi.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <memory>
 #include <string_view>
 
-namespace ds_jit::runtime::extension {
+#include "base/text.h"
+
+namespace ds_jit::jit {
 
 std::string source_name_of(const std::string& mangled) {
   if (!mangled.starts_with("_Z")) return mangled;  // It is extern "C".
@@ -19,7 +23,15 @@ std::string source_name_of(const std::string& mangled) {
       name.erase(at, hidden.size());
     }
   }
+  // NVRTC wraps what has internal linkage in one more namespace.
+  if (name.starts_with("_INTERNAL_")) name.erase(0, name.find("::") + 2);
   return name;
 }
 
-}  // namespace ds_jit::runtime::extension
+bool is_authors(std::string_view symbol) {
+  constexpr std::array kOthers{"__", "_ZT", "ds_jit_", "_ZN6ds_jit"};
+  const auto starts_it = [&](const char* start) { return symbol.starts_with(start); };
+  return std::ranges::none_of(kOthers, starts_it) && !contains(symbol, "6ds_jit6detail");
+}
+
+}  // namespace ds_jit::jit
