@@ -52,8 +52,9 @@ def installed(release: str) -> Path:
     with FileLock(f"{target}.lock"):
         if not target.exists():
             pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-compile"]
+            needs = REQUIREMENTS.get(release, [])
             subprocess.run(
-                [*pip, "--no-build-isolation", "--target", target, release, *REQUIREMENTS[release]],
+                [*pip, "--no-build-isolation", "--target", target, release, *needs],
                 env={**os.environ, "DS_ACCELERATOR": "cpu"},
                 check=True,
             )

@@ -12,6 +12,7 @@ ONLY_ON_LINUX = [
     "core/test_nvrtc.py",
     "hook/test_enable.py",
     "hook/test_hook.py",
+    "hook/test_triton.py",
     "hook/test_older_deepspeed.py",
     "apps/test_inject.py",  # transformers needs a system library that Wine 8 lacks.
     "apps/test_inject_changes.py",

@@ -63,9 +63,6 @@ class Host {
   // would make a gradient wrong.
   virtual void mark_written(std::span<void* const> owners) = 0;
   virtual bool is_recording_gradient_of(std::span<void* const> owners) = 0;
-
-  // Throws if the user has turned warnings into errors.
-  virtual void warn(const std::string& message) = 0;
 };
 
 }  // namespace ds_jit::runtime

@@ -106,6 +106,12 @@ TEST_CASE_FIXTURE(Constants, "the driver's declarations are NVIDIA's") {
   CHECK_CONSTANT(kMoveObject, CU_GRAPH_USER_OBJECT_MOVE);
   CHECK_CONSTANT(kCaptureIsActive, CU_STREAM_CAPTURE_STATUS_ACTIVE);
   CHECK_CONSTANT(kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED);
+  CHECK_CONSTANT(kGlobalSymbolNames, CU_JIT_GLOBAL_SYMBOL_NAMES);
+  CHECK_CONSTANT(kGlobalSymbolAddresses, CU_JIT_GLOBAL_SYMBOL_ADDRESSES);
+  CHECK_CONSTANT(kGlobalSymbolCount, CU_JIT_GLOBAL_SYMBOL_COUNT);
+  CHECK_CONSTANT(kPtxInput, CU_JIT_INPUT_PTX);
+  CHECK_CONSTANT(kUntimedEvent, CU_EVENT_DISABLE_TIMING);
+  CHECK_CONSTANT(kLegacyStream, reinterpret_cast<std::uintptr_t>(CU_STREAM_LEGACY));
   CHECK_CONSTANT(kPerThreadStream, reinterpret_cast<std::uintptr_t>(CU_STREAM_PER_THREAD));
   check_that_all_are_compared("runtime/cuda/driver_api.h");
 }

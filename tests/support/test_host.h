@@ -121,7 +121,6 @@ class TestHost final : public runtime::Host, public runtime::Installation {
   bool is_recording_gradient_of(std::span<void* const> /*owners*/) override {
     return records_gradients;
   }
-  void warn(const std::string& message) override { warnings.push_back(message); }
   void mark_written(std::span<void* const> owners) override {
     const std::scoped_lock lock(mutex_);
     written.insert(written.end(), owners.begin(), owners.end());
@@ -136,7 +135,6 @@ class TestHost final : public runtime::Host, public runtime::Installation {
   std::uint64_t draws = 0;
   runtime::Array replayed_seed;
   bool records_gradients = false;
-  std::vector<std::string> warnings;
   std::vector<void*> written;
 
  private:

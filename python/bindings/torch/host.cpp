@@ -40,10 +40,6 @@ class BareHost : public runtime::Host {
   void mark_written(std::span<void* const> /*owners*/) override {}
   bool is_recording_gradient_of(std::span<void* const> /*owners*/) override { return false; }
 
-  void warn(const std::string& message) override {
-    if (PyErr_WarnEx(PyExc_UserWarning, message.c_str(), 1) != 0) throw py::error_already_set();
-  }
-
   // Only the ops call the next four, which raise without torch.
   runtime::Array empty(const runtime::Extents& shape, DType dtype,
                        runtime::Device device) override {

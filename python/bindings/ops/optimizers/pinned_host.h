@@ -33,7 +33,6 @@ class PinnedHost final : public runtime::Host {
   bool is_recording_gradient_of(std::span<void* const> owners) override {
     return torch_.is_recording_gradient_of(owners);
   }
-  void warn(const std::string& message) override { torch_.warn(message); }
 
  private:
   const std::optional<OpenMp>& openmp_;  // Finding it imports torch, so it comes first.
