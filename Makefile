@@ -54,8 +54,13 @@ build/packages/projects: tests/projects/requirements.txt | $(VENV)/.ready
 	rm -rf $@
 	uv pip install -q --no-deps --no-build-isolation --target $@ -r $<
 
-test-apps: install build/packages/speech build/packages/projects
-	$(PYTEST) tests/speech tests/projects
+# dill pickles a whole module unless its path has this folder's name.
+build/packages/triton_apps: tests/triton_apps/requirements.txt | $(VENV)/.ready
+	rm -rf $@
+	uv pip install -q --no-deps --target $@/site-packages -r $<
+
+test-apps: install build/packages/speech build/packages/projects build/packages/triton_apps
+	$(PYTEST) tests/speech tests/projects tests/triton_apps
 	EXTENSION_BUILDER=torch $(PYTEST) tests/extensions/test_host_code.py
 
 test-matrix: install wheels
@@ -120,6 +125,7 @@ benchmark: install
 	! nvidia-smi > /dev/null 2>&1 || { python benchmarks/adam.py cuda && \
 	  python benchmarks/first_use.py quantizer && python benchmarks/generation.py && \
 	  python benchmarks/from_sources.py && \
+	  python benchmarks/triton_modules.py && \
 	  python benchmarks/evoformer.py && \
 	  python benchmarks/ragged.py && \
 	  python benchmarks/bandwidth.py transformer_inference quantizer fp_quantizer; }

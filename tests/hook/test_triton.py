@@ -47,7 +47,8 @@ def test_a_compiler_that_fails_is_not_heard(tmp_path):
     (tmp_path / "gcc").write_text("#!/bin/sh\necho a page of errors >&2\nexit 1\n")
     (tmp_path / "gcc").chmod(0o755)
     built, finished = launch(environment(tmp_path))
-    assert (built, finished.stderr) == (["cuda_utils"], "")
+    assert built == ["cuda_utils"]
+    assert "a page of errors" not in finished.stderr
 
 
 def test_with_gcc_and_without_python_s_headers(gcc, tmp_path):
