@@ -11,6 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from filelock import FileLock
+
 import packages
 
 # Kept between runs, since each takes most of a minute.
@@ -76,8 +78,10 @@ def rebuild(name: str) -> float:
 def built_elsewhere(name: str) -> ModuleType:
     """For a process that has imported ds_jit, or needs another DeepSpeed."""
     library = library_of(name)
-    if not library.exists():
-        rebuild(name)
+    BUILDS.mkdir(parents=True, exist_ok=True)
+    with FileLock(BUILDS / f"{name}.lock"):  # The tests' workers may ask at the same time.
+        if not library.exists():
+            rebuild(name)
     importlib.import_module("torch")  # The build links against its libraries.
     if name == "async_io":  # It takes symbols from this one, which was built with it.
         ctypes.CDLL(str(library_of("pin_memory")), ctypes.RTLD_GLOBAL)

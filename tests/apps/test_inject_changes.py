@@ -226,6 +226,23 @@ def test_patches_of_what_the_stack_never_calls_keep_the_kernels(device, reasons,
     assert reasons == []
 
 
+class Unrotated(nn.Module):
+    def forward(self, queries, keys, *_, **__):
+        return queries, keys
+
+
+def test_a_kernel_from_the_hub_is_honoured(device, reasons, tokens):
+    kernels = pytest.importorskip("kernels")
+    models = pair_of("llama", device)
+    assert_same_logits(*models, tokens)
+    repository = mock.Mock(load=lambda: Unrotated)
+    with kernels.use_kernel_mapping({"rotary_pos_emb": {device: repository}}, inherit_mapping=False):
+        for model in models:
+            kernels.kernelize(model, mode=kernels.Mode.INFERENCE, device=device)
+    assert_same_logits(*models, tokens)
+    assert ["use_kernels=False" in each for each in reasons] == [True]
+
+
 def test_a_window_that_is_switched_on_in_place(device, reasons, tokens):
     models = pair_of("qwen2", device, sliding_window=3)
     assert_same_logits(*models, tokens, use_cache=False)

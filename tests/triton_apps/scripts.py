@@ -47,9 +47,8 @@ def with_trl(kind, columns, settings=None, **more):
     words.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
     config = getattr(trl, f"{kind}Config")
     with tempfile.TemporaryDirectory() as folder:
-        llama().save_pretrained(folder)
         trainer = getattr(trl, f"{kind}Trainer")(
-            folder,
+            llama(),
             args=config(folder, deepspeed=ZERO_2, **BRIEFLY, **(settings or {})),
             train_dataset=datasets.Dataset.from_dict(columns),
             processing_class=transformers.PreTrainedTokenizerFast(

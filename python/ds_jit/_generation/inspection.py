@@ -82,6 +82,8 @@ class Inspection:
                 f"is a {kind.__module__}.{kind.__name__}, which is not part of the original "
                 "model; merge LoRA with merge_and_unload(), and load the weights unquantized"
             )
+        if any("_kernel_repo" in vars(each) for each in (module, *_kernel_functions_of(module))):
+            return "runs a kernel from the Hub; load the model with use_kernels=False"
         # Libraries put the bound method back when they take their own away.
         if module.forward != MethodType(kind.forward, module):
             return "has had its forward replaced; undo that, or load the model without a device_map"
@@ -108,6 +110,7 @@ class Inspection:
         bindings: list[Binding] = []
         for name, module in self.modules.items():
             dicts += [module._modules, module._parameters, *_hooks_of(module)]
+            bindings += [(vars(each), "forward") for each in _kernel_functions_of(module)]
             if name in self._faults or is_rotary(module):
                 methods = filter(vars(type(module)).get, self._code.attributes[type(module)])
                 bindings += [(vars(module), each) for each in (*_ALWAYS_WATCHED, *methods)]
@@ -121,6 +124,11 @@ class Inspection:
 def _only_collects(hook: Any) -> bool:
     """transformers leaves hooks of its own behind once it has collected hidden states."""
     return origin_of(hook) == "transformers.utils.output_capturing"
+
+
+def _kernel_functions_of(module: nn.Module) -> list[nn.Module]:
+    """The `kernels` package gives a module its own copy of each function that it may replace."""
+    return list(vars(module).get("_kernel_funcs", {}).values())
 
 
 def _hooks_of(module: nn.Module) -> list[Any]:
