@@ -64,6 +64,7 @@ test-apps: install build/packages/speech build/packages/projects build/packages/
 	EXTENSION_BUILDER=torch $(PYTEST) tests/extensions/test_host_code.py
 
 test-matrix: install wheels
+	cmake --build build/native --target stand_in_driver
 	$(PYTEST) tests/matrix
 
 lint: install mingw

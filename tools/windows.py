@@ -18,6 +18,7 @@ TEST_PACKAGES = [
     "pydantic==2.7.1; python_version < '3.13'",
     "numpy",
     "pefile",
+    "triton-windows",
     "pytest",
     "pip",
 ]

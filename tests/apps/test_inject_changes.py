@@ -227,7 +227,7 @@ def test_patches_of_what_the_stack_never_calls_keep_the_kernels(device, reasons,
 
 
 class Unrotated(nn.Module):
-    def forward(self, queries, keys, *_, **__):
+    def forward(self, queries, keys, cosines, sines, axis=1):
         return queries, keys
 
 
@@ -236,7 +236,9 @@ def test_a_kernel_from_the_hub_is_honoured(device, reasons, tokens):
     models = pair_of("llama", device)
     assert_same_logits(*models, tokens)
     repository = mock.Mock(load=lambda: Unrotated)
-    with kernels.use_kernel_mapping({"rotary_pos_emb": {device: repository}}, inherit_mapping=False):
+    with kernels.use_kernel_mapping(
+        {"rotary_pos_emb": {device: repository}}, inherit_mapping=False
+    ):
         for model in models:
             kernels.kernelize(model, mode=kernels.Mode.INFERENCE, device=device)
     assert_same_logits(*models, tokens)

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pefile
@@ -103,3 +104,22 @@ def test_deepspeed_installs_with_an_empty_path_and_trains(tmp_path, cache):
     run(python, "-m", "ds_jit", "check", "--deepspeed", env=NO_PATH)
     offloaded = run(python, PROGRAMS / "nvme.py", tmp_path / "nvme", env=NO_PATH)
     assert_nvme_changes_nothing(offloaded, "cpu")
+
+
+def test_triton_builds_its_driver_in_a_python_without_headers(tmp_path):
+    script = """
+        import os, sys, sysconfig, warnings
+        warnings.simplefilter("error", UserWarning)
+        sysconfig._INSTALL_SCHEMES["nt"]["include"] = sys.argv[1]  # As in an embedded Python.
+        sys.exec_prefix = sys.base_exec_prefix = sys.argv[1]
+        sys.executable = os.path.join(sys.argv[1], "python.exe")
+        import ds_jit
+        from triton.backends.nvidia import driver
+        from triton.runtime.build import _build
+        source, folders = os.path.join(driver.dirname, "driver.c"), driver.include_dirs
+        print(_build("cuda_utils", source, sys.argv[1], [], folders, driver.libraries, []))
+    """
+    command = [sys.executable, "-c", textwrap.dedent(script), tmp_path]
+    module = pefile.PE(data=Path(run(*command).stdout.strip()).read_bytes())
+    assert b"PyInit_cuda_utils" in [each.name for each in module.DIRECTORY_ENTRY_EXPORT.symbols]
+    run(*command, env={"DS_JIT_DISABLE": 1}, status=1)

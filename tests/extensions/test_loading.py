@@ -14,7 +14,7 @@ import ds_jit
 from ds_jit import cpp_extension
 from ds_jit.cpp_extension import _aten, _build
 from ds_jit.cpp_extension._flags import Flags
-from support import CHECKOUT, cli, printed_json, python, without_toolchain
+from support import CHECKOUT, cli, printed_json, python, run, without_toolchain
 
 DOUBLED = "torch::Tensor doubled(torch::Tensor x) { return x * 2; }"
 PACKAGE = """
@@ -82,6 +82,16 @@ def test_a_project_runs_with_no_toolchain_and_then_from_a_pack(tmp_path, cache):
 
 
 @pytest.mark.linux
+def test_the_pack_of_an_earlier_release_is_whole_and_can_be_renewed(tmp_path, cache):
+    stored, renewed = CHECKOUT / "tests/fixtures/extension", tmp_path / "renewed.db"
+    cli("cache", "verify", stored / "pack.db")
+    cli("prewarm", "--from", stored / "pack.db", "--arch=8.0", "--cpu=x86-64", "-o", renewed)
+    env = {"DS_JIT_CACHE_DIR": tmp_path / "empty", "DS_JIT_CACHE_PATH": renewed}
+    run(sys.executable, stored / "load.py", env={**env, "DS_JIT_COMPILE": "never"})
+    targets = ["--arch=8.0", "--cpu=x86-64"]
+    cli("prewarm", "--check", "--ops=load:op", *targets, env={**env, "PYTHONPATH": stored})
+
+
 def test_torch_keeps_a_build_that_it_can_run(tmp_path):
     tools = dict.fromkeys(("c++", "ninja"), "#!/bin/sh\n")
     write(tmp_path, tools)
@@ -145,7 +155,6 @@ def test_what_would_end_the_process_raises_and_no_real_module_is_hidden():
         ),
         ("a.cpp", 'void f() {\n  fopen("x", "r"); }', r"a\.cpp:2: error: fopen is defined in none"),
         ("a.cpp", "\n#include <cudnn.h>", r"a\.cpp:2:.*'cudnn.h' file not found"),
-        ("a.cpp", '#define NAME "/etc/hostname"\n#include NAME', r"a\.cpp:2:.*file not found"),
         (
             "a.cu",
             "template <class F> __global__ void k(F f) { f(); }\n"
@@ -182,6 +191,12 @@ def test_bad_arguments_are_refused(tmp_path, arguments, error, message):
     write(tmp_path, {"a.cpp": "int a;"})
     with pytest.raises(error, match=message):
         cpp_extension.load(**{"name": "a", "sources": [tmp_path / "a.cpp"], **arguments})
+
+
+def test_no_macro_leads_the_compiler_to_a_file_on_disk(tmp_path):
+    write(tmp_path, {"a.cpp": '#define NAME "/etc/hostname"\n#include NAME'})
+    with pytest.raises(ValueError, match=r"a\.cpp:2: #include cannot read a file on disk"):
+        cpp_extension.load("a", tmp_path / "a.cpp", is_python_module=False)
 
 
 def test_a_symbol_in_two_sources_and_a_source_past_the_limit_are_refused(tmp_path):

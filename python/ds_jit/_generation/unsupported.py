@@ -1,7 +1,7 @@
 """The signals that a call must be left to the model's own code."""
 
 
-class UnsupportedError(Exception):
+class UnsupportedError(ValueError):
     """Its message gives the reason. Nothing that the caller holds has changed."""
 
 

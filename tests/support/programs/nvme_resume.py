@@ -107,8 +107,9 @@ def from_a_checkpoint_of_an_engine_that_deepspeed_had_resumed(folder):
     engine = start(folder / "second")
     inspect.unwrap(deepspeed.DeepSpeedEngine.load_checkpoint)(engine, folder / "saved")
     engine.save_checkpoint(folder / "without state")
-    with pytest.warns(UserWarning, match="the optimizer starts afresh"):
-        assert engine.load_checkpoint(folder / "without state")[0]
+    with pytest.raises(ds_jit.Error, match="moments that its optimizer did not hold"):
+        engine.load_checkpoint(folder / "without state")
+    assert engine.load_checkpoint(folder / "without state", load_optimizer_states=False)[0]
 
 
 def a_checkpoint_that_does_not_fit_changes_nothing(folder):

@@ -1,6 +1,7 @@
 #include "python/bindings/ops/generation/snapshot.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "python/bindings/torch/plain_floats.h"
 
@@ -15,19 +16,20 @@ PyObject* code_of(PyObject* value) {
 
 }  // namespace
 
-Snapshot::Snapshot(const py::list& objects, const py::list& dicts, const py::list& bindings) {
-  for (const py::handle object : objects) {
+Snapshot::Snapshot(const py::sequence& objects, std::vector<py::dict> dicts,
+                   const py::sequence& bindings)
+    : dicts_(std::move(dicts)) {
+  for (const py::object object : objects) {
     instances_.push_back({kept(object), kept(py::type::handle_of(object))});
   }
-  for (const py::handle pair : bindings) {
+  for (const py::object pair : bindings) {
     const auto [scope, name] = pair.cast<std::pair<py::object, py::str>>();
     Binding& binding = bindings_.emplace_back(Binding{.scope = scope, .name = name});
     binding.value = kept(binding.look_up());
     binding.code = kept(code_of(binding.value.ptr()));
   }
-  for (const py::handle dict : dicts) {
+  for (const py::dict& dict : dicts_) {
     const py::list values = result_of(PyDict_Values(dict.ptr()));
-    dicts_.push_back(py::reinterpret_borrow<py::dict>(dict));
     sizes_.push_back(std::ssize(values));
     for (const py::handle value : values) {
       const bool has_placement = is_tensor(value);

@@ -13,7 +13,7 @@ namespace ds_jit::python::generation {
 class Snapshot {
  public:
   // A binding is a pair of a dict or a class, and a name that may be unbound there.
-  Snapshot(const py::list& objects, const py::list& dicts, const py::list& bindings);
+  Snapshot(const py::sequence& objects, std::vector<py::dict> dicts, const py::sequence& bindings);
 
   [[nodiscard]] bool is_current() const;
 

@@ -4,7 +4,6 @@ The optimizer's file has a placeholder for each tensor that was swapped out. The
 placeholder names the swap file, which DeepSpeed has copied into the checkpoint.
 """
 
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,10 +60,9 @@ def read(engine: Any, folder: Path, tag: str, *, with_state: bool) -> SavedOptim
     states = inner["state"] if with_state else {}
     files = _folder_of_swap_files(engine, folder / tag)
     if with_state and not states and any(files.glob("*-*.tensor.swp")):
-        warnings.warn(
-            f"{folder / tag} has swap files of moments that its optimizer did not hold; the "
-            "optimizer starts afresh, so if it had stepped, load an earlier checkpoint",
-            stacklevel=4,
+        raise Error(
+            f"{folder / tag} has swap files of moments that its optimizer did not hold; load an "
+            "earlier checkpoint, or pass load_optimizer_states=False to start the optimizer afresh"
         )
     return SavedOptimizer(
         [
