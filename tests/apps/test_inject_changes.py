@@ -29,7 +29,7 @@ def first_of(result, change):
 
 
 def halved_later(function):
-    """It passes for the original, and differs only for the tests' batch of two, as no trial sees."""
+    """It passes for the original, and differs only for a batch of two, which no trial has."""
 
     @functools.wraps(function)
     def wrapper(*args, **kwargs):

@@ -130,7 +130,7 @@ struct TokenAttention {
 
 struct RotaryAngles {
   const long long* positions;
-  const float* frequencies;
+  const void* frequencies;
   long long count;  // Of angles.
   int pairs;
   float scale;

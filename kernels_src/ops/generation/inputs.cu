@@ -1,4 +1,6 @@
 // The small kernels that run before a model's layers.
+#include <ds_jit/detail/float16.h>
+
 #include "kernels_src/common/words.h"
 #include "kernels_src/ops/generation/arguments.h"
 
@@ -13,13 +15,15 @@ __global__ void start_token(const TokenStart start) {
   }
 }
 
+template <class T>
 __global__ void tabulate_angles(const RotaryAngles angles) {
   int64_t token = gpu::this_index();
   if (token >= angles.count) return;
   const int64_t pair = gpu::take(token, angles.pairs);
   float sine = 0;
   float cosine = 0;
-  sincosf(static_cast<float>(angles.positions[token]) * angles.frequencies[pair], &sine, &cosine);
+  const float frequency = static_cast<const T*>(angles.frequencies)[pair];
+  sincosf(static_cast<float>(angles.positions[token]) * frequency, &sine, &cosine);
   float* row = angles.table + (token * 2 * angles.pairs);
   row[pair] = cosine * angles.scale;
   row[angles.pairs + pair] = sine * angles.scale;

@@ -46,10 +46,8 @@ class FastStack:
         return empty_cache(self._conventions, config)
 
     def __call__(self, stack: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        given, config = (
-            self._switches | self._conventions.read_arguments(args, kwargs),
-            stack.config,
-        )
+        config = stack.config
+        given = self._switches | self._conventions.read_arguments(args, kwargs)
         for name in _SWITCHES:
             if type(given[name]) is not bool:
                 raise UnsupportedError(f"{name} is a {type(given[name]).__name__}")
@@ -121,7 +119,7 @@ def _mask(given: dict[str, Any], embeddings: Tensor, length: int) -> Tensor | No
     mask = given.get("attention_mask")
     if mask is None:
         return None
-    if not isinstance(mask, Tensor) or mask.shape != (len(embeddings), length):
+    if not isinstance(mask, Tensor) or mask.shape != (embeddings.shape[0], length):
         raise UnsupportedError("attention_mask is not of the shape [batch, all tokens so far]")
     return mask if mask.dtype in (torch.int64, torch.bool) else mask != 0
 

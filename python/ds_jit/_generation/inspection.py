@@ -19,6 +19,9 @@ _PLAIN_ATTENTION = ("eager", "sdpa", "flash_attention_2")
 _KINDS_OF_LAYER = ("full_attention", "sliding_attention")
 _ALWAYS_WATCHED = ("training", "forward", "_forward_pre_hooks", "_forward_hooks")
 
+# Half of a module's attributes serve only gradients and state dicts, so no token reads them.
+_BOOKKEEPING = vars(nn.Module()).keys() - {*_ALWAYS_WATCHED, "_parameters", "_buffers", "_modules"}
+
 
 class Inspection:
     """Covers the modules that the kernels replace. Embeddings are called, and may be anything."""
@@ -48,6 +51,7 @@ class Inspection:
         self._snapshot = op._snapshot(
             list(self.modules.values()),
             [stack._modules, *_global_hooks(), *map(vars, self._configs), *dicts],
+            _BOOKKEEPING,
             [*self._code.bindings, *bindings],
         )
 

@@ -33,7 +33,9 @@ class Rotary:
         module = self._module
         is_fixed = getattr(module, "rope_type", None) in _FIXED_KINDS
         if is_fixed and not positions.is_floating_point():  # One kernel in place of ten.
-            frequencies = module.inv_freq.to(positions.device, torch.float32)
+            frequencies = module.inv_freq
+            if frequencies.device != positions.device or frequencies.dtype is torch.float64:
+                frequencies = frequencies.to(positions.device, torch.float32)
             table: Tensor = self._op._rotary_table(
                 positions.long(), frequencies, module.attention_scaling
             )

@@ -15,6 +15,8 @@ from ds_jit._generation.weights import Stack
 # shallow copies of the tensor share it.
 _SPARE_SLOTS = "_ds_jit_spare_slots"
 
+_HAS_FP32_PRECISION = hasattr(torch.backends, "fp32_precision")  # The older flag may raise then.
+
 
 class Decoded(NamedTuple):
     last_hidden_state: Tensor
@@ -50,17 +52,18 @@ class Runner:
             memory, used = getattr(past[0], _SPARE_SLOTS).pop()
         except (AttributeError, IndexError):
             memory, used = None, 0
+        tf32 = embeddings.dtype is torch.float32 and _allows_tf32()
         attend = PromptAttention(self._settings, mask)
         result = self._op._decode(
             *(self._decoder, embeddings, rotary, mask, past, memory, used, attend),
-            *(_allows_tf32(), use_cache, keep_layer_inputs),
+            *(tf32, use_cache, keep_layer_inputs),
         )
         if isinstance(result, str):
             raise UnsupportedError(result)
         last, layer_inputs, memory, used, starts = result
         if not use_cache:
             return Decoded(last, layer_inputs, [])
-        cache = list(memory[:, :, :, :used].unbind())
+        cache = list(memory.narrow(3, 0, used).unbind())
         if any(starts):
             cache = [part[:, :, starts[i // 2] :] for i, part in enumerate(cache)]
         setattr(cache[0], _SPARE_SLOTS, [(memory, used)])
@@ -76,6 +79,6 @@ def last_tokens(part: Tensor, count: int) -> Tensor:
 
 def _allows_tf32() -> bool:
     matmul: Any = torch.backends.cuda.matmul
-    if hasattr(torch.backends, "fp32_precision"):  # From torch 2.9 the older flag may raise.
+    if _HAS_FP32_PRECISION:
         return bool(matmul.fp32_precision == "tf32")
     return bool(matmul.allow_tf32)

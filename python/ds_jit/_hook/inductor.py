@@ -15,7 +15,7 @@ def follow_into_workers(async_compile: ModuleType) -> None:
 
 
 class _ImportingDsJit:
-    """A task that is unpickled as the original one, by a function whose import turns the hook on."""
+    """It is unpickled as the original task, by a function whose import turns the hook on."""
 
     def __init__(self, task: Callable[..., Any]) -> None:
         self._task = task

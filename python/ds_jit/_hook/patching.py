@@ -1,8 +1,8 @@
 """How a patch changes a package, so that the package works as before if the patch does not fit.
 
 A patch can fail while it is applied, and then its changes are undone. It can also fail later, in a
-function that it wrapped, and then that call is left to the original. If the patch guards against wrong
-results, that call raises instead.
+function that it wrapped, and then that call is left to the original. If the patch guards against
+wrong results, that call raises instead.
 """
 
 import contextlib

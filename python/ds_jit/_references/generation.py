@@ -100,14 +100,14 @@ def _continue(op: Op, random: Random, *, like: str, batch: int, tokens: int) -> 
 
 
 def _rotary_table(op: Op, random: Random) -> None:
-    positions, frequencies = (random(3, 50) * 9000).long().abs(), random(24).abs()
+    positions, frequencies = (random(3, 50).float() * 9000).long().abs(), random(24).abs()
     actual = op._rotary_table(positions, frequencies, 1.25)
     assert_within(actual, formulas.rotary_table(positions, frequencies, 1.25), atol=1e-6)
 
 
 def _cases(device: str) -> list[Case]:
     return [
-        random_case(_rotary_table, device, torch.float32),
+        *(random_case(_rotary_table, device, dtype) for dtype in FLOAT_TYPES),
         *(
             random_case(_continue, device, dtype, like=like, batch=batch, tokens=tokens)
             for dtype in FLOAT_TYPES

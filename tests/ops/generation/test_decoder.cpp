@@ -300,6 +300,10 @@ TEST_CASE_FIXTURE(Generating, "the rotary table has a thread for each angle") {
   check_covers(call.blocks(), call.threads(), 800);
   CHECK(rotary_arguments(table).batch_stride == 800);
   CHECK(rotary_arguments(table.narrowed(0, 0, 1)).batch_stride == 0);
+  for (const DType each : runtime::kFloatTypes) {
+    rotary_table(host, positions, array({8}, each), 2);
+    CHECK(take_one("tabulate_angles").variant == name_of(each));
+  }
   CHECK_REFUSED(TypeError, "position_ids is float32", rotary_table(host, table.at(0), table, 1));
 }
 

@@ -155,8 +155,9 @@ def test_streams_do_not_share_working_memory(random):
 
 
 @pytest.mark.parametrize("tokens", [0, 1, 255, 257])
-def test_the_rotary_table(tokens):
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
+def test_the_rotary_table(tokens, dtype):
     positions = torch.randint(-5, 1 << 17, (2, 2 * tokens), device="cuda")[:, ::2]
-    frequencies = torch.rand(5, device="cuda")
+    frequencies = torch.rand(5, dtype=dtype, device="cuda")
     actual = ds_jit.load("generation")._rotary_table(positions, frequencies, 0.5)
     assert_within(actual, formulas.rotary_table(positions, frequencies, 0.5), atol=2e-7)

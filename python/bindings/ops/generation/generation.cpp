@@ -110,11 +110,9 @@ const OpBinding generation_binding(runtime::generation::op, [](py::module_& modu
          "allow_tf32, use_cache, output_hidden_states)",
          decode);
   define(module, "_rotary_table(position_ids, inv_freq, scale)", on_torch(rotary_table));
-  define(
-      module, "_snapshot(objects, dicts, bindings)",
-      [](const py::sequence& objects, std::vector<py::dict> dicts, const py::sequence& bindings) {
-        return Snapshot(objects, std::move(dicts), bindings);
-      });
+  define(module, "_snapshot(objects, dicts, ignored, bindings)",
+         [](const py::sequence& objects, const std::vector<py::dict>& dicts, py::handle ignored,
+            const py::sequence& bindings) { return Snapshot(objects, dicts, ignored, bindings); });
   define(module, "_is_current(snapshot)", [](Snapshot& snapshot) { return snapshot.is_current(); });
 });
 

@@ -18,7 +18,7 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 def rotary_table(positions: Tensor, frequencies: Tensor, scale: float) -> Tensor:
-    angles = (positions[..., None] * frequencies).double()  # Models round the angles to float32.
+    angles = (positions[..., None] * frequencies.float()).double()  # As models round them.
     return torch.cat([angles.cos(), angles.sin()], -1) * scale
 
 
