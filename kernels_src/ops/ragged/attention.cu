@@ -15,10 +15,10 @@ __forceinline__ Atom checked_atom(const PagedAttention& attention, int index) {
   return atom;
 }
 
-template <class T, int Head>
+template <class T, int Head, int Slides>
 __global__ void __launch_bounds__(attention_tiling(Head, false).threads())
     attend_to_prompts(const PagedAttention attention) {
-  using Tile = QueryTile<T, Head, false>;
+  using Tile = QueryTile<T, Head, false, Slides != 0>;
   // Later tokens see more keys, so their blocks start first.
   unsigned block = gridDim.x - 1 - blockIdx.x;
   const int row_tile = take_axis(block, attention.row_tiles);

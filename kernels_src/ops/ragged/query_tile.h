@@ -17,8 +17,9 @@ __forceinline__ int first_key_in_window(const PagedAttention& attention, int pos
   return max(0, position + 1 - attention.window);
 }
 
-// Heads are padded with zeros to `Head` elements.
-template <class T, int Head, bool Decodes>
+// Heads are padded with zeros to `Head` elements. Without `Slides` the window is ignored, which
+// spares a prompt's tile the registers that it would take.
+template <class T, int Head, bool Decodes, bool Slides = true>
 class QueryTile {
   static constexpr AttentionTiling kTiling = attention_tiling(Head, Decodes);
   static constexpr int kThreads = kTiling.threads();
@@ -67,7 +68,7 @@ class QueryTile {
 
       wait_for_oldest_fetch();
       start_fetching(shared().keys[stage], cache.keys, key + (kStages * kKeys));
-      if (key < first_unmasked_key || key + kKeys > unmasked_keys) mask(scores, key);
+      if ((Slides && key < first_unmasked_key) || key + kKeys > unmasked_keys) mask(scores, key);
       gpu::unrolled<kFragments>([&](int i) { softmax_[i].weigh(scores[i], attention_.scale); });
       add_values(scores, shared().values[stage]);
       stage = (stage + 1) % kStages;
@@ -143,7 +144,7 @@ class QueryTile {
   }
 
   __forceinline__ int keys_hidden_from(int row) const {
-    return first_key_in_window(attention_, atom_.position + token_of(row));
+    return Slides ? first_key_in_window(attention_, atom_.position + token_of(row)) : 0;
   }
 
   // What lies past the last key may be NaN, so it is replaced by zeros.
@@ -186,7 +187,7 @@ class QueryTile {
         const int hidden = keys_hidden_from(row) - first_key;
         gpu::unrolled<kKeys / 8>([&](int block) {
           const int key = (8 * block) + gpu::Sums::column_of(element);
-          if (key < hidden || key >= visible) scores[i][block][element] = -INFINITY;
+          if ((Slides && key < hidden) || key >= visible) scores[i][block][element] = -INFINITY;
         });
       });
     });

@@ -191,8 +191,11 @@ def _cases(device: str) -> list[Case]:
         cases += [random_case(function, device, dtype) for function in (embed, choose_experts)]
     for dtype in HALF_TYPES:
         cases += [random_case(function, device, dtype) for function in (append, scatter_and_gather)]
-        cases += [random_case(attention, device, dtype, head_size=n) for n in (64, 80, 128, 256)]
-        cases.append(random_case(attention, device, dtype, window=40))
+        cases += [
+            random_case(attention, device, dtype, head_size=size, window=window)
+            for size in (64, 80, 128, 256)
+            for window in (0, 40)
+        ]
     return [replace(case, least_architecture=80) for case in cases]
 
 

@@ -22,9 +22,20 @@ constexpr int kUsualAtom = 128;  // The most tokens that DeepSpeed asks for in o
 // Several waves of them, so that short and long sequences even out.
 constexpr int kDecodingBlocksPerMultiprocessor = 28;
 
+constexpr int kNoWindow = std::numeric_limits<int>::max();
+
+// The last argument is 1 if there is a sliding window.
+std::vector<TemplateArguments> prompt_variants() {
+  std::vector<TemplateArguments> variants;
+  for (const TemplateArguments& each : each_of(kHalfTypes, kPaddedHeads)) {
+    for (const int slides : {0, 1}) variants.push_back({each[0], each[1], slides});
+  }
+  return variants;
+}
+
 const ShippedKernel prompt_kernel({.file = "ops/ragged/attention.cu",
                                    .function = "ragged::attend_to_prompts",
-                                   .variants = each_of(kHalfTypes, kPaddedHeads),
+                                   .variants = prompt_variants(),
                                    .ops = {&device_op},
                                    .least_architecture = kLeastArchitecture});
 
@@ -48,20 +59,22 @@ std::int64_t count_tiles(const PagedAttention& attention) {
   return std::int64_t{attention.atom_count} * attention.cache.heads * attention.row_tiles;
 }
 
-void launch_tiles(Host& host, const ShippedKernel& kernel, const Array& queries,
+void launch_tiles(Host& host, const Kernel& kernel, const Array& queries,
                   const AttentionTiling& tiling, const PagedAttention& attention) {
   const int head = padded_head_of(attention.cache);
   cuda::Geometry geometry = in_blocks(count_tiles(attention) * attention.splits, tiling.threads());
   geometry.shared_bytes = tiling.shared_bytes(head);
-  launch(host, kernel.on(queries.device, {queries.dtype, head}), queries.device, geometry,
-         attention);
+  launch(host, kernel, queries.device, geometry, attention);
 }
 
 void attend_to_prompts(Host& host, const Array& queries, PagedAttention attention) {
   const AttentionTiling tiling = attention_tiling(padded_head_of(attention.cache), false);
   const std::int64_t longest = std::min(kUsualAtom, attention.tokens - attention.atom_count + 1);
   attention.row_tiles = static_cast<int>(ceil_divide(longest * attention.group, tiling.rows()));
-  launch_tiles(host, prompt_kernel, queries, tiling, attention);
+  const int slides = attention.window == kNoWindow ? 0 : 1;
+  const int head = padded_head_of(attention.cache);
+  launch_tiles(host, prompt_kernel.on(queries.device, {queries.dtype, head, slides}), queries,
+               tiling, attention);
 }
 
 void attend_to_tokens(Host& host, const Array& queries, PagedAttention attention) {
@@ -72,8 +85,9 @@ void attend_to_tokens(Host& host, const Array& queries, PagedAttention attention
       kDecodingBlocksPerMultiprocessor * cuda::multiprocessors_of(queries.device.index);
   attention.splits =
       std::min(static_cast<int>(ceil_divide(wanted, count_tiles(attention))), kMaxSplits);
+  const Kernel& kernel = token_kernel.on(queries.device, {queries.dtype, padded_head_of(cache)});
   if (attention.splits == 1) {
-    launch_tiles(host, token_kernel, queries, tiling, attention);
+    launch_tiles(host, kernel, queries, tiling, attention);
     return;
   }
 
@@ -81,7 +95,7 @@ void attend_to_tokens(Host& host, const Array& queries, PagedAttention attention
   const Array partials = host.empty({heads, attention.splits, cache.head_size + kPartialTail},
                                     DType::kFloat32, queries.device);
   attention.partials = elements_of<float>(partials);
-  launch_tiles(host, token_kernel, queries, tiling, attention);
+  launch_tiles(host, kernel, queries, tiling, attention);
   const gpu::Matrix packets{.rows = heads * cache.head_size / lanes_of(queries.dtype)};
   launch(host, merge_kernel, queries,
          by_rows(packets, ceil_divide(attention.splits, gpu::kPacketsInFlight)), attention);
@@ -127,7 +141,7 @@ void attend(Host& host, const Array& output, const Array& given_queries, const A
                                  .atoms = elements_of<Atom>(atoms),
                                  .atom_count = count,
                                  .scale = scale * std::numbers::log2e_v<float>,
-                                 .window = window > 0 ? window : std::numeric_limits<int>::max(),
+                                 .window = window > 0 ? window : kNoWindow,
                                  .is_causal = is_causal,
                                  .decodes_apart = decodes_apart,
                                  .splits = 1};

@@ -30,11 +30,12 @@ struct Ragged : OpTest {
             all.narrowed(1, 8 * size, 2 * size)};
   }
 
-  void attend_with(int tokens, int atoms, int head_size = 64, DType dtype = kFloat16) {
+  void attend_with(int tokens, int atoms, int head_size = 64, DType dtype = kFloat16,
+                   int window = 0) {
     const Array queries = array({tokens, 6L * head_size}, dtype);
     const Array pages = array({1, 64, 2, head_size}, dtype);
     attend(host, array(queries.shape, dtype), queries, pages, pages, array({atoms, 8}, kInt32), 1,
-           true);
+           true, window);
   }
 
   BatchTensors batch{array({2}, kInt32), array({3, 4}, kInt32), array({kTokens}, kInt32),
@@ -145,11 +146,14 @@ TEST_CASE_FIXTURE(Ragged, "a head takes the smallest variant that holds it") {
       attend_with(9, 2, size, dtype);
       const auto launches = take("attend_to_tokens merge_splits attend_to_prompts");
       CHECK(launches[0].variant == format_text("{}/{}", name_of(dtype), padded));
-      CHECK(launches[2].variant == launches[0].variant);
+      CHECK(launches[2].variant == launches[0].variant + "/0");
       CHECK(launches[1].geometry.block[0] * gpu::kPacketsInFlight >=
             launches[1].argument<PagedAttention>().splits);
       CHECK(launches[0].geometry.shared_bytes <= 99 * 1024);
       CHECK(launches[2].geometry.shared_bytes <= 99 * 1024);
+
+      attend_with(500, 4, size, dtype, 40);
+      CHECK(take_one("attend_to_prompts").variant == launches[0].variant + "/1");
     }
   }
 }
