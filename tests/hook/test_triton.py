@@ -116,6 +116,21 @@ def test_triton_s_own_error_gets_the_reason(source, arguments, reason, tmp_path)
     assert reason in ours
 
 
+@pytest.mark.parametrize("release", MODULES)
+def test_a_missing_driver_is_not_blamed_on_the_compiler(release, tmp_path):
+    (tmp_path / "libcuda.so.1").touch()  # Containers without a GPU often have an empty one.
+    script = """
+        import ds_jit, triton
+        try:
+            triton.backends.backends["nvidia"].driver()
+        except ImportError as error:
+            print(error)
+    """
+    message = python(script, env=environment(tmp_path, release, LD_LIBRARY_PATH=tmp_path)).stdout
+    assert "libcuda.so.1 cannot be loaded; install the driver" in message
+    assert "compiler" not in message
+
+
 def test_a_compiler_s_errors_are_shown_if_both_fail(gcc, tmp_path):
     theirs, _, ours = build(ANSWER, tmp_path, **gcc).partition("ds_jit cannot build it either")
     assert theirs.startswith("CalledProcessError")

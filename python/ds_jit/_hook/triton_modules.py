@@ -70,11 +70,17 @@ def _import(given: dict[str, Any], driver: Any) -> ModuleType:
         raise CompileError("it builds only Triton's modules in C; install a C++ compiler")
     if "include_dir" in vars(driver):  # Before 3.4, these are no arguments.
         given = {"include_dirs": driver.include_dir, "libraries": driver.libraries, **given}
+    libraries = list(map(_file_of, given.get("libraries") or ()))
+    if _DRIVER in libraries and not _can_load(_DRIVER):  # No compiler would help.
+        raise ImportError(
+            f"Triton needs NVIDIA's driver, and {_DRIVER} cannot be loaded; install the driver, "
+            "or start the container with access to the GPU"
+        ) from None
     return _c_module.import_source(
         given["name"],
         given["src"] if "src" in given else path.read_text(encoding="utf-8"),
         folders=given.get("include_dirs") or (),
-        libraries=list(map(_file_of, given.get("libraries") or ())),
+        libraries=libraries,
         options=given.get("ccflags") or (),
     )
 
