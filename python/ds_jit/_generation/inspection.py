@@ -120,9 +120,8 @@ class Inspection:
                 bindings += [(vars(module), each) for each in (*_ALWAYS_WATCHED, *methods)]
             else:
                 dicts += [vars(module), *filter(None, [module._buffers])]
-        return [
-            each for each in dicts if isinstance(each, dict)
-        ], bindings  # TorchScript's are not.
+        real_dicts = [each for each in dicts if isinstance(each, dict)]  # TorchScript's are not.
+        return real_dicts, bindings
 
 
 def _only_collects(hook: Any) -> bool:
