@@ -55,6 +55,15 @@ def test_what_the_engine_cannot_compute_is_refused():
     assert not {case: errors[case] for case in REFUSED if REFUSED[case][2] not in str(errors[case])}
 
 
+def test_a_serialized_falcon_is_right_or_refused():
+    ways = ["serialized", "serialized by DeepSpeed alone"]
+    ours, theirs = errors_of(
+        "cpu", "float16", [f"falcon with all heads: {way}" for way in ways]
+    ).values()
+    assert ours == pytest.approx(0, abs=TOLERANCES["float16"])
+    assert "in the wrong order; build it from the model" in theirs
+
+
 def test_the_engine_can_say_whether_a_batch_fits():
     script = """
         from functools import partial

@@ -1,6 +1,7 @@
 """Generates with DeepSpeed's second inference engine, and compares its logits with transformers'.
 
-Its arguments are a device, a dtype, and the names of cases.
+Its arguments are a device, a dtype, and the names of cases. A name may end with ": serialized", or
+with ": serialized by DeepSpeed alone".
 """
 
 import json
@@ -9,6 +10,7 @@ import tempfile
 import traceback
 from copy import deepcopy
 from pathlib import Path
+from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -20,6 +22,8 @@ from fastgen_cases import REFUSED, RUNNING
 
 # isort: split
 from deepspeed.inference.v2 import RaggedInferenceEngineConfig, build_hf_engine
+
+from ds_jit.deepspeed.repairs import fastgen_models
 
 VOCABULARY, NEW_TOKENS = 160, 4
 SETTINGS = {"vocab_size": VOCABULARY, "hidden_size": 512, "intermediate_size": 320}
@@ -51,6 +55,25 @@ def engine_for(model):
         return build_hf_engine(folder, RaggedInferenceEngineConfig(state_manager=limits))
 
 
+def reloaded(engine):
+    with tempfile.TemporaryDirectory() as folder:
+        engine.serialize(folder)
+        return build_hf_engine(folder, engine._config)
+
+
+def reloaded_from_deepspeed_alone(model):
+    with mock.patch.object(fastgen_models, "_has_qkv_by_head", return_value=False):
+        engine = engine_for(model)
+    return reloaded(engine)
+
+
+BUILDERS = {
+    "": engine_for,
+    "serialized": lambda model: reloaded(engine_for(model)),
+    "serialized by DeepSpeed alone": reloaded_from_deepspeed_alone,
+}
+
+
 def generate(engine):
     """Yields each sequence's tokens so far with the engine's logits for them, at every step."""
     histories, waiting, generated = {}, {}, {}
@@ -71,11 +94,11 @@ def generate(engine):
                 engine.flush(uid)
 
 
-def error_of(family, settings, dtype):
+def error_of(family, settings, dtype, build):
     """The largest at any step, relative to the logits' spread."""
     torch.manual_seed(0)
     model = random_model(family, settings, dtype)
-    results = [(tokens, logits.clone()) for tokens, logits in generate(engine_for(model))]
+    results = [(tokens, logits.clone()) for tokens, logits in generate(build(model))]
     assert len(results) == 16
     assert results[0][1].dtype is dtype
     oracle = type(model)(model.config).float().eval()  # Its rotary frequencies were never rounded.
@@ -95,8 +118,10 @@ def main(device, dtype, *cases):
         stand_in_for_the_gpu()
     errors = {}
     for case in cases:
+        name, _, way = case.partition(": ")
+        family, settings, *_ = (RUNNING | REFUSED)[name]
         try:
-            errors[case] = error_of(*(RUNNING | REFUSED)[case][:2], getattr(torch, dtype))
+            errors[case] = error_of(family, settings, getattr(torch, dtype), BUILDERS[way])
         except Exception as error:
             traceback.print_exc()
             errors[case] = repr(error)

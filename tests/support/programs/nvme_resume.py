@@ -96,8 +96,12 @@ def from_deepspeed_s_own_checkpoint_of_frozen_parameters(folder):
         deepspeed.DeepSpeedEngine._get_param_fragment_func
     ).__get__(engine)
     engine.save_checkpoint(folder / "saved", client_state={"note": "kept"})
+    second = start(folder / "second", freezes=True)
+    with pytest.raises(ds_jit.Error, match=r"lacks 1 frozen .* load_module_strict=False"):
+        second.load_checkpoint(folder / "saved")
+    assert second.global_steps == 0
     with pytest.warns(UserWarning, match="lacks 1 frozen parameters that were on NVMe"):
-        assert resumed(folder, start(folder / "second", freezes=True)) == train(engine, AFTER)
+        assert resumed(folder, second, load_module_strict=False) == train(engine, AFTER)
 
 
 def from_a_checkpoint_of_an_engine_that_deepspeed_had_resumed(folder):

@@ -17,6 +17,7 @@ from ds_jit.deepspeed.repairs.fastgen_attention import LayerKernels
 
 _GATED = {"GELU": "GEGLU", "RELU": "ReGLU", "SILU": "SiGLU"}
 _UNGATED_MODELS = ("falcon", "opt", "phi")
+_QKV_IS_REGROUPED = "ds_jit_regrouped_qkv"  # A serialized engine has it in its configuration.
 
 # The mixin's base is one of DeepSpeed's models, and is known only when an engine is built.
 if TYPE_CHECKING:
@@ -83,10 +84,8 @@ class _AsConfigured(_Model):  # type: ignore[misc]
         _set_epsilon(self.unembed, fastgen_settings.epsilon_of(self.config))
 
     def transform_qkv_param(self, param: torch.Tensor) -> Any:
-        config = self.config
-        if config.model_type == "falcon" and not (
-            config.multi_query or config.new_decoder_architecture
-        ):  # Each head's queries, keys and values are then adjacent.
+        if _has_qkv_by_head(self.config):
+            setattr(self.config, _QKV_IS_REGROUPED, True)
             param = param.view(self.n_heads, 3, self.head_size, -1).transpose(0, 1).flatten(0, 2)
         return super().transform_qkv_param(param)
 
@@ -95,6 +94,11 @@ class _AsConfigured(_Model):  # type: ignore[misc]
             raise UnavailableError(
                 f"this engine was serialized in {saved}, and its model needs "
                 f"{self.activation_dtype.value}; build it from the model, and serialize it again"
+            )
+        if _has_qkv_by_head(self.config) and not hasattr(self.config, _QKV_IS_REGROUPED):
+            raise UnavailableError(
+                "this engine was serialized with its queries, keys and values in the wrong order; "
+                "build it from the model, and serialize it again"
             )
         super().set_parameters(transformer, non_transformer, **others)
 
@@ -126,6 +130,12 @@ def longest_sequence_of(model: Any) -> int | None:
     if model.config.model_type == "opt":
         return int(model.config.max_position_embeddings)
     return model._rotary.longest if model._rotary else None
+
+
+def _has_qkv_by_head(config: Any) -> bool:
+    """Each head's queries, keys and values are then adjacent in the model's weights."""
+    is_falcon = config.model_type == "falcon"
+    return is_falcon and not (config.multi_query or config.new_decoder_architecture)
 
 
 def _set_epsilon(module: torch.nn.Module, epsilon: float) -> None:

@@ -4,6 +4,7 @@ import warnings
 from types import ModuleType
 from typing import Any
 
+from ds_jit._errors import Error
 from ds_jit._hook import patching
 from ds_jit.deepspeed.accelerator import supported_accelerator
 
@@ -14,17 +15,25 @@ def keep_in_checkpoints(deepspeed: ModuleType) -> None:
     def choose_fragment(self: Any, param: Any) -> patching.Substitute:
         return (lambda: _read(param)) if _is_on_nvme(param) else None
 
-    def choose_load(self: Any, checkpoint: Any, *args: Any, **kwargs: Any) -> patching.Substitute:
+    def choose_load(
+        self: Any, checkpoint: Any, strict: bool = True, *args: Any, **kwargs: Any
+    ) -> patching.Substitute:
         fragments = checkpoint.get("frozen_param_fragments") or {}
         names = self.param_names if fragments else {}
         frozen = {name: param for param, name in names.items() if name in fragments}
         lost = [name for name, param in frozen.items() if _is_placeholder(fragments[name], param)]
         on_nvme = [name for name, param in frozen.items() if _is_on_nvme(param)]
         if lost:
-            warnings.warn(
+            lack = (
                 f"this checkpoint lacks {len(lost)} frozen parameters that were on NVMe, such as "
-                f"{lost[0]}; they keep the values that the model was built with",
-                stacklevel=2,
+                f"{lost[0]}"
+            )
+            if strict:
+                raise Error(
+                    f"{lack}; build the model with their values, and pass load_module_strict=False"
+                )
+            warnings.warn(
+                f"{lack}; they keep the values that the model was built with", stacklevel=2
             )
 
         def load_with_frozen() -> Any:
@@ -34,7 +43,7 @@ def keep_in_checkpoints(deepspeed: ModuleType) -> None:
             # DeepSpeed then copies each of these to itself.
             settled = {name: frozen[name].ds_tensor for name in (*lost, *on_nvme)}
             rest = {**checkpoint, "frozen_param_fragments": {**fragments, **settled}}
-            return load(self, rest, *args, **kwargs)
+            return load(self, rest, strict, *args, **kwargs)
 
         return load_with_frozen if lost or on_nvme else None
 
