@@ -28,13 +28,15 @@ target_link_libraries(python_headers PRIVATE python_module)
 add_layer(base FOLDERS base)
 add_layer(platform FOLDERS platform USES base ${system_libraries})
 add_layer(cache FOLDERS cache USES platform sqlite)
-add_layer(jit FOLDERS jit jit/extension USES platform)
+add_layer(jit FOLDERS jit USES platform)
 add_layer(cuda_driver FOLDERS runtime/cuda USES jit)
 add_layer(cpu_linker FOLDERS runtime/cpu USES jit ${linker_libraries})
 add_layer(loader FOLDERS runtime/loader USES cache cuda_driver cpu_linker)
 add_layer(launch FOLDERS runtime/launch USES loader)
-add_layer(extension FOLDERS runtime/extension USES launch)
 add_layer(op_support FOLDERS runtime/op_support kernels_src/common USES launch)
+
+# Extensions, of which nothing above knows.
+add_layer(extension FOLDERS extension extension/compile extension/load USES loader)
 
 add_layer(core_bindings OBJECT PYTHON FOLDERS python/bindings/core USES op_support)
 add_layer(torch_bindings OBJECT PYTHON FOLDERS python/bindings/torch USES core_bindings)
@@ -70,8 +72,7 @@ add_custom_command(
           "-DOUTPUT=${embedded_kernels}" -P "${CMAKE_SOURCE_DIR}/cmake/embed_kernels.cmake"
   DEPENDS ${kernel_files} cmake/embed_kernels.cmake)
 target_sources(jit PRIVATE "${embedded_kernels}")
-target_include_directories(jit PUBLIC kernels_src/include kernels_src/extension
-                               PRIVATE "${CMAKE_BINARY_DIR}/generated")
+target_include_directories(jit PUBLIC kernels_src/include PRIVATE "${CMAKE_BINARY_DIR}/generated")
 
 # These stay out of their layers' units, so that the compilers' executables link neither spdlog nor
 # the kernels, and an edit to a kernel compiles one small file.
@@ -79,7 +80,7 @@ set_source_files_properties(platform/log.cpp jit/kernel_files.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # MinGW's GCC crashes on large functions in a unit that also has some with the kernels' convention.
-set_source_files_properties(runtime/cpu/imports.cpp runtime/extension/c_imports.cpp
+set_source_files_properties(runtime/cpu/imports.cpp extension/load/c_imports.cpp
                             python/bindings/extension/import_table.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
 
@@ -93,7 +94,7 @@ target_precompile_headers(_core REUSE_FROM python_headers)
 set_target_properties(_core PROPERTIES PREFIX "" SUFFIX ${python_module_suffix} DEFINE_SYMBOL "")
 install(TARGETS _core ds-jit-nvrtc DESTINATION ds_jit)
 
-include(cmake/extension_library.cmake)
+include(extension/guest/library.cmake)
 
 if(DS_JIT_MINGW)
   target_link_options(ds-jit-nvrtc PRIVATE -static)

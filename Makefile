@@ -6,7 +6,7 @@ export VIRTUAL_ENV := $(VENV)
 # Without cached bytecode, each of the many processes that import torch takes seconds longer.
 unexport PYTHONDONTWRITEBYTECODE
 
-SOURCE_FOLDERS := base platform cache jit runtime kernels_src python tests benchmarks examples tools
+SOURCE_FOLDERS := base platform cache jit runtime extension kernels_src python tests benchmarks examples tools
 CXX_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.c')
 TOOLCHAIN = $(shell $(VENV)/bin/python tools/toolchain.py native)
 MINGW = $(shell $(VENV)/bin/python tools/toolchain.py mingw)
@@ -81,8 +81,8 @@ lint: install mingw
 	$(TOOLCHAIN)/bin/clang-tidy --quiet $(filter kernels_src/%.cpp kernels_src/%.cu,$(CXX_FILES)) -- \
 	  -x c++ -std=c++17 -march=x86-64-v3 -I . -I kernels_src/include -isystem tools \
 	  -include cuda_builtins.h -include ds_jit/detail/entry.h
-	$(EXTENSION_TIDY)/c runtime/extension/support/*.c
-	$(EXTENSION_TIDY)/cxx build/native/support/own.cpp tests/extensions/sources/*.cpp
+	$(EXTENSION_TIDY)/c extension/guest/src/*.c
+	$(EXTENSION_TIDY)/cxx build/native/support/own_*.cpp tests/extensions/sources/*.cpp
 
 format: $(VENV)/.ready
 	@$(TOOLCHAIN)/bin/clang-format -i $(CXX_FILES)

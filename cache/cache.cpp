@@ -136,8 +136,8 @@ std::vector<Candidate> Cache::candidates(const std::string& request_key) const {
 }
 
 std::unique_ptr<platform::FileLock> Cache::lock_for_compiling(
-    const Artifact& artifact, std::string_view label,
-    const std::function<void()>& check_interrupt) const {
+    const Artifact& artifact, std::string_view label, const std::function<void()>& check_interrupt,
+    std::chrono::seconds patience) const {
   if (!layers_.writable) return nullptr;
   std::unique_ptr<platform::FileLock> lock;
   try {
@@ -150,9 +150,9 @@ std::unique_ptr<platform::FileLock> Cache::lock_for_compiling(
 
   log::info(
       format_text("waiting up to {} s for another process or thread that is compiling {} for {}",
-                  kLongestWait.count(), label, artifact.target));
+                  patience.count(), label, artifact.target));
   const platform::ForkGuard::Suspension while_waiting;
-  const auto deadline = std::chrono::steady_clock::now() + kLongestWait;
+  const auto deadline = std::chrono::steady_clock::now() + patience;
   while (is_busy() && std::chrono::steady_clock::now() < deadline) {
     check_interrupt();
     std::this_thread::sleep_for(std::chrono::milliseconds(4));

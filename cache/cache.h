@@ -60,7 +60,8 @@ class Cache {
   // ends the wait.
   [[nodiscard]] std::unique_ptr<platform::FileLock> lock_for_compiling(
       const Artifact& artifact, std::string_view label,
-      const std::function<void()>& check_interrupt) const;
+      const std::function<void()>& check_interrupt,
+      std::chrono::seconds patience = kLongestWait) const;
 
   void publish(const Record& record) const;
 

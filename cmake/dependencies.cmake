@@ -38,7 +38,7 @@ list(TRANSFORM clang_archives REPLACE ".+" "${LLVM_LIBRARY_DIR}/libclang\\0.a")
 add_library(clang_libraries INTERFACE)
 target_link_libraries(clang_libraries INTERFACE
   "$<LINK_GROUP:RESCAN,${clang_archives}>"
-  LLVM${LLVM_NATIVE_ARCH}CodeGen LLVM${LLVM_NATIVE_ARCH}AsmParser LLVMPasses LLVMCoverage LLVMLTO
+  LLVM${LLVM_NATIVE_ARCH}CodeGen LLVM${LLVM_NATIVE_ARCH}AsmParser LLVMNVPTXCodeGen LLVMPasses LLVMCoverage LLVMLTO
   LLVMOption LLVMFrontendDriver LLVMFrontendHLSL LLVMFrontendOpenMP LLVMWindowsDriver
   LLVMExtensions LLVMPlugins)
 

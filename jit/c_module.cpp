@@ -20,7 +20,8 @@ constexpr std::string_view kCModuleFlags =
 Job c_module_job(Source source, std::string module) {
   const std::vector<std::string> flags = split(kCModuleFlags, " ");
   source.options.insert(source.options.begin(), flags.begin(), flags.end());
-  return {.backend = Backend::kCpu,
+  return {.style = Style::kCModule,
+          .backend = Backend::kCpu,
           .source = std::move(source),
           .kernel = std::move(module),
           .glue = std::string(kCModuleMark)};
@@ -29,11 +30,11 @@ Job c_module_job(Source source, std::string module) {
 Binary compile_c_module(const Job& job, const Target& target, const Clang& clang) {
   const Source& source = job.source;
   std::vector<std::string> options = source.options;
-  options.insert(options.end(),
-                 {"-target-cpu", target.name(), "-isystem", format_text("{}/c", kLibraryRoot)});
-  platform::ProcessResult result =
-      clang.run(std::move(options), source.headers,
-                format_text("#line 1 {}\n{}\n", string_literal(source.name), source.text), true);
+  options.insert(options.end(), {"-emit-obj", "-target-cpu", target.name(), "-isystem",
+                                 format_text("{}/c", kLibraryRoot)});
+  platform::ProcessResult result = clang.run(
+      std::move(options), source.headers,
+      format_text("#line 1 {}\n{}\n", string_literal(source.name), source.text), clang.library());
   if (result.end != platform::ProcessResult::End::kSucceeded) {
     fail<CompileError>("{} does not compile:\n{}", source.name, trim(result.errors));
   }

@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "jit/c_module.h"
 #include "jit/elf_object.h"
-#include "jit/extension/extension_job.h"
 #include "jit/options.h"
 #include "jit/properties.h"
 #include "jit/signature.h"
@@ -23,7 +22,8 @@ namespace {
 constexpr const char* kMainFile = "ds_jit/main/ds_jit_main.cpp";
 
 std::vector<std::string> command_line(const Job& job, const Target& target) {
-  std::vector<std::string> arguments{"-triple", "x86_64-unknown-linux-gnu", "-fstack-size-section"};
+  std::vector<std::string> arguments{"-emit-obj", "-triple", "x86_64-unknown-linux-gnu",
+                                     "-fstack-size-section"};
   arguments.insert(arguments.end(), {"-target-cpu", target.name()});
   const std::vector<std::string> options = with_one_standard(job.source.options);
   arguments.insert(arguments.end(), options.begin(), options.end());
@@ -37,26 +37,27 @@ bool Clang::is_ours() const { return process_.executable.stem() == "ds-jit-clang
 
 std::string Clang::name() const { return is_ours() ? "clang-" LLVM_VERSION_STRING : "clang-zig"; }
 
-platform::ProcessResult Clang::run(std::vector<std::string> options, Files files, std::string main,
-                                   bool with_library) const {
-  if (with_library && !platform::file_info(library_)) {
+Mounts Clang::library() const {
+  if (!platform::file_info(library_)) {
     fail<UnavailableError>("the folder {} is missing; reinstall ds-jit", to_utf8(library_));
   }
-  const bool preprocesses = std::erase(options, "-E") > 0;
-  options.insert(options.begin(),
-                 {preprocesses ? "-E" : "-emit-obj", "-o", "-", "-nostdsysteminc", "-nobuiltininc",
-                  "-ferror-limit", "10", "-discard-value-names", "-disable-llvm-verifier",
-                  "-disable-free", "-I", std::string(root())});
+  return {{kLibraryRoot, library_}};
+}
+
+platform::ProcessResult Clang::run(std::vector<std::string> options, Files files, std::string main,
+                                   const Mounts& mounts) const {
+  options.insert(options.begin(), {"-o", "-", "-nostdsysteminc", "-nobuiltininc", "-ferror-limit",
+                                   "10", "-discard-value-names", "-disable-llvm-verifier",
+                                   "-disable-free", "-I", std::string(root())});
   options.push_back(is_ours() ? kMainFile : format_text("{}/{}", root(), kMainFile));
   files[kMainFile] = std::move(main);
-  const std::filesystem::path library = with_library ? library_ : "";
   if (is_ours()) {
-    if (with_library) files[kLibraryOverlayFile] = describe_overlay({}, library);
+    if (!mounts.empty()) files[kMountsFile] = describe_overlay(mounts);
     return process_.run(options, pack_files(files));
   }
   std::optional<FileOverlay> overlay;
   try {
-    overlay.emplace(files, library);
+    overlay.emplace(files, mounts);
   } catch (const std::system_error& error) {
     fail<UnavailableError>("the CPU compiler needs a temporary directory ({}); set TMP to one",
                            error.what());
@@ -66,10 +67,9 @@ platform::ProcessResult Clang::run(std::vector<std::string> options, Files files
 }
 
 Binary Clang::compile(const Job& job, const Target& target) const {
-  if (job.style() == Style::kExtension) return compile_host_code(job, target, *this);
-  if (job.style() == Style::kCModule) return compile_c_module(job, target, *this);
+  if (job.style == Style::kCModule) return compile_c_module(job, target, *this);
   platform::ProcessResult result =
-      run(command_line(job, target), job.source.headers, job.translation_unit(), false);
+      run(command_line(job, target), job.source.headers, job.translation_unit());
   if (result.end != platform::ProcessResult::End::kSucceeded) {
     fail_to_compile(job, target, result.errors);
   }

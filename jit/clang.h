@@ -10,19 +10,24 @@
 
 namespace ds_jit::jit {
 
+// Where Clang sees the folder of the C and C++ headers.
+inline constexpr const char* kLibraryRoot = "/library";
+
 class Clang final : public Compiler {
  public:
-  // `library` is the folder of the C and C++ headers, which only extensions need.
+  // `library` is the folder of the C and C++ headers, which kernels do not need.
   explicit Clang(CompilerProcess process, std::filesystem::path library = {})
       : process_(std::move(process)), library_(std::move(library)) {}
 
   [[nodiscard]] std::string name() const override;
   [[nodiscard]] Binary compile(const Job& job, const Target& target) const override;
 
-  // Compiles `main`, or preprocesses it if an option is -E. Clang sees only `files`, under root(),
-  // and perhaps the library, under kLibraryRoot.
+  // Does to `main` what the options say, such as -emit-obj. Clang sees only `files`, under root(),
+  // and `mounts`.
   [[nodiscard]] platform::ProcessResult run(std::vector<std::string> options, Files files,
-                                            std::string main, bool with_library) const;
+                                            std::string main, const Mounts& mounts = {}) const;
+
+  [[nodiscard]] Mounts library() const;  // At kLibraryRoot.
   [[nodiscard]] std::string_view root() const { return is_ours() ? "." : FileOverlay::kRoot; }
 
  private:

@@ -88,15 +88,17 @@ platform::ProcessResult CompilerProcess::run(const std::vector<std::string>& arg
 std::string pack_files(const Files& files) {
   std::string packed;
   for (const auto& [name, text] : files) {
-    packed.append(name).append(1, '\0').append(text).append(1, '\0');
+    packed.append(format_text("{}:{}{}:", name.size(), name, text.size())).append(text);
   }
   return packed;
 }
 
 Files unpack_files(std::string_view packed) {
   const auto next = [&] {
-    const std::string_view field = packed.substr(0, packed.find('\0'));
-    packed.remove_prefix(std::min(field.size() + 1, packed.size()));
+    const size_t colon = packed.find(':');
+    const std::string_view field =
+        packed.substr(colon + 1, parse_number<size_t>(packed.substr(0, colon)).value());
+    packed.remove_prefix(colon + 1 + field.size());
     return std::string(field);
   };
   Files files;

@@ -4,12 +4,11 @@
 
 #include <chrono>
 #include <filesystem>
-#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "jit/source.h"
+#include "jit/job.h"
 #include "platform/process.h"
 
 namespace ds_jit::jit {
@@ -17,7 +16,7 @@ namespace ds_jit::jit {
 struct CompilerProcess {
   std::filesystem::path executable;
   // An exception from this kills the child, and then propagates to the caller.
-  std::function<void()> check_interrupt = [] {};
+  CheckInterrupt check_interrupt = [] {};
   std::chrono::milliseconds time_limit = std::chrono::minutes(2);
 
   // If the child crashed or was stopped, the result's `errors` says so. Throws UnavailableError if
@@ -26,7 +25,7 @@ struct CompilerProcess {
                                             std::string_view input) const;
 };
 
-// Files are sent to a compiler as alternating names and texts, each terminated by a NUL.
+// Files are sent to a compiler as names and contents in turn, each after its length and a colon.
 std::string pack_files(const Files& files);
 Files unpack_files(std::string_view packed);
 

@@ -1,50 +1,29 @@
 #include "jit/file_overlay.h"
 
-#include <system_error>
-#include <vector>
-
 #include "base/format.h"
 #include "base/text.h"
-#include "platform/files.h"
 
 namespace ds_jit::jit {
 
-namespace fs = std::filesystem;
-
-FileOverlay::Folder::Folder() {
-  path = fs::temp_directory_path() / ("ds_jit-" + platform::unique_name());
-  fs::create_directory(path);
-}
-
-FileOverlay::Folder::~Folder() {
-  std::error_code ignored;
-  fs::remove_all(path, ignored);
-}
-
-std::string describe_overlay(std::vector<std::string> entries, const fs::path& library) {
-  if (!library.empty()) {
-    entries.push_back(
-        format_text(R"({{"type": "directory-remap", "name": "{}", "external-contents": {}}})",
-                    kLibraryRoot, string_literal(to_utf8(library))));
-  }
+std::string describe_overlay(const Mounts& mounts) {
+  const auto entry = [](const auto& mount) {
+    const auto& [name, path] = mount;
+    const auto info = platform::file_info(path);
+    return format_text(R"({{"type": "{}", "name": {}, "external-contents": {}}})",
+                       info && info->is_directory ? "directory-remap" : "file",
+                       string_literal(name), string_literal(to_utf8(path)));
+  };
   return format_text(R"({{"version": 0, "case-sensitive": true, "fallthrough": false,
                           "use-external-names": false, "roots": [{}]}})",
-                     join(entries, ", "));
+                     join(mounts, ", ", entry));
 }
 
-FileOverlay::FileOverlay(const Files& files, const fs::path& library) {
-  const auto write = [](const fs::path& path, std::string_view text) {
-    platform::write_new_file(path, text, std::nullopt, platform::Durability::kBuffered);
-  };
-  std::vector<std::string> entries;
+FileOverlay::FileOverlay(const Files& files, Mounts mounts) {
   for (const auto& [name, text] : files) {
-    const fs::path real = folder_.path / std::to_string(entries.size());
-    write(real, text);
-    entries.push_back(format_text(R"({{"type": "file", "name": {}, "external-contents": {}}})",
-                                  string_literal(format_text("{}/{}", kRoot, name)),
-                                  string_literal(to_utf8(real))));
+    mounts.emplace(format_text("{}/{}", kRoot, name),
+                   folder_.write(std::to_string(mounts.size()), text));
   }
-  write(description(), describe_overlay(entries, library));
+  description_ = folder_.write("overlay.json", describe_overlay(mounts));
 }
 
 }  // namespace ds_jit::jit

@@ -1,45 +1,38 @@
-// Presents in-memory files to an unmodified Clang, through a virtual file system overlay.
+// Presents chosen files to an unmodified Clang, through a virtual file system overlay.
 #pragma once
 
 #include <filesystem>
+#include <map>
+#include <string>
 
 #include "jit/source.h"
+#include "platform/temporary_folder.h"
 
 namespace ds_jit::jit {
 
-// Where Clang sees the folder of the C and C++ headers.
-inline constexpr const char* kLibraryRoot = "/library";
+// Files and folders on disk, by the absolute names under which Clang sees them.
+using Mounts = std::map<std::string, std::filesystem::path>;
 
-// Among the files of ds-jit-clang, the overlay that adds that folder.
-inline constexpr const char* kLibraryOverlayFile = "/ds_jit/library.json";
+// Among the files of ds-jit-clang, the overlay that adds the mounts.
+inline constexpr const char* kMountsFile = "/ds_jit/mounts.json";
 
-// The text of an overlay with these entries, and with the library unless that is empty.
-std::string describe_overlay(std::vector<std::string> entries,
-                             const std::filesystem::path& library);
+std::string describe_overlay(const Mounts& mounts);
 
-// Clang sees these files under kRoot, and no others. On disk they are numbered files in a temporary
-// folder, so that no name from the user becomes a real path.
+// Clang sees these files under kRoot, the mounts, and nothing else. On disk the files are numbered
+// ones in a temporary folder, so that no name from the user becomes a real path.
 class FileOverlay {
  public:
   static constexpr const char* kRoot = "/kernel";
 
   // Throws std::system_error.
-  explicit FileOverlay(const Files& files, const std::filesystem::path& library = {});
+  FileOverlay(const Files& files, Mounts mounts);
 
   // The file to pass to -ivfsoverlay.
-  [[nodiscard]] std::filesystem::path description() const { return folder_.path / "overlay.json"; }
+  [[nodiscard]] const std::filesystem::path& description() const { return description_; }
 
  private:
-  struct Folder {
-    Folder();
-    Folder(const Folder&) = delete;
-    Folder& operator=(const Folder&) = delete;
-    ~Folder();
-
-    std::filesystem::path path;
-  };
-
-  Folder folder_;
+  platform::TemporaryFolder folder_;
+  std::filesystem::path description_;
 };
 
 }  // namespace ds_jit::jit

@@ -10,7 +10,6 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "jit/c_module.h"
-#include "jit/extension/extension_job.h"
 #include "jit/kernel_files.h"
 
 namespace ds_jit::jit {
@@ -70,7 +69,7 @@ void drop_own_flags(std::vector<std::string>& options, Backend backend) {
 
 // The commonest mistake is a launch in the other style, of which the compilers say little of use.
 std::string_view style_hint(const Job& job) {
-  if (contains(job.source.text, job.style() == Style::kPlain ? "__global__" : "DS_JIT_KERNEL")) {
+  if (contains(job.source.text, job.style == Style::kPlain ? "__global__" : "DS_JIT_KERNEL")) {
     return "";
   }
   return "\nA DS_JIT_KERNEL is launched as kernel[count](...), and a __global__ function as "
@@ -129,20 +128,19 @@ Job Job::make(Source source, std::string kernel, Style style, Backend backend) {
   prepend(own_flags(backend));
   if (!source.has_all_headers && backend == Backend::kCpu) prepend(split(kClangSharingFlags, " "));
   std::string glue = make_glue(kernel, style, backend);
-  return {.backend = backend,
+  return {.style = style,
+          .backend = backend,
           .source = std::move(source),
           .kernel = std::move(kernel),
           .glue = std::move(glue)};
 }
 
-Style Job::style() const {
-  if (glue.starts_with(kExtensionMark)) return Style::kExtension;
-  if (glue == kCModuleMark) return Style::kCModule;
+Style Job::style_of(std::string_view glue, const std::string& kernel) {
+  if (glue.starts_with("//")) return glue == kCModuleMark ? Style::kCModule : Style::kForeign;
   return contains(glue, "= &" + kernel + ";") ? Style::kPlain : Style::kPortable;
 }
 
 Job Job::remade_for(Backend wanted) const {
-  if (style() == Style::kExtension) return with_current_headers(*this);
   Source authors = source;
   const Files provided = provided_headers(backend);
   const bool same_release = std::ranges::all_of(provided, [&](const auto& header) {
@@ -157,7 +155,7 @@ Job Job::remade_for(Backend wanted) const {
            (ours != provided.end() && (!same_release || ours->second == header.second));
   });
   drop_own_flags(authors.options, backend);
-  return make(std::move(authors), kernel, style(), wanted);
+  return make(std::move(authors), kernel, style, wanted);
 }
 
 std::string Job::translation_unit() const {
@@ -174,11 +172,6 @@ std::string Job::translation_unit() const {
 }
 
 void fail_to_compile(const Job& job, const Target& target, std::string_view log) {
-  if (job.style() == Style::kExtension) {
-    refuse_extension(
-        format_text("{} in {} does not compile for {}", job.kernel, job.source.name, target.name()),
-        log);
-  }
   if (const auto complaint = complaint_about_the_name(job, log)) {
     fail<CompileError>(
         "{} has no kernel named {} ({}); check its spelling and its namespace, and that no #if "

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <string>
 
 #include "jit/source.h"
@@ -10,22 +12,37 @@
 namespace ds_jit::jit {
 
 enum class Style : std::uint8_t {
-  kPortable,   // A DS_JIT_KERNEL: runs once per index, on either back end.
-  kPlain,      // A __global__ function.
-  kExtension,  // A part of a torch extension. See extension/extension_job.h.
-  kCModule,    // A Python module. See c_module.h.
+  kPortable,  // A DS_JIT_KERNEL: runs once per index, on either back end.
+  kPlain,     // A __global__ function.
+  kCModule,   // A Python module. See c_module.h.
+  kForeign,   // A higher layer compiles it. Its glue is a comment that says what it is.
 };
+
+class Compiler;
+
+struct CompilerChoice {
+  std::shared_ptr<const Compiler> compiler;
+  Target target;
+};
+
+// Throws if the user has asked to stop. Called now and then during a long wait.
+using CheckInterrupt = std::function<void()>;
+
+using ChooseCompiler = std::function<CompilerChoice(const Machine&, const CheckInterrupt&)>;
 
 // Everything that decides a kernel's binary, apart from the target and the compiler.
 struct Job {
+  Style style = Style::kPortable;
   Backend backend = Backend::kCpu;
   Source source;       // With ds_jit's own headers and flags added.
   std::string kernel;  // "ns::scale<float>"
   std::string glue;    // Generated code after the source. It defines the entry point and signature.
+  ChooseCompiler own_compiler;  // For a foreign job, unless it was read from a cache.
 
   static Job make(Source source, std::string kernel, Style style, Backend backend);
 
-  [[nodiscard]] Style style() const;
+  // A cache keeps the glue, and not the style.
+  static Style style_of(std::string_view glue, const std::string& kernel);
 
   // Rebuilds the job as this release would make it from the same program, for either back end. The
   // original may come from another release's cache entry.

@@ -77,32 +77,6 @@ Files provided_headers(Backend backend) {
   return files;
 }
 
-Files extension_headers(Backend backend) {
-  Files files = files_in("kernels_src/extension/");
-  if (backend == Backend::kCuda) {
-    // So that a change to the host's headers leaves the kernels' keys alone.
-    Files wanted;
-    for (std::vector<std::string> names{
-             "ds_jit/extension/device.h", "ds_jit/extension/device_macros.h",
-             "ds_jit/extension/device_traits.h", "ds_jit/extension/kernel_loop.h"};
-         !names.empty();) {
-      auto file = files.extract(names.back());
-      names.pop_back();
-      if (!file) continue;
-      for (const auto& [name, text] : files) {
-        if (contains(file.mapped(), "<" + name + ">")) names.push_back(name);
-      }
-      wanted.insert(std::move(file));
-    }
-    files = std::move(wanted);
-  }
-  add_included("#include <ds_jit/detail/float16.h>\n#include <ds_jit/detail/math_functions.h>",
-               backend, files);
-  if (backend == Backend::kCuda)
-    add_included("#include <ds_jit/detail/number_limits.h>", backend, files);
-  return files;
-}
-
 Source shipped_source(std::string_view path, Backend backend) {
   Source source{.name = std::string(path.substr(path.rfind('/') + 1)),
                 .text = std::string(embedded_file(path).value()),

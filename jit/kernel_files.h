@@ -12,9 +12,6 @@ namespace ds_jit::jit {
 // that kernels commonly use, both as <stdint.h> and as <cstdint>.
 Files provided_headers(Backend backend);
 
-// What the host code or the kernels of an extension are compiled against.
-Files extension_headers(Backend backend);
-
 // Returns one of ds_jit's own kernel files as a program, given its path in the repository. The
 // program gets only the headers that it includes, so editing a header changes only the cache keys
 // of the kernels that use it.

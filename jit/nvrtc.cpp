@@ -8,8 +8,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "jit/extension/device_program.h"
-#include "jit/extension/extension_job.h"
 #include "jit/nvrtc_executable/protocol.h"
 #include "jit/options.h"
 #include "platform/files.h"
@@ -83,16 +81,6 @@ std::string hidden_header_hint(const Source& source, const std::vector<fs::path>
   return "";
 }
 
-// Clang has already applied the macros.
-std::vector<std::string> options_for_extension(const Job& job, CudaVersion version) {
-  std::vector<std::string> options{"-std=c++20", "-default-device", std::string(kNoSourceInclude)};
-  for (const std::string& option : job.source.options) {
-    if (!option.starts_with("-D") && !option.starts_with("-U")) options.push_back(option);
-  }
-  if (version.major < 12) options.emplace_back("-std=c++17");
-  return options;
-}
-
 // A cubin for sm_90 runs on no other architecture, so it loses nothing by being built as sm_90a.
 Target with_own_instructions(Target target, CudaVersion version) {
   if (target.name() == "sm_90" && version.major >= 12) target.suffix = 'a';
@@ -102,10 +90,8 @@ Target with_own_instructions(Target target, CudaVersion version) {
 }  // namespace
 
 Binary Nvrtc::compile(const Job& job, const Target& target) const {
-  const bool is_extension = job.style() == Style::kExtension;
-  const bool is_shipped = job.source.has_all_headers && !is_extension;
-  std::vector<std::string> options =
-      with_one_standard(is_extension ? options_for_extension(job, version()) : job.source.options);
+  const bool is_shipped = job.source.has_all_headers;
+  std::vector<std::string> options = with_one_standard(job.source.options);
   // NVRTC's own cache starts the driver, and hides the diagnostics of a repeated compile.
   if (version() >= CudaVersion{.major = 12, .minor = 9}) options.emplace_back("--no-cache");
   // Shipped kernels use neither textures nor the device runtime, whose declarations take time.
@@ -123,23 +109,14 @@ Binary Nvrtc::compile(const Job& job, const Target& target) const {
   namespace key = nvrtc_protocol;
   Files request = job.source.headers;
   request[key::kLibrary] = to_utf8(path_);
-  request[key::kVariables] = is_extension ? join(variables_of(job), "\n") : "";
   request[key::kTarget] = (is_shipped ? with_own_instructions(target, version()) : target).name();
   request[key::kOptions] = join(options, "\n");
   request[key::kHeaderFolders] = join(folders, "\n", to_utf8);
+  request[key::kSource] = job.translation_unit();
 
-  const std::vector<DeviceProgram> programs =
-      is_extension ? device_programs(job, preprocess_for_device(job, target, setup_.preprocessor()))
-                   : std::vector<DeviceProgram>{{.text = job.translation_unit()}};
-  std::string log;
-  for (const DeviceProgram& program : programs) {
-    Files files = request;
-    files[key::kSource] = program.text;
-    files.insert(program.headers.begin(), program.headers.end());
-    auto result = setup_.process.run({}, pack_files(files));
-    if (result.end == platform::ProcessResult::End::kSucceeded) return key::decode(result.output);
-    log = std::move(result.errors);
-  }
+  const auto result = setup_.process.run({}, pack_files(request));
+  if (result.end == platform::ProcessResult::End::kSucceeded) return key::decode(result.output);
+  const std::string& log = result.errors;
   const std::string advice = lacks_a_cuda_header(log) ? how_to_get_headers() : "";
   fail_to_compile(job, target, log + advice + hidden_header_hint(job.source, folders));
 }

@@ -9,7 +9,6 @@
 #include <utility>
 #include <vector>
 
-#include "jit/clang.h"
 #include "jit/compiler_process.h"
 #include "jit/job.h"
 #include "jit/nvrtc_library.h"
@@ -25,7 +24,6 @@ class Nvrtc final : public Compiler {
     CompilerProcess process;  // ds-jit-nvrtc.
     // Where CUDA's own headers are, for a major version. They count as a part of the compiler.
     std::function<std::vector<std::filesystem::path>(int major)> header_folders;
-    std::function<Clang()> preprocessor;  // For extensions.
   };
 
   // Throws UnavailableError if the file is not a usable NVRTC.

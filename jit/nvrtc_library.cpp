@@ -89,13 +89,11 @@ NvrtcLibrary::NvrtcLibrary(const fs::path& path) : api_(platform::Library::open(
 }
 
 Binary NvrtcLibrary::compile(const std::string& source, const Files& headers,
-                             const std::vector<std::string>& options, Target::Kind kind,
-                             const std::vector<std::string>& variables) const {
+                             const std::vector<std::string>& options, Target::Kind kind) const {
   const std::string signature = format_text("&ds_jit::detail::described<{}>", kSignatureName);
   Program program(api_, source, headers);
   program.request_name(kEntryName);
   program.request_name(signature);
-  for (const std::string& variable : variables) program.request_name("&" + variable);
   const int status = program.compile(options);
   std::string log = program.read(api_.nvrtcGetProgramLogSize, api_.nvrtcGetProgramLog);
   std::erase(log, '\0');
@@ -103,12 +101,7 @@ Binary NvrtcLibrary::compile(const std::string& source, const Files& headers,
 
   const std::string symbol = program.mangled_name(kEntryName);
   const std::string ptx = program.read(api_.nvrtcGetPTXSize, api_.nvrtcGetPTX);
-  Properties properties = Properties::of_gpu_kernel(symbol, ptx, log);
-  for (const std::string& variable : variables) {
-    std::string name = program.mangled_name("&" + variable);
-    const bool is_used = ptx.find(name) != ptx.rfind(name);  // Apart from its definition.
-    properties.named_variables.push_back({std::move(name), is_used});
-  }
+  const Properties properties = Properties::of_gpu_kernel(symbol, ptx, log);
   return {.symbol = symbol,
           .signature = extract_signature(program.mangled_name(signature)) + properties.text(),
           .bytes = kind == Target::Kind::kPtx

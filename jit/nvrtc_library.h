@@ -20,8 +20,7 @@ class NvrtcLibrary {
 
   // Throws CompileError with the bare diagnostics. The Properties name `variables`' symbols.
   [[nodiscard]] Binary compile(const std::string& source, const Files& headers,
-                               const std::vector<std::string>& options, Target::Kind kind,
-                               const std::vector<std::string>& variables) const;
+                               const std::vector<std::string>& options, Target::Kind kind) const;
 
  private:
   class Program;

@@ -21,8 +21,6 @@ constexpr std::array kFlags{std::pair("grid_sync=1", &Properties::synchronises_g
 constexpr std::array kLists{std::pair("variable=", &Properties::variables),
                             std::pair("constant=", &Properties::constants),
                             std::pair("idle=", &Properties::idle_variables)};
-constexpr std::string_view kUsed = "named_used=";
-constexpr std::string_view kUnused = "named_unused=";
 
 // From `start` up to the next `end`. Empty if `start` is not there.
 std::string_view section(std::string_view text, std::string_view start, std::string_view end) {
@@ -99,10 +97,6 @@ Properties Properties::of_gpu_kernel(std::string_view symbol, std::string_view p
 Properties Properties::parse(std::string_view signature) {
   Properties properties;
   for (const std::string& word : split(signature, " ")) {
-    if (word.starts_with(kUsed) || word.starts_with(kUnused)) {
-      properties.named_variables.push_back(
-          {word.substr(word.find('=') + 1), word.starts_with(kUsed)});
-    }
     for (const auto& [name, member] : kFlags) {
       if (word == name) properties.*member = true;
     }
@@ -124,9 +118,6 @@ std::string Properties::text() const {
   }
   for (const auto& [name, member] : kCounts) {
     if (const auto& count = this->*member) words += format_text(" {}{}", name, *count);
-  }
-  for (const auto& [symbol, is_used] : named_variables) {
-    words += format_text(" {}{}", is_used ? kUsed : kUnused, symbol);
   }
   for (const auto& [name, member] : kLists) {
     for (const std::string& symbol : this->*member) words += format_text(" {}{}", name, symbol);

@@ -24,13 +24,6 @@ struct Properties {
   // Some call goes through a pointer, and one of `variables` is aligned as a pointer would be.
   bool may_call_stored_function = false;
 
-  // Those that an extension's job named, in its order.
-  struct NamedVariable {
-    std::string symbol;
-    bool is_used;
-  };
-  std::vector<NamedVariable> named_variables;
-
   // `log` has the output of `ptxas -v`, if there is any.
   static Properties of_gpu_kernel(std::string_view symbol, std::string_view ptx,
                                   std::string_view log);

@@ -61,7 +61,7 @@ std::string CudaVersion::text() const { return format_text("{}.{}", major, minor
 std::string CudaVersion::compiler_name() const { return "nvrtc-" + text(); }
 
 std::optional<CudaVersion> CudaVersion::from_compiler_name(std::string_view name) {
-  if (!strip_prefix(name, "nvrtc-")) return std::nullopt;
+  if (!strip_prefix(name, "nvrtc-") && !strip_prefix(name, "ptxas-")) return std::nullopt;
   const auto parts = split(name, ".");
   if (parts.size() != 2) return std::nullopt;
   const auto major = parse_number<int>(parts[0]);

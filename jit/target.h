@@ -41,8 +41,8 @@ struct CudaVersion {
   static constexpr CudaVersion any() { return {.major = 1000}; }
 
   [[nodiscard]] std::string text() const;
-  [[nodiscard]] std::string compiler_name() const;  // "nvrtc-13.0"
-  static std::optional<CudaVersion> from_compiler_name(std::string_view name);
+  [[nodiscard]] std::string compiler_name() const;                              // "nvrtc-13.0"
+  static std::optional<CudaVersion> from_compiler_name(std::string_view name);  // Or "ptxas-12.9"
   auto operator<=>(const CudaVersion&) const = default;
 };
 

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <fstream>
 #include <optional>
 #include <random>
 #include <string>
@@ -64,6 +65,15 @@ void write_new_file(const std::filesystem::path& path, std::string_view bytes,
                     std::optional<std::filesystem::perms> permissions, Durability durability);
 
 // True for an exhausted quota too.
+// Nothing if it cannot be read.
+inline std::optional<std::string> read_file(const std::filesystem::path& path) {
+  const auto info = file_info(path);
+  std::string bytes(info ? info->size : 0, '\0');
+  std::ifstream stream(reachable(path), std::ios::binary);
+  if (!stream.read(bytes.data(), std::ssize(bytes))) return std::nullopt;
+  return bytes;
+}
+
 bool is_disk_full(const std::error_code& error);
 
 // An advisory lock, which the system releases if its holder dies. The file is created on demand

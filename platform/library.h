@@ -25,6 +25,12 @@
 
 namespace ds_jit::platform {
 
+#ifdef _WIN32
+inline constexpr bool kIsWindows = true;
+#else
+inline constexpr bool kIsWindows = false;
+#endif
+
 // A shared library. It stays loaded until the process ends.
 class Library {
  public:

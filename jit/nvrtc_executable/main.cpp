@@ -34,8 +34,7 @@ Binary compile(Files files) {
   std::vector<std::string> options = split(take(nvrtc_protocol::kOptions), "\n");
   options.push_back("--gpu-architecture=" + target.name());
   search_for_headers(split(take(nvrtc_protocol::kHeaderFolders), "\n"), options);
-  const std::vector<std::string> variables = split(take(nvrtc_protocol::kVariables), "\n");
-  return library.compile(source, files, options, target.kind, variables);
+  return library.compile(source, files, options, target.kind);
 }
 
 }  // namespace

@@ -15,7 +15,6 @@ inline constexpr const char* kSource = "ds_jit/source";
 inline constexpr const char* kTarget = "ds_jit/target";
 inline constexpr const char* kOptions = "ds_jit/options";               // One to a line.
 inline constexpr const char* kHeaderFolders = "ds_jit/header_folders";  // Likewise.
-inline constexpr const char* kVariables = "ds_jit/variables";           // Likewise.
 
 inline std::string encode(const Binary& binary) {
   return format_text("{}\n{}\n{}", binary.symbol, binary.signature, binary.bytes);

@@ -54,7 +54,7 @@ def nvrtc_libraries() -> list[Path]:
     """Every NVRTC library found: those of torch's CUDA release first, then in search order."""
     found: dict[str, tuple[Path, str]] = {}
     for folder in _library_folders("cuda_nvrtc"):
-        for name in sorted(_names_in(folder), key=len):
+        for name in sorted(names_in(folder), key=len):
             if match := _NVRTC_FILE.fullmatch(name):
                 path = folder / name
                 found.setdefault(os.path.realpath(path), (path, match[1]))
@@ -62,11 +62,6 @@ def nvrtc_libraries() -> list[Path]:
     torch_cuda = getattr(sys.modules.get("torch.version"), "cuda", None) or ""
     ranked = sorted(found.values(), key=lambda item: item[1] != torch_cuda.partition(".")[0])
     return [path for path, _ in ranked]
-
-
-def cuda_major_of_nvrtc(library: Path) -> int | None:
-    match = _NVRTC_FILE.fullmatch(library.name)
-    return int(match[1]) if match else None
 
 
 def cufile_library() -> Path:
@@ -94,21 +89,29 @@ def toolkit_folders() -> list[Path]:
     return usual + sorted(Path("/usr/local").glob("cuda-*"), reverse=True)
 
 
-def _torch_folder() -> Path | None:
+def torch_folder() -> Path | None:
     torch = find_spec("torch")
     return Path(torch.origin).parent if torch and torch.origin else None
 
 
+def package_roots() -> list[Path]:
+    """Where wheels are installed, starting with torch's."""
+    roots = [Path(entry) for entry in sys.path if os.path.isabs(entry)]
+    return list(dict.fromkeys([torch.parent, *roots] if (torch := torch_folder()) else roots))
+
+
+def header_folders_of(wheel: str) -> list[Path]:
+    """`wheel` is a pattern for the folders of NVIDIA's packages."""
+    return [prefix / name for prefix in _prefixes(wheel) for name in _HEADER_FOLDERS]
+
+
 def _prefixes(wheel: str) -> list[Path]:
     """Where a part of CUDA may be installed: by NVIDIA's wheels, conda or a toolkit."""
-    package_roots = [Path(entry) for entry in sys.path if os.path.isabs(entry)]
-    if torch := _torch_folder():
-        package_roots.insert(0, torch.parent)
     # Each wheel has a folder of its own up to CUDA 12, and they share nvidia/cu13 after that.
     wheels = [
         root / "nvidia" / name
-        for root in dict.fromkeys(package_roots)
-        for name in sorted(_names_in(root / "nvidia"))
+        for root in package_roots()
+        for name in sorted(names_in(root / "nvidia"))
         if re.fullmatch(rf"{wheel}|cu\d+", name)
     ]
     return [*wheels, Path(sys.prefix), Path(sys.base_prefix), *toolkit_folders()]
@@ -124,7 +127,7 @@ def _cuda_major_of(folder: Path) -> int | None:
 
 
 def _library_folders(wheel: str) -> list[Path]:
-    folders = [torch / "lib"] if (torch := _torch_folder()) else []
+    folders = [torch / "lib"] if (torch := torch_folder()) else []
     folders += [prefix / name for prefix in _prefixes(wheel) for name in _LIBRARY_FOLDERS]
 
     search_path = os.environ.get("PATH" if os.name == "nt" else "LD_LIBRARY_PATH", "")
@@ -132,7 +135,7 @@ def _library_folders(wheel: str) -> list[Path]:
     return [*folders, Path("/usr/lib/x86_64-linux-gnu"), Path("/usr/lib64")]
 
 
-def _names_in(folder: Path) -> list[str]:
+def names_in(folder: Path) -> list[str]:
     try:
         return os.listdir(folder)
     except OSError as error:

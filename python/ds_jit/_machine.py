@@ -4,7 +4,6 @@ import os
 import shlex
 import stat
 import sys
-from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -77,18 +76,6 @@ def why_no_compiler(backend: str) -> str | None:
     if libraries:
         return f"there is no file {libraries[0]}; correct or unset DS_JIT_NVRTC"
     return "found no NVRTC; run `pip install 'ds-jit[nvrtc]'`, or set DS_JIT_NVRTC to its path"
-
-
-def why_no_headers(names: Sequence[str]) -> str | None:
-    """These are CUDA's own. Those of any NVRTC that was found will do."""
-    majors = set(map(_installation.cuda_major_of_nvrtc, _core.nvrtc_libraries()))
-    for major in majors:
-        if major is None:
-            return None  # Only loading the library would tell which headers it takes.
-        folders = _installation.cuda_header_folders(major)
-        if all(any((folder / name).exists() for folder in folders) for name in names):
-            return None
-    return "some of CUDA's headers are missing; run `pip install 'ds-jit[headers]'`"
 
 
 def _why_cannot_run(executable: Path) -> str | None:

@@ -8,13 +8,12 @@
 
 namespace ds_jit::runtime {
 
-// The headers and the support library of extensions.
+// The C and C++ libraries that the wheel carries.
 inline std::filesystem::path library_folder_of(const Installation& installation) {
   return installation.nvrtc_executable().replace_filename("_library");
 }
 
-inline jit::Clang clang_of(const Installation& installation,
-                           std::function<void()> check_interrupt) {
+inline jit::Clang clang_of(const Installation& installation, jit::CheckInterrupt check_interrupt) {
   return jit::Clang({installation.clang_executable(), std::move(check_interrupt)},
                     library_folder_of(installation));
 }
@@ -25,8 +24,7 @@ inline jit::Clang clang_of(const Installation& installation) {
 
 inline jit::Nvrtc::Setup nvrtc_setup_of(const Installation& installation) {
   return {.process = {installation.nvrtc_executable(), [&] { installation.check_interrupt(); }},
-          .header_folders = [&](int major) { return installation.cuda_header_folders(major); },
-          .preprocessor = [&] { return clang_of(installation); }};
+          .header_folders = [&](int major) { return installation.cuda_header_folders(major); }};
 }
 
 // `wanted` is as for jit::choose_nvrtc.

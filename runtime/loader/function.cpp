@@ -27,9 +27,7 @@ Function::Function(const cache::Entry& entry, Device device, std::shared_ptr<Sto
     : storage_(std::move(storage)),
       signature_(jit::parse_signature(entry.signature)),
       properties_(jit::Properties::parse(entry.signature)) {
-  if (entry.symbol.empty()) {
-    unlinked_object_ = entry.binary;
-  } else if (device.is_cpu()) {
+  if (device.is_cpu()) {
     link_on_cpu(entry);
   } else {
     load_on_gpu(entry, device.index);

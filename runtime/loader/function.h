@@ -28,9 +28,6 @@ class Function {
 
   [[nodiscard]] const jit::Properties& properties() const { return properties_; }
 
-  // The host code of an extension has no entry point, and is left for the extension to link.
-  [[nodiscard]] const std::string& unlinked_object() const { return unlinked_object_; }
-
   // Runs the indices [begin, end). A kernel with large frames gets a thread with room for them.
   void run_on_cpu(std::int64_t begin, std::int64_t end, void** arguments) const;
 
@@ -55,7 +52,6 @@ class Function {
   bool may_write_variables_ = false;
   jit::Signature signature_;
   jit::Properties properties_;
-  std::string unlinked_object_;
   std::shared_ptr<const cpu::Module> cpu_module_;
   cpu::EntryPoint entry_point_ = nullptr;
   size_t own_stack_bytes_ = 0;  // 0 if the calling thread's stack will do.

@@ -20,11 +20,6 @@
 namespace ds_jit::runtime {
 namespace {
 
-struct Fetched {
-  std::shared_ptr<const Function> function;
-  Load load;
-};
-
 std::string how_to_add(const Installation& installation, const cache::Request& request,
                        const jit::Target& target) {
   const std::string options =
@@ -47,51 +42,69 @@ std::string how_to_add(const Installation& installation, const cache::Request& r
                        how_to_add(installation, request, machine.target));
 }
 
-// The work of getting one kernel that is not in memory.
+// Receives an entry before it is published, and throws CompileError if it does not load.
+using TakeEntry = std::function<void(const cache::Entry&)>;
+
+// The work of getting one entry that is not in memory.
 class Fetch {
  public:
-  Fetch(const Loader& loader, const cache::Request& request, const std::string& key, Device device,
-        std::shared_ptr<Storage> storage)
+  Fetch(const Loader& loader, const cache::Request& request, const std::string& key,
+        jit::Machine machine, TakeEntry take)
       : installation_(loader.installation()),
         settings_(loader.settings()),
         cache_(settings_.layers),
         request_(request),
         key_(key),
-        device_(device),
-        storage_(std::move(storage)),
-        machine_(device.is_cpu() ? jit::Machine::this_cpu() : cuda::machine_of(device.index)) {}
+        machine_(machine),
+        take_(std::move(take)) {}
 
-  Fetched run() {
-    if (auto found = from_cache([&](const cache::Candidate& candidate, int distance) {
-          return spares_a_compile(candidate, distance) || !settings_.may_compile;
-        })) {
-      return *found;
-    }
-    if (!settings_.may_compile) refuse_to_compile(installation_, settings_, request_, machine_);
-    if (device_.is_cpu()) return compile(clang_of(installation_), machine_.target);
-
-    jit::NvrtcChoice nvrtc;
-    try {
-      nvrtc = nvrtc_of(installation_, machine_);
-    } catch (const UnavailableError&) {
-      if (auto found = from_cache([](const auto&, int) { return true; })) return *found;
-      throw;
-    }
-    return compile(*nvrtc.compiler, nvrtc.target);
+  Load run(const jit::ChooseCompiler& own_compiler) {
+    const auto start = std::chrono::steady_clock::now();
+    find_or_compile(own_compiler);
+    load_.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    log::info(format_text("{} {} for {} in {:.1f} ms", load_.compiled ? "compiled" : "loaded",
+                          load_.label, load_.target, 1000 * load_.seconds));
+    return load_;
   }
 
  private:
-  Fetched compile(const jit::Compiler& compiler, const jit::Target& target) {
+  void find_or_compile(const jit::ChooseCompiler& own_compiler) {
+    if (from_cache([&](const cache::Candidate& candidate, int distance) {
+          return spares_a_compile(candidate, distance) || !settings_.may_compile;
+        })) {
+      return;
+    }
+    if (!settings_.may_compile) refuse_to_compile(installation_, settings_, request_, machine_);
+    jit::CompilerChoice choice;
+    try {
+      choice = own_compiler ? own_compiler(machine_, [this] { installation_.check_interrupt(); })
+                            : usual_compiler();
+    } catch (const UnavailableError&) {
+      if (from_cache([](const auto&, int) { return true; })) return;
+      throw;
+    }
+    compile(*choice.compiler, choice.target);
+  }
+
+  [[nodiscard]] jit::CompilerChoice usual_compiler() const {
+    if (machine_.target.backend() == jit::Backend::kCpu) {
+      return {std::make_shared<jit::Clang>(clang_of(installation_)), machine_.target};
+    }
+    const auto [nvrtc, target] = nvrtc_of(installation_, machine_);
+    return {nvrtc, target};
+  }
+
+  void compile(const jit::Compiler& compiler, const jit::Target& target) {
     const cache::Artifact artifact{key_, target.name(), compiler.name()};
     const auto lock = lock_for_compiling(cache_, installation_, request_, artifact);
-    if (auto found = from_cache([&](const cache::Candidate& candidate, int) {
+    if (from_cache([&](const cache::Candidate& candidate, int) {
           return candidate.artifact.target == artifact.target;
         })) {
-      return *found;
+      return;
     }
     const cache::Record record = compile_record(request_, compiler, target);
-    Fetched fetched = link(record.entry);  // First, so that only what loads is published.
-    fetched.load.compiled = true;
+    take(record.entry);  // First, so that only what loads is published.
+    load_.compiled = true;
     if (!settings_.why_not_writable.empty()) {
       cache::report_trouble(
           format_text("compiled kernels are not kept, because {}; set "
@@ -99,28 +112,27 @@ class Fetch {
                       settings_.why_not_writable));
     }
     cache_.publish(record);
-    return fetched;
   }
 
   template <class Accept>
-  std::optional<Fetched> from_cache(const Accept& accept) {
+  bool from_cache(const Accept& accept) {
     const auto entry = cache_.find(key_, [&](const cache::Candidate& candidate) {
       const auto distance = distance_of(candidate.artifact, machine_);
       return distance && accept(candidate, *distance) ? distance : std::nullopt;
     });
-    if (!entry) return std::nullopt;
     try {
-      return link(*entry);
+      if (entry) take(*entry);
+      return entry.has_value();
     } catch (const CompileError& error) {
       cache::report_trouble(format_text("the cached {} does not load: {}. It is compiled instead.",
                                         entry->label, error.what()));
-      return std::nullopt;
+      return false;
     }
   }
 
-  [[nodiscard]] Fetched link(const cache::Entry& entry) const {
-    return {.function = std::make_shared<const Function>(entry, device_, storage_),
-            .load = {.label = entry.label, .target = entry.artifact.target}};
+  void take(const cache::Entry& entry) {
+    take_(entry);
+    load_ = {.label = entry.label, .target = entry.artifact.target};
   }
 
   const Installation& installation_;
@@ -128,9 +140,9 @@ class Fetch {
   const cache::Cache cache_;
   const cache::Request& request_;
   const std::string& key_;
-  const Device device_;
-  const std::shared_ptr<Storage> storage_;
   const jit::Machine machine_;
+  const TakeEntry take_;
+  Load load_;
 };
 
 }  // namespace
@@ -173,14 +185,29 @@ std::shared_ptr<const Function> Loader::load_for(std::uint64_t owner, const jit:
   }
   unload_idle_functions();
 
-  auto [function, load] = Fetch(*this, request, key, device, storage).run();
-  load.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  log::info(format_text("{} {} for {} in {:.1f} ms", load.compiled ? "compiled" : "loaded",
-                        load.label, load.target, 1000 * load.seconds));
+  std::shared_ptr<const Function> function;
+  const auto link = [&](const cache::Entry& entry) {
+    function = std::make_shared<const Function>(entry, device, storage);
+  };
+  const auto machine = device.is_cpu() ? jit::Machine::this_cpu() : cuda::machine_of(device.index);
+  Load load = Fetch(*this, request, key, machine, link).run(job.own_compiler);
 
   const std::scoped_lock lock(mutex_);
   history_.add(std::move(load));
   return functions_.try_emplace(place_of(*function), function, start).first->second.function;
+}
+
+cache::Entry Loader::fetch(const jit::Job& job, const jit::Machine& machine) {
+  const platform::ForkGuard no_forks;
+  const cache::Request request = request_for(job, installation_.abi_tag());
+  const std::string key = cache::key_of(request);
+  cache::Entry fetched;
+  const auto keep = [&](const cache::Entry& entry) { fetched = entry; };
+  Load load = Fetch(*this, request, key, machine, keep).run(job.own_compiler);
+
+  const std::scoped_lock lock(mutex_);
+  history_.add(std::move(load));
+  return fetched;
 }
 
 // Only here, and not when a kernel is dropped: unloading waits for the GPU, and a garbage collector

@@ -54,6 +54,9 @@ class Loader {
   std::shared_ptr<const Function> load(const jit::Job& job, Device device,
                                        const std::shared_ptr<Storage>& storage);
 
+  // Gets a binary that the caller loads in its own way.
+  cache::Entry fetch(const jit::Job& job, const jit::Machine& machine);
+
   // Returns the parameters of a GPU kernel, without needing or initialising the driver.
   [[nodiscard]] jit::Signature describe(const jit::Job& job);
 

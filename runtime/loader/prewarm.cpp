@@ -1,6 +1,7 @@
 #include "runtime/loader/prewarm.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "base/error.h"
@@ -79,53 +80,62 @@ cache::PackWriter::Written Prewarm::write() const {
 }
 
 void Prewarm::choose_compilers() {
+  std::map<std::string, std::shared_ptr<const jit::Compiler>> by_target;
   for (const Task& task : tasks_) {
-    auto& compiler = compilers_[task.machine.target.name()];
+    jit::CompilerChoice& choice = choices_.emplace_back(nullptr, task.machine.target);
     try {
-      if (!compiler) compiler = compiler_for(task.machine.target);
+      if (task.own_compiler) {
+        choice = task.own_compiler(task.machine, interrupt_check());
+        continue;
+      }
+      auto& compiler = by_target[choice.target.name()];
+      if (!compiler) compiler = compiler_for(choice.target);
+      choice.compiler = compiler;
     } catch (const UnavailableError&) {
-      if (!find(task)) throw;
+      if (!find(choices_.size() - 1)) throw;
     }
   }
 }
 
-std::shared_ptr<const jit::Compiler> Prewarm::compiler_for(const jit::Target& target) const {
-  const auto check_interrupt = [this] {
+jit::CheckInterrupt Prewarm::interrupt_check() const {
+  return [this] {
     if (cancelled_) fail<Error>("prewarming was interrupted");
     installation_.check_interrupt();
   };
+}
+
+std::shared_ptr<const jit::Compiler> Prewarm::compiler_for(const jit::Target& target) const {
   if (target.backend() == jit::Backend::kCpu) {
-    return std::make_shared<jit::Clang>(clang_of(installation_, check_interrupt));
+    return std::make_shared<jit::Clang>(clang_of(installation_, interrupt_check()));
   }
   jit::Nvrtc::Setup setup = nvrtc_setup_of(installation_);
-  setup.process.check_interrupt = check_interrupt;
+  setup.process.check_interrupt = interrupt_check();
   return jit::choose_nvrtc(nvrtc_libraries(installation_), setup, target).compiler;
 }
 
 Prewarm::Outcome Prewarm::run(size_t task) {
   const platform::ForkGuard no_forks;
-  const auto& [request, machine, may_not_suit_cpu, is_migration] = tasks_.at(task);
+  const cache::Request& request = tasks_.at(task).request;
   auto& entry = entries_[task];
-  entry = find(tasks_[task]);
+  entry = find(task);
   if (entry) return Outcome::kCached;
 
-  const auto& compiler = compilers_.at(machine.target.name());
+  const auto& [compiler, target] = choices_[task];
   if (!compiler) {
-    fail<UnavailableError>("its cache entry was removed, and no NVRTC can compile it; try again");
+    fail<UnavailableError>("its cache entry was removed, and no compiler is here; try again");
   }
-  const auto lock =
-      lock_for_compiling(cache_, installation_, request,
-                         {cache::key_of(request), machine.target.name(), compiler->name()});
-  entry = find(tasks_[task]);
+  const auto lock = lock_for_compiling(cache_, installation_, request,
+                                       {cache::key_of(request), target.name(), compiler->name()});
+  entry = find(task);
   if (entry) return Outcome::kCached;
 
   try {
-    const cache::Record record = compile_record(request, *compiler, machine.target);
+    const cache::Record record = compile_record(request, *compiler, target);
     cache_.publish(record);
     entry = record.entry;
     return Outcome::kCompiled;
   } catch (const CompileError&) {
-    if (may_not_suit_cpu) return Outcome::kUnsuited;
+    if (tasks_[task].may_not_suit_cpu) return Outcome::kUnsuited;
     throw;
   }
 }
@@ -139,10 +149,10 @@ std::vector<cache::Record> Prewarm::records() const {
 }
 
 // From the chosen compiler if there is one: that choice decides which drivers can use the pack.
-std::optional<cache::Entry> Prewarm::find(const Task& task) const {
-  const std::string target = task.machine.target.name();
-  const auto& compiler = compilers_.at(target);
-  return cache_.find(cache::key_of(task.request), [&](const cache::Candidate& candidate) {
+std::optional<cache::Entry> Prewarm::find(size_t task) const {
+  const std::string target = choices_[task].target.name();
+  const auto& compiler = choices_[task].compiler;
+  return cache_.find(cache::key_of(tasks_[task].request), [&](const cache::Candidate& candidate) {
     const bool wanted = candidate.artifact.target == target &&
                         (!compiler || candidate.artifact.compiler == compiler->name());
     return wanted ? std::optional(0) : std::nullopt;

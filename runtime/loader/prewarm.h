@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <filesystem>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -24,6 +23,7 @@ class Prewarm {
     bool may_not_suit_cpu = false;
     // This release's form of a kernel that another release stored.
     bool is_migration = false;
+    jit::ChooseCompiler own_compiler;  // For a foreign job.
   };
 
   enum class Outcome : std::uint8_t { kCached, kCompiled, kUnsuited };
@@ -49,17 +49,18 @@ class Prewarm {
 
  private:
   void choose_compilers();
-  [[nodiscard]] std::optional<cache::Entry> find(const Task& task) const;
+  [[nodiscard]] std::optional<cache::Entry> find(size_t task) const;
 
   [[nodiscard]] std::shared_ptr<const jit::Compiler> compiler_for(const jit::Target& target) const;
+  [[nodiscard]] jit::CheckInterrupt interrupt_check() const;
 
   const Installation& installation_;
   std::atomic<bool> cancelled_ = false;
   std::vector<Task> tasks_;
   cache::Cache cache_;
   std::optional<cache::PackWriter> writer_;
-  std::map<std::string, std::shared_ptr<const jit::Compiler>> compilers_;  // By target.
-  std::vector<std::optional<cache::Entry>> entries_;                       // By task.
+  std::vector<jit::CompilerChoice> choices_;  // By task. Null compilers if none is installed.
+  std::vector<std::optional<cache::Entry>> entries_;  // By task.
 };
 
 // For each task, returns why its machine would miss the cache, or nullopt if it would hit.

@@ -23,7 +23,7 @@ jit::Binary compile_with_mending(jit::Job job, const jit::Compiler& compiler,
     try {
       return compiler.compile(job, target);
     } catch (const CompileError& error) {
-      if (job.style() == jit::Style::kExtension || job.style() == jit::Style::kCModule) throw;
+      if (job.style == jit::Style::kForeign || job.style == jit::Style::kCModule) throw;
       if (!first_error) first_error = std::current_exception();
       auto mended = jit::with_conditionals_widened(job.source, error.what());
       if (!mended) std::rethrow_exception(first_error);
@@ -76,6 +76,7 @@ jit::Job job_of(const cache::Request& request) {
       fail<Error>("an entry has the field '{}', which needs a newer ds_jit", tag);
     }
   }
+  job.style = jit::Job::style_of(job.glue, job.kernel);
   job.source.has_all_headers = !job.source.headers.contains(jit::kEntryHeader);
   return job;
 }

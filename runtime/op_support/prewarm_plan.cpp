@@ -18,7 +18,9 @@ void PrewarmPlan::add(const Kernel& kernel, jit::Style style, bool may_not_suit_
 }
 
 void PrewarmPlan::add(const jit::Job& job, bool is_migration) {
-  add_for_each_machine({.request = request_for(job, abi_tag_), .is_migration = is_migration},
+  add_for_each_machine({.request = request_for(job, abi_tag_),
+                        .is_migration = is_migration,
+                        .own_compiler = job.own_compiler},
                        job.backend);
 }
 
@@ -51,12 +53,11 @@ void PrewarmPlan::add_shipped(const cache::Request& request, const jit::Job& job
 }
 
 void PrewarmPlan::add_users(const cache::Request& request, const jit::Job& job) {
-  if (job.style() == jit::Style::kCModule) return;  // No release makes it differently.
+  if (job.style == jit::Style::kCModule) return;  // No release makes it differently.
   const auto remade_for = [&](Backend backend) { return job.remade_for(backend); };
   const bool is_migration = request_for(remade_for(job.backend), abi_tag_) != request;
-  if (job.style() == jit::Style::kExtension) return add(remade_for(job.backend), is_migration);
   add_for_each_backend(
-      remade_for, job.style(),
+      remade_for, job.style,
       {.may_not_suit_cpu = job.backend != Backend::kCpu, .is_migration = is_migration});
 }
 

@@ -24,7 +24,8 @@ class PrewarmPlan {
 
   // Adds a kernel that an earlier run used, and every kernel that the same run would need on the
   // target machines with this release. That can include kernels for the other device: the same
-  // portable kernel, or the GPU kernels of an op in `ops` that ran on the CPU.
+  // portable kernel, or the GPU kernels of an op in `ops` that ran on the CPU. It must not be a
+  // foreign job's.
   void add_used(const cache::Request& request, const std::vector<const Op*>& ops);
 
   [[nodiscard]] const std::vector<Prewarm::Task>& tasks() const { return tasks_; }

@@ -25,7 +25,7 @@ def m():
 def compile_kernels(module, arch="8.6"):
     """The names of its kernels, once each has compiled."""
     jobs = [job for job in module.__ds_jit_extension__.jobs() if job.is_for_gpu]
-    tasks, _ = _core.plan([], [], jobs, [], _core.gpus(arch))
+    tasks = _core.plan([], [], jobs, [], _core.gpus(arch))[0]
     work = _core.Prewarm(tasks, None)
     for task in range(len(tasks)):
         work.run(task)

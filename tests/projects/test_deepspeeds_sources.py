@@ -52,7 +52,7 @@ def test_an_older_release_links_and_each_kernel_template_compiles(name):
         from ds_jit.deepspeed import ops_by_name
         assert deepspeed.__version__.startswith("0.18.9")
         jobs = {{job.kernel.partition("<")[0]: job for job in ops_by_name.jobs_of({name!r})}}
-        tasks, _ = _core.plan([], [], list(jobs.values()), [], _core.gpus("8.0"))
+        tasks = _core.plan([], [], list(jobs.values()), [], _core.gpus("8.0"))[0]
         work = _core.Prewarm(tasks)
         for task in range(len(tasks)):
             work.run(task)

@@ -16,7 +16,7 @@ CALLED = [name.removeprefix("call_") for name in vars(projects) if name.startswi
 def test_the_host_code_links_and_each_kernel_template_compiles(name):
     jobs = cpp_extension.load(name, **projects.ARGUMENTS[name]).__ds_jit_extension__.jobs()
     one_of_each = {job.kernel.partition("<")[0]: job for job in jobs if job.is_for_gpu}
-    tasks, _ = _core.plan([], [], list(one_of_each.values()), [], _core.gpus("9.0"))
+    tasks = _core.plan([], [], list(one_of_each.values()), [], _core.gpus("9.0"))[0]
     work = _core.Prewarm(tasks, None)
     outcomes = {work.run(task) for task in range(len(tasks))}
     assert outcomes == (set() if name == "quanto_cpp" else {"compiled"})

@@ -42,9 +42,9 @@ std::unique_ptr<runtime::cpu::Image> link_to_process(const jit::Job& job, std::s
 
 py::object import_c_module(const jit::Job& job, const Names& libraries, py::handle spec) {
   const ActiveCall call;
-  std::shared_ptr<const runtime::Function> compiled;
-  without_gil([&] { compiled = loader().load(job, runtime::Device()); });
-  auto image = link_to_process(job, compiled->unlinked_object(), libraries);
+  cache::Entry compiled;
+  without_gil([&] { compiled = loader().fetch(job, jit::Machine::this_cpu()); });
+  auto image = link_to_process(job, compiled.binary, libraries);
   auto* const initialize = reinterpret_cast<PyObject* (*)()>(image->find("PyInit_" + job.kernel));
   if (initialize == nullptr) {
     fail<CompileError>("{} does not define PyInit_{}", job.source.name, job.kernel);

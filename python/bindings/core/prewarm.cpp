@@ -62,12 +62,12 @@ std::string key_of(const Variant& variant, std::string_view backend) {
       variant.kernel().job(variant.style(), on_cpu ? jit::Backend::kCpu : jit::Backend::kCuda));
 }
 
-// The tasks, and a sentence for each file of `caches` that could not be read in full.
-std::pair<Tasks, std::vector<std::string>> plan(const std::vector<std::string>& ops,
-                                                const std::vector<Variant>& variants,
-                                                const std::vector<jit::Job>& jobs,
-                                                const std::vector<fs::path>& caches,
-                                                const Machines& machines) {
+// The tasks, a sentence for each file of `caches` that could not be read in full, and the foreign
+// jobs there, which the tasks do not cover.
+std::tuple<Tasks, std::vector<std::string>, std::vector<cache::Record>> plan(
+    const std::vector<std::string>& ops, const std::vector<Variant>& variants,
+    const std::vector<jit::Job>& jobs, const std::vector<fs::path>& caches,
+    const Machines& machines) {
   runtime::PrewarmPlan plan(machines, loader().installation().abi_tag());
   for (const std::string& op : ops) plan.add(OpBinding::named(op).op);
   const bool has_gpu = std::ranges::any_of(machines, [](const jit::Machine& machine) {
@@ -76,6 +76,7 @@ std::pair<Tasks, std::vector<std::string>> plan(const std::vector<std::string>& 
   for (const Variant& variant : variants) plan.add(variant.kernel(), variant.style(), has_gpu);
   for (const jit::Job& job : jobs) plan.add(job);
   std::vector<std::string> unread;
+  std::vector<cache::Record> foreign;
   const std::vector<const runtime::Op*> all_ops = OpBinding::all_ops();
   for (const fs::path& path : caches) {
     cache::require_cache(path);
@@ -85,10 +86,30 @@ std::pair<Tasks, std::vector<std::string>> plan(const std::vector<std::string>& 
         unread.push_back(py::str(lenient_text(format_text(
             "{} is left out, in whole or in part: {}.", to_utf8(file.path), contents.problem))));
       }
-      for (const cache::Record& record : contents.records) plan.add_used(record.request, all_ops);
+      for (const cache::Record& record : contents.records) {
+        if (runtime::job_of(record.request).style == jit::Style::kForeign) {
+          foreign.push_back(record);
+        } else {
+          plan.add_used(record.request, all_ops);
+        }
+      }
     }
   }
-  return {plan.tasks(), unread};
+  return {plan.tasks(), unread, std::move(foreign)};
+}
+
+// The tasks for these jobs that `planned` lacks.
+Tasks plan_more(const Tasks& planned, const std::vector<jit::Job>& jobs,
+                const std::vector<jit::Job>& migrations, const Machines& machines) {
+  runtime::PrewarmPlan plan(machines, loader().installation().abi_tag());
+  for (const jit::Job& job : jobs) plan.add(job);
+  for (const jit::Job& job : migrations) plan.add(job, true);
+  std::set<std::string> keys;
+  for (const Prewarm::Task& task : planned) keys.insert(cache::key_of(task.request));
+  Tasks tasks = plan.tasks();
+  std::erase_if(tasks,
+                [&](const auto& task) { return keys.contains(cache::key_of(task.request)); });
+  return tasks;
 }
 
 // Within `pack` alone, if one is named.
@@ -145,6 +166,7 @@ std::set<std::pair<std::string, std::string>> targets_and_compilers(const Prewar
 
 void bind_prewarm(py::module_& module) {
   const py::class_<jit::Machine> machine(module, "Machine", py::module_local());
+  const py::class_<cache::Record> record(module, "Record", py::module_local());
   module.def("cpus",
              [](std::string_view text) { return machines_for(jit::parse_cpu_targets(text)); });
   module.def("gpus",
@@ -175,6 +197,7 @@ void bind_prewarm(py::module_& module) {
   module.def("compile", compile);
   module.def("why_cold", why_cold);
   module.def("plan", plan);
+  module.def("plan_more", plan_more);
 
   py::class_<Prewarm>(module, "Prewarm", py::module_local())
       .def(py::init([](Tasks tasks, const std::optional<fs::path>& output) {

@@ -1,50 +1,19 @@
-// The imports through which an extension reaches its kernels and torch's CUDA libraries.
+// The imports through which an extension reaches its kernels and CUDA's libraries.
 
-#include <unordered_map>
-#include <utility>
-
-#include "platform/library.h"
+#include "extension/load/extension.h"
+#include "python/bindings/core/threads.h"
+#include "python/bindings/extension/environment.h"
 #include "python/bindings/extension/imports.h"
 #include "python/bindings/extension/values.h"
-#include "python/bindings/torch/api.h"
 #include "python/bindings/torch/bridge.h"
-#include "runtime/extension/extension.h"
 
 namespace ds_jit::python::extension {
 namespace {
 
-using runtime::extension::DeviceCode;
+using ds_jit::extension::CudaRuntime;
+using ds_jit::extension::DeviceSymbols;
 
-runtime::cuda::Module& module_of(const void* kernel, int gpu) {
-  DeviceCode::Symbol& symbol = DeviceCode::kernel_at(kernel);
-  return symbol.code.module_of(torch_host(), symbol, gpu);
-}
-
-void* find_in_torchs_library(const char* library, const char* name) {
-  const py::object cuda = TorchApi::get().module.attr("version").attr("cuda");
-  if (cuda.is_none()) {
-    fail<UnavailableError>("the extension calls {}; install a CUDA build of torch", name);
-  }
-  // Some builds rename the library. On Linux it is then found through the one that needs it.
-  for (const std::string& file :
-       {platform::cuda_library_file_name(library, std::stoi(cuda.cast<std::string>())),
-        platform::library_file_name("torch_cuda")}) {
-    const auto loaded = platform::Library::if_loaded(file);
-    if (auto* function = loaded ? loaded->find<void()>(name) : nullptr) {
-      return reinterpret_cast<void*>(function);
-    }
-  }
-  fail<UnavailableError>("torch has loaded no {} with {}; install one of torch's own CUDA builds",
-                         library, name);
-}
-
-// On x86-64 the caller removes the arguments, so a function may be given more than it takes.
-template <size_t... Index>
-Integer call_with_integers(void* function, const Integer* arguments,
-                           std::index_sequence<Index...> /*indices*/) {
-  using Function = Integer (*)(decltype(static_cast<Integer>(Index))...);
-  return reinterpret_cast<Function>(function)(arguments[Index]...);
-}
+const CudaRuntime& cuda_runtime() { return CudaRuntime::get(extension_environment()); }
 
 }  // namespace
 
@@ -53,47 +22,47 @@ Result current_stream(int gpu, void** stream) {
 }
 
 void register_symbol(const DeviceSymbol* symbol) {
-  runtime::extension::Extension::register_symbol(*symbol);
+  ds_jit::extension::Extension::register_symbol(*symbol);
 }
 
-Result launch(const void* kernel, int gpu, const Launch* settings) {
+// A bridge has found the runtime's function first. If there is no GPU, that function says why.
+Result translate_symbol(const void** address) {
+  const CudaRuntime& runtime = *CudaRuntime::if_loaded();
+  int gpu = 0;
+  if (*address == nullptr || runtime.cudaGetDevice(&gpu) != 0) return {};
+  if (const void* known = DeviceSymbols::find(*address, gpu)) {
+    *address = known;
+    return {};
+  }
   return for_result([&] {
-    DeviceCode::Symbol& symbol = DeviceCode::kernel_at(kernel);
-    symbol.code.launch(torch_host(), symbol, gpu, *settings);
+    const ActiveCall call;
+    without_gil([&] { *address = DeviceSymbols::load(runtime, *address, gpu); });
   });
 }
 
-Result kernel_attribute(const void* kernel, int gpu, int attribute, bool set, int* value) {
+Result find_cuda_function(const char* name, CudaFunction* function) {
   return for_result([&] {
-    runtime::cuda::Module& module = module_of(kernel, gpu);
-    if (set) module.set_attribute(attribute, *value);
-    if (!set) *value = module.attribute(attribute);
+    function->address = ds_jit::extension::find_cuda_function(extension_environment(), name);
+    function->follows_windows_convention = platform::kIsWindows;
   });
 }
 
-Result kernel_occupancy(const void* kernel, int gpu, int block, Integer shared, int* blocks) {
-  return for_result(
-      [&] { *blocks = module_of(kernel, gpu).blocks_per_multiprocessor(block, shared); });
-}
-
-Result find_variable(const void* variable, int gpu, void** address, Integer* bytes) {
+Result launch_error(int status) {
   return for_result([&] {
-    DeviceCode::Symbol& symbol = DeviceCode::variable_at(variable);
-    const std::span memory = symbol.code.memory_of(torch_host(), symbol, gpu);
-    *address = memory.data();
-    *bytes = std::ssize(memory);
+    cuda_runtime().cudaGetLastError();
+    fail<Error>("CUDA error: {}. A launch failed, and the extension did not check it.",
+                cuda_runtime().cudaGetErrorString(status));
   });
 }
 
-Result call_library(const char* library, const char* name, const Integer* arguments,
-                    Integer* result) {
-  return for_result([&] {
-    static auto& found = *new std::unordered_map<const char*, void*>;  // The names are literals.
-    void*& function = found[name];
-    if (function == nullptr) function = find_in_torchs_library(library, name);
-    *result =
-        call_with_integers(function, arguments, std::make_index_sequence<kMaxLibraryArguments>());
-  });
+Result current_gpu(int* gpu) {
+  const CudaRuntime* const runtime = CudaRuntime::if_loaded();
+  if (runtime != nullptr && runtime->cudaGetDevice(gpu) == 0) return {};
+  return for_result([&] { cuda_runtime().check(cuda_runtime().cudaGetDevice(gpu)); });
+}
+
+Result set_current_gpu(int gpu) {
+  return for_result([&] { cuda_runtime().check(cuda_runtime().cudaSetDevice(gpu)); });
 }
 
 }  // namespace ds_jit::python::extension

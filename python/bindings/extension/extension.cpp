@@ -2,41 +2,42 @@
 
 #include <pybind11/stl.h>
 
-#include "jit/extension/extension_job.h"
+#include "extension/compile/recorded.h"
+#include "extension/load/extension.h"
 #include "python/bindings/core/module_parts.h"
 #include "python/bindings/core/threads.h"
+#include "python/bindings/extension/environment.h"
 #include "python/bindings/extension/imports.h"
 #include "python/bindings/extension/values.h"
-#include "runtime/extension/extension.h"
 
 namespace ds_jit::python {
 namespace {
 
-using runtime::extension::Extension;
-using runtime::extension::SupportLibrary;
-using runtime::extension::Unit;
-using Options = std::vector<std::string>;
+using ds_jit::extension::DeviceCode;
+using ds_jit::extension::Extension;
+using ds_jit::extension::Language;
+using ds_jit::extension::SupportLibrary;
+using ds_jit::extension::Unit;
+using ds_jit::extension::Units;
 
-Unit make_unit(std::string name, std::string text, jit::Files headers, Options host_options,
-               std::optional<Options> device_options) {
+std::shared_ptr<Unit> make_unit(std::string name, std::string text, jit::Files headers,
+                                std::vector<std::string> options, bool is_cuda) {
   jit::Source source{.name = std::move(name),
                      .text = std::move(text),
                      .headers = std::move(headers),
-                     .options = std::move(host_options)};
+                     .options = std::move(options)};
   jit::validate(source);
-  Unit unit{jit::host_job(source, device_options ? jit::Language::kCuda : jit::Language::kCxx)};
-  if (device_options) {
-    source.options = std::move(*device_options);
-    jit::validate(source);
-    unit.device_source = std::move(source);
-  }
-  return unit;
+  return std::make_shared<Unit>(extension_environment(), std::move(source),
+                                is_cuda ? Language::kCuda : Language::kCxx);
 }
 
-// Two units that agree in these are the same.
-std::vector<jit::Job> identifying_jobs(const Unit& unit) {
-  if (!unit.device_source) return {unit.host_job};
-  return {unit.host_job, jit::kernel_job(*unit.device_source, jit::kVariablesKernel, {})};
+// Each group of units with whether it is a migration, and the sentences about what is left out.
+auto recorded_extensions(const std::vector<cache::Record>& records) {
+  auto [found, left_out] = ds_jit::extension::find_extensions(extension_environment(), records);
+  std::vector<std::pair<Units, bool>> groups;
+  groups.reserve(found.size());
+  for (auto& [units, is_migration] : found) groups.emplace_back(std::move(units), is_migration);
+  return std::pair(std::move(groups), std::move(left_out));
 }
 
 const SupportLibrary& support_library() {
@@ -51,22 +52,34 @@ const SupportLibrary& support_library() {
 }  // namespace
 
 void bind_extension(py::module_& module) {
-  py::class_<Unit>(module, "ExtensionUnit", py::module_local())
+  py::class_<Unit, std::shared_ptr<Unit>>(module, "ExtensionUnit", py::module_local())
       .def(py::init(&make_unit))
-      .def("identifying_jobs", identifying_jobs)
+      .def_property_readonly("key", &Unit::key)
+      .def_property_readonly("name", [](const Unit& unit) { return unit.source().name; })
+      .def("job", &Unit::job)
       .def("fetch", [](Unit& unit) {
         const ActiveCall call;
-        without_gil([&] { unit.fetch(loader()); });
+        without_gil([&] { unit.fetch(); });
       });
+
+  py::class_<DeviceCode>(module, "DeviceCode", py::module_local())
+      .def_static("of", &DeviceCode::of)
+      .def("check", [](const DeviceCode& code) {
+        const ActiveCall call;
+        without_gil([&] { code.check(); });
+      });
+
+  module.def("extension_jobs", ds_jit::extension::jobs_of);
+  module.def("recorded_extensions", recorded_extensions);
 
   py::class_<Extension, std::unique_ptr<Extension, py::nodelete>>(module, "Extension",
                                                                   py::module_local())
-      .def(py::init([](std::vector<Unit> units) {
+      .def(py::init([](Units units) {
         const ActiveCall call;
         return new Extension(support_library(), std::move(units));
       }))
       .def("defines_a_module", &Extension::defines_a_module)
-      .def("jobs", &Extension::jobs)
+      .def("jobs", [](const Extension& self) { return jobs_of(self.units()); })
       .def("start",
            [](Extension& self) {
              const ActiveCall call;

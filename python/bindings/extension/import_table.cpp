@@ -5,7 +5,7 @@ namespace ds_jit::python::extension {
 
 std::vector<runtime::cpu::Import> import_table() {
 #define DS_JIT_ADAPT(name, ...) runtime::cpu::adapt<__VA_ARGS__, name>("ds_jit_" #name),
-  return {DS_JIT_DETAIL_PYTHON_IMPORTS(DS_JIT_ADAPT)};
+  return {DS_JIT_DETAIL_BINDING_IMPORTS(DS_JIT_ADAPT)};
 }
 
 }  // namespace ds_jit::python::extension

@@ -1,11 +1,10 @@
-// Implements abi.h's DS_JIT_DETAIL_PYTHON_IMPORTS. Each takes the GIL, and none throws.
+// Implements abi.h's DS_JIT_DETAIL_BINDING_IMPORTS. Each takes the GIL, and none throws.
 #pragma once
-
-#include <ds_jit/extension/abi.h>
 
 #include <type_traits>
 #include <vector>
 
+#include "extension/abi.h"
 #include "runtime/cpu/imports.h"
 
 namespace ds_jit::python::extension {
@@ -13,7 +12,7 @@ namespace ds_jit::python::extension {
 using namespace abi;
 
 #define DS_JIT_DECLARE_IMPORT(name, ...) std::type_identity_t<__VA_ARGS__> name;
-DS_JIT_DETAIL_PYTHON_IMPORTS(DS_JIT_DECLARE_IMPORT)
+DS_JIT_DETAIL_BINDING_IMPORTS(DS_JIT_DECLARE_IMPORT)
 
 std::vector<runtime::cpu::Import> import_table();
 

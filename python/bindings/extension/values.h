@@ -1,11 +1,10 @@
 // Converts between Python's objects and the values and results that an extension deals in.
 #pragma once
 
-#include <ds_jit/extension/abi.h>
-
 #include <optional>
 #include <utility>
 
+#include "extension/abi.h"
 #include "python/bindings/core/python.h"
 
 namespace ds_jit::python::extension {

@@ -42,7 +42,7 @@ def explain(options: argparse.Namespace) -> Outcome:
 
 
 def _explain_op(op: str) -> Outcome:
-    tasks, _ = _core.plan([op], [], [], [], _core.local_gpus() + _core.cpus("native"))
+    tasks = _core.plan([op], [], [], [], _core.local_gpus() + _core.cpus("native"))[0]
     kernels = [
         {"name": task.name, "target": task.target, "miss": miss}
         for task, miss in zip(tasks, _core.why_cold(tasks, None), strict=True)

@@ -15,6 +15,7 @@ from ds_jit._dtypes import dtype_names
 from ds_jit._environment import temporary_variable
 from ds_jit._libraries import is_library, kernels_of, variants_of
 from ds_jit._targets import gpus_named, means_the_gpus_here
+from ds_jit.cpp_extension import _compile as _compile_extension
 from ds_jit.deepspeed import ops_by_name
 from ds_jit.deepspeed.known_ops import FROM_SOURCES
 
@@ -81,11 +82,15 @@ def prewarm(options: argparse.Namespace) -> Outcome:
     architectures = " ".join(options.arch or [_core.setting("TORCH_CUDA_ARCH_LIST")])
     gpus = _gpus(architectures, options)
     cpus = _core.cpus(" ".join(options.cpu or ["native" if options.check else "all"]))
-    tasks, unread = _core.plan(ops, variants, jobs, options.caches or [], gpus + cpus)
+    tasks, unread, foreign = _core.plan(ops, variants, jobs, options.caches or [], gpus + cpus)
     if _is_for_kernel_injection(ops, tasks, options):
-        tasks, unread = _core.plan(
+        tasks, unread, foreign = _core.plan(
             [*ops, "generation"], variants, jobs, options.caches or [], gpus + cpus
         )
+    recorded, migrated, left_out = _recorded_extensions(foreign, options)
+    tasks += _core.plan_more(tasks, recorded, migrated, gpus + cpus)
+    jobs += recorded
+    unread += left_out
     for problem in unread:
         _core.log_warning(problem)
 
@@ -149,6 +154,26 @@ def _jobs_from_sources(name: str, options: argparse.Namespace) -> list[_core.Job
         raise Error(
             f"missing: the host code of {name}; run `ds-jit prewarm --ops {name}` without --check"
         ) from None
+
+
+def _recorded_extensions(
+    records: list[_core.Record], options: argparse.Namespace
+) -> tuple[list[_core.Job], list[_core.Job], list[str]]:
+    """The jobs of this release's extensions, those of another's, and what is left out of both."""
+    groups, left_out = _core.recorded_extensions(records)
+    jobs: dict[bool, list[_core.Job]] = {False: [], True: []}
+    for units, is_migration in groups:
+        try:
+            # Only the host code can list the kernels.
+            with temporary_variable("DS_JIT_COMPILE", "never" if options.check else "auto"):
+                _compile_extension.fetch(units)
+            jobs[is_migration] += _core.extension_jobs(units)
+        except CacheMissError:
+            jobs[is_migration] += [unit.job() for unit in units]
+            left_out += [f"the kernels of {unit.name}, which is not compiled." for unit in units]
+        except Error as error:
+            left_out.append(f"{units[0].name} is left out: {error}")
+    return jobs[False], jobs[True], left_out
 
 
 def _is_for_kernel_injection(
@@ -260,7 +285,7 @@ def _run_in_parallel(work: _core.Prewarm, count: int) -> tuple[dict[int, str], l
 def _drivers_needed(targets_and_compilers: set[tuple[str, str]]) -> dict[str, str]:
     needs = {}
     for target, compiler in sorted(targets_and_compilers):
-        release = compiler.removeprefix("nvrtc-")
+        release = compiler.partition("-")[2]
         if target.startswith("compute_"):
             needs[target] = f"a driver for CUDA {release} or later"
         elif target.startswith("sm_"):

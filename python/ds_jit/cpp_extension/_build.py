@@ -1,14 +1,13 @@
-"""Compiles and links an extension's units, and makes its module."""
+"""Links an extension's units, and makes its module."""
 
-import os
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
 from ds_jit import _core
 from ds_jit._errors import CompileError
+from ds_jit.cpp_extension import _compile
 from ds_jit.cpp_extension._flags import Flags
 from ds_jit.cpp_extension._sources import SourceFile
 
@@ -32,9 +31,10 @@ def build(name: str, files: list[SourceFile], flags: Flags, is_python_module: bo
     import torch  # noqa: F401  Its version is a part of the key.
 
     units = [file.unit(flags) for file in files]
-    key = (is_python_module, *(job.key() for unit in units for job in unit.identifying_jobs()))
+    key = (is_python_module, *(unit.key for unit in units))
     if key not in _modules:
-        _fetch(units)
+        _compile.fetch(units)
+        _compile.check_device_code(units)
     with _starting:
         if key not in _modules:
             _modules[key] = _start(name, _core.Extension(units), is_python_module)
@@ -52,50 +52,12 @@ def is_cached(name: str, paths: list[str], flags: Flags) -> bool:
     """Whether the caches hold all of the host code and, if there are kernels, any one of them."""
     files = []
     for file in map(SourceFile.read, paths):  # One at a time, since the first usually settles it.
-        host_job = file.unit(flags).identifying_jobs()[0]
-        if not host_job.is_cached():
+        if not file.unit(flags).job().is_cached():
             return False
         files.append(file)
     jobs = extension_of(build(name, files, flags, is_python_module=True)).jobs()
     kernels = [job for job in jobs if job.is_for_gpu]
     return not kernels or any(job.is_cached() for job in kernels)
-
-
-def compile_kernels(jobs: list[_core.Job]) -> None:
-    """Compiles the kernels among them in parallel, for the GPUs here."""
-    jobs = [job for job in jobs if job.is_for_gpu]
-    if not (jobs and _core.settings()["may_compile"]):
-        return
-    tasks, _ = _core.plan([], [], jobs, [], _core.local_gpus())
-    work, pool = _core.Prewarm(tasks), ThreadPoolExecutor(max(_max_jobs(), 1))
-    try:
-        list(pool.map(work.run, range(len(tasks))))
-    finally:
-        work.cancel()
-        pool.shutdown(cancel_futures=True)
-
-
-def _max_jobs() -> int:
-    return int(os.environ.get("MAX_JOBS", "").strip() or os.cpu_count() or 1)
-
-
-def _fetch(units: list[_core.ExtensionUnit]) -> None:
-    if _max_jobs() <= 1:
-        for unit in units:
-            unit.fetch()
-        return
-    # This thread takes the last unit, so that it can be interrupted, and then any that still wait.
-    pool = ThreadPoolExecutor(_max_jobs() - 1)
-    try:
-        others = [(unit, pool.submit(unit.fetch)) for unit in units[:-1]]
-        units[-1].fetch()
-        for unit, fetching in reversed(others):
-            if fetching.cancel():
-                unit.fetch()
-            else:
-                fetching.result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _start(name: str, extension: _core.Extension, is_python_module: bool) -> ModuleType:

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
+from ds_jit import _core
 from ds_jit._errors import CompileError
 
 # torch passes these to nvcc.
@@ -17,17 +18,20 @@ _TAKES_A_VALUE = (
     r"[-/][DUI]|-isystem|-include|-X\w+|-gencode|-arch|-code|-ccbin|-t|-std|-x|--?maxrregcount"
     r"|--?diag[-_]suppress|--(define-macro|include-path|compiler-options|ptxas-options|std|threads"
     r"|generate-code|gpu-architecture|gpu-code|compiler-bindir|ftz|fmad|prec-div|prec-sqrt)"
+    r"|--?(rdc|relocatable-device-code|default-stream|cudart|keep-dir|split-compile|linker-options)"
+    r"|--undefine-macro|--pre-include|--Werror"
 )
-_MACRO = r"(?:[-/]([DU])|--define-macro)=?(.+)"
+_MACRO = r"(?:[-/]([DU])|--(u?)n?define-macro)=?(.+)"
 _FOLDER = r"(?:[-/]I|-isystem|--include-path)=?(.+)"
 _STANDARD = r"(?:--?std=|[-/]std:)(?:c|gnu)\+\+(\w+)"
 _FOR_THE_HOST_COMPILER = r"(?:-Xcompiler|--compiler-options)=(.*)"
 _FOR_PTXAS = r"(?:-Xptxas|--ptxas-options)=(.*)"
-_FOR_NVRTC = (
-    r"--?(use_fast_math|extra-device-vectorization|restrict"
-    r"|(?:ftz|fmad|prec-div|prec-sqrt|maxrregcount)=\w+)"
+_FOR_THE_DEVICE = (
+    r"--?(use_fast_math|(?:ftz|fmad|prec-div|prec-sqrt|maxrregcount)=\w+|default-stream=per-thread)"
 )
-_CPU_FEATURE = r"-m(?:no-)?(?:sse|ssse|avx|amx|bmi|fma|f16c|popcnt|lzcnt)[\w.-]*"
+_RELOCATABLE = r"--?(?:rdc|relocatable-device-code)=true|-dc|--device-c"
+_ARCHITECTURES = r"--?(?:gencode|arch|code|generate-code|gpu-architecture|gpu-code)=.*"
+_CPU_FEATURE = r"-m(?:no-)?(?:sse|ssse|avx|amx|bmi|fma|f16c|popcnt|lzcnt)[\w.-]*|-march=native"
 _FOR_CLANG = {
     "-O3": "-O3",
     "-Ofast": "-O3",
@@ -44,16 +48,21 @@ _WITHOUT_EFFECT = r"""(?x)
           |(function|data)-sections|sized-deallocation|template-depth.*|max-errors=.*)
       | [-/](O[12xdit]+|Ob\d|EH\w+|M[DT]d?|W\w+|w[de]\d+|Z[i7]|Zc:.*|G[LRSy]-?|FS|MP\d*|openmp.*
           |permissive-?|bigobj|utf-8|nologo|arch:.*|fp:.*|d2.*)
-      | (-gencode|-arch|-code|-ccbin|-t|-x|-Xcudafe|-Xfatbin|-Xpreprocessor)=.*
-      | --(generate-code|gpu-architecture|gpu-code|compiler-bindir|threads|split-compile)=.*
+      | (-ccbin|-t|-x|-Xcudafe|-Xfatbin|-Xpreprocessor|-Xnvlink|-Xlinker)=.*
+      | --?(compiler-bindir|threads|split-compile.*|cudart|cudadevrt|keep-dir|linker-options|Werror
+          |static-global-template-stub|device-entity-has-hidden-visibility|ftemplate-.*
+          |default-stream|optimize|Ofast-compile)=.*
       | --?(expt-.*|extended-lambda|allow-unsupported-compiler|lineinfo|generate-line-info
-          |res-usage|resource-usage|diag[-_]suppress=.*|use-local-env|keep|verbose|rdc=false
+          |res-usage|resource-usage|diag[-_]suppress=.*|use-local-env|keep|verbose
+          |(rdc|relocatable-device-code)=false|extra-device-vectorization|restrict|dlink|dlto|v|lto
+          |device-debug|debug|display-error-number|source-in-ptx|src-in-ptx|no-compress|no-exceptions
           |forward-unknown.*|disable-warnings|compress-mode=.*)"""
 _LIBRARY = r"-l(.+)|(?:.*[/\\])?(.+)\.lib"
 _PROVIDED_LIBRARY = (
-    r"cu(da|dart|blas|blasLt|rand)|torch\w*|c10\w*|[mc]|dl|rt|pthread|g?omp|stdc\+\+"
+    r"cu(da|dart|dart_static|dadevrt|blas|blasLt|rand|fft|sparse|solver)"
+    r"|torch\w*|c10\w*|[mc]|dl|rt|pthread|g?omp|stdc\+\+"
 )
-_LINKER_OPTION = r"-L.*|-Wl,.*|[-/](?i:LIBPATH:.*|DEBUG|LTCG)|-shared"
+_LINKER_OPTION = r"-L.*|-Wl,.*|[-/](?i:LIBPATH:.*|DEBUG|LTCG)|-shared|-s|-rdynamic|-static-lib.*"
 
 # A folder that has one of these holds the real headers that ds_jit stands in for.
 _REPLACED_HEADERS = (
@@ -87,33 +96,39 @@ class Options:
         if os.path.isdir(path) and not is_replaced and path not in self.folders:
             self.folders.append(path)
 
+    def add_architectures(self, names: list[str]) -> None:
+        """Only one such as 90a changes what compiles. Others would tie the key to this machine."""
+        for option in (f"--architecture=sm_{name}" for name in names if name[-1] in "af"):
+            if option not in self.device:
+                self.device.append(option)
+
     def _add(self, flag: str) -> None:
         if match := re.fullmatch(_MACRO, flag):
-            self._add_to_both(f"-{match[1] or 'D'}{match[2]}")
+            self.host.append(f"-{match[1] or match[2].upper() or 'D'}{match[3]}")
         elif match := re.fullmatch(_FOLDER, flag):
             self.add_folder(match[1])
-        elif flag.startswith("-include="):
+        elif flag.startswith(("-include=", "--pre-include=")):
             self.forced_includes.append(flag.partition("=")[2])
         elif match := re.fullmatch(_STANDARD, flag):
-            # ds_jit's headers need C++17, and NVRTC knows nothing after C++20.
+            # ds_jit's headers need C++17, and nvcc knows nothing after C++20.
             is_older = match[1] in ("98", "03", "0x", "11", "1y", "14", "1z", "17")
-            self._add_to_both("-std=c++17" if is_older else "-std=c++20")
+            self.host.append("-std=c++17" if is_older else "-std=c++20")
         elif match := re.fullmatch(_FOR_THE_HOST_COMPILER, flag):
             for each in re.findall(r"[^,\s\"']+", match[1]):
                 self._add(each)
         elif match := re.fullmatch(_FOR_PTXAS, flag):
             words = re.findall(r"[^,\s\"']+", match[1])
             self.device += [f"--ptxas-options={word}" for word in words if word != "-v"]
-        elif match := re.fullmatch(_FOR_NVRTC, flag):
+        elif match := re.fullmatch(_FOR_THE_DEVICE, flag):
             self.device.append(f"--{match[1]}")
+        elif re.fullmatch(_RELOCATABLE, flag):
+            self.device.append("--rdc")
+        elif re.fullmatch(_ARCHITECTURES, flag):
+            self.add_architectures(re.findall(r"(?:sm|compute)_(\w+)", flag))
         elif flag in _FOR_CLANG or re.fullmatch(_CPU_FEATURE, flag):
             self.host.append(_FOR_CLANG.get(flag, flag))
         elif not re.fullmatch(_WITHOUT_EFFECT, flag):
             _check_linker_flag(self._argument, flag)
-
-    def _add_to_both(self, option: str) -> None:
-        self.host.append(option)
-        self.device.append(option)
 
 
 class Flags:
@@ -133,6 +148,8 @@ class Flags:
         self.cuda = Options(
             "extra_cuda_cflags", [*common, *no_conversions, *_words("extra_cuda_cflags", cuda)]
         )
+        listed = re.findall(r"(\d+)\.(\d[af])", _core.setting("TORCH_CUDA_ARCH_LIST"))
+        self.cuda.add_architectures([major + minor for major, minor in listed])
         for folder in _listed("extra_include_paths", folders):
             self.cxx.add_folder(folder)
             self.cuda.add_folder(folder)

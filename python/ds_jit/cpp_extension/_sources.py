@@ -44,6 +44,6 @@ class SourceFile(NamedTuple):
             os.path.basename(self.path),  # The folder would tie the cache to this machine.
             includes.source,
             includes.headers,
-            options.host,
-            options.device if self.is_cuda else None,
+            options.host + options.device if self.is_cuda else options.host,
+            self.is_cuda,
         )

@@ -7,17 +7,16 @@ class SourceOp(NamedTuple):
     module: str  # In deepspeed.ops.op_builder.
     builder: str
     least_major: int  # Of the GPU's compute capability.
-    headers: tuple[str, ...]  # One from each of NVIDIA's packages that its kernels include.
+    headers: tuple[str, ...]  # One for each of NVIDIA's libraries that its sources include.
 
 
-_RUNTIME, _COMPILER, _CCCL, _CURAND = "cuda_fp16.h", "crt/mma.h", "nv/target", "curand_kernel.h"
-_ALL = (_RUNTIME, _COMPILER, _CCCL, _CURAND)
+_ALL = ("cublas_v2.h", "curand_kernel.h")
 
 # The tests compare these with torch, and with nvcc's build of the same sources.
 FROM_SOURCES = {
-    "fused_glu": SourceOp("fused_glu", "FusedGLUBuilder", 8, (_RUNTIME, _COMPILER, _CCCL)),
+    "fused_glu": SourceOp("fused_glu", "FusedGLUBuilder", 8, ()),
     "inference_core_ops": SourceOp(
-        "inference_core_ops", "InferenceCoreBuilder", 6, (_RUNTIME, _CCCL)
+        "inference_core_ops", "InferenceCoreBuilder", 6, ("cublas_v2.h",)
     ),
     "ragged_ops": SourceOp("ragged_utils", "RaggedUtilsBuilder", 6, ()),
     "stochastic_transformer": SourceOp(

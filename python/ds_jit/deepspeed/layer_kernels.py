@@ -9,6 +9,7 @@ from typing import Any
 from ds_jit import _core
 from ds_jit._errors import Error
 from ds_jit.cpp_extension import _build
+from ds_jit.cpp_extension._compile import compile_kernels
 from ds_jit.deepspeed.source_guards import Function, wrap
 
 # The softmax kernels wait for their launch, since the sequence length chooses among dozens.
@@ -39,4 +40,4 @@ def _compile(op: ModuleType, is_half: bool) -> None:
     # A prewarmed machine must not compile, though its pack may have only the kernels that ran.
     if _core.settings()["directory"] and not any(job.is_cached() for job in jobs):
         with contextlib.suppress(Error):  # A kernel that is really needed raises at its launch.
-            _build.compile_kernels(jobs)
+            compile_kernels(jobs)

@@ -36,11 +36,9 @@ def why_cannot_compile(name: str) -> str | None:
     """For a tested op. It looks only at files."""
     if not _core.settings()["may_compile"]:
         return f"DS_JIT_COMPILE=never, and no cache holds it; run `ds-jit prewarm --ops {name}`"
-    headers = FROM_SOURCES[name].headers
-    reason = _machine.why_no_compiler("cpu")
-    if headers:  # Otherwise it has no kernels.
-        reason = reason or _machine.why_no_compiler("cuda") or _machine.why_no_headers(headers)
-    return reason
+    from ds_jit.cpp_extension import _cuda
+
+    return _machine.why_no_compiler("cpu") or _cuda.why_cannot_compile(FROM_SOURCES[name].headers)
 
 
 def why_gpu_is_too_old(least_major: int, *, may_start_cuda: bool) -> str | None:
@@ -87,11 +85,11 @@ def link(builder: Any) -> ModuleType:
 
 
 def _try(builder: Any) -> ModuleType:
-    from ds_jit.cpp_extension import _build
+    from ds_jit.cpp_extension import _build, _compile
 
     try:
         op = _extension_of(builder)
-        _build.compile_kernels(_build.extension_of(op).jobs())  # So none can fail at its launch.
+        _compile.compile_kernels(_build.extension_of(op).jobs())  # So none can fail at its launch.
     except Exception as error:  # The builder's methods may raise anything.
         cause = f"DeepSpeed cannot build it, and ds_jit tried its sources in vain.\n{error}"
         raise _refusal(builder, cause) from error

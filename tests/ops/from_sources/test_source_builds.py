@@ -16,6 +16,7 @@ from ds_jit import _cli, _core, _installation, _machine
 from ds_jit._references.formulas.from_sources import random_fp6
 from ds_jit._references.from_sources import CASES
 from ds_jit.cpp_extension import _build
+from ds_jit.cpp_extension._compile import compile_kernels
 from ds_jit.deepspeed import layer_kernels, ops_by_name, own_sources
 from ds_jit.deepspeed.known_ops import FROM_SOURCES, NOT_PROVIDED
 from support import PROGRAMS, printed_json, run
@@ -38,7 +39,7 @@ def command(capsys, *arguments):
 def test_the_host_code_links_and_kernels_compile(name, kernels):
     jobs = ops_by_name.jobs_of(name)
     chosen = [next(job for job in jobs if job.kernel.startswith(each)) for each in kernels]
-    tasks, _ = _core.plan([], [], chosen, [], _core.gpus("8.0"))
+    tasks = _core.plan([], [], chosen, [], _core.gpus("8.0"))[0]
     work = _core.Prewarm(tasks)
     for task in range(len(tasks)):
         work.run(task)
@@ -53,7 +54,7 @@ def test_the_first_layer_compiles_its_dtypes_kernels_unless_they_were_prewarmed(
     op = ModuleType("transformer")
     op.create_transformer_layer_fp16 = op.create_transformer_layer_fp32 = max
     layer_kernels.compile_with_first_layer(op)
-    _build.compile_kernels([job for job in of_gelu if job.kernel.startswith("d_gelu_func(float")])
+    compile_kernels([job for job in of_gelu if job.kernel.startswith("d_gelu_func(float")])
 
     assert op.create_transformer_layer_fp16(1, 2) == op.create_transformer_layer_fp32(2, 1) == 2
     assert {re.match(r"\w+\(\w+", job.kernel)[0] for job in of_gelu if job.is_cached()} == {

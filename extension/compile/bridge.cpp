@@ -1,0 +1,55 @@
+#include "extension/compile/bridge.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/format.h"
+#include "base/text.h"
+
+namespace ds_jit::extension {
+namespace {
+
+// The start of a function's name, and its header. cuda_bridge.h has the runtime's.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kHeaders{{
+    {"curand", "curand.h"},
+    {"cufft", "cufftXt.h"},
+    {"cusparse", "cusparse.h"},
+    {"cusolverDn", "cusolverDn.h"},
+    {"cusolverSp", "cusolverSp.h"},
+    {"cuda", ""},
+}};
+
+std::string_view header_of(std::string_view function) {
+  const auto* found = std::ranges::find_if(
+      kHeaders, [&](const auto& each) { return function.starts_with(each.first); });
+  return found == kHeaders.end() ? "cuda.h" : found->second;
+}
+
+// A function for the per-thread default stream is declared only under its usual name.
+std::string_view declared_name_of(std::string_view function) {
+  const bool is_per_thread = function.ends_with("_ptsz") || function.ends_with("_ptds");
+  return is_per_thread ? function.substr(0, function.rfind('_')) : function;
+}
+
+}  // namespace
+
+jit::Source bridge_for(const std::set<std::string>& functions) {
+  std::set<std::string_view> headers;
+  std::string lines;
+  for (const std::string& function : functions) {
+    if (function.starts_with("cublas")) {
+      lines += format_text("DS_JIT_DETAIL_BRIDGE_INTEGERS({})\n", function);
+      continue;
+    }
+    headers.insert(header_of(function));
+    lines += format_text("DS_JIT_DETAIL_BRIDGE({}, {})\n", function, declared_name_of(function));
+  }
+  std::string text = "#include <ds_jit/extension/cuda_bridge.h>\n";
+  for (const std::string_view header : headers) {
+    if (!header.empty()) text += format_text("#include <{}>\n", header);
+  }
+  return {.name = "cuda_bridge.cpp", .text = text + lines, .options = {"-std=c++20"}};
+}
+
+}  // namespace ds_jit::extension

@@ -1,0 +1,104 @@
+#include "extension/compile/front_end.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/format.h"
+#include "base/text.h"
+#include "extension/compile/launches.h"
+
+namespace ds_jit::extension {
+namespace {
+
+constexpr const char* kPrecompiledFile = "ds_jit/preamble.pch";
+
+// The headers that are worth precompiling, the largest first, and others that include each.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 2> kCostlyHeaders{{
+    {"torch/extension.h", ""},
+    {"ATen/ATen.h", "torch/all.h torch/script.h torch/torch.h torch/types.h"},
+}};
+
+// Those before anything else in the text, which therefore cannot change what they declare.
+std::vector<std::string> leading_includes(std::string_view text) {
+  std::vector<std::string> names;
+  const auto skip_past = [&](std::string_view end) {
+    text.remove_prefix(std::min(text.find(end, 2), text.size() - end.size()) + end.size());
+  };
+  while (!(text = trim(text)).empty()) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    if (text.starts_with("/*")) {
+      skip_past("*/");
+      continue;
+    }
+    const std::vector<std::string> words = split(line, " \t\r<>\"");
+    const bool is_include = words.size() > 1 && words[0] == "#include";
+    const bool is_idle = line.starts_with("//") || line.starts_with("#line ");
+    if (trim(line).ends_with('\\') || !(is_include || is_idle)) break;
+    if (is_include) names.push_back(words[1]);
+    skip_past("\n");
+  }
+  return names;
+}
+
+// A header of the author's may define a macro that torch's headers test, so the search ends there.
+std::string_view costly_header_of(const jit::Source& source) {
+  std::vector<std::string> names = leading_includes(source.text);
+  const auto is_authors = [&](const std::string& name) {
+    const auto is_it = [&](const auto& file) { return ("/" + file.first).ends_with("/" + name); };
+    return contains(name, "..") || std::ranges::any_of(source.headers, is_it);
+  };
+  names.erase(std::ranges::find_if(names, is_authors), names.end());
+  for (const auto& [header, includers] : kCostlyHeaders) {
+    const auto gives_it = [&](const std::string& name) {
+      return name == header || std::ranges::count(split(includers, " "), name) > 0;
+    };
+    if (std::ranges::any_of(names, gives_it)) return header;
+  }
+  return "";
+}
+
+std::string precompile(const Tools& tools, const Pass& pass, Options flags, std::string preamble) {
+  // No header looks at the extension's name, so one result serves them all.
+  std::erase_if(
+      flags, [](const std::string& flag) { return flag.starts_with("-DTORCH_EXTENSION_NAME="); });
+  flags.insert(flags.end(), {"-emit-pch", "-fpch-instantiate-templates"});
+  const jit::Job job{.backend = pass.target.backend(),
+                     .source = {.name = "precompiled", .text = preamble, .options = flags},
+                     .kernel = "headers",
+                     .glue = "// Precompiled headers\n" + tools.stamp_of_headers()};
+  const auto make = [&] { return jit::Binary{.bytes = tools.clang(flags, {}, preamble)}; };
+  return tools.intermediate(job, pass.target, make).binary;
+}
+
+}  // namespace
+
+std::string run_pass(const Tools& tools, const Pass& pass, const Options& action,
+                     jit::Files files) {
+  const jit::Source& source = pass.source;
+  if (pass.is_cuda) tools.require_cuda();
+  Options flags = front_end_flags(pass);
+  std::ranges::move(tools.system_folders(), std::back_inserter(flags));
+
+  std::string preamble = pass.is_cuda ? "#include <ds_jit/extension/cuda_language.h>\n" : "";
+  preamble += "#include <ds_jit/extension/prelude.h>\n";
+  const std::string_view costly = costly_header_of(source);
+  if (tools.keeps_intermediates() && (pass.is_cuda || !costly.empty())) {
+    if (!costly.empty()) preamble += format_text("#include <{}>\n", costly);
+    files[kPrecompiledFile] = precompile(tools, pass, flags, std::exchange(preamble, ""));
+    // Its key stands for Clang's own check, which would refuse it for another extension's name.
+    flags.insert(flags.end(),
+                 {"-include-pch", tools.path_of(kPrecompiledFile), "-fno-validate-pch"});
+  }
+  flags.insert(flags.end(), action.begin(), action.end());
+
+  const auto for_clang = [&](const std::string& text) {
+    return pass.is_cuda ? with_chevrons_joined(text) : text;
+  };
+  for (const auto& [name, text] : source.headers) files[name] = for_clang(text);
+  return tools.clang(std::move(flags), std::move(files),
+                     format_text("{}#line 1 {}\n{}\n\n", preamble, string_literal(source.name),
+                                 for_clang(source.text)));
+}
+
+}  // namespace ds_jit::extension

@@ -1,0 +1,68 @@
+// One source file of an extension, with its host code and its bitcode.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "extension/compile/flags.h"
+#include "extension/compile/gpu_module.h"
+#include "jit/elf_object.h"
+
+namespace ds_jit::extension {
+
+enum class Language : std::uint8_t { kCxx, kCuda };
+
+// The start of the glue of a unit's job, which goes on to give the language.
+inline constexpr std::string_view kUnitMark = "// An extension in ";
+
+// Its job is the only one that holds the source. Those of its kernels name it by its key.
+class Unit : public std::enable_shared_from_this<Unit> {
+ public:
+  Unit(const Environment& environment, jit::Source source, Language language);
+
+  [[nodiscard]] const Environment& environment() const { return environment_; }
+  [[nodiscard]] const jit::Source& source() const { return job_.source; }
+  [[nodiscard]] const std::string& key() const { return key_; }
+  [[nodiscard]] bool is_cuda() const { return language_ == Language::kCuda; }
+  [[nodiscard]] bool is_relocatable() const;
+  [[nodiscard]] jit::Job job() const;
+
+  // Gets the host code and its bridge from a cache, or compiles them. Different units may do so on
+  // different threads. Everything below needs that done.
+  void fetch();
+  // Uses this host code instead, if it is this unit's.
+  void offer(const cache::Entry& entry);
+
+  [[nodiscard]] jit::ElfObject object() const;
+  [[nodiscard]] const std::shared_ptr<Unit>& bridge() const { return bridge_; }  // Or null.
+
+  // Throws CompileError for the faults that a reading of the device code shows. Thread-safe.
+  [[nodiscard]] std::shared_ptr<const Bitcode> bitcode(const Tools& tools,
+                                                       const jit::Target& target) const;
+
+  // Whether the device code is known to have compiled, for any GPU, or a pack vouches for it.
+  [[nodiscard]] bool has_been_checked() const;
+
+ private:
+  [[nodiscard]] jit::Binary compile_host_code(const Tools& tools, const jit::Target& target) const;
+  [[nodiscard]] jit::Binary compile_bitcode(const Tools& tools, const jit::Target& target) const;
+  [[nodiscard]] jit::Job bitcode_job() const;
+  [[nodiscard]] std::string run(const Tools& tools, const Pass& pass, Options action) const;
+
+  const Environment& environment_;
+  Language language_;
+  jit::Job job_;
+  std::string key_;
+  cache::Entry host_code_;  // Its signature is the flag of the standard that the source needed.
+  std::shared_ptr<Unit> bridge_;
+  mutable std::mutex mutex_;                                                // Never held for long.
+  mutable std::map<std::string, std::shared_ptr<const Bitcode>> bitcodes_;  // By target.
+};
+
+using Units = std::vector<std::shared_ptr<Unit>>;
+
+}  // namespace ds_jit::extension

@@ -1,0 +1,27 @@
+// How libc++ is configured, for extensions and for the support library that they link against.
+#pragma once
+
+#define _GNU_SOURCE 1
+
+#define _LIBCPP_ABI_VERSION 1
+#define _LIBCPP_ABI_NAMESPACE __1
+#define _LIBCPP_HAS_MUSL_LIBC 1
+#define _LIBCPP_HAS_THREADS 1  // For mutexes and atomics, which at::parallel_for's bodies use.
+#define _LIBCPP_HAS_MONOTONIC_CLOCK 1
+#define _LIBCPP_HAS_LOCALIZATION 1  // For streams.
+#define _LIBCPP_HAS_RANDOM_DEVICE 1
+#define _LIBCPP_HAS_FILESYSTEM 0
+#define _LIBCPP_HAS_TERMINAL 0
+#define _LIBCPP_HAS_TIME_ZONE_DATABASE 0
+#define _LIBCPP_HAS_UNICODE 0
+#define _LIBCPP_HAS_WIDE_CHARACTERS 0
+#define _LIBCPP_HAS_VENDOR_AVAILABILITY_ANNOTATIONS 0
+#define _LIBCPP_PSTL_BACKEND_SERIAL
+#define _LIBCPP_HARDENING_MODE_DEFAULT _LIBCPP_HARDENING_MODE_NONE
+#define _LIBCPP_ASSERTION_SEMANTIC_DEFAULT _LIBCPP_ASSERTION_SEMANTIC_HARDENING_DEPENDENT
+#define _LIBCPP_DISABLE_DEPRECATION_WARNINGS
+
+// GCC's and MSVC's libraries still have these in C++20, so extensions use them.
+#define _LIBCPP_ENABLE_CXX17_REMOVED_RANDOM_SHUFFLE
+#define _LIBCPP_ENABLE_CXX17_REMOVED_UNARY_BINARY_FUNCTION
+#define _LIBCPP_ENABLE_CXX20_REMOVED_TYPE_TRAITS

@@ -1,0 +1,94 @@
+# Builds and installs ds_jit/_library: the C and C++ headers that extensions include, and support.o,
+# the one object that they link against. It is the same System V code on Linux and on Windows.
+
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c "import ziglang; print(ziglang.__path__[0], end='')"
+  OUTPUT_VARIABLE zig COMMAND_ERROR_IS_FATAL ANY)
+set(zig "${zig}/lib")
+set(musl "${zig}/libc/musl")
+set(guest "${CMAKE_CURRENT_LIST_DIR}")
+set(support "${guest}/src")
+set(generated_headers "${CMAKE_BINARY_DIR}/guest/include")
+set(library ds_jit/_library)
+set(support_build "${CMAKE_BINARY_DIR}/support")
+find_program(support_clang clang HINTS "${toolchain}/bin" "${LLVM_TOOLS_BINARY_DIR}" REQUIRED)
+find_program(support_linker ld.lld HINTS "${toolchain}/bin" "${LLVM_TOOLS_BINARY_DIR}" REQUIRED)
+
+# These must agree with the flags in extension/compile/flags.cpp.
+set(common_flags --no-default-config --target=x86_64-linux-musl -nostdinc -fPIC -mno-red-zone
+    -fstack-clash-protection -femulated-tls -fno-stack-protector -funwind-tables -Os
+    -I "${guest}/include" -I "${generated_headers}" -I "${CMAKE_SOURCE_DIR}")
+set(c_headers -isystem "${zig}/libc/include/x86_64-linux-musl"
+    -isystem "${zig}/libc/include/generic-musl" -isystem "${zig}/include")
+set(cxx_flags -std=c++23 -isystem "${zig}/libcxx/include" ${c_headers})
+set(own_cxx_flags ${cxx_flags} -include ds_jit/extension/prelude.h -O2 -fno-builtin-malloc -Wall -Werror
+    -Wno-missing-field-initializers)
+
+function(add_support_object name source)
+  set(object "${support_build}/${name}.o")
+  add_custom_command(
+    OUTPUT "${object}"
+    COMMAND "${support_clang}" ${common_flags} ${ARGN} -MD -MF "${object}.d" -c "${source}" -o "${object}"
+    DEPENDS "${source}" DEPFILE "${object}.d" COMMENT "Building support object ${name}" VERBATIM)
+  set_property(GLOBAL APPEND PROPERTY support_objects "${object}")
+endfunction()
+
+# Several C++ files of one folder as one unit, since most of their time goes into the same headers.
+function(add_support_unit name folder files)
+  list(TRANSFORM files REPLACE ".+" "#include \"${folder}/\\0.cpp\"\n")
+  string(JOIN "" text ${files})
+  file(CONFIGURE OUTPUT "${support_build}/${name}.cpp" CONTENT "${text}")
+  add_support_object(${name} "${support_build}/${name}.cpp" ${ARGN})
+endfunction()
+
+function(add_own_unit name)
+  add_support_unit(own_${name} "${support}" "${ARGN}" ${own_cxx_flags})
+endfunction()
+
+foreach(part torch pybind standard)
+  include("${guest}/${part}.cmake")
+endforeach()
+
+# For clang-tidy, which also reads the tests' extensions.
+list(APPEND own_cxx_flags -DANSWER=0)
+list(JOIN common_flags "\n" common_lines)
+list(JOIN own_cxx_flags "\n" cxx_lines)
+list(JOIN own_c_flags "\n" c_lines)
+file(CONFIGURE OUTPUT "${support_build}/cxx/compile_flags.txt" CONTENT "${common_lines}\n${cxx_lines}\n")
+file(CONFIGURE OUTPUT "${support_build}/c/compile_flags.txt" CONTENT "${common_lines}\n${c_lines}\n")
+
+get_property(support_objects GLOBAL PROPERTY support_objects)
+add_custom_command(
+  OUTPUT "${support_build}/support.o"
+  COMMAND "${support_linker}" -r --force-group-allocation --discard-locals -T "${support}/sections.ld"
+          ${support_objects} -o "${support_build}/support.o"
+  DEPENDS ${support_objects} "${support}/sections.ld" COMMENT "Linking support.o" VERBATIM)
+add_custom_target(extension_support ALL DEPENDS "${support_build}/support.o")
+
+install(FILES "${support_build}/support.o" DESTINATION ${library})
+install(DIRECTORY "${guest}/include" "${guest}/last_resort" DESTINATION ${library} MESSAGE_NEVER)
+install(DIRECTORY "${generated_headers}/" DESTINATION ${library}/include MESSAGE_NEVER)
+install(FILES extension/abi.h DESTINATION ${library}/include/extension)
+install(DIRECTORY extension/abi DESTINATION ${library}/include/extension MESSAGE_NEVER)
+
+# Clang's support for CUDA, which ziglang's copy of its headers lacks.
+execute_process(COMMAND "${support_clang}" -print-resource-dir OUTPUT_VARIABLE clang_resources
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+file(GLOB cuda_headers "${clang_resources}/include/__clang_cuda_*.h")
+install(FILES ${cuda_headers} DESTINATION ${library}/cuda)
+install(DIRECTORY "${clang_resources}/include/cuda_wrappers" DESTINATION ${library}/cuda MESSAGE_NEVER)
+
+install(CODE "set(library \"\${CMAKE_INSTALL_PREFIX}/${library}\")
+              set(compiler \"${CMAKE_SOURCE_DIR}/extension/compile\")")
+install(SCRIPT "${guest}/digest.cmake")
+
+# For the modules that Triton builds. Other packages keep their headers in folders beside these.
+file(GLOB own_python_headers "${python_headers}/*.h")
+# Debian's pyconfig.h only includes the real one.
+cmake_path(GET python_headers FILENAME python_name)
+set(real_pyconfig "${python_headers}/../x86_64-linux-gnu/${python_name}/pyconfig.h")
+if(EXISTS "${real_pyconfig}")
+  list(TRANSFORM own_python_headers REPLACE ".*/pyconfig.h" "${real_pyconfig}")
+endif()
+install(FILES ${own_python_headers} DESTINATION ${library}/python)
+install(DIRECTORY "${python_headers}/cpython" DESTINATION ${library}/python MESSAGE_NEVER)

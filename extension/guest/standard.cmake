@@ -1,0 +1,58 @@
+# The C and C++ libraries of extensions: musl, libc++ and its unwinder.
+
+set(llvm_flags -w -DNDEBUG -include ds_jit/extension/libcxx_config.h
+    -I "${zig}/libcxxabi/include" -I "${zig}/libcxx/src" -I "${zig}/libunwind/include")
+set(libcxx_flags ${cxx_flags} ${llvm_flags} -I "${zig}/libcxx/libc" -D_LIBCPP_BUILDING_LIBRARY
+    -DLIBCXX_BUILDING_LIBCXXABI -DLIBC_NAMESPACE=llvm_libc)
+set(unwind_flags ${llvm_flags} -D_LIBUNWIND_IS_BAREMETAL -D_LIBUNWIND_IS_NATIVE_ONLY)
+set(musl_flags -std=c11 -ffreestanding -D_XOPEN_SOURCE=700 -isystem "${support}/musl"
+    -isystem "${musl}/arch/x86_64" -isystem "${musl}/arch/generic" -isystem "${musl}/src/include"
+    -isystem "${musl}/src/internal" -isystem "${musl}/include" ${c_headers})
+
+add_support_unit(streams "${zig}/libcxx/src" "ios;ios.instantiations;locale;iostream" ${libcxx_flags})
+set(files memory algorithm any bind call_once chrono exception functional hash
+    mutex new new_handler new_helpers optional random_shuffle shared_mutex stdexcept string
+    system_error typeinfo variant vector verbose_abort)
+add_support_unit(libcxx "${zig}/libcxx/src" "${files}" ${libcxx_flags})
+add_support_object(condition_variable "${support}/condition_variable.cpp" ${libcxx_flags})
+# These define what the others' headers do.
+foreach(file condition_variable_destructor error_category mutex_destructor)
+  add_support_object(${file} "${zig}/libcxx/src/${file}.cpp" ${libcxx_flags})
+endforeach()
+set(files abort_message cxa_aux_runtime cxa_default_handlers cxa_exception cxa_exception_storage
+    cxa_guard cxa_handlers cxa_personality cxa_virtual fallback_malloc private_typeinfo
+    stdlib_exception stdlib_stdexcept stdlib_typeinfo)
+add_support_unit(libcxxabi "${zig}/libcxxabi/src" "${files}" ${libcxx_flags}
+                 -D_LIBCXXABI_BUILDING_LIBRARY -DLIBCXXABI_NON_DEMANGLING_TERMINATE -DHAS_THREAD_LOCAL)
+
+add_support_object(libunwind "${zig}/libunwind/src/libunwind.cpp" ${cxx_flags} ${unwind_flags}
+                   -fno-exceptions -fno-rtti)
+foreach(file UnwindLevel1.c UnwindRegistersRestore.S UnwindRegistersSave.S)
+  add_support_object(${file} "${zig}/libunwind/src/${file}" ${c_headers} ${unwind_flags})
+endforeach()
+
+file(STRINGS "${support}/musl/sources.txt" musl_sources REGEX "^[^#]")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${support}/musl/sources.txt")
+string(REPLACE " " ";" musl_sources "${musl_sources}")
+foreach(file IN LISTS musl_sources)
+  string(REPLACE "/" "_" name ${file})
+  add_support_object(${name} "${musl}/src/${file}.c" ${musl_flags} -w)
+endforeach()
+
+set(own_c_flags ${musl_flags} -Wall -Werror)
+add_support_object(c_library "${support}/c_library.c" ${own_c_flags})
+add_own_unit(system memory threads)
+add_forwarding_headers(openmp omp.h)
+
+install(DIRECTORY "${zig}/libcxx/include/" DESTINATION ${library}/cxx MESSAGE_NEVER)
+# x86-64's headers replace generic ones of the same names. Installing one over the other would not
+# do, since CMake skips a file whose time is within a second of the one that is there.
+set(x86_headers "${zig}/libc/include/x86_64-linux-musl")
+file(GLOB_RECURSE replaced RELATIVE "${x86_headers}" "${x86_headers}/*.h")
+list(TRANSFORM replaced REPLACE ".+" "PATTERN;generic-musl/\\0;EXCLUDE")
+install(DIRECTORY "${zig}/libc/include/generic-musl/" "${x86_headers}/" DESTINATION ${library}/c
+        MESSAGE_NEVER ${replaced})
+file(GLOB intrinsics "${zig}/include/*intrin.h" "${zig}/include/__wmm*.h" "${zig}/include/cpuid.h"
+     "${zig}/include/mm_malloc.h" "${zig}/include/mm3dnow.h" "${zig}/include/stdatomic.h")
+list(FILTER intrinsics EXCLUDE REGEX "/(lsx|lasx|larch|vec|htm|s390|gpu|amdgpu|nvptx|spirv)[^/]*$")
+install(FILES ${intrinsics} DESTINATION ${library}/c)

@@ -1,0 +1,56 @@
+#include "python/bindings/extension/environment.h"
+
+#include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
+
+#include "python/bindings/core/module_parts.h"
+#include "python/bindings/core/threads.h"
+
+namespace ds_jit::python {
+namespace {
+
+using ds_jit::extension::CudaFiles;
+
+class PythonEnvironment final : public ds_jit::extension::Environment {
+ public:
+  [[nodiscard]] runtime::Loader& loader() const override { return python::loader(); }
+
+  [[nodiscard]] CudaFiles cuda_files() const override {
+    CudaFiles files;
+    with_gil([&] {
+      const py::object found = ask("files");
+      const auto read = [&]<class Member>(const char* name, Member& member) {
+        const py::object value = found.attr(name);
+        if (!value.is_none()) member = value.cast<Member>();
+      };
+      read("header_folders", files.header_folders);
+      read("library_headers", files.library_headers);
+      read("ptxas", files.ptxas);
+      read("libdevice", files.libdevice);
+      read("runtime", files.runtime);
+      read("libraries", files.libraries);
+      read("why_incomplete", files.why_incomplete);
+    });
+    return files;
+  }
+
+  [[nodiscard]] int best_gpu() const override {
+    int capability = 0;
+    with_gil([&] { capability = ask("best_gpu").cast<int>(); });
+    return capability;
+  }
+
+ private:
+  static py::object ask(const char* function) {
+    return py::module_::import("ds_jit.cpp_extension._cuda").attr(function)();
+  }
+};
+
+}  // namespace
+
+const ds_jit::extension::Environment& extension_environment() {
+  static const auto* const environment = new PythonEnvironment;
+  return *environment;
+}
+
+}  // namespace ds_jit::python

@@ -1,0 +1,68 @@
+"""Compiles the parts of an extension in parallel."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from ds_jit import _core
+from ds_jit._errors import CompileError
+
+
+def fetch(units: list[_core.ExtensionUnit]) -> None:
+    """Gets their host code from a cache, or compiles it."""
+    _run_all([unit.fetch for unit in units])
+
+
+def check_device_code(units: list[_core.ExtensionUnit]) -> None:
+    _run_all([code.check for code in _core.DeviceCode.of(units)])
+
+
+def compile_kernels(jobs: list[_core.Job]) -> None:
+    """Compiles the kernels among them, for the GPUs here."""
+    jobs = [job for job in jobs if job.is_for_gpu]
+    if not (jobs and _core.settings()["may_compile"]):
+        return
+    tasks = _core.plan([], [], jobs, [], _core.local_gpus())[0]
+    work, pool = _core.Prewarm(tasks), ThreadPoolExecutor(max(_max_jobs(), 1))
+    try:
+        list(pool.map(work.run, range(len(tasks))))
+    finally:
+        work.cancel()
+        pool.shutdown(cancel_futures=True)
+
+
+def _max_jobs() -> int:
+    return int(os.environ.get("MAX_JOBS", "").strip() or os.cpu_count() or 1)
+
+
+def _run_all(steps: Sequence[Callable[[], None]]) -> None:
+    """Raises one CompileError for all the steps that fail."""
+    errors: dict[int, CompileError] = {}
+
+    def run(index: int) -> None:
+        try:
+            steps[index]()
+        except CompileError as error:
+            errors[index] = error
+
+    # This thread takes the last step, so that it can be interrupted, and then any that still wait.
+    helpers = min(_max_jobs(), len(steps)) - 1
+    pool = ThreadPoolExecutor(max(helpers, 1))
+    try:
+        offered = {index: pool.submit(run, index) for index in range(len(steps) - 1) if helpers > 0}
+        for index in reversed(range(len(steps))):
+            if index not in offered or offered[index].cancel():
+                run(index)
+            else:
+                offered[index].result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    if errors:
+        raise CompileError(_joined([str(errors[index]) for index in sorted(errors)]))
+
+
+def _joined(messages: list[str]) -> str:
+    """The last line of each is advice, which is given once."""
+    parts = [message.rpartition("\n") for message in messages]
+    advice = dict.fromkeys(last for _, _, last in parts)
+    return "\n".join([*(cause for cause, _, _ in parts if cause), *advice])
