@@ -1,6 +1,7 @@
 """The program behind `ds-jit check --deepspeed`: trains a tiny model, saves it, and resumes."""
 
 import copy
+import os
 import sys
 from typing import Any
 
@@ -65,3 +66,6 @@ if __name__ == "__main__":
     for offloading in (False, True):
         _train_and_resume(offloading, f"{sys.argv[1]}/{offloading}")
     torch.distributed.destroy_process_group()
+    # DeepSpeed still holds the group, so gloo's workers live on. One that frees a tensor while
+    # Python shuts down aborts the process, which would fail the check.
+    os._exit(0)
