@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -123,12 +124,16 @@ def test_containers_with_the_same_pids_and_their_own_mounts_share_a_volume(cache
         "-c",
         code,
     ]
-    both = 'for place in "$A" "$B"; do DS_JIT_CACHE_DIR="$place" "$@" & done; wait'
-    places = {name: tempfile.mkdtemp(dir=tmp_path) for name in "AB"}
-    result = run(
-        "sh", "-c", both, "sh", *one, env={**places, "HOME": None}, cwd=CHECKOUT / "tests/support"
-    )
-    first, second = map(int, result.stdout.split())
-    assert (first + second, "ds_jit" in result.stderr) == (3, False)
+
+    def run_container(place):
+        env = {"DS_JIT_CACHE_DIR": place, "HOME": None}
+        return run(*one, env=env, cwd=CHECKOUT / "tests/support")
+
+    with ThreadPoolExecutor(2) as pool:
+        results = list(pool.map(run_container, [tempfile.mkdtemp(dir=tmp_path) for _ in range(2)]))
+    for result in results:
+        assert result.stdout in ("0\n", "1\n", "2\n", "3\n")
+        assert "ds_jit" not in result.stderr
+    assert sum(int(result.stdout) for result in results) == 3
     moved = shutil.move(cache, tmp_path / "moved")
     Worker(env={"DS_JIT_CACHE_DIR": moved}).expect(compiled=0)
