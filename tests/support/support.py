@@ -14,6 +14,8 @@ from ds_jit import _core
 SUPPORT = Path(__file__).parent
 PROGRAMS = SUPPORT / "programs"
 CHECKOUT = Path(__file__).parents[2]
+# As text, so that a script's path, modules and names stay its own.
+WAIT_FOR_GLOO = f"exec({(PROGRAMS / 'gloo_exit.py').read_text()!r}, {{}})\n"
 
 HEADER = "#include <ds_jit/kernel.h>\n"
 SAXPY = """
@@ -49,7 +51,8 @@ def run(*command, env=None, status=0, cwd="/", timeout=600):
 
 
 def python(code, *, under=(), **options):
-    return run(*under, sys.executable, "-c", textwrap.dedent(code), **options)
+    script = WAIT_FOR_GLOO + textwrap.dedent(code).removeprefix("\n")
+    return run(*under, sys.executable, "-c", script, **options)
 
 
 def cli(*arguments, under=(), **options):

@@ -2,9 +2,9 @@
 
 import copy
 import json
-import os
 import sys
 
+import gloo_exit  # noqa: F401
 import torch
 import torch.distributed as dist
 
@@ -63,4 +63,4 @@ for name, outcome in results.items():
 if dist.get_rank() == 0:
     print(json.dumps(results), flush=True)
 dist.barrier()
-os._exit(0)  # Gloo's threads can abort Python as it shuts down.
+dist.destroy_process_group()

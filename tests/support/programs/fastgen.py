@@ -12,6 +12,8 @@ from copy import deepcopy
 from pathlib import Path
 from unittest import mock
 
+import gloo_exit  # noqa: F401
+
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import torch

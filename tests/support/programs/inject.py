@@ -9,6 +9,8 @@ import sys
 import traceback
 import warnings
 
+import gloo_exit  # noqa: F401
+
 sys.modules["mpi4py"] = None  # With it DeepSpeed would use its one fixed port.
 
 import ds_jit  # noqa: E402  # isort: skip

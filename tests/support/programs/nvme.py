@@ -4,6 +4,8 @@ import json
 import sys
 from pathlib import Path
 
+import gloo_exit  # noqa: F401
+
 sys.modules["mpi4py"] = None  # With it DeepSpeed would use its one fixed port.
 sys.path.insert(0, str(Path(__file__).parents[1]))
 

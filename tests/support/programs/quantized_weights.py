@@ -3,6 +3,8 @@
 import json
 import os
 
+import gloo_exit  # noqa: F401
+
 import ds_jit  # isort: skip
 
 import deepspeed

@@ -7,6 +7,8 @@ DeepSpeed's own builds.
 import json
 import sys
 
+import gloo_exit  # noqa: F401
+
 sys.modules["mpi4py"] = None  # With it DeepSpeed would use its one fixed port.
 
 import ds_jit  # noqa: E402, I001

@@ -5,6 +5,8 @@ import copy
 import json
 import sys
 
+import gloo_exit  # noqa: F401
+
 # With mpi4py DeepSpeed would use its one fixed port, and tests run side by side.
 sys.modules["mpi4py"] = None
 

@@ -4,6 +4,7 @@ import json
 import sys
 import tempfile
 
+import gloo_exit  # noqa: F401
 import torch
 from transformers import GPT2Config, GPT2LMHeadModel, Trainer, TrainingArguments
 

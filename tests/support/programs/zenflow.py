@@ -3,6 +3,8 @@
 import json
 import sys
 
+import gloo_exit  # noqa: F401
+
 sys.modules["mpi4py"] = None  # With it DeepSpeed would use its one fixed port.
 
 import ds_jit  # noqa: E402, F401, I001
