@@ -82,6 +82,7 @@ set_source_files_properties(platform/log.cpp jit/kernel_files.cpp
 # MinGW's GCC crashes on large functions in a unit that also has some with the kernels' convention.
 set_source_files_properties(runtime/cpu/imports.cpp extension/load/c_imports.cpp
                             python/bindings/extension/import_table.cpp
+                            python/bindings/extension/cpython_table.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(ds-jit-nvrtc jit/nvrtc_executable/main.cpp)

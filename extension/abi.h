@@ -2,7 +2,8 @@
 // reaches the system, Python, torch and CUDA, and the structs that they take. Both sides compile
 // it.
 //
-// An extension calls each function as ds_jit_NAME, from any thread, with or without the GIL.
+// An extension calls each function as ds_jit_NAME, from any thread, with or without the GIL. Those
+// of abi/python.h say where they differ.
 #pragma once
 
 #include "abi/cuda.h"

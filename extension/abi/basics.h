@@ -7,11 +7,13 @@
 #define DS_JIT_DETAIL_CALLBACK
 #endif
 
+struct _object;
+
 namespace ds_jit::abi {
 
 using Integer = long long;
 
-struct Object;  // A PyObject.
+using Object = _object;  // A PyObject.
 
 // What a function that can fail returns. The caller owns both references.
 struct Result {

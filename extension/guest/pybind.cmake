@@ -1,5 +1,6 @@
-# pybind11's headers, and its part of the support library.
+# pybind11's part of the support library.
 
-add_forwarding_headers("aten;library;module" Python.h pybind11/pybind11.h pybind11/stl.h)
-
-add_own_unit(python entry objects cuda)
+add_own_unit(python objects casters functions classes arrays modules)
+add_support_object(entry "${support}/entry.cpp" ${own_cxx_flags} -isystem "${zig}/libcxxabi/include"
+                   -isystem "${zig}/libunwind/include")
+add_own_unit(cuda cuda)

@@ -8,7 +8,7 @@ function(add_forwarding_headers ours)
   endforeach()
 endfunction()
 
-add_forwarding_headers("aten;library;module" torch/extension.h torch/python.h torch/csrc/utils/pybind.h)
+add_forwarding_headers("aten;library" torch/extension.h torch/python.h)
 add_forwarding_headers("aten;library"
   torch/torch.h torch/all.h torch/script.h torch/types.h torch/library.h torch/serialize/tensor.h
   ATen/ATen.h ATen/AccumulateType.h ATen/DeviceGuard.h ATen/Dispatch.h ATen/OpMathType.h
@@ -19,4 +19,4 @@ add_forwarding_headers(aten_cuda
   c10/cuda/CUDAException.h c10/cuda/CUDAGuard.h c10/cuda/CUDAStream.h THC/THCAtomics.cuh)
 add_forwarding_headers("aten_cuda;kernel_loop" ATen/cuda/detail/KernelUtils.h)
 
-add_own_unit(torch messages tensor torch_cuda checks aten)
+add_own_unit(torch arguments messages tensor torch_cuda checks aten)

@@ -111,8 +111,15 @@ abi::Result Extension::start() {
   return {};
 }
 
-abi::Result Extension::fill_module(abi::Object* module) const {
-  return support_.call("ds_jit_fill_module", image_->address_of(kDefineModule), module);
+bool Extension::defines_a_module(const std::string& name) const {
+  return image_->find(kDefineModule) != nullptr || image_->find("PyInit_" + name) != nullptr;
+}
+
+abi::Result Extension::fill_module(abi::Object* module, const std::string& name) const {
+  if (void* define = image_->find(kDefineModule)) {
+    return support_.call("ds_jit_fill_module", define, module);
+  }
+  return support_.call("ds_jit_copy_module", image_->address_of("PyInit_" + name), module);
 }
 
 void Extension::register_symbol(const abi::DeviceSymbol& symbol) { being_registered->add(symbol); }

@@ -43,8 +43,9 @@ class Extension {
   // Runs the constructors, which register kernels and operators, until one gives an error.
   abi::Result start();
 
-  [[nodiscard]] bool defines_a_module() const { return image_->find(kDefineModule) != nullptr; }
-  abi::Result fill_module(abi::Object* module) const;
+  // A module comes from a PYBIND11_MODULE, or else from the function PyInit_NAME.
+  [[nodiscard]] bool defines_a_module(const std::string& name) const;
+  abi::Result fill_module(abi::Object* module, const std::string& name) const;
 
   [[nodiscard]] const Units& units() const { return units_; }
 

@@ -1,7 +1,8 @@
 // The functions that Clang's generated code calls in place of CUDA's runtime, and cuda_support.h.
 
 #include <ds_jit/extension/cuda_support.h>
-#include <ds_jit/extension/object.h>
+#include <ds_jit/extension/errors.h>
+#include <ds_jit/extension/host_calls.h>
 
 #include <vector>
 
@@ -32,8 +33,6 @@ int take_unread_error() {
   const bool may_have_one = __atomic_load_n(&any_launch_has_failed, __ATOMIC_RELAXED);
   return may_have_one ? std::exchange(launches.unread_error, 0) : 0;
 }
-
-void check(abi::Result result) { pybind11::object::steal(result); }
 
 }  // namespace
 

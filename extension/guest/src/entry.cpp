@@ -1,154 +1,179 @@
-// Where Python enters an extension: its constructors, its module and its functions.
+// Where Python enters an extension, and how an exception leaves it.
 
+#include "entry.h"
+
+#include <cxxabi.h>
 #include <ds_jit/extension/cuda_support.h>
-#include <ds_jit/extension/module.h>
+#include <ds_jit/extension/host_calls.h>
+#include <libunwind.h>
+#include <pybind11/pybind11.h>
 
-#include <algorithm>
+#include <atomic>
 #include <random>
-#include <unordered_map>
+#include <ranges>
 
 #include "precision.h"
 
 extern "C" void __unw_add_dynamic_eh_frame_section(const void* start);
 
 namespace ds_jit::extension {
+
+extern unsigned long epoch;
+
 namespace {
 
+namespace py = pybind11;
+
+// In torch's build, a failed assertion or a call to exit ends the user's whole program.
+struct Fatal : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+// Unwinds an extension after Ctrl-C.
+struct Interrupted {};
+
+thread_local PyObject* interruption = nullptr;  // It overrules the result of the thread's function.
+std::atomic<int> interrupted_threads;           // Quicker to read than a thread_local.
+
+struct Translator {
+  py::ExceptionTranslator translate;
+  const void* extension;
+};
+std::vector<Translator> translators;
+
 // The classes are those that pybind11 gives.
-object current_exception_for_python() {
-  const auto error = [](const char* type, const char* message) {
-    return call_helper("make_builtin", {type, message});
-  };
+void translate_standard_exception(const std::exception_ptr& error) {
   try {
-    throw;
-  } catch (const pybind11::error_already_set& passing) {
-    return passing.value();
-  } catch (const c10::Error& thrown) {
-    return error(thrown.python_class(), thrown.what());
+    std::rethrow_exception(error);
+  } catch (const py::builtin_exception& thrown) {
+    thrown.set_error();
   } catch (const std::bad_alloc& thrown) {
-    return error("MemoryError", thrown.what());
+    py::set_error(PyExc_MemoryError, thrown.what());
   } catch (const std::out_of_range& thrown) {
-    return error("IndexError", thrown.what());
+    py::set_error(PyExc_IndexError, thrown.what());
   } catch (const std::overflow_error& thrown) {
-    return error("OverflowError", thrown.what());
+    py::set_error(PyExc_OverflowError, thrown.what());
   } catch (const std::exception& thrown) {
     const bool is_about_a_value = dynamic_cast<const std::invalid_argument*>(&thrown) != nullptr ||
                                   dynamic_cast<const std::domain_error*>(&thrown) != nullptr ||
                                   dynamic_cast<const std::length_error*>(&thrown) != nullptr ||
                                   dynamic_cast<const std::range_error*>(&thrown) != nullptr;
-    return error(is_about_a_value ? "ValueError" : "RuntimeError", thrown.what());
+    py::set_error(is_about_a_value ? PyExc_ValueError : PyExc_RuntimeError, thrown.what());
   } catch (const char* text) {
-    return error("RuntimeError", text);
+    py::set_error(PyExc_RuntimeError, text);
   } catch (...) {
-    return error("RuntimeError", "the extension threw something that is not an std::exception");
+    py::set_error(PyExc_RuntimeError,
+                  "the extension threw something that is not an std::exception");
   }
 }
 
-// No exception can pass through the host's frames.
-template <class Work>
-abi::Result for_python(const Work& work) {
-  const FullPrecision precision;
-  __atomic_add_fetch(&epoch, 1, __ATOMIC_RELAXED);
+bool is_translated_by(py::ExceptionTranslator translate, std::exception_ptr& error) {
   try {
-    try {
-      object result = work();
-      raise_unread_launch_error();
-      return {result.release(), nullptr};
-    } catch (...) {
-      forget_launch_error();
-      return {nullptr, current_exception_for_python().release()};
-    }
-  } catch (const pybind11::error_already_set& second) {  // Such as a KeyboardInterrupt.
-    return {nullptr, object(second.value()).release()};
+    translate(error);
+    return true;
+  } catch (const py::error_already_set& passing) {
+    passing.restore();
+    return true;
+  } catch (...) {
+    error = std::current_exception();
+    return false;
   }
 }
 
-struct Call {
-  abi::Object* const* arguments;
-  size_t positional;
-  std::vector<std::string> keywords;
-
-  // False if the names or the number of the arguments do not fit.
-  bool arrange_for(const Overload& overload, std::vector<abi::Object*>& arranged) const {
-    if (positional > std::min(overload.arity, overload.positional)) return false;
-    if (overload.names.size() != overload.arity) return false;
-    arranged.assign(arguments, arguments + positional);
-    size_t used = 0;
-    for (size_t index = positional; index < overload.arity; ++index) {
-      const auto keyword = std::ranges::find(keywords, overload.names[index]);
-      const bool is_given = keyword != keywords.end();
-      used += is_given ? 1 : 0;
-      arranged.push_back(is_given ? arguments[positional + (keyword - keywords.begin())]
-                                  : overload.defaults[index].ptr());
-      if (arranged.back() == nullptr) return false;
+// The extension's own translators come first, and the later ones before the earlier.
+void set_python_error(std::exception_ptr error, const void* extension) {
+  for (const void* owner : {extension, static_cast<const void*>(nullptr)}) {
+    for (const Translator& each : std::views::reverse(translators)) {
+      if (each.extension == owner && is_translated_by(each.translate, error)) return;
     }
-    return used == keywords.size();
   }
+  if (!is_translated_by(translate_torch_exception, error)) translate_standard_exception(error);
+}
 
-  bool try_with(const Overload& overload, bool convert, object& result) const {
-    if (keywords.empty() && positional == overload.arity && positional <= overload.positional) {
-      return overload.invoke(overload.function, arguments, convert, result);
-    }
-    std::vector<abi::Object*> arranged;
-    return arrange_for(overload, arranged) &&
-           overload.invoke(overload.function, arranged.data(), convert, result);
+// Gives the result of a function, unless something has gone wrong that it has not reported.
+PyObject* concluded(PyObject* result) {
+  if (interrupted_threads.load(std::memory_order_relaxed) != 0 && interruption != nullptr) {
+    const auto exception = py::reinterpret_steal<py::object>(std::exchange(interruption, nullptr));
+    --interrupted_threads;
+    Py_CLEAR(result);
+    py::set_error(exception.get_type(), exception);
   }
-};
-
-struct PythonFunction {
-  object operator()(const Call& call) const {
-    object result;
-    // An overload that fits exactly comes before one that needs a conversion.
-    for (const bool convert : {false, true}) {
-      if (!convert && overloads.size() == 1) continue;
-      for (const Overload& overload : overloads) {
-        if (call.try_with(overload, convert, result)) return result;
-      }
-    }
-    refuse(call);
+  if (result == nullptr) return forget_launch_error(), nullptr;
+  try {
+    raise_unread_launch_error();
+    return result;
+  } catch (...) {
+    Py_DecRef(result);
+    return set_python_error(std::current_exception(), nullptr), nullptr;
   }
-
-  [[noreturn]] void refuse(const Call& call) const {
-    std::vector<std::tuple<std::string, std::vector<std::string>>> signatures;
-    signatures.reserve(overloads.size());
-    for (const Overload& each : overloads) signatures.emplace_back(each.signature, each.names);
-    const std::vector<handle> given(call.arguments,
-                                    call.arguments + call.positional + call.keywords.size());
-    throw pybind11::error_already_set(
-        call_helper("describe_mismatch",
-                    {name, to_python(signatures), to_python(given), to_python(call.keywords)}));
-  }
-
-  object for_python_with(const std::string& doc) {
-    const auto enter = [](void* self, abi::Object* const* arguments, abi::Integer positional,
-                          abi::Object* keywords) {
-      return for_python([&] {
-        Call call{arguments, static_cast<size_t>(positional)};
-        if (keywords != nullptr) load(handle(keywords), false, call.keywords);
-        return (*static_cast<const PythonFunction*>(self))(call);
-      });
-    };
-    return object::steal(abi::ds_jit_make_function(name.c_str(), doc.c_str(), enter, this));
-  }
-
-  std::string name;
-  std::vector<Overload> overloads;
-};
+}
 
 }  // namespace
 
-object make_function(const char* name, Overload overload) {
-  return (new PythonFunction{name, {std::move(overload)}})->for_python_with("");
+// `abandon_call` looks for this frame. Being weak, it is not inlined, and its result not assumed.
+[[gnu::weak]] PyObject* run_and_catch(Work work, const void* context, const void* extension) {
+  try {
+    return work(context);
+  } catch (const py::error_already_set& passing) {
+    passing.restore();
+  } catch (...) {
+    set_python_error(std::current_exception(), extension);
+  }
+  return nullptr;
 }
 
-void add_overload(handle owner, const char* name, Overload overload) {
-  // The functions by their module, which the entry keeps alive, and their name.
-  static std::unordered_map<std::string, std::pair<object, PythonFunction>> functions;
-  auto& [module, function] = functions[c10::str(owner.ptr(), name)];
-  module = owner;
-  function.name = name;
-  function.overloads.push_back(std::move(overload));
-  owner.attr(name) = function.for_python_with(function.overloads.front().doc);
+namespace {
+
+// No exception can leave a destructor, so this returns null from `run_and_catch` without one. The
+// frames in between are not destroyed. It returns if frames of the host's are in the way.
+void abandon_call() {
+  unw_context_t registers;
+  unw_cursor_t frame;
+  unw_getcontext(&registers);
+  unw_init_local(&frame, &registers);
+  for (unw_proc_info_t function{};
+       function.start_ip != reinterpret_cast<unw_word_t>(run_and_catch);) {
+    if (unw_get_proc_info(&frame, &function) != 0 || unw_step(&frame) <= 0) return;
+  }
+  if (PyGILState_Check() == 0) PyGILState_Ensure();  // An abandoned frame has released it.
+  set_python_error(std::current_exception(), nullptr);
+  __cxxabiv1::__cxa_end_catch();  // Terminating had begun one.
+  unw_set_reg(&frame, UNW_X86_64_RAX, 0);
+  unw_resume(&frame);
+}
+
+const std::terminate_handler default_terminate = std::set_terminate([] {
+  const std::type_info* thrown = __cxxabiv1::__cxa_current_exception_type();
+  if (thrown == &typeid(Fatal) || thrown == &typeid(Interrupted)) abandon_call();
+  default_terminate();
+});
+
+template <class Body>
+abi::Result result_of(const Body& body) {
+  if (PyObject* value = for_python(body)) return {value, nullptr};
+  return {nullptr, py::error_already_set().value().release().ptr()};
+}
+
+}  // namespace
+
+PyObject* for_python(Work work, const void* context, const void* extension) {
+  const FullPrecision precision;
+  note_that_python_ran();
+  return concluded(run_and_catch(work, context, extension));
+}
+
+void note_that_python_ran() { __atomic_add_fetch(&epoch, 1, __ATOMIC_RELAXED); }
+
+void throw_host_error(PyObject* exception) {
+  if (PyObject_TypeCheck(exception, reinterpret_cast<PyTypeObject*>(PyExc_Exception)) != 0) {
+    throw_torch_error(exception);
+  }
+  if (PyObject* earlier = std::exchange(interruption, exception)) {
+    abi::ds_jit_release(earlier);
+  } else {
+    ++interrupted_threads;
+  }
+  throw Interrupted();
 }
 
 extern "C" {
@@ -156,42 +181,54 @@ extern "C" {
 void ds_jit_add_unwind_table(const void* table) { __unw_add_dynamic_eh_frame_section(table); }
 
 abi::Result ds_jit_run_constructor(void (*constructor)()) {
-  return for_python([&] { return constructor(), object(); });
+  return result_of([&] { return constructor(), Py_NewRef(Py_None); });
 }
 
-abi::Result ds_jit_fill_module(void (*define)(pybind11::module_&), abi::Object* empty) {
-  return for_python([&] {
-    pybind11::module_ module{object(handle(empty))};
-    return define(module), object();
+abi::Result ds_jit_fill_module(void (*define)(py::module_&), PyObject* empty) {
+  return result_of([&] {
+    auto module = py::reinterpret_borrow<py::module_>(empty);
+    return define(module), Py_NewRef(Py_None);
   });
 }
+
+abi::Result ds_jit_copy_module(PyObject* (*initialize)(), PyObject* empty) {
+  return result_of([&] {
+    return py::detail::helper("copy_module")(py::detail::owned(initialize()), empty)
+        .release()
+        .ptr();
+  });
+}
+
+PyGILState_STATE PyGILState_Ensure() {
+  return static_cast<PyGILState_STATE>(abi::ds_jit_ensure_gil());
+}
+
+PyThreadState* PyEval_SaveThread() { return abi::ds_jit_release_gil(); }
+
+void PyEval_RestoreThread(PyThreadState* thread) {
+  abi::ds_jit_retake_gil(thread);
+  note_that_python_ran();
+}
+
+void __assert_fail(const char* condition, const char* file, int line, const char* /*function*/) {
+  throw Fatal(file + (":" + std::to_string(line)) + ": the assertion `" + condition + "` failed");
+}
+
+void exit(int status) { throw Fatal("the extension called exit(" + std::to_string(status) + ")"); }
 
 // Nothing is destroyed at exit, when Python may already be gone.
 int __cxa_atexit(void (*)(void*), void*, void*) { return 0; }
 int __cxa_thread_atexit(void (*)(void*), void*, void*) { return 0; }
 int atexit(void (*)()) { return 0; }
-
-// A failed assertion, or a call to exit, would end the user's whole program.
-void __assert_fail(const char* condition, const char* file, int line, const char* /*function*/) {
-  AT_ERROR(file, ":", line, ": the assertion `", condition, "` failed");
-}
 size_t strftime_l(char*, size_t, const char*, const tm*, locale_t) {
-  AT_ERROR("ds_jit does not support formatting dates in an extension");
+  throw Fatal("ds_jit does not support formatting dates in an extension");
 }
-void exit(int status) { AT_ERROR("the extension called exit(", status, ")"); }
 
 }  // extern "C"
 }  // namespace ds_jit::extension
 
-void pybind11::module_::apply(Overload& overload, const char* doc) { overload.doc = doc; }
-
-void pybind11::module_::apply(Overload& overload, const arg& parameter) {
-  overload.names.emplace_back(parameter.name);
-  overload.defaults.push_back(parameter.fallback);
-}
-
-void pybind11::module_::apply(Overload& overload, kw_only /*marker*/) {
-  overload.positional = overload.names.size();
+void pybind11::detail::add_translator(ExceptionTranslator translator, const void* extension) {
+  ds_jit::extension::translators.push_back({translator, extension});
 }
 
 std::random_device::random_device(const std::string& /*token*/) {}

@@ -29,7 +29,7 @@ namespace {
 DeviceIndex or_current(DeviceIndex gpu) { return gpu < 0 ? current_device() : gpu; }
 
 // Returns torch's stream that was current.
-pybind11::object exchange_stream(CUDAStream stream) {
+ds_jit::extension::object exchange_stream(CUDAStream stream) {
   return call_helper("exchange_stream",
                      {reinterpret_cast<intptr_t>(stream.stream()), stream.device_index()});
 }
@@ -44,7 +44,7 @@ void set_device(DeviceIndex gpu) { ds_jit::extension::set_current_gpu(gpu); }
 CUDAStream getCurrentCUDAStream(DeviceIndex gpu) {
   gpu = or_current(gpu);
   void* stream = nullptr;
-  pybind11::object::steal(ds_jit::abi::ds_jit_current_stream(gpu, &stream));
+  ds_jit::extension::object::steal(ds_jit::abi::ds_jit_current_stream(gpu, &stream));
   return {static_cast<cudaStream_t>(stream), gpu};
 }
 

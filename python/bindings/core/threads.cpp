@@ -34,10 +34,6 @@ void stop_here_if_exiting() {
   sleep_for_good();
 }
 
-void before_taking_gil() {
-  if (gil_is_gone && !runs_the_exit) sleep_for_good();
-}
-
 void wait_for_other_threads() {
   runs_the_exit = true;
   exiting = true;
@@ -101,6 +97,10 @@ ActiveCall::~ActiveCall() {
 }
 
 bool is_exiting() { return exiting; }
+
+void before_taking_gil() {
+  if (gil_is_gone && !runs_the_exit) sleep_for_good();
+}
 
 void without_gil(const std::function<void()>& work) {
   struct Released {

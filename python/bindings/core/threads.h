@@ -30,6 +30,9 @@ struct ProcessIsExiting : std::exception {};
 // Whether every atexit function has run.
 bool is_exiting();
 
+// Never returns if exit has taken the GIL away for good.
+void before_taking_gil();
+
 // Releases the GIL while `work` runs. Call it only within an ActiveCall.
 void without_gil(const std::function<void()>& work);
 

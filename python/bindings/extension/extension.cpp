@@ -85,9 +85,9 @@ void bind_extension(py::module_& module) {
              const ActiveCall call;
              extension::take(self.start());
            })
-      .def("fill_module", [](const Extension& self, py::handle empty) {
+      .def("fill_module", [](const Extension& self, py::handle empty, const std::string& name) {
         const ActiveCall call;
-        extension::take(self.fill_module(extension::for_extension(empty)));
+        extension::take(self.fill_module(empty.ptr(), name));
       });
 }
 

@@ -1,4 +1,4 @@
-// Implements abi.h's DS_JIT_DETAIL_BINDING_IMPORTS. Each takes the GIL, and none throws.
+// Implements abi.h's DS_JIT_DETAIL_BINDING_IMPORTS. None throws.
 #pragma once
 
 #include <type_traits>
@@ -15,5 +15,6 @@ using namespace abi;
 DS_JIT_DETAIL_BINDING_IMPORTS(DS_JIT_DECLARE_IMPORT)
 
 std::vector<runtime::cpu::Import> import_table();
+std::vector<runtime::cpu::Import> cpython_table();
 
 }  // namespace ds_jit::python::extension

@@ -9,14 +9,10 @@
 
 namespace ds_jit::python::extension {
 
-inline abi::Object* for_extension(py::handle object) {
-  return reinterpret_cast<abi::Object*>(object.ptr());
-}
+inline abi::Object* for_extension(py::handle object) { return object.ptr(); }
 
 // Null stands for None.
-inline py::handle for_python(abi::Object* object) {
-  return object == nullptr ? Py_None : reinterpret_cast<PyObject*>(object);
-}
+inline py::handle for_python(abi::Object* object) { return object == nullptr ? Py_None : object; }
 
 // Returns the value, or raises the error.
 py::object take(abi::Result result);

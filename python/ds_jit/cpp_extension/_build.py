@@ -61,7 +61,8 @@ def is_cached(name: str, paths: list[str], flags: Flags) -> bool:
 
 
 def _start(name: str, extension: _core.Extension, is_python_module: bool) -> ModuleType:
-    if is_python_module and not extension.defines_a_module():
+    last_name = name.rpartition(".")[2]
+    if is_python_module and not extension.defines_a_module(last_name):
         raise CompileError(
             f"no source of {name} has a PYBIND11_MODULE; add one, or pass is_python_module=False"
         )
@@ -70,7 +71,7 @@ def _start(name: str, extension: _core.Extension, is_python_module: bool) -> Mod
     setattr(module, EXTENSION_ATTRIBUTE, extension)
     extension.start()
     if is_python_module:
-        extension.fill_module(module)
+        extension.fill_module(module, last_name)
     return module
 
 

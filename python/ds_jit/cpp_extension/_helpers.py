@@ -1,7 +1,6 @@
 """Everything that an extension's support library, or the bindings behind it, ask Python for."""
 
 # ruff: noqa: F401
-from importlib import import_module
 from warnings import warn
 
 import torch
@@ -18,19 +17,10 @@ from torch.cuda import device_count as gpu_count
 
 from ds_jit.cpp_extension._aten import forwarder
 from ds_jit.cpp_extension._bindings import (
-    add_enum,
-    add_submodule,
     define_operator,
-    describe_mismatch,
     implement_operator,
-    is_builtin,
-    items_of,
     make_builtin,
-    member_of_enum,
-    number_in_enum,
     open_library,
-    read_part,
-    write_part,
 )
 from ds_jit.cpp_extension._enums import (
     DTYPES,
@@ -38,6 +28,23 @@ from ds_jit.cpp_extension._enums import (
     MEMORY_FORMATS,
     device_of,
     numbers_of_device,
+)
+from ds_jit.cpp_extension._pybind import (
+    IteratorCalling,
+    StaticProperty,
+    after_epoch,
+    complete_enum,
+    complete_map,
+    complete_vector,
+    copy_module,
+    dtype_of_format,
+    evaluate,
+    find_override,
+    keep_alive,
+    make_class,
+    microseconds_in,
+    pybind11_takes_int_as_float,
+    since_epoch,
 )
 from ds_jit.cpp_extension._tensors import (
     facts_of,

@@ -11,11 +11,9 @@ class Tensor;
 using TensorList = ArrayRef<Tensor>;
 }  // namespace at
 
-namespace pybind11 {
-class handle;
-}
-
 namespace ds_jit::extension {
+
+class handle;
 
 template <class Number>
 inline constexpr bool kIsNumber =
@@ -116,7 +114,7 @@ struct Argument : abi::Value {
   Argument(const c10::TensorOptions& options) : Argument(Kind::kOptions, &options.raw(), 0) {}
 
   Argument(const at::Tensor& tensor);
-  Argument(const pybind11::handle& object);
+  Argument(const handle& object);
 
   Argument(std::initializer_list<Argument> items)
       : Argument(Kind::kList, items.begin(), items.size()) {

@@ -69,7 +69,7 @@ class CUDAStreamGuard {
 
  private:
   CUDAGuard device_;
-  pybind11::object original_;
+  ds_jit::extension::object original_;
 };
 
 }  // namespace c10::cuda

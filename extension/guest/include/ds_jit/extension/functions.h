@@ -70,8 +70,8 @@ inline Tensor operator~(const Tensor& a) { return a.bitwise_not(); }
 namespace indexing {
 constexpr std::nullopt_t None = std::nullopt;
 constexpr const char* Ellipsis = "...";
-pybind11::object Slice(AtenArgument start = None, AtenArgument stop = None,
-                       AtenArgument step = None);
+ds_jit::extension::object Slice(AtenArgument start = None, AtenArgument stop = None,
+                                AtenArgument step = None);
 }  // namespace indexing
 
 class AutoGradMode {

@@ -1,7 +1,7 @@
 // TORCH_LIBRARY, which registers functions under torch.ops.
 #pragma once
 
-#include <ds_jit/extension/function.h>
+#include <torch/csrc/utils/pybind.h>
 
 namespace ds_jit::extension {
 
@@ -41,7 +41,7 @@ std::string schema_type() {
 }
 
 template <class Result, class... Parameters>
-std::string schema_of(Signature<Result, Parameters...> /*signature*/) {
+std::string schema_of(pybind11::detail::Signature<Result, Parameters...> /*signature*/) {
   std::string text;
   int index = 0;
   ((text += c10::str(index > 0 ? ", " : "", schema_type<Parameters>(), " _", index), ++index), ...);
@@ -97,7 +97,8 @@ class Library {
   Library& def(std::string_view schema, Function function) {
     const size_t end_of_name = schema.find('(');
     if (end_of_name == std::string_view::npos) {
-      def(std::string(schema) + schema_of(ds_jit::extension::SignatureOf<Function>()));
+      def(std::string(schema) +
+          ds_jit::extension::schema_of(pybind11::detail::signature_of<Function>()));
     } else {
       def(schema);
     }
@@ -107,9 +108,9 @@ class Library {
   template <class Function>
   Library& impl(std::string_view name, DispatchKey key, Function function) {
     using namespace ds_jit::extension;
-    const object callable = make_function(std::string(name).c_str(),
-                                          SignatureOf<Function>::overload_of(std::move(function)));
-    call_helper("implement_operator", {library_, name, key.name, callable});
+    const pybind11::cpp_function callable(std::move(function),
+                                          pybind11::name(std::string(name).c_str()));
+    call_helper("implement_operator", {library_, name, key.name, handle(callable.ptr())});
     return *this;
   }
   template <class Function>
@@ -126,7 +127,7 @@ class Library {
   Library& impl_abstract_pystub(const char* /*module*/) { return *this; }
 
  private:
-  pybind11::object library_;
+  ds_jit::extension::object library_;
   const char* key_;
 };
 

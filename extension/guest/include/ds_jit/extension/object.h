@@ -1,4 +1,4 @@
-// References to Python's objects, under pybind11's names.
+// References to torch's objects. Unlike pybind11's, they can be used without the GIL.
 #pragma once
 
 #include <ds_jit/extension/argument.h>
@@ -7,10 +7,7 @@
 
 #include <utility>
 
-namespace pybind11 {
-
-class object;
-class attribute;
+namespace ds_jit::extension {
 
 // A reference that something else keeps alive.
 class handle {
@@ -21,13 +18,10 @@ class handle {
   ds_jit::abi::Object* ptr() const { return pointer_; }
   bool is(handle other) const { return pointer_ == other.pointer_; }
   bool is_none() const;
-  attribute attr(const char* name) const;
 
-  // casters.h defines these.
+  // casters.h defines it.
   template <class Wanted>
   Wanted cast() const;
-  template <class... Arguments>
-  object operator()(const Arguments&... arguments) const;
 
  protected:
   ds_jit::abi::Object* pointer_ = nullptr;
@@ -48,34 +42,9 @@ class object : public handle {
   explicit operator bool() const { return pointer_ != nullptr; }
 
   // Takes over the result of an import, or throws its error.
-  static object steal(ds_jit::abi::Result result);
+  static object steal(abi::Result result);
   ds_jit::abi::Object* release() { return std::exchange(pointer_, nullptr); }
 };
-
-// A Python exception on its way through C++. It arrives unchanged.
-class error_already_set : public c10::Error {
- public:
-  explicit error_already_set(object exception);
-  const object& value() const { return exception_; }
-
- private:
-  object exception_;
-};
-
-using value_error = c10::ValueError;
-using type_error = c10::TypeError;
-using index_error = c10::IndexError;
-using key_error = c10::KeyError;
-
-// Every call into Python takes the GIL for itself.
-struct gil_scoped_acquire {};
-struct gil_scoped_release {};
-
-}  // namespace pybind11
-
-namespace ds_jit::extension {
-
-using pybind11::handle, pybind11::object;
 
 inline Argument::Argument(const handle& object) : Argument(Kind::kObject, object.ptr(), 0) {}
 

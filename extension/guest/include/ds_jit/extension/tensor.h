@@ -46,7 +46,7 @@ struct DeprecatedTypeProperties {
 class Tensor {
  public:
   Tensor() = default;
-  explicit Tensor(pybind11::object tensor);  // None gives an undefined one.
+  explicit Tensor(ds_jit::extension::object tensor);  // None gives an undefined one.
   Tensor(const Tensor& other) noexcept;
   Tensor(Tensor&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
   ~Tensor();
@@ -61,7 +61,9 @@ class Tensor {
   bool defined() const { return state_ != nullptr; }
   void reset() { *this = Tensor(); }
   bool is_same(const Tensor& other) const { return python().is(other.python()); }
-  pybind11::handle python() const { return pybind11::handle(state_ ? state_->object : nullptr); }
+  ds_jit::extension::handle python() const {
+    return ds_jit::extension::handle(state_ ? state_->object : nullptr);
+  }
 
   int64_t dim() const { return facts().rank; }
   int64_t ndimension() const { return dim(); }

@@ -1,6 +1,4 @@
-// The imports through which an extension uses Python's objects and torch's threads.
-
-#include <array>
+// The imports through which an extension uses torch's objects and threads.
 
 #include "python/bindings/core/threads.h"
 #include "python/bindings/extension/imports.h"
@@ -8,39 +6,6 @@
 #include "python/bindings/torch/bridge.h"
 
 namespace ds_jit::python::extension {
-namespace {
-
-// Never freed, like the extension whose function it is.
-struct ExtensionFunction {
-  static PyObject* call(PyObject* capsule, PyObject* const* arguments, Py_ssize_t positional,
-                        PyObject* keywords) {
-    const auto* self = static_cast<ExtensionFunction*>(PyCapsule_GetPointer(capsule, nullptr));
-    return called_from_python([&] {
-      const GilNote held(true);
-      return take(self->callback(self->context, reinterpret_cast<Object* const*>(arguments),
-                                 positional, for_extension(keywords)));
-    });
-  }
-
-  std::string name, doc;
-  Callback callback;
-  void* context;
-  PyMethodDef definition{name.c_str(),
-                         reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)),
-                         METH_FASTCALL | METH_KEYWORDS, doc.c_str()};
-};
-
-}  // namespace
-
-void retain(Object* object) {
-  const WithGil gil;
-  for_python(object).inc_ref();
-}
-
-void release(Object* object) {
-  const WithGil gil;
-  for_python(object).dec_ref();
-}
 
 Result make_object(const Value* value) {
   return for_result([&] { return object_of(*value); });
@@ -72,14 +37,6 @@ Result call(Object* callee, const Value* arguments, int count) {
   return for_result([&] {
     const py::object all = object_of({Kind::kTuple, count, {.address = arguments}});
     return result_of(PyObject_Call(for_python(callee).ptr(), all.ptr(), nullptr));
-  });
-}
-
-Result make_function(const char* name, const char* doc, Callback callback, void* context) {
-  return for_result([&] {
-    auto* function = new ExtensionFunction{name, doc, callback, context};
-    const py::capsule self(function);
-    return result_of(PyCFunction_NewEx(&function->definition, self.ptr(), nullptr));
   });
 }
 
