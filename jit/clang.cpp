@@ -18,9 +18,6 @@
 namespace ds_jit::jit {
 namespace {
 
-// Alone in its folder, since a name in quotes is first looked for beside the including file.
-constexpr const char* kMainFile = "ds_jit/main/ds_jit_main.cpp";
-
 std::vector<std::string> command_line(const Job& job, const Target& target) {
   std::vector<std::string> arguments{"-emit-obj", "-triple", "x86_64-unknown-linux-gnu",
                                      "-fstack-size-section"};
@@ -45,12 +42,13 @@ Mounts Clang::library() const {
 }
 
 platform::ProcessResult Clang::run(std::vector<std::string> options, Files files, std::string main,
-                                   const Mounts& mounts) const {
+                                   const Mounts& mounts, std::string_view main_name) const {
   options.insert(options.begin(), {"-o", "-", "-nostdsysteminc", "-nobuiltininc", "-ferror-limit",
                                    "10", "-discard-value-names", "-disable-llvm-verifier",
                                    "-disable-free", "-I", std::string(root())});
-  options.push_back(is_ours() ? kMainFile : format_text("{}/{}", root(), kMainFile));
-  files[kMainFile] = std::move(main);
+  const std::string path = main_file(main_name);
+  options.push_back(is_ours() ? path : format_text("{}/{}", root(), path));
+  files[path] = std::move(main);
   if (is_ours()) {
     if (!mounts.empty()) files[kMountsFile] = describe_overlay(mounts);
     return process_.run(options, pack_files(files));

@@ -25,7 +25,11 @@ class Clang final : public Compiler {
   // Does to `main` what the options say, such as -emit-obj. Clang sees only `files`, under root(),
   // and `mounts`.
   [[nodiscard]] platform::ProcessResult run(std::vector<std::string> options, Files files,
-                                            std::string main, const Mounts& mounts = {}) const;
+                                            std::string main, const Mounts& mounts = {},
+                                            std::string_view main_name = "ds_jit_main.cpp") const;
+
+  // Among the files. It is alone in its folder, since a name in quotes is first looked for there.
+  static std::string main_file(std::string_view name) { return "ds_jit/main/" + std::string(name); }
 
   [[nodiscard]] Mounts library() const;  // At kLibraryRoot.
   [[nodiscard]] std::string_view root() const { return is_ours() ? "." : FileOverlay::kRoot; }

@@ -12,6 +12,13 @@ add_stand_in(stand_in_driver cuda 1)
 target_sources(stand_in_driver PRIVATE support/stand_in_for_triton.cpp)
 target_link_libraries(stand_in_driver PRIVATE third_party_headers)
 add_stand_in(stand_in_cublas cublas 13)
+add_stand_in(stand_in_runtime cudart 12)
+target_link_options(stand_in_runtime PRIVATE LINKER:-Bsymbolic)  # torch loads the real one.
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c "import sysconfig; print(sysconfig.get_path('purelib'), end='')"
+  OUTPUT_VARIABLE site_packages COMMAND_ERROR_IS_FATAL ANY)
+target_include_directories(stand_in_runtime SYSTEM PRIVATE
+  "${site_packages}/nvidia/cuda_runtime/include" "${site_packages}/nvidia/cuda_nvcc/include")
 
 add_library(doctest_main OBJECT support/main.cpp)
 target_link_libraries(doctest_main PUBLIC third_party_headers)
@@ -61,7 +68,7 @@ target_link_libraries(storage_tests PRIVATE storage_with_tsan)
 target_link_options(storage_tests PRIVATE -fsanitize=thread)
 add_test(NAME test_transfers COMMAND storage_tests)
 
-add_custom_target(cpp_tests DEPENDS runtime_tests storage_tests nvidia_header_tests)
+add_custom_target(cpp_tests DEPENDS runtime_tests storage_tests nvidia_header_tests stand_in_runtime)
 add_subdirectory(fuzz)
 add_subdirectory(layers)
 add_subdirectory(nvidia_headers)

@@ -21,8 +21,6 @@ struct CudaFiles {
   std::filesystem::path ptxas;
   std::filesystem::path libdevice;
   std::filesystem::path runtime;
-  std::vector<std::filesystem::path>
-      libraries;               // Where to find the functions of cuBLAS and its kin.
   std::string why_incomplete;  // Empty if a .cu file can be compiled.
 };
 
@@ -34,6 +32,8 @@ class Environment {
 
   // These are asked only for a compile, or for the first call of CUDA.
   [[nodiscard]] virtual CudaFiles cuda_files() const = 0;
+  [[nodiscard]] virtual std::vector<std::filesystem::path> libraries_for(
+      const std::string& function) const = 0;  // Of cuBLAS or its kin.
   // The compute capability of the best GPU here, such as 90, or 0. It must not start CUDA.
   [[nodiscard]] virtual int best_gpu() const = 0;
 };

@@ -11,6 +11,7 @@
 namespace ds_jit::extension {
 namespace {
 
+constexpr const char* kPreambleName = "ds_jit_preamble.cpp";
 constexpr const char* kPrecompiledFile = "ds_jit/preamble.pch";
 
 // The headers that are worth precompiling, the largest first, and others that include each.
@@ -64,10 +65,12 @@ std::string precompile(const Tools& tools, const Pass& pass, Options flags, std:
       flags, [](const std::string& flag) { return flag.starts_with("-DTORCH_EXTENSION_NAME="); });
   flags.insert(flags.end(), {"-emit-pch", "-fpch-instantiate-templates"});
   const jit::Job job{.backend = pass.target.backend(),
-                     .source = {.name = "precompiled", .text = preamble, .options = flags},
+                     .source = {.name = "precompiled", .options = flags},
                      .kernel = "headers",
-                     .glue = "// Precompiled headers\n" + tools.stamp_of_headers()};
-  const auto make = [&] { return jit::Binary{.bytes = tools.clang(flags, {}, preamble)}; };
+                     .glue = "// Precompiled headers\n" + preamble + tools.stamp_of_headers()};
+  const auto make = [&] {
+    return jit::Binary{.bytes = tools.clang(flags, {}, preamble, kPreambleName)};
+  };
   return tools.intermediate(job, pass.target, make).binary;
 }
 
@@ -85,6 +88,7 @@ std::string run_pass(const Tools& tools, const Pass& pass, const Options& action
   const std::string_view costly = costly_header_of(source);
   if (tools.keeps_intermediates() && (pass.is_cuda || !costly.empty())) {
     if (!costly.empty()) preamble += format_text("#include <{}>\n", costly);
+    files[jit::Clang::main_file(kPreambleName)] = preamble;
     files[kPrecompiledFile] = precompile(tools, pass, flags, std::exchange(preamble, ""));
     // Its key stands for Clang's own check, which would refuse it for another extension's name.
     flags.insert(flags.end(),
@@ -96,9 +100,12 @@ std::string run_pass(const Tools& tools, const Pass& pass, const Options& action
     return pass.is_cuda ? with_chevrons_joined(text) : text;
   };
   for (const auto& [name, text] : source.headers) files[name] = for_clang(text);
+  // Clang names what registers relocatable code after the file, and two such must not clash.
+  const std::string main_name = cache::digest({source.name, source.text}) + ".cpp";
   return tools.clang(std::move(flags), std::move(files),
                      format_text("{}#line 1 {}\n{}\n\n", preamble, string_literal(source.name),
-                                 for_clang(source.text)));
+                                 for_clang(source.text)),
+                     main_name);
 }
 
 }  // namespace ds_jit::extension

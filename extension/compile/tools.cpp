@@ -58,7 +58,8 @@ void Tools::require_cuda() const {
   if (!cuda_.why_incomplete.empty()) throw UnavailableError(cuda_.why_incomplete);
 }
 
-std::string Tools::clang(Options options, jit::Files files, std::string main) const {
+std::string Tools::clang(Options options, jit::Files files, std::string main,
+                         std::string_view main_name) const {
   jit::Mounts mounts = clang_.library();
   for (size_t index = 0; index < cuda_.header_folders.size(); ++index) {
     mounts[header_folder(index)] = cuda_.header_folders[index];
@@ -67,7 +68,8 @@ std::string Tools::clang(Options options, jit::Files files, std::string main) co
     mounts[format_text("{}/{}", kLibraryHeaders, to_utf8(header.filename()))] = header;
   }
   if (!cuda_.libdevice.empty()) mounts[kLibdevice] = cuda_.libdevice;
-  auto result = clang_.run(std::move(options), std::move(files), std::move(main), mounts);
+  auto result =
+      clang_.run(std::move(options), std::move(files), std::move(main), mounts, main_name);
   if (result.end != End::kSucceeded) throw CompileError(result.errors);
   return std::move(result.output);
 }

@@ -77,7 +77,7 @@ jit::ElfObject Unit::object() const { return jit::ElfObject(host_code_.binary, k
 std::string Unit::run(const Tools& tools, const Pass& pass, Options action) const {
   if (!is_cuda()) return run_pass(tools, pass, action);
   // It keeps the private names of relocatable files apart.
-  if (is_relocatable()) action.insert(action.end(), {"-cuid=" + key_, "-main-file-name", key_});
+  if (is_relocatable()) action.push_back("-cuid=" + key_);
   // With a file of device code, even an empty one, the host code registers each kernel by name.
   constexpr const char* kNoCode = "ds_jit/no_device_code";
   action.insert(action.end(), {"-fcuda-include-gpubinary", tools.path_of(kNoCode)});

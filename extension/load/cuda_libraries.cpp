@@ -66,7 +66,7 @@ void* find_cuda_function(const Environment& environment, const std::string& name
         "package, and torch if it holds it back",
         name);
   }
-  for (const auto& path : environment.cuda_files().libraries) {
+  for (const auto& path : environment.libraries_for(name)) {
     if (void* function = platform::Library::open(path).find<void>(name.c_str())) return function;
   }
   fail<UnavailableError>(

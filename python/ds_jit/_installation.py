@@ -53,7 +53,7 @@ def _companions_of(prefix: Path, folder: Path) -> list[Path]:
 def nvrtc_libraries() -> list[Path]:
     """Every NVRTC library found: those of torch's CUDA release first, then in search order."""
     found: dict[str, tuple[Path, str]] = {}
-    for folder in _library_folders("cuda_nvrtc"):
+    for folder in library_folders("cuda_nvrtc"):
         for name in sorted(names_in(folder), key=len):
             if match := _NVRTC_FILE.fullmatch(name):
                 path = folder / name
@@ -67,7 +67,7 @@ def nvrtc_libraries() -> list[Path]:
 def cufile_library() -> Path:
     if os.name == "nt":
         raise UnavailableError("NVIDIA has no cuFile for Windows; use async_io instead")
-    for folder in _library_folders("cufile"):
+    for folder in library_folders("cufile"):
         if (library := folder / "libcufile.so.0").is_file():
             return library
     raise UnavailableError(
@@ -126,7 +126,7 @@ def _cuda_major_of(folder: Path) -> int | None:
     return int(version[1]) // 1000 if version else None
 
 
-def _library_folders(wheel: str) -> list[Path]:
+def library_folders(wheel: str) -> list[Path]:
     folders = [torch / "lib"] if (torch := torch_folder()) else []
     folders += [prefix / name for prefix in _prefixes(wheel) for name in _LIBRARY_FOLDERS]
 

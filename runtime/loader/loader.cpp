@@ -155,19 +155,9 @@ void History::add(Load load) {
 }
 
 std::shared_ptr<const Function> Loader::load(const jit::Job& job, Device device,
-                                             std::uint64_t owner) {
-  return load_for(owner, job, device, nullptr);
-}
-
-// A kernel that is filed under the storage's address keeps it alive, so no other can have it.
-std::shared_ptr<const Function> Loader::load(const jit::Job& job, Device device,
                                              const std::shared_ptr<Storage>& storage) {
-  return load_for(reinterpret_cast<std::uintptr_t>(storage.get()), job, device, storage);
-}
-
-std::shared_ptr<const Function> Loader::load_for(std::uint64_t owner, const jit::Job& job,
-                                                 Device device,
-                                                 const std::shared_ptr<Storage>& storage) {
+  // A kernel that is filed under the storage's address keeps it alive, so no other can have it.
+  const std::uint64_t owner = reinterpret_cast<std::uintptr_t>(storage.get());
   const platform::ForkGuard no_forks;
   const auto start = std::chrono::steady_clock::now();
   const cache::Request request = request_for(job, installation_.abi_tag());

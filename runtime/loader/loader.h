@@ -47,12 +47,9 @@ class Loader {
   // Functions that nobody holds stay in memory up to this number, in case they are wanted again.
   static constexpr size_t kIdleFunctions = 32;
 
-  // Callers that give different owners get different copies of the kernel, and of its variables.
-  std::shared_ptr<const Function> load(const jit::Job& job, Device device, std::uint64_t owner = 0);
-
   // The kernel's variables are those in `storage`. If it has none, every caller gets the same copy.
   std::shared_ptr<const Function> load(const jit::Job& job, Device device,
-                                       const std::shared_ptr<Storage>& storage);
+                                       const std::shared_ptr<Storage>& storage = nullptr);
 
   // Gets a binary that the caller loads in its own way.
   cache::Entry fetch(const jit::Job& job, const jit::Machine& machine);
@@ -73,8 +70,6 @@ class Loader {
     std::chrono::steady_clock::time_point last_wanted;
   };
 
-  std::shared_ptr<const Function> load_for(std::uint64_t owner, const jit::Job& job, Device device,
-                                           const std::shared_ptr<Storage>& storage);
   void unload_idle_functions();
 
   const Installation& installation_;

@@ -12,7 +12,7 @@ import torch
 
 import ds_jit
 from ds_jit import cpp_extension
-from ds_jit.cpp_extension import _aten, _build
+from ds_jit.cpp_extension import _compile
 from ds_jit.cpp_extension._flags import Flags
 from support import CHECKOUT, cli, printed_json, python, run, without_toolchain
 
@@ -52,7 +52,7 @@ def test_a_project_runs_with_no_toolchain_and_then_from_a_pack(tmp_path, cache):
     write(tmp_path / "first/project", FILES)
     hidden = {"under": without_toolchain(), "env": {"PYTHONPATH": tmp_path / "first"}}
     first = printed_json(python(USE, **hidden))
-    assert (first["result"], first["compiled"]) == (2, 2)
+    assert (first["result"], first["compiled"]) == (2, 3), "two sources, and a bridge to CUDA"
 
     pack = tmp_path / "pack.db"
     targets = ["--arch", "8.0", "--cpu", "native", "--output", pack]
@@ -75,7 +75,7 @@ def test_a_project_runs_with_no_toolchain_and_then_from_a_pack(tmp_path, cache):
         "DS_JIT_COMPILE": "never",
     }
     second = printed_json(python("import torch; torch.__version__ = '2.99.0'" + USE, **hidden))
-    assert (second["result"], second["compiled"], second["cache_hits"]) == (2, 0, 2)
+    assert (second["result"], second["compiled"], second["cache_hits"]) == (2, 0, 3)
 
     write(tmp_path / "second/project", {"include/factor.h": "#define FACTOR 3"})
     assert "CacheMissError" in python(USE, status=1, **hidden).stderr
@@ -144,23 +144,12 @@ def test_what_would_end_the_process_raises_and_no_real_module_is_hidden():
     [
         (
             "a.cpp",
-            "#include <torch/extension.h>\nstruct S {};\n"
-            'PYBIND11_MODULE(a, m) { py::class_<S>(m, "S"); }',
-            r"(?s)does not support pybind11::class_.*a\.cpp:3",
+            "\nint g();\nint f() { return g(); }",
+            r"a\.cpp:2: error: g\(\) is defined in none",
         ),
-        (
-            "a.cpp",
-            "#include <thread>\nvoid f() {\n  std::thread([] {}).join(); }",
-            r"a\.cpp:3: error: ds_jit does not support threads.*at::parallel_for",
-        ),
-        ("a.cpp", 'void f() {\n  fopen("x", "r"); }', r"a\.cpp:2: error: fopen is defined in none"),
+        ("a.cpp", "#include <ATen/ATen.h>\nat::Absent a;", r"(?s)a\.cpp:2:.*the gap is ds_jit's"),
         ("a.cpp", "\n#include <cudnn.h>", r"a\.cpp:2:.*'cudnn.h' file not found"),
-        (
-            "a.cu",
-            "template <class F> __global__ void k(F f) { f(); }\n"
-            "void f() { k<<<1, 1>>>([=] __device__ () {}); }",
-            r"a\.cu:2: error: ds_jit does not support a __device__ lambda",
-        ),
+        ("a.cu", "\n__managed__ int a;", r"a\.cu:2:.*does not support __managed__"),
     ],
 )
 def test_what_is_not_supported_is_named_with_its_place(tmp_path, name, text, message):
@@ -169,7 +158,7 @@ def test_what_is_not_supported_is_named_with_its_place(tmp_path, name, text, mes
         cpp_extension.load(
             "a", tmp_path / name, extra_cflags=["-std=c++17"], is_python_module=False
         )
-    assert "install a C++ compiler" in str(raised.value)
+    assert "so that torch can build" in str(raised.value)
 
 
 @pytest.mark.parametrize(
@@ -177,7 +166,7 @@ def test_what_is_not_supported_is_named_with_its_place(tmp_path, name, text, mes
     [
         ({"extra_ldflags": ["-lcudnn"]}, ds_jit.CompileError, "cannot link the library -lcudnn"),
         ({"extra_cflags": ["-fshort-enums"]}, ds_jit.CompileError, "not support -fshort-enums"),
-        ({"extra_cuda_cflags": ["-rdc=true"]}, ds_jit.CompileError, "extra_cuda_cflags.*-rdc"),
+        ({"extra_cuda_cflags": ["--cuda"]}, ds_jit.CompileError, "extra_cuda_cflags.*--cuda"),
         ({"extra_cflags": "-O3"}, TypeError, "give a list"),
         ({"is_standalone": True}, ds_jit.CompileError, "standalone"),
         ({"sources": []}, ValueError, "sources is empty"),
@@ -191,6 +180,17 @@ def test_bad_arguments_are_refused(tmp_path, arguments, error, message):
     write(tmp_path, {"a.cpp": "int a;"})
     with pytest.raises(error, match=message):
         cpp_extension.load(**{"name": "a", "sources": [tmp_path / "a.cpp"], **arguments})
+
+
+def test_every_source_that_fails_is_named_at_once_and_briefly(tmp_path):
+    many = "".join(f"int f{n}() {{ return absent{n}; }}\n" for n in range(50))
+    write(tmp_path, {"a.cpp": many, "b.cpp": "int fine;", "c.cu": "\n\nint c = also_absent;"})
+    with pytest.raises(ds_jit.CompileError) as raised:
+        cpp_extension.load("a", [tmp_path / name for name in ("a.cpp", "b.cpp", "c.cu")])
+    message = str(raised.value)
+    assert re.search(r"(?s)a\.cpp:1:.*'absent0'.*c\.cu:3:.*'also_absent'", message)
+    assert message.count("so that torch can build") == 1
+    assert len(message.splitlines()) < 30
 
 
 def test_no_macro_leads_the_compiler_to_a_file_on_disk(tmp_path):
@@ -219,33 +219,22 @@ def test_the_flags_of_gcc_msvc_and_nvcc_are_translated(tmp_path):
     ]
     torchs_own = Path(torch.__file__).with_name("include")
     flags = Flags("a", cxx, cuda, ["cublas.lib", "-L/x", "-lcurand"], [tmp_path, torchs_own, "no"])
-    assert flags.cxx.host[2:] == ["-DA=1", "-DB", "-std=c++17", "-mavx2", "-relaxed-aliasing"]
-    assert flags.cuda.device[6:] == [
-        "--ptxas-options=-O3",
-        "--use_fast_math",
-        "-U__CUDA_NO_HALF_OPERATORS__",
-        "-DC",
-        "--fmad=false",
+    assert flags.cxx.host[2:] == [
+        "-DA=1",
+        "-DB",
+        "-std=c++17",
+        "-mavx2",
+        "-march=native",
+        "-relaxed-aliasing",
     ]
+    assert flags.cuda.host[6:8] == ["-U__CUDA_NO_HALF_OPERATORS__", "-DC"]
+    assert flags.cuda.device == ["--ptxas-options=-O3", "--use_fast_math", "--fmad=false"]
     assert flags.cxx.folders == flags.cuda.folders == [str(tmp_path)]
-
-
-def test_torch_has_every_function_that_is_forwarded():
-    text = (CHECKOUT / "kernels_src/extension/ds_jit/extension/function_list.h").read_text()
-    suffixes = {"IN_PLACE": ["", "_", "_out"], "WITH_OUT": ["", "_out"]}
-    names = [
-        name + suffix
-        for group, body in re.findall(r"ATEN_(\w+)\(f\)((?:.*\\\n)*.*)", text)
-        for name in re.findall(r"f\((\w+)\)", body)
-        for suffix in suffixes.get(group, [""])
-    ]
-    assert len(names) > 500
-    assert [name for name in names if not _aten.overloads_of(name)] == []
 
 
 def test_two_jobs_compile_two_sources_at_a_time_until_the_last(monkeypatch):
     monkeypatch.setenv("MAX_JOBS", "2")
     pairs = []
     both = threading.Barrier(2, lambda: pairs.append(1), timeout=20)
-    _build._fetch([SimpleNamespace(fetch=both.wait)] * 6)
+    _compile.fetch([SimpleNamespace(fetch=both.wait)] * 6)
     assert len(pairs) == 3

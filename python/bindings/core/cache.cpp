@@ -29,8 +29,10 @@ py::list files(const fs::path& layer) {
     py::list entries;
     for (const auto& [request, entry] : records) {
       const auto& [key, target, compiler] = entry.artifact;
+      const bool has_source = std::ranges::count(request, cache::Field{"source", ""}) == 0;
       entries.append(py::dict("key"_a = key, "name"_a = entry.label, "target"_a = target,
-                              "compiler"_a = compiler, "bytes"_a = entry.binary.size()));
+                              "compiler"_a = compiler, "bytes"_a = entry.binary.size(),
+                              "has_source"_a = has_source));
     }
     described.append(py::dict(
         "path"_a = file.path, "pack"_a = !file.single, "bytes"_a = file.info.size,

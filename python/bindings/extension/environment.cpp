@@ -28,10 +28,16 @@ class PythonEnvironment final : public ds_jit::extension::Environment {
       read("ptxas", files.ptxas);
       read("libdevice", files.libdevice);
       read("runtime", files.runtime);
-      read("libraries", files.libraries);
       read("why_incomplete", files.why_incomplete);
     });
     return files;
+  }
+
+  [[nodiscard]] std::vector<std::filesystem::path> libraries_for(
+      const std::string& function) const override {
+    std::vector<std::filesystem::path> paths;
+    with_gil([&] { paths = ask("libraries_for", function).cast<decltype(paths)>(); });
+    return paths;
   }
 
   [[nodiscard]] int best_gpu() const override {
@@ -41,8 +47,9 @@ class PythonEnvironment final : public ds_jit::extension::Environment {
   }
 
  private:
-  static py::object ask(const char* function) {
-    return py::module_::import("ds_jit.cpp_extension._cuda").attr(function)();
+  template <class... Arguments>
+  static py::object ask(const char* function, const Arguments&... arguments) {
+    return py::module_::import("ds_jit.cpp_extension._cuda").attr(function)(arguments...);
   }
 };
 

@@ -22,9 +22,10 @@ def explain(options: argparse.Namespace) -> Outcome:
         return _explain_op(options.subject)
 
     entries = entries_of(sorted(files_in(None), key=lambda file: file["written"]))
-    if not (entries or options.subject):
+    with_source = [entry for entry in entries if entry["has_source"]]
+    if not (with_source or options.subject):
         raise Error("the cache is empty; name an op, or run your program first")
-    entry = _with_key(entries, options.subject) if options.subject else entries[-1]
+    entry = _with_key(entries, options.subject) if options.subject else with_source[-1]
     other = options.other and _place(_with_key(entries, options.other))
     comparison = _core.compare_entries(_place(entry), other)
 

@@ -21,7 +21,6 @@ class CudaFiles(NamedTuple):
     ptxas: Path | None
     libdevice: Path | None
     runtime: Path | None
-    libraries: list[Path]
     why_incomplete: str
 
 
@@ -55,7 +54,6 @@ def files() -> CudaFiles:
         ptxas,
         libdevice,
         runtime,
-        _torchs_libraries(),
         why_incomplete if missing else "",
     )
 
@@ -81,12 +79,16 @@ def _library_headers() -> list[Path]:
     return sorted(header for headers in found.values() for header in headers)
 
 
-def _torchs_libraries() -> list[Path]:
-    """On Linux, a function is also found through a library that depends on its own."""
-    folder = (_installation.torch_folder() or Path()) / "lib"
-    if _IS_WINDOWS:
-        return [each for name in _LIBRARIES for each in sorted(folder.glob(f"{name}*64_*.dll"))]
-    return sorted(folder.glob("libtorch_cuda*.so"))
+def libraries_for(function: str) -> list[Path]:
+    """Where a function of cuBLAS or its kin may be. torch's copy is first, since it has handles."""
+    stem = next(filter(function.startswith, _LIBRARIES), function)
+    pattern = f"{stem}*64_*.dll" if _IS_WINDOWS else f"lib{stem}*.so.*"
+    found = [
+        each for folder in _installation.library_folders(stem) for each in folder.glob(pattern)
+    ]
+    # On Linux, a function is also found through a library that depends on its own.
+    torchs = (_installation.torch_folder() or Path()) / "lib/libtorch_cuda.so"
+    return [torchs, *found] if torchs.exists() else found
 
 
 def best_gpu() -> int:

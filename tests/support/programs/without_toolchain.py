@@ -11,6 +11,7 @@ from pathlib import Path
 TOOL = re.compile(
     r"(.*-)?(cc|c\+\+|cpp|gcc|g\+\+|clang|clang\+\+|as|ld|ld\.(bfd|gold|lld)|lld|ninja|nvcc|ptxas)(-[\d.]+)?"
 )
+DEPENDENCIES = ("cuda_cccl", "cuda_nvcc", "cuda_runtime")  # Every ds_jit is installed with these.
 MS_BIND = 4096
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -24,17 +25,18 @@ keeps_wheels_headers = sys.argv[1] == "--keep-wheels-headers" and sys.argv.pop(1
 checkout = Path(__file__).parents[3]
 torch = find_spec("torch")
 packages = Path(torch.origin).parents[1] if torch else Path(sysconfig.get_path("purelib"))
+other_wheels = [each for each in packages.glob("nvidia/*") if each.name not in DEPENDENCIES]
 folders = [
     *map(Path, ["/usr/include", "/usr/local/include", "/usr/lib/gcc", "/usr/libexec/gcc"]),
     *Path("/usr/lib").glob("llvm*"),
     *Path("/usr/local").glob("cuda*"),
-    *([] if keeps_wheels_headers else packages.glob("nvidia/*/include")),
-    *packages.glob("nvidia/*/bin"),
+    *([] if keeps_wheels_headers else (wheel / "include" for wheel in other_wheels)),
+    *(wheel / "bin" for wheel in other_wheels),
     packages / "torch/include",
     Path(sysconfig.get_path("include")),
     *Path.home().glob(".cache/ds_jit-build/*"),
     Path.home() / ".cache/torch_extensions",
-    *(checkout / name for name in ("kernels_src", "python")),
+    *(checkout / name for name in ("extension", "kernels_src", "python")),
     *(folder for folder in checkout.glob("build/*") if folder.name not in ("packages", "peers")),
 ]
 needed = [Path(sys.executable), Path(sys.base_prefix), packages]

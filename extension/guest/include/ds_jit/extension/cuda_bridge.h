@@ -7,6 +7,7 @@
 
 #include <cuda_runtime_api.h>
 #include <ds_jit/extension/cuda_support.h>
+#include <library_types.h>
 
 #include <type_traits>
 #include <utility>
@@ -228,13 +229,14 @@ constexpr void* bridge_to(std::nullptr_t /*undeclared*/) {
 namespace ds_jit_undeclared {}
 using namespace ds_jit_undeclared;
 
-#define DS_JIT_DETAIL_BRIDGE_AS(symbol, type)                  \
-  extern "C" [[gnu::weak]] const auto ds_jit_bridge_##symbol = \
-      ds_jit::extension::bridge::bridge_to<#symbol>(std::decay_t<type>());
+// The headers rename some functions by macros, so `symbol` is pasted and quoted before it expands.
+#define DS_JIT_DETAIL_BRIDGE_AS(variable, name, type) \
+  extern "C" [[gnu::weak]] const auto variable =      \
+      ds_jit::extension::bridge::bridge_to<name>(std::decay_t<type>());
 #define DS_JIT_DETAIL_BRIDGE(symbol, declared) \
   namespace ds_jit_undeclared {                \
   extern std::nullptr_t declared;              \
   }                                            \
-  DS_JIT_DETAIL_BRIDGE_AS(symbol, decltype(::declared))
+  DS_JIT_DETAIL_BRIDGE_AS(ds_jit_bridge_##symbol, #symbol, decltype(::declared))
 #define DS_JIT_DETAIL_BRIDGE_INTEGERS(symbol) \
-  DS_JIT_DETAIL_BRIDGE_AS(symbol, ds_jit::extension::bridge::TakesIntegers)
+  DS_JIT_DETAIL_BRIDGE_AS(ds_jit_bridge_##symbol, #symbol, ds_jit::extension::bridge::TakesIntegers)
