@@ -18,7 +18,7 @@ constexpr std::string_view kEveryPass =
     "-fno-strict-return "
     // GCC only warns of these.
     "-Wno-c++11-narrowing -Wno-register -Wno-missing-template-arg-list-after-template-kw "
-    "-Wno-invalid-specialization";
+    "-Wno-invalid-specialization -Wno-reserved-user-defined-literal";
 
 // Those that decide the binary interface must agree with guest/library.cmake. Sums are not fused
 // with products, since torch's build, for plain x86-64, has no such instruction.
@@ -41,7 +41,9 @@ constexpr std::string_view kDevicePass =
     "-disable-llvm-passes -fno-threadsafe-statics "
     // Kernels cast pointers freely and shuffle registers that some lanes never set, and nvcc lets
     // them.
-    "-relaxed-aliasing -no-enable-noundef-analysis";
+    "-relaxed-aliasing -no-enable-noundef-analysis "
+    // See casts.h.
+    "-fno-strict-float-cast-overflow";
 
 constexpr std::string_view kEveryDeviceStep =
     "-triple nvptx64-nvidia-cuda -target-feature +ptx88 -O3 -funroll-loops "
@@ -50,7 +52,9 @@ constexpr std::string_view kEveryDeviceStep =
 // nvcc inlines nearly everything, and a call that stays spills its arguments.
 constexpr std::string_view kOptimiser =
     "-x ir -S -w -vectorize-loops -vectorize-slp -mllvm -enable-memcpyopt-without-libcalls "
-    "-mllvm -inline-threshold=10000";
+    "-mllvm -inline-threshold=10000 "
+    // The GPU has no library to convert between __int128 and floating point.
+    "-mllvm -expand-fp-convert-bits=64";
 
 constexpr std::array kArchitectures{50, 52, 53, 60, 61,  62,  70,  72,  75, 80,
                                     86, 87, 89, 90, 100, 101, 103, 120, 121};

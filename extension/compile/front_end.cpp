@@ -6,7 +6,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
-#include "extension/compile/launches.h"
+#include "extension/compile/spelling.h"
 
 namespace ds_jit::extension {
 namespace {
@@ -97,7 +97,7 @@ std::string run_pass(const Tools& tools, const Pass& pass, const Options& action
   flags.insert(flags.end(), action.begin(), action.end());
 
   const auto for_clang = [&](const std::string& text) {
-    return pass.is_cuda ? with_chevrons_joined(text) : text;
+    return pass.is_cuda ? in_clangs_spelling(text) : text;
   };
   for (const auto& [name, text] : source.headers) files[name] = for_clang(text);
   // Clang names what registers relocatable code after the file, and two such must not clash.

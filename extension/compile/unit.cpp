@@ -7,6 +7,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "extension/compile/bridge.h"
+#include "extension/compile/casts.h"
 #include "extension/compile/front_end.h"
 #include "extension/compile/host_object.h"
 #include "extension/compile/refusal.h"
@@ -125,7 +126,7 @@ jit::Binary Unit::compile_bitcode(const Tools& tools, const jit::Target& target)
   std::string ir = run(tools, {source(), true, host_code_.signature, target}, {"-emit-llvm"});
   const auto made = std::make_shared<Bitcode>(Bitcode{.index = DeviceIndex::of(ir)});
   made->bytes = tools.clang(assembler_flags(source().options, target), {},
-                            without_lists_of_used(std::move(ir)));
+                            with_casts_of_the_gpu(without_lists_of_used(std::move(ir))));
   if (!is_relocatable() && !made->index.doubtful_kernels.empty()) {
     const std::shared_ptr<const Bitcode> file = made;
     make_module(tools, {&file, 1}, {made->index.doubtful_kernels}, source().options, target);

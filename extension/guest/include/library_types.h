@@ -1,8 +1,11 @@
-// CUDA 12's, and the types that the cuBLAS of a torch for CUDA 13 expects to find there.
+// CUDA 12's, and the types that the libraries of a torch for CUDA 13 expect to find there.
 #pragma once
 
 #include_next <library_types.h>
 
-enum cudaEmulationStrategy : int;
-enum cudaEmulationMantissaControl : int;
-enum cudaEmulationSpecialValuesSupport : int;
+enum cudaEmulationStrategy_t : int;
+using cudaEmulationStrategy = cudaEmulationStrategy_t;
+enum cudaEmulationMantissaControl_t : int;
+using cudaEmulationMantissaControl = cudaEmulationMantissaControl_t;
+enum cudaEmulationSpecialValuesSupport_t : int;
+using cudaEmulationSpecialValuesSupport = cudaEmulationSpecialValuesSupport_t;

@@ -1,4 +1,7 @@
 // What nvcc gives a .cu file without an #include. Both of Clang's passes read it first.
+//
+// Clang's own header gives most of it. The files in dialect/ mend what that gives otherwise than
+// nvcc, and tests/extensions/test_language.py has a program for each such case.
 #pragma once
 
 #include <ds_jit/extension/libcxx_config.h>
@@ -6,10 +9,16 @@
 #define _ALLOW_UNSUPPORTED_LIBCPP
 #define NVTX_DISABLE
 
-// CUDA's headers expect these of glibc.
-extern "C" int __isnan(double), __isinf(double);
-
+// The order matters: the first two replace or redirect parts of Clang's header.
+#include <ds_jit/extension/dialect/corrections.h>
+#include <ds_jit/extension/dialect/thread_indices.h>
+//
 #include <__clang_cuda_runtime_wrapper.h>
+//
+#include <ds_jit/extension/dialect/intrinsics.h>
+#include <ds_jit/extension/dialect/math.h>
+#include <ds_jit/extension/dialect/scoped_atomics.h>
+#include <sys/types.h>  // For uint and ushort, which glibc's <stdlib.h> brings.
 
 // These must find Clang. Projects that are read after them may be looking for nvcc.
 #include <cuda/std/__cccl/compiler.h>
@@ -23,20 +32,23 @@ extern "C" int __isnan(double), __isinf(double);
 #define __CUDACC_RELAXED_CONSTEXPR__ 1
 #define __CUDACC_EXTENDED_LAMBDA__ 1
 
+// nvcc wraps a device lambda in a class that libraries must work round. Clang's is a plain lambda.
+#define __nv_is_extended_device_lambda_closure_type(...) false
+#define __nv_is_extended_device_lambda_with_preserved_return_type(...) false
+#define __nv_is_extended_host_device_lambda_closure_type(...) false
+
+// The cuRAND of a torch for CUDA 13 expects these.
+#define __NV_SILENCE_DEPRECATION_BEGIN
+#define __NV_SILENCE_DEPRECATION_END
+
+// Clang's header leaves these defined as 0, which would mislead an #ifdef.
+#undef __CUDA_PREC_DIV
+#undef __USE_FAST_MATH__
+
+// It is a keyword in Clang, and the macro would break __attribute__((__noinline__)).
+#undef __noinline__
+
 // Clang would silently make an ordinary variable of it.
 #undef __managed__
 #define __managed__ \
   _Pragma("GCC error \"ds_jit does not support __managed__ variables; use cudaMallocManaged\"")
-
-#define DS_JIT_DETAIL_MIN_AND_MAX(First, Second)                         \
-  inline auto min(First a, Second b) { return b < a || a != a ? b : a; } \
-  inline auto max(First a, Second b) { return b > a || a != a ? b : a; }
-#define DS_JIT_DETAIL_MIN_AND_MAX_OF(Narrow, Wide) \
-  DS_JIT_DETAIL_MIN_AND_MAX(Narrow, Narrow)        \
-  DS_JIT_DETAIL_MIN_AND_MAX(Narrow, Wide)          \
-  DS_JIT_DETAIL_MIN_AND_MAX(Wide, Narrow)          \
-  DS_JIT_DETAIL_MIN_AND_MAX(Wide, Wide)
-DS_JIT_DETAIL_MIN_AND_MAX_OF(int, unsigned)
-DS_JIT_DETAIL_MIN_AND_MAX_OF(long, unsigned long)
-DS_JIT_DETAIL_MIN_AND_MAX_OF(long long, unsigned long long)
-DS_JIT_DETAIL_MIN_AND_MAX_OF(float, double)

@@ -1,0 +1,17 @@
+// The only edits that are made to a CUDA source. Each is of something that projects write for nvcc,
+// and that no flag or header can make Clang accept:
+//
+//   - A launch that Visual Studio has formatted as `<< <a, b >> >`.
+//   - A register such as %laneid in an asm statement with operands, where Clang needs %%laneid.
+//   - A `#pragma unroll` before something that is plainly no loop, which nvcc ignores.
+//   - __NVCC__ in a file that has code for Clang's CUDA mode too. Such a file does not see it.
+#pragma once
+
+#include <string>
+
+namespace ds_jit::extension {
+
+// Every character keeps its line.
+std::string in_clangs_spelling(std::string text);
+
+}  // namespace ds_jit::extension
