@@ -10,7 +10,7 @@ from typing import Any
 from ds_jit import _core
 from ds_jit._dtypes import CPP_NAMES
 from ds_jit._kernel import Kernel
-from ds_jit.cpp_extension._build import EXTENSION_ATTRIBUTE, extension_of
+from ds_jit.cpp_extension._build import EXTENSION_ATTRIBUTE, LibraryPath, extension_of
 from ds_jit.deepspeed import own_sources
 from ds_jit.deepspeed.known_ops import FROM_SOURCES
 
@@ -54,7 +54,8 @@ def _as_kernels(value: object) -> list[Declared]:
     """Empty for anything else. It runs no code of the value, which may be any module's."""
     items: Any = value if type(value) is list or type(value) is tuple else [value]
     found: list[Any] = [
-        vars(i).get(EXTENSION_ATTRIBUTE) if type(i) is type(sys) else i for i in items
+        vars(i).get(EXTENSION_ATTRIBUTE) if type(i) in (type(sys), LibraryPath) else i
+        for i in items
     ]
     return found if all(type(each) in (Kernel, _core.Extension) for each in found) else []
 

@@ -387,6 +387,7 @@ def test_pickling(m, alive):
 
 
 def test_inheritance_in_cxx(m):
+    assert memoryview(m.SubGrid()).shape == (3, 2)
     for dog in m.Dog(), m.new_dog(), m.shared_dog():
         dog.tag, dog.name = 6, "Rex"
         assert (type(dog), m.describe(dog), m.tag_of(dog)) == (m.Dog, "Rex woof2", 6)
@@ -409,7 +410,7 @@ def test_inheritance_in_python(m):
         def __init__(self):
             m.Animal.__init__(self)
 
-    assert (m.describe(Cat()), m.tag_of(Cat())) == ("furry animal meowmeow", 5)
+    assert (m.describe_freely(Cat()), m.tag_of(Cat())) == ("furry animal meowmeow", 5)
     with pytest.raises(RuntimeError, match='pure virtual function "Animal::sound"'):
         m.describe(m.Animal())
     with pytest.raises(TypeError, match=r"Tagged.__init__\(\) must be called"):

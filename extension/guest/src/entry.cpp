@@ -8,6 +8,7 @@
 #include <libunwind.h>
 #include <pybind11/pybind11.h>
 
+#include <algorithm>
 #include <atomic>
 #include <random>
 #include <ranges>
@@ -80,14 +81,19 @@ bool is_translated_by(py::ExceptionTranslator translate, std::exception_ptr& err
   }
 }
 
-// The extension's own translators come first, and the later ones before the earlier.
+// The later ones come first. What one throws instead is given to the next.
+bool is_translated_for(const void* extension, std::exception_ptr& error) {
+  return std::ranges::any_of(std::views::reverse(translators), [&](const Translator& each) {
+    return each.extension == extension && is_translated_by(each.translate, error);
+  });
+}
+
 void set_python_error(std::exception_ptr error, const void* extension) {
-  for (const void* owner : {extension, static_cast<const void*>(nullptr)}) {
-    for (const Translator& each : std::views::reverse(translators)) {
-      if (each.extension == owner && is_translated_by(each.translate, error)) return;
-    }
-  }
-  if (!is_translated_by(translate_torch_exception, error)) translate_standard_exception(error);
+  if (std::exception_ptr own = error; extension != nullptr && is_translated_for(extension, own))
+    return;
+  if (is_translated_for(nullptr, error) || is_translated_by(translate_torch_exception, error))
+    return;
+  translate_standard_exception(error);
 }
 
 // Gives the result of a function, unless something has gone wrong that it has not reported.

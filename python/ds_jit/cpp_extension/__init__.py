@@ -5,7 +5,7 @@ See docs/extensions.md.
 
 import os
 from collections.abc import Mapping, Sequence
-from types import ModuleType
+from typing import Any
 
 from ds_jit.cpp_extension import _build, _inline
 from ds_jit.cpp_extension._flags import Flags
@@ -31,11 +31,11 @@ def load(
     is_python_module: bool = True,
     is_standalone: bool = False,
     keep_intermediates: bool = True,
-) -> ModuleType:
+) -> Any:
     """Compiles .cpp and .cu files, or finds them in the cache, and returns their module.
 
     Nothing is written to `build_directory`. If `is_python_module` is false, the sources need no
-    PYBIND11_MODULE, and the result serves only to name the extension to `ds-jit prewarm`.
+    PYBIND11_MODULE, and the result is a path, which also names the extension to `ds-jit prewarm`.
     """
     _build.refuse_unsupported(sycl=bool(with_sycl), standalone=is_standalone)
     paths = [sources] if isinstance(sources, str | os.PathLike) else sources
@@ -64,7 +64,7 @@ def load_inline(
     use_pch: bool = False,
     no_implicit_headers: bool = False,
     gil_not_used: bool = False,
-) -> ModuleType:
+) -> Any:
     """Like `load`, for sources given as text. `functions` names those that Python may call."""
     _build.refuse_unsupported(sycl=bool(with_sycl or sycl_sources), standalone=False)
     flags = Flags(name, extra_cflags, extra_cuda_cflags, extra_ldflags, extra_include_paths)

@@ -14,9 +14,21 @@ from ds_jit.cpp_extension._sources import SourceFile
 # A module holds its _core.Extension under this name, where prewarm finds it.
 EXTENSION_ATTRIBUTE = "__ds_jit_extension__"
 
-# As with an import, the same sources give the same module, and their constructors run once.
-_modules: dict[tuple[object, ...], ModuleType] = {}
+# The version of each name that was loaded last, with its key. As in torch, loading it again gives
+# the same module, and loading any other starts that one afresh, so that its operators prevail.
+_latest: dict[str, tuple[tuple[object, ...], ModuleType]] = {}
 _starting = threading.RLock()
+
+
+class LibraryPath(str):
+    """What stands for an extension that is no Python module.
+
+    No file holds its code. The path is that of ds_jit's own library, so that giving it to
+    `torch.ops.load_library` does nothing.
+    """
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (str(self),)
 
 
 def refuse_unsupported(*, sycl: bool, standalone: bool) -> None:
@@ -25,25 +37,33 @@ def refuse_unsupported(*, sycl: bool, standalone: bool) -> None:
         raise CompileError(f"ds_jit cannot build {what}; install a compiler so that torch can")
 
 
-def build(name: str, files: list[SourceFile], flags: Flags, is_python_module: bool) -> ModuleType:
+def build(
+    name: str, files: list[SourceFile], flags: Flags, is_python_module: bool
+) -> ModuleType | LibraryPath:
     if not files:
         raise ValueError("sources is empty; give the extension's .cpp and .cu files")
     import torch  # noqa: F401  Its version is a part of the key.
 
     units = [file.unit(flags) for file in files]
     key = (is_python_module, *(unit.key for unit in units))
-    if key not in _modules:
+    latest_key, module = _latest.get(name, ((), None))
+    if module is None or key != latest_key:
         _compile.fetch(units)
         _compile.check_device_code(units)
-    with _starting:
-        if key not in _modules:
-            _modules[key] = _start(name, _core.Extension(units), is_python_module)
-    if is_python_module and _is_free_to_import(name):
-        sys.modules[name] = _modules[key]
-    return _modules[key]
+        with _starting:
+            if name not in _latest or key != _latest[name][0]:
+                _latest[name] = key, _start(name, _core.Extension(units), is_python_module)
+            module = _latest[name][1]
+    if not is_python_module:
+        path = LibraryPath(_core.__file__)
+        setattr(path, EXTENSION_ATTRIBUTE, extension_of(module))
+        return path
+    if _is_free_to_import(name):
+        sys.modules[name] = module
+    return module
 
 
-def extension_of(module: ModuleType) -> _core.Extension:
+def extension_of(module: ModuleType | LibraryPath) -> _core.Extension:
     extension: _core.Extension = getattr(module, EXTENSION_ATTRIBUTE)
     return extension
 

@@ -26,7 +26,7 @@ class StaticProperty(property):
         super().__set__(target if isinstance(target, type) else type(target), value)
 
 
-class pybind11_type(type):  # noqa: N801  Other libraries know it by this name.
+class pybind11_type(type):  # Other libraries know it by this name.
     def __init__(cls, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
         for base in _final_classes.intersection(cls.__bases__):

@@ -99,7 +99,8 @@ def _try(builder: Any) -> ModuleType:
 def _extension_of(builder: Any) -> ModuleType:
     from ds_jit import cpp_extension
 
-    return cpp_extension.load(builder.name, **arguments_of(builder))
+    module: ModuleType = cpp_extension.load(builder.name, **arguments_of(builder))
+    return module
 
 
 def _is_cached(builder: Any) -> bool:

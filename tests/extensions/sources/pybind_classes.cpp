@@ -94,6 +94,7 @@ struct Referenced {
 struct Grid {
   float cells[2][3] = {{1, 2, 3}, {4, 5, 6}};
 };
+struct SubGrid : Grid {};
 
 enum class Mode : uint8_t { kFloor = 3, kCeiling };
 enum Flag { kRead = 1, kWrite = 2 };
@@ -197,15 +198,16 @@ static void bind_hierarchy(py::module_& m) {
       .def("sound", &Animal::sound)
       .def("kind", &Animal::kind)
       .def_readwrite("name", &Animal::name);
-  py::class_<Tagged, std::shared_ptr<Tagged>> tagged(m, "Tagged");
-  tagged.def(py::init<>()).def_readwrite("tag", &Tagged::tag);
-  py::class_<Dog, Animal, std::shared_ptr<Dog>>(m, "Dog", tagged)
+  py::class_<Tagged, std::shared_ptr<Tagged>>(m, "Tagged")
+      .def(py::init<>())
+      .def_readwrite("tag", &Tagged::tag);
+  py::class_<Dog, Animal, Tagged, std::shared_ptr<Dog>>(m, "Dog")
       .def(py::init<>())
       .def("hidden", &Dog::hidden)
       .def_readonly("number", &Dog::number);
-  m.def(
-      "describe", [](const Animal& animal) { return animal.kind() + " " + animal.sound(2); },
-      py::call_guard<py::gil_scoped_release>());
+  const auto describe = [](const Animal& animal) { return animal.kind() + " " + animal.sound(2); };
+  m.def("describe", describe)
+      .def("describe_freely", describe, py::call_guard<py::gil_scoped_release>());
   m.def("tag_of", [](const std::shared_ptr<Tagged>& given) { return given->tag; });
   m.def("new_dog", []() -> Animal* { return new Dog; });
   m.def("shared_dog", []() -> std::shared_ptr<Animal> { return std::make_shared<Dog>(); });
@@ -236,6 +238,7 @@ void bind_classes(py::module_& m) {
     return py::buffer_info(self.cells, sizeof(float), py::format_descriptor<float>::format(), 2,
                            {3, 2}, {sizeof(float), 3 * sizeof(float)});
   });
+  py::class_<SubGrid>(m, "SubGrid", grid).def(py::init<>());
 
   py::enum_<Mode>(m, "Mode").value("FLOOR", Mode::kFloor).value("CEILING", Mode::kCeiling);
   py::enum_<Flag>(grid, "Flag", py::arithmetic())

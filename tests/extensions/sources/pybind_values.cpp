@@ -115,14 +115,15 @@ static void bind_objects(py::module_& m) {
   });
   m.def("skip", [](py::iterator items) {
     const auto first = py::reinterpret_borrow<py::object>(*items);
-    return py::make_tuple(first, *++items, ++items == py::iterator::sentinel());
+    const auto second = py::reinterpret_borrow<py::object>(*++items);
+    return py::make_tuple(first, second, ++items == py::iterator::sentinel());
   });
   m.def("inverted", [](const py::dict& given) {
     py::dict result("size"_a = given.size(), "has_a"_a = given.contains("a"));
     for (const auto& [key, value] : given) result[value] = key;
     return result;
   });
-  m.def("edit", [](const py::list& items, const py::sequence& others) {
+  m.def("edit", [](py::list items, const py::sequence& others) {
     items[0] = items[1];
     auto copy = items[1];
     copy = "unseen";
@@ -181,11 +182,18 @@ static void bind_objects(py::module_& m) {
 
 static void bind_errors(py::module_& m) {
   py::register_exception<OwnError>(m, "OwnError", PyExc_ArithmeticError);
+  py::register_exception_translator([](std::exception_ptr error) {
+    try {
+      std::rethrow_exception(error);
+    } catch (const Status&) {
+      throw py::value_error("translated twice");
+    }
+  });
   py::register_local_exception_translator([](std::exception_ptr error) {
     try {
       std::rethrow_exception(error);
     } catch (const Status& status) {
-      if (status.code == 0) throw py::value_error("translated twice");
+      if (status.code == 0) throw;
       PyErr_SetString(PyExc_OSError, std::to_string(status.code).c_str());
     }
   });

@@ -316,7 +316,7 @@ object to_python(Type&& value, return_value_policy policy, handle parent = handl
 
 template <class Type>
 object object_or_cast(Type&& value) {
-  return to_python(std::forward<Type>(value), return_value_policy::automatic_reference);
+  return detail::to_python(std::forward<Type>(value), return_value_policy::automatic_reference);
 }
 
 }  // namespace detail
@@ -414,7 +414,7 @@ class call_builder {
     if constexpr (is_keyword<Given> || std::is_same_v<std::decay_t<Given>, args_proxy>) {
       add(given);
     } else {
-      positional_.append(to_python(std::forward<Given>(given), policy));
+      positional_.append(detail::to_python(std::forward<Given>(given), policy));
     }
   }
   object call(handle callee) const;
@@ -440,14 +440,15 @@ object object_api<Derived>::operator()(Arguments&&... arguments) const {
     (builder.add(std::forward<Arguments>(arguments), Policy), ...);
     return builder.call(raw());
   } else {
-    return call(raw(), {to_python(std::forward<Arguments>(arguments), Policy)...});
+    return call(raw(), {detail::to_python(std::forward<Arguments>(arguments), Policy)...});
   }
 }
 
 template <class Derived>
 template <class Item>
 bool object_api<Derived>::contains(Item&& item) const {
-  return checked(PySequence_Contains(raw(), object_or_cast(std::forward<Item>(item)).ptr())) != 0;
+  return checked(PySequence_Contains(raw(),
+                                     detail::object_or_cast(std::forward<Item>(item)).ptr())) != 0;
 }
 
 object builtin(const char* name);

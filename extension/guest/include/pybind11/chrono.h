@@ -48,7 +48,7 @@ class type_caster<std::chrono::time_point<Clock, Duration>> {
   }
 
   static handle cast(Time time, return_value_policy policy, handle /*parent*/) {
-    object span = to_python(time.time_since_epoch(), policy);
+    object span = detail::to_python(time.time_since_epoch(), policy);
     return (kIsDate ? helper("after_epoch")(span) : span).release();
   }
 };

@@ -42,7 +42,7 @@ class type_caster<std::function<Result(Parameters...)>> {
   }
 
   static handle cast(Function source, return_value_policy policy, handle /*parent*/) {
-    return source ? make_function(std::move(source), policy).release() : none().release();
+    return source ? detail::make_function(std::move(source), policy).release() : none().release();
   }
 };
 

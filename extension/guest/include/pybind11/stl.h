@@ -58,7 +58,7 @@ handle list_of(Given&& items, return_value_policy policy, handle parent) {
   list all(items.size());
   ssize_t index = 0;
   for (auto&& item : items) {
-    const handle made = make_caster<Item>::cast(forward_like<Given>(item), policy, parent);
+    const handle made = make_caster<Item>::cast(detail::forward_like<Given>(item), policy, parent);
     if (!made) return {};
     PyList_SetItem(all.ptr(), index++, made.ptr());
   }
@@ -77,13 +77,13 @@ struct list_caster {
     if (!items_) return false;
     value.clear();
     if constexpr (can_reserve<List>) value.reserve(PyTuple_Size(items_.ptr()));
-    return load_each<Item>(
+    return detail::load_each<Item>(
         items_, convert, [&](auto&& item) { value.push_back(std::forward<decltype(item)>(item)); });
   }
 
   template <class Given, if_no_pointer<Given> = 0>
   static handle cast(Given&& items, return_value_policy policy, handle parent) {
-    return list_of<Item>(std::forward<Given>(items), policy, parent);
+    return detail::list_of<Item>(std::forward<Given>(items), policy, parent);
   }
 
  private:
@@ -100,12 +100,12 @@ struct array_caster {
     if constexpr (IsResizable) value.resize(len(items_));
     size_t index = 0;
     const auto take = [&](auto&& item) { value[index++] = std::forward<decltype(item)>(item); };
-    return len(items_) == value.size() && load_each<Item>(items_, convert, take);
+    return len(items_) == value.size() && detail::load_each<Item>(items_, convert, take);
   }
 
   template <class Given, if_no_pointer<Given> = 0>
   static handle cast(Given&& items, return_value_policy policy, handle parent) {
-    return list_of<Item>(std::forward<Given>(items), policy, parent);
+    return detail::list_of<Item>(std::forward<Given>(items), policy, parent);
   }
 
  private:
@@ -120,13 +120,13 @@ struct set_caster {
     items_ = items_for_set(source, convert);
     value.clear();
     const auto take = [&](auto&& key) { value.insert(std::forward<decltype(key)>(key)); };
-    return items_ && load_each<Key>(items_, convert, take);
+    return items_ && detail::load_each<Key>(items_, convert, take);
   }
 
   template <class Given, if_no_pointer<Given> = 0>
   static handle cast(Given&& keys, return_value_policy policy, handle parent) {
     const auto all =
-        reinterpret_steal<object>(list_of<Key>(std::forward<Given>(keys), policy, parent));
+        reinterpret_steal<object>(detail::list_of<Key>(std::forward<Given>(keys), policy, parent));
     return all ? PySet_New(all.ptr()) : nullptr;
   }
 
@@ -145,13 +145,13 @@ struct map_caster {
     const auto take = [&](std::pair<Key, Value>&& item) {
       value.emplace(std::move(item.first), std::move(item.second));
     };
-    return items_ && load_each<std::pair<Key, Value>>(items_, convert, take);
+    return items_ && detail::load_each<std::pair<Key, Value>>(items_, convert, take);
   }
 
   template <class Given, if_no_pointer<Given> = 0>
   static handle cast(Given&& items, return_value_policy policy, handle parent) {
     const auto pairs = reinterpret_steal<object>(
-        list_of<std::pair<const Key, Value>>(std::forward<Given>(items), policy, parent));
+        detail::list_of<std::pair<const Key, Value>>(std::forward<Given>(items), policy, parent));
     return pairs ? to_dict(pairs.ptr()) : nullptr;
   }
 

@@ -102,7 +102,7 @@ void install(handle self, Made&& made) {
   using Given = std::decay_t<Made>;
   cpp_type& type = cpp_type_of<Type>;
   if constexpr (std::is_same_v<Type, Given> || std::is_base_of_v<Type, Given>) {
-    install<Class>(self, new Given(std::forward<Made>(made)));
+    detail::install<Class>(self, new Given(std::forward<Made>(made)));
   } else {
     Type* value = nullptr;
     if constexpr (std::is_pointer_v<Given>) {
@@ -114,15 +114,16 @@ void install(handle self, Made&& made) {
       if (value != nullptr && is_of_a_subclass(self, type) && !dynamic_cast<Alias*>(value)) {
         if constexpr (std::is_constructible_v<Alias, Type&&> && std::is_pointer_v<Given>) {
           const std::unique_ptr<Type> original(value);
-          return install_value(self, type, static_cast<Type*>(new Alias(std::move(*value))));
+          return detail::install_value(self, type,
+                                       static_cast<Type*>(new Alias(std::move(*value))));
         }
         throw type_error("a subclass in Python needs the factory to return the alias class");
       }
     }
     if constexpr (std::is_pointer_v<Given>) {
-      install_value(self, type, value);
+      detail::install_value(self, type, value);
     } else {
-      install_value(self, type, value, ownership_in(std::forward<Made>(made)));
+      detail::install_value(self, type, value, detail::ownership_in(std::forward<Made>(made)));
     }
   }
 }
@@ -140,13 +141,14 @@ struct constructor : definition {
       if constexpr (Class::has_alias) {
         if (AlwaysAlias || std::is_abstract_v<Type> ||
             is_of_a_subclass(target.self, cpp_type_of<Type>)) {
-          made = construct<typename Class::type_alias>(std::forward<Parameters>(arguments)...);
+          made =
+              detail::construct<typename Class::type_alias>(std::forward<Parameters>(arguments)...);
         }
       }
       if constexpr (!Class::has_alias || !(AlwaysAlias || std::is_abstract_v<Type>)) {
-        if (made == nullptr) made = construct<Type>(std::forward<Parameters>(arguments)...);
+        if (made == nullptr) made = detail::construct<Type>(std::forward<Parameters>(arguments)...);
       }
-      install_value(target.self, cpp_type_of<Type>, made);
+      detail::install_value(target.self, cpp_type_of<Type>, made);
     };
     owner.def("__init__", initialize, is_constructor(), extras...);
   }
@@ -164,11 +166,12 @@ struct factory<Make, ForSubclass, Signature<Result, Parameters...>> : definition
                                                                  Parameters... arguments) mutable {
       if constexpr (!std::is_null_pointer_v<ForSubclass>) {
         if (is_of_a_subclass(target.self, cpp_type_of<Type>)) {
-          return install<Class>(target.self, for_subclass(std::forward<Parameters>(arguments)...));
+          return detail::install<Class>(target.self,
+                                        for_subclass(std::forward<Parameters>(arguments)...));
         }
       }
       (void)for_subclass;
-      install<Class>(target.self, make(std::forward<Parameters>(arguments)...));
+      detail::install<Class>(target.self, make(std::forward<Parameters>(arguments)...));
     };
     owner.def("__init__", std::move(initialize), is_constructor(), extras...);
   }
@@ -192,11 +195,11 @@ struct pickler<Get, Set, Signature<Result, State>> : definition {
 
   template <class Class, class Made>
   static void install_state(handle self, Made made) {
-    install<Class>(self, std::move(made));
+    detail::install<Class>(self, std::move(made));
   }
   template <class Class, class Made, class Attributes, if_python<Attributes> = 0>
   static void install_state(handle self, std::pair<Made, Attributes> made) {
-    install<Class>(self, std::move(made.first));
+    detail::install<Class>(self, std::move(made.first));
     if (len(made.second) > 0) setattr(self, "__dict__", made.second);
   }
 

@@ -167,7 +167,7 @@ struct caller<Function, Guards, std::index_sequence<Index...>, Result, Parameter
   static Result run(Function& function, [[maybe_unused]] casters& loaded) {
     [[maybe_unused]] Guards guarding{};
     if constexpr (std::is_member_function_pointer_v<Function>) {
-      return static_cast<Result>(call_method(
+      return static_cast<Result>(detail::call_method(
           function,
           cast_op<Parameters>(std::move(loaded.caster_slot<Index, Parameters>::caster))...));
     } else {

@@ -22,7 +22,7 @@ iterator iterate(Iterator first, Sentinel last, Read read, const Extras&... extr
     if (!must_step) throw stop_iteration();
     return read(first);
   };
-  return iterator_calling(make_function(std::move(next), extras...));
+  return iterator_calling(detail::make_function(std::move(next), extras...));
 }
 
 }  // namespace detail

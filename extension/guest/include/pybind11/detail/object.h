@@ -214,11 +214,11 @@ class accessor : public object_api<accessor> {
   void operator=(const accessor& other) & { value_ = other.read(); }
   template <class Type>
   void operator=(Type&& value) && {
-    write(object_or_cast(std::forward<Type>(value)));
+    write(detail::object_or_cast(std::forward<Type>(value)));
   }
   template <class Type>
   void operator=(Type&& value) & {
-    value_ = object_or_cast(std::forward<Type>(value));
+    value_ = detail::object_or_cast(std::forward<Type>(value));
   }
 
   operator object() const { return read(); }

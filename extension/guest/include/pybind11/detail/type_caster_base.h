@@ -177,7 +177,7 @@ ownership ownership_in(std::shared_ptr<Type> holder) {
 }
 template <class Type, class Deleter>
 ownership ownership_in(std::unique_ptr<Type, Deleter> holder) {
-  return ownership_in(std::shared_ptr<Type>(std::move(holder)));
+  return detail::ownership_in(std::shared_ptr<Type>(std::move(holder)));
 }
 
 template <class Type, class Holder>
@@ -186,7 +186,7 @@ struct move_only_holder_caster {
 
   static handle cast(Holder source, return_value_policy /*policy*/, handle /*parent*/) {
     const outgoing value(holder_helper<Holder>::get(source));
-    return wrap_instance(value, ownership_in(std::move(source)));
+    return wrap_instance(value, detail::ownership_in(std::move(source)));
   }
 
   template <class Never = void>
