@@ -66,7 +66,7 @@ platform::ProcessResult CompilerProcess::run(const std::vector<std::string>& arg
 
   platform::ProcessResult result;
   try {
-    result = platform::run_process(executable, arguments, input, should_stop);
+    result = platform::run_process(executable, arguments, input, should_stop, setup);
   } catch (const std::system_error& error) {
     fail<UnavailableError>("cannot start the compiler {} ({}); {}", to_utf8(executable),
                            error.what(), remedy_for_not_starting(error.code()));
@@ -80,7 +80,7 @@ platform::ProcessResult CompilerProcess::run(const std::vector<std::string>& arg
   } else if (result.end == End::kCrashed || contains(result.errors, "out of memory")) {
     result.errors += format_text(
         "The compiler crashed, was killed or needed more than {} GiB; simplify the kernel.",
-        platform::kChildMemoryBytes >> 30);
+        setup.memory_bytes >> 30);
   }
   return result;
 }

@@ -18,6 +18,7 @@ struct CompilerProcess {
   // An exception from this kills the child, and then propagates to the caller.
   CheckInterrupt check_interrupt = [] {};
   std::chrono::milliseconds time_limit = std::chrono::minutes(2);
+  platform::ProcessSetup setup;
 
   // If the child crashed or was stopped, the result's `errors` says so. Throws UnavailableError if
   // it cannot be started.

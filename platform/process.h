@@ -20,6 +20,15 @@ struct ProcessResult {
 
 inline constexpr std::chrono::milliseconds kPollInterval{50};
 
+struct ProcessSetup {
+  std::uint64_t memory_bytes = std::uint64_t{4} << 30;  // It cannot allocate more.
+  std::filesystem::path folder;                         // See path_for_child.
+};
+
+// How to name a file in `ProcessSetup::folder` to the program. On Windows it runs in that folder,
+// since it may be unable to open a path that is not ASCII.
+std::filesystem::path path_for_child(const std::filesystem::path& file);
+
 // Runs a program without a shell, feeding it `input`. `should_stop` is called at every poll, and
 // the program is killed if it returns true. Throws std::system_error if the program cannot be
 // started.
@@ -29,13 +38,10 @@ inline constexpr std::chrono::milliseconds kPollInterval{50};
 // copy of the program.
 ProcessResult run_process(const std::filesystem::path& program,
                           const std::vector<std::string>& arguments, std::string_view input,
-                          const std::function<bool()>& should_stop);
+                          const std::function<bool()>& should_stop, const ProcessSetup& setup);
 
-inline constexpr std::uint64_t kChildMemoryBytes = std::uint64_t{4} << 30;
-
-// Call in the child. The child then dies with its parent, cannot allocate more than
-// kChildMemoryBytes, leaves no core file, and has binary standard streams. On Windows, the parent
-// arranges the first three.
+// Call in the child. The child then dies with its parent, leaves no core file, and has binary
+// standard streams. On Windows, the parent arranges the first two.
 void become_child();
 
 // Runs `work`, which must not throw, on a new thread with a stack of this size, and waits for it.

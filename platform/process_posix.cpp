@@ -75,7 +75,8 @@ class Child {
  public:
   using End = ProcessResult::End;
 
-  Child(const std::filesystem::path& program, std::vector<std::string> arguments) {
+  Child(const std::filesystem::path& program, std::vector<std::string> arguments,
+        rlim_t memory_bytes) {
     arguments.insert(arguments.begin(), program.string());
     std::vector<std::string> variables = environment_for_child();
 
@@ -98,6 +99,8 @@ class Child {
     ::posix_spawnattr_destroy(&attributes);
     ::posix_spawn_file_actions_destroy(&actions);
     if (error != 0) fail_with(error);
+    const rlimit memory{.rlim_cur = memory_bytes, .rlim_max = memory_bytes};
+    ::prlimit(id_, RLIMIT_AS, &memory, nullptr);
     for (Channel& channel : channels_) channel.theirs.reset();
   }
 
@@ -183,11 +186,14 @@ class Child {
 
 }  // namespace
 
+std::filesystem::path path_for_child(const std::filesystem::path& file) { return file; }
+
 ProcessResult run_process(const std::filesystem::path& program,
                           const std::vector<std::string>& arguments, std::string_view input,
-                          const std::function<bool()>& should_stop) {
+                          const std::function<bool()>& should_stop, const ProcessSetup& setup) {
   for (;;) {
-    if (auto result = Child(program, arguments).run(input, should_stop)) return std::move(*result);
+    if (auto result = Child(program, arguments, setup.memory_bytes).run(input, should_stop))
+      return std::move(*result);
   }
 }
 
@@ -198,9 +204,7 @@ void become_child() {
   const bool died_already = !parent.empty() && parent != std::to_string(::getppid());
   if (died_already) std::_Exit(1);
 
-  const rlimit memory{.rlim_cur = kChildMemoryBytes, .rlim_max = kChildMemoryBytes};
   const rlimit no_core{};
-  ::setrlimit(RLIMIT_AS, &memory);
   ::setrlimit(RLIMIT_CORE, &no_core);
 }
 

@@ -49,7 +49,7 @@ std::string quoted(std::string_view argument) {
 
 // The child inherits these three handles only, whatever other threads are starting.
 Handle spawn(const fs::path& program, std::vector<std::string> arguments,
-             std::array<HANDLE, 3> streams) {
+             std::array<HANDLE, 3> streams, const fs::path& folder) {
   arguments.insert(arguments.begin(), to_utf8(program));
   std::wstring command_line = path_from_utf8(join(arguments, " ", quoted)).wstring();
 
@@ -69,9 +69,10 @@ Handle spawn(const fs::path& program, std::vector<std::string> arguments,
                               nullptr);
 
   PROCESS_INFORMATION child{};
-  const BOOL started = ::CreateProcessW(program.c_str(), command_line.data(), nullptr, nullptr,
-                                        TRUE, CREATE_NO_WINDOW | EXTENDED_STARTUPINFO_PRESENT,
-                                        nullptr, nullptr, &startup.StartupInfo, &child);
+  const BOOL started =
+      ::CreateProcessW(program.c_str(), command_line.data(), nullptr, nullptr, TRUE,
+                       CREATE_NO_WINDOW | EXTENDED_STARTUPINFO_PRESENT, nullptr,
+                       folder.empty() ? nullptr : folder.c_str(), &startup.StartupInfo, &child);
   const std::system_error error = last_error();
   ::DeleteProcThreadAttributeList(startup.lpAttributeList);
   if (started == 0) throw error;
@@ -80,12 +81,12 @@ Handle spawn(const fs::path& program, std::vector<std::string> arguments,
 }
 
 // Limits its memory, keeps a crash from opening a dialog, and ends it with the returned job.
-Handle confine(HANDLE process) {
+Handle confine(HANDLE process, size_t memory_bytes) {
   JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits{};
   limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_PROCESS_MEMORY |
                                             JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION |
                                             JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
-  limits.ProcessMemoryLimit = kChildMemoryBytes;
+  limits.ProcessMemoryLimit = memory_bytes;
   Handle job(::CreateJobObjectW(nullptr, nullptr));
   ::SetInformationJobObject(job.get(), JobObjectExtendedLimitInformation, &limits, sizeof(limits));
   ::AssignProcessToJobObject(job.get(), process);
@@ -94,13 +95,17 @@ Handle confine(HANDLE process) {
 
 }  // namespace
 
+fs::path path_for_child(const fs::path& file) { return file.filename(); }
+
 ProcessResult run_process(const fs::path& program, const std::vector<std::string>& arguments,
-                          std::string_view input, const std::function<bool()>& should_stop) {
+                          std::string_view input, const std::function<bool()>& should_stop,
+                          const ProcessSetup& setup) {
   Pipe in;
   Pipe out;
   Pipe err;
-  const Handle child = spawn(program, arguments, {in.read.get(), out.write.get(), err.write.get()});
-  const Handle job = confine(child.get());
+  const Handle child =
+      spawn(program, arguments, {in.read.get(), out.write.get(), err.write.get()}, setup.folder);
+  const Handle job = confine(child.get(), setup.memory_bytes);
   in.read.reset();
   out.write.reset();
   err.write.reset();
@@ -128,7 +133,8 @@ ProcessResult run_process(const fs::path& program, const std::vector<std::string
   } else if (status == 0) {
     result.end = End::kSucceeded;
   } else {
-    result.end = status == 1 ? End::kFailed : End::kCrashed;
+    constexpr DWORD kFailureOfPtxas = -1;
+    result.end = status == 1 || status == kFailureOfPtxas ? End::kFailed : End::kCrashed;
   }
   return result;
 }

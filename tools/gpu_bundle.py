@@ -16,8 +16,9 @@ import packages
 
 BUNDLE = CHECKOUT / "bundle"
 INDEX = BUNDLE / "index"
-WHEELS = ["hjson", "pydantic", "tqdm", "py-cpuinfo"]
+WHEELS = ["hjson", "pydantic", "py-cpuinfo"]
 CUDA_HEADERS = ["nvidia-cuda-cccl", "nvidia-cuda-crt"]  # What ds-jit[headers] adds to torch's.
+DEPENDENCIES = [each for each in metadata.requires("ds-jit") or () if ";" not in each]
 OLDER_DEEPSPEEDS = ["0.15.0", "0.18.9"]
 
 # A virtual environment of its own, which sees the machine's packages behind the bundle's.
@@ -45,7 +46,7 @@ def main(version: str) -> None:
         "--platform",
         "manylinux2014_x86_64",
     )
-    run(*pip, "download", *wheels, "-d", BUNDLE, *WHEELS, *CUDA_HEADERS)
+    run(*pip, "download", *wheels, "-d", BUNDLE, *WHEELS, *CUDA_HEADERS, *DEPENDENCIES)
     run(*pip, "wheel", "--no-deps", "-w", BUNDLE, f"deepspeed=={metadata.version('deepspeed')}")
 
     # For the tests of `ds-jit install-deepspeed`, of injection, and of a pack made without a GPU.

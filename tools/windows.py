@@ -75,6 +75,13 @@ def wine(*command: object) -> None:
         sys.exit(process.returncode)
 
 
+def build_stand_in_runtime(wheels: Path) -> None:
+    compiler = toolchain.fetch("mingw") / "bin/x86_64-w64-mingw32-g++"
+    headers = [f"-isystem{wheels / name}/include" for name in ("cuda_runtime", "cuda_nvcc")]
+    source = CHECKOUT / "tests/support/stand_in_runtime.cpp"
+    run(compiler, "-shared", "-static", *headers, source, "-o", WORK / "cudart64_12.dll")
+
+
 def test(version: str, pytest_arguments: list[str]) -> None:
     home = WORK / f"pythön {version}"
     if not home.exists():
@@ -89,6 +96,7 @@ def test(version: str, pytest_arguments: list[str]) -> None:
     platform = ("--python-platform=windows", f"--python-version={version}")
     packages = ("--reinstall-package=ds-jit", f"{wheel}[headers]", *TEST_PACKAGES, *NVRTC)
     run("uv", "pip", "install", "-q", *platform, "--target", home / "Lib/site-packages", *packages)
+    build_stand_in_runtime(home / "Lib/site-packages/nvidia")
     pack = WORK / "from_linux.db"
     pack.unlink(missing_ok=True)
     run("ds-jit", "prewarm", "--arch=8.0", "--cpu=x86-64", "--output", pack)

@@ -16,8 +16,9 @@ namespace {
 
 using End = platform::ProcessResult::End;
 
-// One of FlashAttention's files takes minutes.
+// One of FlashAttention's files takes minutes, and gigabytes.
 constexpr std::chrono::minutes kTimeLimit{30};
+constexpr std::uint64_t kMemoryLimit = std::uint64_t{16} << 30;
 
 // Every kernel of a file waits for the same bitcode, and many files for the same headers.
 constexpr std::chrono::seconds kWaitForIntermediate{120};
@@ -51,7 +52,10 @@ Tools::Tools(const Environment& environment, const jit::CheckInterrupt& check_in
     : environment_(environment),
       check_interrupt_(check_interrupt),
       cuda_(environment.cuda_files()),
-      clang_({environment.loader().installation().clang_executable(), check_interrupt, kTimeLimit},
+      clang_({environment.loader().installation().clang_executable(),
+              check_interrupt,
+              kTimeLimit,
+              {kMemoryLimit}},
              runtime::library_folder_of(environment.loader().installation())) {}
 
 void Tools::require_cuda() const {
@@ -106,12 +110,16 @@ std::string Tools::stamp_of_headers() const {
 
 std::string Tools::ptxas(Options options, std::string_view ptx) const try {
   const platform::TemporaryFolder folder;
-  const std::string input = to_utf8(folder.write("kernel.ptx", ptx));
+  const auto input = folder.write("kernel.ptx", ptx);
   const auto output = folder.path() / "kernel.cubin";
-  options.insert(options.end(), {input, "-o", to_utf8(output)});
-  const auto result =
-      jit::CompilerProcess{cuda_.ptxas, check_interrupt_, kTimeLimit}.run(options, "");
-  auto cubin = result.end == End::kSucceeded ? platform::read_file(output) : std::nullopt;
+  options.insert(options.end(), {to_utf8(platform::path_for_child(input)), "-o",
+                                 to_utf8(platform::path_for_child(output))});
+  const jit::CompilerProcess process{
+      cuda_.ptxas, check_interrupt_, kTimeLimit, {kMemoryLimit, folder.path()}};
+  const auto result = process.run(options, "");
+  // A process that ignores SIGCHLD gets no status, and ptxas writes no file if it finds an error.
+  const bool has_finished = result.end == End::kSucceeded || result.end == End::kFailed;
+  auto cubin = has_finished ? platform::read_file(output) : std::nullopt;
   if (!cubin) throw CompileError(result.errors + result.output);
   return std::move(*cubin);
 } catch (const std::system_error& error) {

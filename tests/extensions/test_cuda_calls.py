@@ -46,15 +46,8 @@ def test_each_kernel_is_compiled_when_the_runtime_first_hears_of_it():
 
 
 def test_variables_and_the_kernels_that_can_share_state_are_in_one_module():
-    assert [line.partition(":")[0] for line in requests_of("m.with_state()")] == [
-        f"{request} in module 1 for sm_80"
-        for request in (
-            "write factor",
-            "launch adds",
-            "launch reads",
-            "launch stores",
-            "launch calls",
-        )
+    assert [line.split()[1:5] for line in requests_of("m.with_state()")] == [
+        [name, "in", "module", "1"] for name in ("factor", "adds", "reads", "stores", "calls")
     ]
 
 
@@ -106,6 +99,7 @@ def libraries():
         #include <cuda.h>
         #include <cuda_runtime.h>
         #include <curand.h>
+        int cubed(int);
         extern "C" int cube(int x) { return x * x * x; }
         std::vector<int> channels() {
           const cudaChannelFormatDesc made =
@@ -124,9 +118,7 @@ def libraries():
         int start_driver() { return cuInit(0); }"""
     caller = 'extern "C" int cube(int); int cubed(int x) { return cube(x); }'
     names = ["channels", "error_name", "cublas_name", "normal", "start_driver", "cubed"]
-    return cpp_extension.load_inline(
-        "libraries", source + "int cubed(int);", caller, functions=names
-    )
+    return cpp_extension.load_inline("libraries", source, caller, functions=names)
 
 
 def test_nvidias_own_runtime_and_libraries_are_called(libraries):

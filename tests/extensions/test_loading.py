@@ -208,7 +208,7 @@ def test_a_symbol_in_two_sources_and_a_source_past_the_limit_are_refused(tmp_pat
 
 
 def test_the_flags_of_gcc_msvc_and_nvcc_are_translated(tmp_path):
-    cxx = ["/O2", "/DA=1", "-D", "B", "/std:c++14", "/wd4819", "-mavx2", "-march=native", "-g"]
+    cxx = ["/O2", "/DA=1", "-D", "B", "/std:c++14", "/wd4819", "-mavx2", "-march=haswell", "-g"]
     cuda = ["-gencode", "arch=compute_70,code=sm_70", "-Xptxas -O3,-v", "--use_fast_math", ""]
     cuda += [
         "-U__CUDA_NO_HALF_OPERATORS__",
@@ -219,14 +219,7 @@ def test_the_flags_of_gcc_msvc_and_nvcc_are_translated(tmp_path):
     ]
     torchs_own = Path(torch.__file__).with_name("include")
     flags = Flags("a", cxx, cuda, ["cublas.lib", "-L/x", "-lcurand"], [tmp_path, torchs_own, "no"])
-    assert flags.cxx.host[2:] == [
-        "-DA=1",
-        "-DB",
-        "-std=c++17",
-        "-mavx2",
-        "-march=native",
-        "-relaxed-aliasing",
-    ]
+    assert flags.cxx.host[2:] == ["-DA=1", "-DB", "-std=c++17", "-mavx2", "-relaxed-aliasing"]
     assert flags.cuda.host[6:8] == ["-U__CUDA_NO_HALF_OPERATORS__", "-DC"]
     assert flags.cuda.device == ["--ptxas-options=-O3", "--use_fast_math", "--fmad=false"]
     assert flags.cxx.folders == flags.cuda.folders == [str(tmp_path)]

@@ -22,6 +22,7 @@ endfunction()
 
 add_include_tests(jit/target.h loader cache)
 add_include_tests(cache/entry.h loader jit)
+add_include_tests(extension/abi.h extension loader)
 add_include_tests(runtime/ops/quantization/ops.h inference random_ltd)
 add_include_tests(kernels_src/ops/inference/arguments.h inference quantization)
 add_include_tests(kernels_src/ops/optimizers/step.h optimizers op_support)

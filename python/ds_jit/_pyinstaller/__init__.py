@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 
 from ds_jit import _installation
+from ds_jit.cpp_extension import _cuda
 
 
 def hook_folders() -> list[str]:
@@ -33,8 +34,17 @@ def nvrtc_binaries() -> list[tuple[str, str]]:
     return binaries
 
 
+def cuda_files() -> list[tuple[str, str]]:
+    """What an extension's CUDA code needs of NVIDIA's wheels."""
+    found = _cuda.files()
+    files = [found.ptxas, found.libdevice, found.runtime, *found.library_headers]
+    files += [file for folder in found.header_folders for file in folder.rglob("*")]
+    places = {file: _folder_in_nvidia_wheel(file) for file in files if file and file.is_file()}
+    return [(str(file), str(folder)) for file, folder in places.items() if folder]
+
+
 def _folder_in_nvidia_wheel(library: Path) -> Path | None:
-    for package in library.parents[2:4]:  # As in nvidia/cu13/lib, or nvidia/cu13/bin/x86_64.
+    for package in library.parents[2:]:  # As in nvidia/cu13/lib, or nvidia/cu13/bin/x86_64.
         if package.name == "nvidia":
             return library.parent.relative_to(package.parent)
     return None

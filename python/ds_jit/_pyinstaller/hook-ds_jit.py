@@ -4,7 +4,7 @@ import os
 
 from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
 
-from ds_jit._pyinstaller import nvrtc_binaries, own_binaries
+from ds_jit._pyinstaller import cuda_files, nvrtc_binaries, own_binaries
 
 # The C++ and the hook import modules by name, which PyInstaller cannot see.
 hiddenimports = ["numbers", *collect_submodules("ds_jit", lambda name: "_pyinstaller" not in name)]
@@ -18,4 +18,5 @@ excludedimports = ["torch", "triton", "transformers", "deepspeed", "mpi4py", "se
 binaries = own_binaries() + nvrtc_binaries()
 datas = copy_metadata("ds-jit")  # It holds the licences of the code in those binaries.
 datas += collect_data_files("ds_jit", subdir="_library")  # Extensions are built against it.
+datas += cuda_files()
 datas += collect_data_files("ds_jit", subdir="deepspeed/include")

@@ -1,4 +1,4 @@
-"""Finds the parts of CUDA that extensions need. The C++ side calls this, for a compile or a launch."""
+"""Finds the parts of CUDA that extensions need. The C++ side asks, for a compile or a launch."""
 
 import ctypes
 import os
@@ -44,10 +44,8 @@ def files() -> CudaFiles:
     ptxas = find("nvcc", "bin/ptxas.exe" if _IS_WINDOWS else "bin/ptxas")
     libdevice = find("nvcc", "nvvm/libdevice/libdevice.10.bc")
     runtime = find("runtime", "bin/cudart64_12.dll" if _IS_WINDOWS else "lib/libcudart.so.12")
-    why_incomplete = (
-        f"an extension's CUDA code needs {' and '.join(sorted(missing))}; reinstall ds-jit with its "
-        "dependencies"
-    )
+    wheels = ", ".join(sorted(missing))
+    why_incomplete = f"CUDA code needs {wheels}; reinstall ds-jit with its dependencies"
     return CudaFiles(
         [header.parent for header in headers if header],
         _library_headers(),
@@ -83,9 +81,8 @@ def libraries_for(function: str) -> list[Path]:
     """Where a function of cuBLAS or its kin may be. torch's copy is first, since it has handles."""
     stem = next(filter(function.startswith, _LIBRARIES), function)
     pattern = f"{stem}*64_*.dll" if _IS_WINDOWS else f"lib{stem}*.so.*"
-    found = [
-        each for folder in _installation.library_folders(stem) for each in folder.glob(pattern)
-    ]
+    folders = _installation.library_folders(stem)
+    found = [each for folder in folders for each in folder.glob(pattern)]
     # On Linux, a function is also found through a library that depends on its own.
     torchs = (_installation.torch_folder() or Path()) / "lib/libtorch_cuda.so"
     return [torchs, *found] if torchs.exists() else found

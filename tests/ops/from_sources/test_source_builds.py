@@ -98,13 +98,13 @@ def test_a_pack_serves_a_machine_that_may_not_compile(capsys, monkeypatch, tmp_p
     assert not (tmp_path / "empty").exists()
 
 
-def test_without_cudas_headers_load_raises_so_that_callers_can_fall_back(cache, monkeypatch):
-    monkeypatch.setattr(_installation, "cuda_header_folders", lambda _: [])
+def test_without_cublas_headers_load_raises_so_that_callers_can_fall_back(cache, monkeypatch):
+    monkeypatch.setattr(_installation, "header_folders_of", lambda _: [])
     monkeypatch.setattr(_machine, "why_no_gpu", lambda: None)
     monkeypatch.setattr(own_sources, "loaded", {})
-    with pytest.raises(ds_jit.UnavailableError, match=r"transformer op: .*ds-jit\[headers\]"):
+    with pytest.raises(ds_jit.UnavailableError, match=r"transformer op: .*install nvidia-cublas"):
         ds_jit.load("transformer")
-    assert [name for name in FROM_SOURCES if ds_jit.available(name)] == ["ragged_ops"]
+    assert [name for name in FROM_SOURCES if ds_jit.available(name)] == ["fused_glu", "ragged_ops"]
 
 
 def test_without_deepspeed_they_say_so_and_check_skips_them(capsys, monkeypatch):
@@ -144,5 +144,5 @@ def test_an_op_of_a_later_deepspeed_is_tried_but_not_promised(tmp_path):
     assert found["compatible"] == {"good": False, "bad_host": False, "bad_kernel": False}
     assert "would try" in found["why"]
     assert "bad_host.cu:1" in found["errors"]["bad_host"]
-    assert '"absent" is undefined' in found["errors"]["bad_kernel"]
+    assert "undeclared identifier 'absent'" in found["errors"]["bad_kernel"]
     assert NOT_PROVIDED["dc"] in found["errors"]["dc"]
