@@ -34,7 +34,9 @@ constexpr std::string_view kMacrosOfNewerCpus =
 
 constexpr std::string_view kBothCudaPasses =
     "-x cuda -target-sdk-version=12.9 -fcuda-allow-variadic-functions -fgpu-defer-diag "
-    "-isystem /library/cuda/cuda_wrappers -isystem /library/cuda";
+    "-isystem /library/cuda/cuda_wrappers -isystem /library/cuda "
+    // As nvcc does, it lets a static definition follow a declaration that is not static.
+    "-fms-extensions";
 
 constexpr std::string_view kDevicePass =
     "-fcuda-is-device -aux-triple x86_64-unknown-linux-musl -aux-target-cpu x86-64 "

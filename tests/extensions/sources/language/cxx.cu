@@ -189,6 +189,14 @@ KERNEL(special_registers, 3) {
   give(out + (2 * threadIdx.x), lane, lower);
 }
 
+template <int kValue>
+__device__ int declared_first();
+template <int kValue>
+static __device__ int declared_first() {
+  return kValue;
+}
+KERNEL(static_after_a_declaration, 1) { give(out, declared_first<4>()); }
+
 KERNEL(unrolling_of_no_loop, 1) {
 #pragma unroll
   int sum = 0;
