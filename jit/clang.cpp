@@ -43,10 +43,20 @@ Mounts Clang::library() const {
 
 platform::ProcessResult Clang::run(std::vector<std::string> options, Files files, std::string main,
                                    const Mounts& mounts, std::string_view main_name) const {
+  std::vector<std::string> folders;
+  std::string main_folder = kMainFolder;
+  for (const auto& [flag, folder] : take_tree_options(options)) {
+    if (flag == kSourceFolderOption) {
+      main_folder = folder;
+    } else {
+      folders.push_back(format_text("{}{}/{}", flag, root(), folder));
+    }
+  }
   options.insert(options.begin(), {"-o", "-", "-nostdsysteminc", "-nobuiltininc", "-ferror-limit",
                                    "10", "-discard-value-names", "-disable-llvm-verifier",
                                    "-disable-free", "-I", std::string(root())});
-  const std::string path = main_file(main_name);
+  options.insert(options.begin(), folders.begin(), folders.end());
+  const std::string path = format_text("{}/{}", main_folder, main_name);
   options.push_back(is_ours() ? path : format_text("{}/{}", root(), path));
   files[path] = std::move(main);
   if (is_ours()) {

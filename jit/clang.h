@@ -28,8 +28,8 @@ class Clang final : public Compiler {
                                             std::string main, const Mounts& mounts = {},
                                             std::string_view main_name = "ds_jit_main.cpp") const;
 
-  // Among the files. It is alone in its folder, since a name in quotes is first looked for there.
-  static std::string main_file(std::string_view name) { return "ds_jit/main/" + std::string(name); }
+  // Among the files, unless an option names the source's folder.
+  static std::string main_file(const std::string& name) { return kMainFolder + ("/" + name); }
 
   [[nodiscard]] Mounts library() const;  // At kLibraryRoot.
   [[nodiscard]] std::string_view root() const { return is_ours() ? "." : FileOverlay::kRoot; }

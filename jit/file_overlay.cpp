@@ -20,7 +20,8 @@ std::string describe_overlay(const Mounts& mounts) {
 
 FileOverlay::FileOverlay(const Files& files, Mounts mounts) {
   for (const auto& [name, text] : files) {
-    mounts.emplace(format_text("{}/{}", kRoot, name),
+    const bool is_absolute = name.starts_with('/') || path_from_utf8(name).is_absolute();
+    mounts.emplace(is_absolute ? name : format_text("{}/{}", kRoot, name),
                    folder_.write(std::to_string(mounts.size()), text));
   }
   description_ = folder_.write("overlay.json", describe_overlay(mounts));

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "jit/nvrtc_executable/protocol.h"
+#include "jit/nvrtc_tree.h"
 #include "jit/options.h"
 #include "platform/files.h"
 
@@ -16,6 +17,8 @@ namespace ds_jit::jit {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr const char* kSourceFile = "ds_jit_main.cu";
 
 struct Offer {
   Target target;
@@ -102,17 +105,20 @@ Binary Nvrtc::compile(const Job& job, const Target& target) const {
   const bool may_need_headers = setup_.header_folders && !is_shipped;
   const auto folders =
       may_need_headers ? setup_.header_folders(version().major) : std::vector<fs::path>();
-  // CUDA's headers include their siblings. The child works in the first of these folders, so this
+  std::optional<NvrtcTree> tree;
+  if (NvrtcTree::is_needed_for(job.source)) tree.emplace(job, take_tree_options(options), folders);
+  // Headers on disk include their siblings. The child works in one of their folders, so this
   // process's working directory still stays out of the compile.
-  if (!folders.empty()) std::erase(options, kNoSourceInclude);
+  if (tree || !folders.empty()) std::erase(options, kNoSourceInclude);
 
   namespace key = nvrtc_protocol;
-  Files request = job.source.headers;
+  Files request = tree ? tree->in_memory : job.source.headers;
   request[key::kLibrary] = to_utf8(path_);
   request[key::kTarget] = (is_shipped ? with_own_instructions(target, version()) : target).name();
   request[key::kOptions] = join(options, "\n");
-  request[key::kHeaderFolders] = join(folders, "\n", to_utf8);
+  request[key::kHeaderFolders] = join(tree ? tree->folders : folders, "\n", to_utf8);
   request[key::kSource] = job.translation_unit();
+  request[key::kSourcePath] = tree ? to_utf8(tree->source_folder / kSourceFile) : kSourceFile;
 
   const auto result = setup_.process.run({}, pack_files(request));
   if (result.end == platform::ProcessResult::End::kSucceeded) return key::decode(result.output);

@@ -15,14 +15,16 @@ namespace fs = std::filesystem;
 
 class NvrtcLibrary::Program {
  public:
-  Program(const NvrtcApi& api, const std::string& source, const Files& headers) : api_(api) {
+  Program(const NvrtcApi& api, const std::string& source, const Files& headers,
+          const std::string& path)
+      : api_(api) {
     std::vector<const char*> names;
     std::vector<const char*> texts;
     for (const auto& [name, text] : headers) {
       names.push_back(name.c_str());
       texts.push_back(text.c_str());
     }
-    check(api_.nvrtcCreateProgram(&handle_, source.c_str(), "ds_jit_main.cu",
+    check(api_.nvrtcCreateProgram(&handle_, source.c_str(), path.c_str(),
                                   static_cast<int>(names.size()), texts.data(), names.data()));
   }
   Program(const Program&) = delete;
@@ -89,9 +91,10 @@ NvrtcLibrary::NvrtcLibrary(const fs::path& path) : api_(platform::Library::open(
 }
 
 Binary NvrtcLibrary::compile(const std::string& source, const Files& headers,
-                             const std::vector<std::string>& options, Target::Kind kind) const {
+                             const std::vector<std::string>& options, Target::Kind kind,
+                             const std::string& path) const {
   const std::string signature = format_text("&ds_jit::detail::described<{}>", kSignatureName);
-  Program program(api_, source, headers);
+  Program program(api_, source, headers, path);
   program.request_name(kEntryName);
   program.request_name(signature);
   const int status = program.compile(options);

@@ -20,7 +20,8 @@ class NvrtcLibrary {
 
   // Throws CompileError with the bare diagnostics. The Properties name `variables`' symbols.
   [[nodiscard]] Binary compile(const std::string& source, const Files& headers,
-                               const std::vector<std::string>& options, Target::Kind kind) const;
+                               const std::vector<std::string>& options, Target::Kind kind,
+                               const std::string& path) const;
 
  private:
   class Program;

@@ -1,6 +1,7 @@
 #include "jit/source.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -66,18 +67,43 @@ void validate_define(const std::string& name, std::string_view value) {
 
 }  // namespace
 
-void validate(const Source& source) {
+std::optional<TreeOption> tree_option(std::string_view option) {
+  for (const std::string_view flag : {kFolderOption, kLastFolderOption, kSourceFolderOption}) {
+    if (option.starts_with(flag) && option.substr(flag.size()).starts_with(kTreeFolder)) {
+      return TreeOption{flag, std::string(option.substr(flag.size()))};
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<TreeOption> take_tree_options(std::vector<std::string>& options) {
+  std::vector<TreeOption> taken;
+  for (const std::string& option : std::exchange(options, {})) {
+    if (auto folder = tree_option(option)) {
+      taken.push_back(std::move(*folder));
+    } else {
+      options.push_back(option);
+    }
+  }
+  return taken;
+}
+
+void check_size(size_t bytes, size_t max_bytes) {
+  if (bytes > max_bytes) {
+    fail<ValueError>(
+        "the source and headers exceed the limit of {} MiB; split the program, and "
+        "pass large tables as tensors",
+        max_bytes >> 20);
+  }
+}
+
+void validate(const Source& source, size_t max_bytes) {
   if (source.name.empty() || !is_one_line(source.name)) {
     fail<ValueError>("name must be one line of text, such as 'saxpy.cu'");
   }
   size_t bytes = source.text.size();
   for (const auto& [name, text] : source.headers) bytes += text.size();
-  if (bytes > kMaxSourceBytes) {
-    fail<ValueError>(
-        "the source and headers exceed the limit of {} MiB; split the program, and "
-        "pass large tables as tensors",
-        kMaxSourceBytes >> 20);
-  }
+  check_size(bytes, max_bytes);
   validate_text("source", source.text);
   for (const auto& [name, text] : source.headers) {
     validate_header_name(name);

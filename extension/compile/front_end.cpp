@@ -63,6 +63,7 @@ std::string precompile(const Tools& tools, const Pass& pass, Options flags, std:
   // No header looks at the extension's name, so one result serves them all.
   std::erase_if(
       flags, [](const std::string& flag) { return flag.starts_with("-DTORCH_EXTENSION_NAME="); });
+  jit::take_tree_options(flags);
   flags.insert(flags.end(), {"-emit-pch", "-fpch-instantiate-templates"});
   const jit::Job job{.backend = pass.target.backend(),
                      .source = {.name = "precompiled", .options = flags},
@@ -74,17 +75,32 @@ std::string precompile(const Tools& tools, const Pass& pass, Options flags, std:
   return tools.intermediate(job, pass.target, make).binary;
 }
 
+Options flags_of(const Tools& tools, const Pass& pass) {
+  if (pass.is_cuda) tools.require_cuda();
+  Options flags = front_end_flags(pass);
+  std::ranges::move(tools.system_folders(), std::back_inserter(flags));
+  return flags;
+}
+
+std::string preamble_of(const Pass& pass) {
+  return format_text("{}#include <ds_jit/extension/prelude.h>\n",
+                     pass.is_cuda ? "#include <ds_jit/extension/cuda_language.h>\n" : "");
+}
+
 }  // namespace
+
+Options standards_to_try(const Options& options) {
+  const auto last = std::find_if(options.rbegin(), options.rend(), [](const std::string& option) {
+    return option.starts_with("-std=");
+  });
+  return last == options.rend() ? Options{"-std=c++17", "-std=c++20"} : Options{*last};
+}
 
 std::string run_pass(const Tools& tools, const Pass& pass, const Options& action,
                      jit::Files files) {
   const jit::Source& source = pass.source;
-  if (pass.is_cuda) tools.require_cuda();
-  Options flags = front_end_flags(pass);
-  std::ranges::move(tools.system_folders(), std::back_inserter(flags));
-
-  std::string preamble = pass.is_cuda ? "#include <ds_jit/extension/cuda_language.h>\n" : "";
-  preamble += "#include <ds_jit/extension/prelude.h>\n";
+  Options flags = flags_of(tools, pass);
+  std::string preamble = preamble_of(pass);
   const std::string_view costly = costly_header_of(source);
   if (tools.keeps_intermediates() && (pass.is_cuda || !costly.empty())) {
     if (!costly.empty()) preamble += format_text("#include <{}>\n", costly);
@@ -106,6 +122,19 @@ std::string run_pass(const Tools& tools, const Pass& pass, const Options& action
                      format_text("{}#line 1 {}\n{}\n\n", preamble, string_literal(source.name),
                                  for_clang(source.text)),
                      main_name);
+}
+
+runtime::Preprocessor preprocessor_of(const Environment& environment, bool is_cuda) {
+  const auto run = [&environment, is_cuda](const jit::Source& source, const Options& action,
+                                           const jit::Target& target) {
+    const Tools tools(environment, [&] { environment.loader().installation().check_interrupt(); });
+    const Pass pass{source, is_cuda, standards_to_try(source.options).front(), target};
+    Options flags = flags_of(tools, pass);
+    flags.insert(flags.end(), action.begin(), action.end());
+    return tools.try_clang(std::move(flags), source.headers, preamble_of(pass) + source.text,
+                           "ds_jit_main.cpp");
+  };
+  return {.language = is_cuda ? "CUDA" : "C++", .has_gpu_side = is_cuda, .run = run};
 }
 
 }  // namespace ds_jit::extension

@@ -64,6 +64,13 @@ void Tools::require_cuda() const {
 
 std::string Tools::clang(Options options, jit::Files files, std::string main,
                          std::string_view main_name) const {
+  auto result = try_clang(std::move(options), std::move(files), std::move(main), main_name);
+  if (result.end != End::kSucceeded) throw CompileError(result.errors);
+  return std::move(result.output);
+}
+
+platform::ProcessResult Tools::try_clang(Options options, jit::Files files, std::string main,
+                                         std::string_view main_name) const {
   jit::Mounts mounts = clang_.library();
   for (size_t index = 0; index < cuda_.header_folders.size(); ++index) {
     mounts[header_folder(index)] = cuda_.header_folders[index];
@@ -72,10 +79,7 @@ std::string Tools::clang(Options options, jit::Files files, std::string main,
     mounts[format_text("{}/{}", kLibraryHeaders, to_utf8(header.filename()))] = header;
   }
   if (!cuda_.libdevice.empty()) mounts[kLibdevice] = cuda_.libdevice;
-  auto result =
-      clang_.run(std::move(options), std::move(files), std::move(main), mounts, main_name);
-  if (result.end != End::kSucceeded) throw CompileError(result.errors);
-  return std::move(result.output);
+  return clang_.run(std::move(options), std::move(files), std::move(main), mounts, main_name);
 }
 
 std::string Tools::path_of(std::string_view file) const {

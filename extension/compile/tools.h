@@ -27,6 +27,10 @@ class Tools {
   // Clang sees `files`, the C and C++ libraries, the headers of extensions and CUDA's.
   [[nodiscard]] std::string clang(Options options, jit::Files files, std::string main,
                                   std::string_view main_name = "ds_jit_main") const;
+  // Likewise, but a failure is only in the result.
+  [[nodiscard]] platform::ProcessResult try_clang(Options options, jit::Files files,
+                                                  std::string main,
+                                                  std::string_view main_name) const;
   [[nodiscard]] std::string path_of(std::string_view file) const;  // For one of those `files`.
   [[nodiscard]] Options system_folders() const;
 

@@ -18,14 +18,6 @@ namespace {
 
 constexpr auto kRole = jit::ElfObject::Role::kExtension;
 
-// torch has asked for each of these, and neither accepts all that the other does.
-Options standards_to_try(const Options& options) {
-  const auto last = std::find_if(options.rbegin(), options.rend(), [](const std::string& option) {
-    return option.starts_with("-std=");
-  });
-  return last == options.rend() ? Options{"-std=c++17", "-std=c++20"} : Options{*last};
-}
-
 }  // namespace
 
 Unit::Unit(const Environment& environment, jit::Source source, Language language)

@@ -1,5 +1,6 @@
 // ds-jit-nvrtc: an NVRTC library as a filter.
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
@@ -18,12 +19,17 @@ namespace fs = std::filesystem;
 // As relative paths: on Windows, NVRTC could not open one with a non-ASCII user name in it.
 void search_for_headers(const std::vector<std::string>& folders,
                         std::vector<std::string>& options) {
-  if (folders.empty()) return;
-  const fs::path first = path_from_utf8(folders.front());
-  fs::current_path(first);
-  for (const std::string& folder : folders) {
-    options.push_back("-I" + to_utf8(fs::proximate(path_from_utf8(folder), first)));
+  const auto is_ascii = [](unsigned char byte) { return byte < 0x80; };
+  std::vector<std::string> paths;
+  for (const std::string& start : folders) {
+    fs::current_path(path_from_utf8(start));
+    paths.clear();
+    for (const std::string& folder : folders) {
+      paths.push_back("-I" + to_utf8(fs::proximate(path_from_utf8(folder))));
+    }
+    if (std::ranges::all_of(join(paths, ""), is_ascii)) break;
   }
+  options.insert(options.end(), paths.begin(), paths.end());
 }
 
 Binary compile(Files files) {
@@ -34,7 +40,9 @@ Binary compile(Files files) {
   std::vector<std::string> options = split(take(nvrtc_protocol::kOptions), "\n");
   options.push_back("--gpu-architecture=" + target.name());
   search_for_headers(split(take(nvrtc_protocol::kHeaderFolders), "\n"), options);
-  return library.compile(source, files, options, target.kind);
+  const std::string path =
+      to_utf8(fs::proximate(path_from_utf8(take(nvrtc_protocol::kSourcePath))));
+  return library.compile(source, files, options, target.kind, path);
 }
 
 }  // namespace

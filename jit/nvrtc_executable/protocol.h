@@ -12,6 +12,7 @@ namespace ds_jit::jit::nvrtc_protocol {
 
 inline constexpr const char* kLibrary = "ds_jit/library";
 inline constexpr const char* kSource = "ds_jit/source";
+inline constexpr const char* kSourcePath = "ds_jit/source_path";  // Where it counts as lying.
 inline constexpr const char* kTarget = "ds_jit/target";
 inline constexpr const char* kOptions = "ds_jit/options";               // One to a line.
 inline constexpr const char* kHeaderFolders = "ds_jit/header_folders";  // Likewise.

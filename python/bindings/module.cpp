@@ -45,6 +45,7 @@ PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(translate);
   guard_exit_and_forks();
   bind_loader(module);
+  bind_includes(module);
   bind_program(module);
   bind_ops(module);
   bind_cache(module);

@@ -1,5 +1,5 @@
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
@@ -33,6 +33,26 @@ _Struct: TypeAlias = tuple[object, ...] | Buffer
 
 class Launch:
     def __call__(self, *arguments: _Array | _Struct | complex | None) -> None: ...
+
+class HeaderTree:
+    def __init__(
+        self,
+        name: str,
+        text: str,
+        defines: Mapping[str, str],
+        headers: Mapping[str, str],
+        options: Sequence[str],
+        beside: str | None,
+        folders: Sequence[str],
+        files: Mapping[str, str],
+        max_bytes: int,
+        vet: Callable[[Path], str],
+    ) -> None: ...
+    def has_files(self) -> bool: ...
+    def inclusions(self) -> dict[Path, dict[str, Path]]: ...
+    def program(self) -> dict[str, Any]: ...
+
+def is_noted_as_numbered(name: str, text: str, headers: Mapping[str, str], /) -> bool: ...
 
 class Source:
     def __init__(
@@ -93,9 +113,7 @@ class Record: ...
 class ExtensionUnit:
     key: str
     name: str
-    def __init__(
-        self, name: str, text: str, headers: dict[str, str], options: list[str], is_cuda: bool, /
-    ) -> None: ...
+    def __init__(self, tree: HeaderTree, is_cuda: bool, /) -> None: ...
     def job(self) -> Job: ...
     def fetch(self) -> None: ...
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 from ds_jit import _core
 from ds_jit._dtypes import CPP_NAMES, dtype_names
-from ds_jit._lexer import SPLICE, code_of
+from ds_jit._source_text import SPLICE, code_of
 from ds_jit._targets import gpus_named
 
 if TYPE_CHECKING:
@@ -108,7 +108,9 @@ def _head_of_declaration(texts: list[str], name: str) -> str:
     It is only a hint as to whether the kernel is a template, and whether it is portable. If a macro
     declares the kernel, the result is the first `__global__` or `DS_JIT_KERNEL` in the text.
     """
-    code = ";".join(code_of(text) for text in texts if _KERNEL_MARK.search(SPLICE.sub("", text)))
+    code = ";".join(
+        code_of(text) for text in texts if _KERNEL_MARK.search(re.sub(SPLICE, "", text))
+    )
     bare_name = re.escape(name.partition("<")[0].rpartition(":")[2])
     call = re.compile(rf"\b{bare_name}\s*\(")
     for statement in re.split(r"[;{}]", code):

@@ -34,7 +34,7 @@ class Program:
         options: Iterable[str] | None = None,
         debug: bool = False,
     ) -> None:
-        from ds_jit._includes import Includes, macros_in, split_options
+        from ds_jit._includes import header_tree, split_options
 
         if isinstance(options, str):
             raise TypeError(f"options is one string; pass a list, such as {options.split()}")
@@ -42,24 +42,17 @@ class Program:
         name = _text("name", name)
         macros = {key: _macro(key, value) for key, value in _items("defines", defines)}
         given = {key: _str(f"headers[{key!r}]", text) for key, text in _items("headers", headers)}
-        includes = Includes(
+        tree = header_tree(
             _str("source", source),
+            name=name,
             path=self._path or name,
             beside=None if self._path is None else os.path.dirname(self._path),
+            defines=macros,
             headers=given,
             folders=folders,
-            macros=[*macros.items(), *macros_in(flags)],
+            options=[*flags, _core.DEBUG_OPTION] if debug else flags,
         )
-        flags = [_encodable(flag) for flag in flags]
-        self.__setstate__(
-            {
-                "name": name,
-                "text": _encodable(includes.source),
-                "defines": {key: _encodable(value) for key, value in macros.items()},
-                "headers": {key: _encodable(text) for key, text in includes.headers.items()},
-                "options": [*flags, _core.DEBUG_OPTION] if debug else flags,
-            }
-        )
+        self.__setstate__(tree.program())
 
     @classmethod
     def from_file(
@@ -125,18 +118,13 @@ class Program:
 
 
 def _text(what: str, value: object) -> str:
-    return _encodable(_str(what, value))
+    return _str(what, value).encode(errors="replace").decode()  # A file's name may be no text.
 
 
 def _str(what: str, value: object) -> str:
     if not isinstance(value, str):
         raise TypeError(f"{what} is a {type(value).__name__}; pass a str")
     return value.removeprefix("\ufeff")
-
-
-def _encodable(text: str) -> str:
-    # A file's name or a comment may hold bytes that are no text.
-    return text.encode(errors="replace").decode()
 
 
 def _items(what: str, mapping: Mapping[str, object] | None) -> list[tuple[str, object]]:

@@ -2,7 +2,7 @@
 
 import re
 
-from ds_jit._lexer import code_of
+from ds_jit._source_text import code_of
 
 _MARK = re.compile("__(?:constant|device|managed)__")
 

@@ -1,5 +1,6 @@
 #include "runtime/op_support/prewarm_plan.h"
 
+#include "runtime/loader/manifest.h"
 #include "runtime/loader/request.h"
 
 namespace ds_jit::runtime {
@@ -87,6 +88,14 @@ void PrewarmPlan::add_for_each_machine(Prewarm::Task task, Backend backend,
     if (machine.target.backend() != backend || machine.target.level < least_architecture) continue;
     task.machine = machine;
     tasks_.push_back(task);
+  }
+  if (known->second == tasks_.size()) return;
+  for (const jit::Job& job : manifest_jobs_of(task.request)) {
+    cache::Request request = request_for(job, abi_tag_);
+    if (!first_tasks_.try_emplace(cache::key_of(request), tasks_.size()).second) continue;
+    tasks_.push_back({.request = std::move(request),
+                      .is_migration = task.is_migration,
+                      .own_compiler = job.own_compiler});
   }
 }
 

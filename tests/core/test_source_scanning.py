@@ -1,7 +1,6 @@
-"""ds_jit reads includes, comments and literals as the compilers do, or refuses the source."""
+"""The compilers find every header that a source asks for, and no text can be misread."""
 
 import random
-import re
 
 import pytest
 import torch
@@ -109,28 +108,14 @@ def test_what_only_clang_accepts_is_followed_too(load, main):
     ],
     ids=ascii,
 )
-def test_what_is_no_directive_is_neither_read_nor_rewritten(load, main):
+def test_what_is_no_directive_includes_nothing_and_stays_as_it_is(load, main):
     program = load(main)
     assert program.__getstate__()["text"].startswith(main)
-    assert program.__getstate__()["headers"] == {}
     assert_value(program, 0)
 
 
 def test_a_lone_cr_ends_a_line_of_a_string_too():
     assert_value(ds_jit.Program(f"{HEADER}// a\r{FIVE}{OR_ZERO}{KERNEL}"), 5)
-
-
-def test_the_text_that_enters_the_key_is_as_in_earlier_releases(load):
-    files = {"sub/a.h": b'// \xe9\xe2\x82 \r\n # include"b.h"', "sub/b.h": "/* \\ \n*/"}
-    state = load('#include "sub/a.h" // A.\n#include <lib.h>\n#include "g.h"', files).__getstate__()
-    assert state["text"].startswith(
-        '#include <included/0.h> // A.\n#include <included/1.h>\n#include "g.h"\n'
-    )
-    assert state["headers"] == {
-        "included/0.h": '#line 1 "sub/a.h"\n// \ufffd\ufffd \n # include<included/2.h>',
-        "included/1.h": f'#line 1 "lib.h"\n{FIVE}',
-        "included/2.h": '#line 1 "sub/b.h"\n/* \\ \n*/',
-    }
 
 
 @pytest.mark.parametrize("name", ["<next.h>", '"inc/next.h"'])
@@ -176,9 +161,8 @@ def test_pragma_once_holds_through_cycles_and_links(load, tmp_path):
 def test_a_macro_s_has_include_looks_beside_the_file_that_uses_it(load):
     files = {"sub/a.h": '#define A __has_include("five.h")'}
     assert_value(load('#include "sub/a.h"\n' + five_if("A"), files), 5)
-    files["sub/a.h"] += "\n#if A\n#endif"
-    with pytest.raises(ValueError, match=r"a\.h:1, included at .*different answers"):
-        load('#include "sub/a.h"\n' + five_if("A"), files)
+    files["sub/a.h"] += "\n#if A\n#error five.h is not beside this file\n#endif"
+    assert_value(load('#include "sub/a.h"\n' + five_if("A"), files), 5)
 
 
 @pytest.mark.parametrize(
@@ -190,13 +174,12 @@ def test_a_macro_s_has_include_looks_beside_the_file_that_uses_it(load):
         ("#define S(x) #x\n" + five_if("__has_include(S(five.h))"), {}),
         ("\n#define HAS(x) __has_include(<x.h>)\n" + five_if("HAS(lib)"), {}),
         ("\n#define HAS(x) __has_include(#x)\n" + five_if("HAS(five.h)"), {}),
-        ("#define CALL(f) f(<lib.h>)\n" + five_if("CALL(__has_include)"), {}),
+        (five_if("A"), {"defines": {"A": '__has_include("five.h")'}}),
     ],
     ids=ascii,
 )
-def test_has_include_of_a_computed_name_is_refused(load, main, keywords):
-    with pytest.raises(ValueError, match=r"main\.cu:2: .*from a macro; write the name out"):
-        load(main, **keywords)
+def test_has_include_sees_a_file_whose_name_is_computed(load, main, keywords):
+    assert_value(load(main, **keywords), 5)
 
 
 @pytest.mark.parametrize(
@@ -206,27 +189,79 @@ def test_has_include_of_a_computed_name_is_refused(load, main, keywords):
         ("#define NAME <lib.h>\n#include NAME", {}),
         ('#define NAME "math.h"\n#include NAME', {"files": {"math.h": FIVE}}),
         ("\n#include NAME", {"defines": {"NAME": "OTHER", "OTHER": '"five.h"'}}),
-        ("\n#include NAME", {"options": [f'-DNAME="{__file__}"']}),
         ("#define S(x) #x\n#include S(five.h)", {}),
-        ("#define S(x) #x\n#include S(FOLDER/five.h)", {"defines": {"FOLDER": "/some/where"}}),
+        ("#define S(x) #x\n#include S(sub/a.h)", {"files": {"sub/a.h": "#include S(../five.h)"}}),
         ("#define PICK(x) N##x\n#include PICK(1)", {"defines": {"N1": '"five.h"'}}),
     ],
     ids=ascii,
 )
-def test_an_include_of_a_file_whose_name_is_computed_is_refused(load, main, keywords):
-    with pytest.raises(ValueError, match=r"main\.cu:2: #include .*from a macro; write the name"):
-        load(main, **keywords)
+def test_a_file_whose_name_is_computed_is_included(load, main, keywords):
+    assert_value(load(main, **keywords), 5)
+
+
+@pytest.mark.parametrize("line", ['#include "{}"', "#define S(x) #x\n#include S({})"])
+def test_a_file_with_an_absolute_name_enters_the_key(tmp_path, line):
+    source = line.format(tmp_path.as_posix() + "/a.h") + "\n" + HEADER + KERNEL
+    (tmp_path / "a.h").write_text('#include "b.h"')
+    for value in (1, 2):
+        (tmp_path / "b.h").write_text(f"#define V {value}")
+        assert_value(ds_jit.Program(source), value)
+
+
+def test_each_target_gets_its_own_headers(load):
+    main = """
+        #define S_(x) #x
+        #define S(x) S_(x)
+        #if __CUDA_ARCH__ == 750
+        #include "turing.h"
+        #elif defined(__CUDA_ARCH__)
+        #include S(gpu/__CUDA_ARCH__.h)
+        #else
+        #include S(five.h)
+        #endif"""
+    files = {"turing.h": "#error on Turing", "gpu/800.h": "#error on Ampere", "gpu/900.h": FIVE}
+    program = load(main, files)
+    assert cpu_value(program) == 5
+    assert [each["target"] for each in program.kernel("k").compile(arch="9.0")] == ["sm_90"]
+    for arch, name in (("7.5", "Turing"), ("8.0", "Ampere")):
+        with pytest.raises(ds_jit.CompileError, match=f"on {name}"):
+            program.kernel("k").compile(arch=arch)
+
+
+@pytest.mark.parametrize("name", ['"new.h"', "S(new.h)"])
+def test_a_new_file_is_seen_where_it_shadows_or_is_tested_for(load, name):
+    main = f"#define S(x) #x\n#if __has_include({name})\n#include {name}\n#endif"
+    assert cpu_value(load(main)) == 0
+    for value, path in enumerate(["inc2/new.h", "inc/new.h", "new.h"], 1):
+        assert cpu_value(load(main, {path: f"#define V {value}"})) == value
+
+
+def test_a_file_that_nothing_includes_stays_out_of_the_key(load):
+    main = '#define LOG "log.txt"\n// #include "old.h"\n#define NAME "five.h"\n#include NAME'
+    before = load(main).__getstate__()
+    assert load(main, {"log.txt": "", "old.h": "", "inc/other.h": ""}).__getstate__() == before
+
+
+@pytest.mark.parametrize("name", ['"Five.H"', "<LIB.h>", r'"SUB\a.h"', r'"sub\..\five.h"'])
+def test_a_name_as_windows_takes_it_is_found(load, name):
+    assert_value(load(f"#include {name}", {"sub/a.h": '#include "../FIVE.h"'}), 5)
+
+
+@pytest.mark.linux
+def test_a_name_in_another_case_hides_none_of_the_compiler_s_headers(load):
+    files = {"inc/Float.h": "#error", "Math.h": "#error"}
+    assert_value(load('#include <float.h>\n#include "math.h"\n#include <lib.h>', files), 5)
+
+
+@pytest.mark.parametrize("name", ['"empty/../five.h"', "<../five.h>", '"./inc/../inc/lib.h"'])
+def test_a_name_may_pass_through_a_folder_with_no_header_of_its_own(load, name):
+    assert_value(load(f"#include {name}", {"empty/notes.txt": ""}), 5)
 
 
 @pytest.mark.parametrize("operand", ["NAME", "S(given/five.h)"])
 def test_a_computed_name_may_be_that_of_a_given_header(load, operand):
     main = f'#define NAME "given/five.h"\n#define S(x) #x\n#include {operand}'
     assert cpu_value(load(main, headers={"given/five.h": FIVE})) == 5
-
-
-def test_has_include_in_defines_is_refused(load):
-    with pytest.raises(ValueError, match=r"value of A: .*define it in the source"):
-        load(five_if("A"), defines={"A": '__has_include("five.h")'})
 
 
 # Each ends in the byte of a backslash. The bytes before it are partly or wholly valid UTF-8.
@@ -289,7 +324,8 @@ def test_a_bad_header_matters_only_if_it_is_compiled(load, tmp_path, content):
     for on_gpu in (False, True):
         with pytest.raises(ds_jit.CompileError, match=rf"bad\.h[:(]1\b.*{remedy}"):
             load(main, files, defines={"USE": 1}).kernel("k")._parameters(True, on_gpu)
-    with pytest.raises(ValueError, match=rf"bad\.h:1, included at .*guarded\.h:3: .*{remedy}"):
+    place = r"(bad\.h|mem):1, included at .*guarded\.h:3"
+    with pytest.raises(ValueError, match=f"{place}: .*{remedy}"):
         load(f'{main}#include "guarded.h"', files)
 
 
@@ -319,10 +355,7 @@ def test_no_source_takes_quadratic_time(tmp_path):
         lines = ['#include "0.h"\n', "#if A\n", "#define A B\n#if __has_include(C)\n"]
         sources = [f"{piece * 100_000}\n#if {piece * 30_000}" for piece in pieces]
         for source in sources + [line * 20_000 for line in lines]:
-            try:
-                ds_jit.Program(source, options=["-I."]).kernel("k")
-            except ValueError as error:
-                assert "__has_include" in str(error)
+            ds_jit.Program(source, options=["-I."]).kernel("k")
     """
     python(script, cwd=tmp_path, timeout=120)
 
@@ -367,7 +400,5 @@ def test_random_sources_include_what_the_compiler_would(load, seed):
     program = load(main, files)
 
     headers = {name.removeprefix("inc/"): text for name, text in files.items()}
-    expected = int(cpu_value(with_text(program, text=main + HEADER + KERNEL, headers=headers)))
+    expected = int(cpu_value(ds_jit.Program(main + HEADER + KERNEL, headers=headers)))
     assert_value(program, expected)
-    read = re.findall(r"BIT(\d+)", "".join(program.__getstate__()["headers"].values()))
-    assert sum(1 << int(bit) for bit in read) == expected

@@ -193,17 +193,11 @@ def test_every_source_that_fails_is_named_at_once_and_briefly(tmp_path):
     assert len(message.splitlines()) < 30
 
 
-def test_no_macro_leads_the_compiler_to_a_file_on_disk(tmp_path):
-    write(tmp_path, {"a.cpp": '#define NAME "/etc/hostname"\n#include NAME'})
-    with pytest.raises(ValueError, match=r"a\.cpp:2: #include cannot read a file on disk"):
-        cpp_extension.load("a", tmp_path / "a.cpp", is_python_module=False)
-
-
 def test_a_symbol_in_two_sources_and_a_source_past_the_limit_are_refused(tmp_path):
-    write(tmp_path, {"a.cpp": "int twice;", "b.cpp": "\nint twice;", "c.cpp": " " * (17 << 20)})
+    write(tmp_path, {"a.cpp": "int twice;", "b.cpp": "\nint twice;", "c.cpp": " " * (65 << 20)})
     with pytest.raises(ds_jit.CompileError, match=r"b\.cpp:2: error: twice is also defined"):
         cpp_extension.load("a", [tmp_path / "a.cpp", tmp_path / "b.cpp"])
-    with pytest.raises(ValueError, match="limit of 16 MiB"):
+    with pytest.raises(ValueError, match="limit of 64 MiB"):
         cpp_extension.load("a", tmp_path / "c.cpp")
 
 

@@ -14,6 +14,7 @@ py::dict to_dict(const cache::PackWriter::Written& pack);
 
 void bind_c_module(py::module_& module);
 void bind_cache(py::module_& module);
+void bind_includes(py::module_& module);
 void bind_prewarm(py::module_& module);
 void bind_loader(py::module_& module);
 void bind_ops(py::module_& module);

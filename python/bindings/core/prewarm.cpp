@@ -16,6 +16,7 @@
 #include "python/bindings/core/threads.h"
 #include "python/bindings/core/user_kernel.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/loader/manifest.h"
 #include "runtime/loader/request.h"
 #include "runtime/op_support/prewarm_plan.h"
 
@@ -87,7 +88,13 @@ std::tuple<Tasks, std::vector<std::string>, std::vector<cache::Record>> plan(
             "{} is left out, in whole or in part: {}.", to_utf8(file.path), contents.problem))));
       }
       for (const cache::Record& record : contents.records) {
-        if (runtime::job_of(record.request).style == jit::Style::kForeign) {
+        const jit::Job job = runtime::job_of(record.request);
+        if (runtime::is_lost_to_rewriting(job.source)) {
+          unread.push_back(format_text(
+              "{} is left out, because an earlier release rewrote its __has_include; run the "
+              "program again.",
+              runtime::label_of(job)));
+        } else if (job.style == jit::Style::kForeign) {
           foreign.push_back(record);
         } else {
           plan.add_used(record.request, all_ops);
@@ -145,6 +152,7 @@ py::list compile(const std::vector<Variant>& variants, const Machines& machines)
 
   py::list binaries;
   for (const auto& [request, entry] : work.records()) {
+    if (runtime::job_of(request).style == jit::Style::kForeign) continue;  // A manifest.
     const auto properties = jit::Properties::parse(entry.signature);
     binaries.append(
         py::dict("kernel"_a = runtime::job_of(request).kernel, "target"_a = entry.artifact.target,

@@ -2,6 +2,7 @@
 
 #include <pybind11/stl.h>
 
+#include "extension/compile/front_end.h"
 #include "extension/compile/recorded.h"
 #include "extension/load/extension.h"
 #include "python/bindings/core/module_parts.h"
@@ -20,14 +21,13 @@ using ds_jit::extension::SupportLibrary;
 using ds_jit::extension::Unit;
 using ds_jit::extension::Units;
 
-std::shared_ptr<Unit> make_unit(std::string name, std::string text, jit::Files headers,
-                                std::vector<std::string> options, bool is_cuda) {
-  jit::Source source{.name = std::move(name),
-                     .text = std::move(text),
-                     .headers = std::move(headers),
-                     .options = std::move(options)};
-  jit::validate(source);
-  return std::make_shared<Unit>(extension_environment(), std::move(source),
+std::shared_ptr<Unit> make_unit(jit::HeaderTree& tree, bool is_cuda) {
+  const auto& environment = extension_environment();
+  const auto preprocessor = ds_jit::extension::preprocessor_of(environment, is_cuda);
+  const ActiveCall call;
+  jit::Source source;
+  without_gil([&] { source = runtime::complete_source(loader(), tree, preprocessor); });
+  return std::make_shared<Unit>(environment, std::move(source),
                                 is_cuda ? Language::kCuda : Language::kCxx);
 }
 

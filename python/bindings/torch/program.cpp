@@ -23,7 +23,6 @@ UserProgram make_source(std::string name, std::string text,
                         std::vector<std::string> options) {
   auto source = std::make_shared<jit::Source>(std::move(name), std::move(text), std::move(defines),
                                               std::move(headers), std::move(options));
-  jit::validate(*source);
   return {.source = source};
 }
 

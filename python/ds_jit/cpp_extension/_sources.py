@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from ds_jit import _core
 from ds_jit._errors import CompileError
-from ds_jit._includes import Includes, macros_in
+from ds_jit._includes import header_tree
 from ds_jit._source_text import read_source
 from ds_jit.cpp_extension._flags import Flags
 
 _CUDA_SUFFIXES = (".cu", ".cuh")
 _CXX_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".c")
+_MAX_BYTES = 64 << 20  # With its headers, which may be all of CUTLASS.
 
 
 class SourceFile(NamedTuple):
@@ -23,7 +24,7 @@ class SourceFile(NamedTuple):
         path = os.path.abspath(given)
         if not path.lower().endswith(_CUDA_SUFFIXES + _CXX_SUFFIXES):
             raise CompileError(f"ds_jit cannot compile {path}; give only .cpp and .cu files")
-        return cls(path, read_source(path), os.path.dirname(path))
+        return cls(path, read_source(path, _MAX_BYTES), os.path.dirname(path))
 
     @property
     def is_cuda(self) -> bool:
@@ -31,19 +32,20 @@ class SourceFile(NamedTuple):
 
     def unit(self, flags: Flags) -> _core.ExtensionUnit:
         options = flags.cuda if self.is_cuda else flags.cxx
-        text = "".join(f'#include "{name}"\n' for name in options.forced_includes)
-        includes = Includes(
-            (text and text + "#line 1\n") + self.text,
+        forced, files = [], {}
+        for name in options.forced_includes:
+            if os.path.isabs(name) and os.path.isfile(name):  # The path stays out of the key.
+                files[alias := f"included/forced/{len(files)}.h"] = name
+                name = alias
+            forced.append(f'#include "{name}"\n')
+        tree = header_tree(
+            "".join(forced) + ("#line 1\n" if forced else "") + self.text,
+            name=os.path.basename(self.path),  # The folder would tie the cache to this machine.
             path=self.path,
             beside=self.folder,
-            headers={},
             folders=options.folders,
-            macros=macros_in(options.host),
+            options=options.host + options.device if self.is_cuda else options.host,
+            files=files,
+            max_bytes=_MAX_BYTES,
         )
-        return _core.ExtensionUnit(
-            os.path.basename(self.path),  # The folder would tie the cache to this machine.
-            includes.source,
-            includes.headers,
-            options.host + options.device if self.is_cuda else options.host,
-            self.is_cuda,
-        )
+        return _core.ExtensionUnit(tree, self.is_cuda)
