@@ -41,6 +41,7 @@ struct Instance {
 using Callback = DS_JIT_DETAIL_CALLBACK Object* (*)(void* context, Object* const* arguments,
                                                     Size positional, Object* keywords);
 using Finalizer = DS_JIT_DETAIL_CALLBACK void (*)(void*);
+using Check = DS_JIT_DETAIL_CALLBACK bool (*)(Object*);
 using BufferGetter = DS_JIT_DETAIL_CALLBACK int (*)(Object*, Buffer*, int flags);
 
 struct Function {
@@ -53,7 +54,8 @@ struct Function {
 };
 
 struct InstanceHooks {
-  Finalizer clear;  // Takes the Instance.
+  Check is_initialized;  // Called when the constructor has returned.
+  Finalizer clear;       // Takes the Instance.
   BufferGetter get_buffer;
   Finalizer release_buffer;  // Takes the Buffer.
 };
@@ -76,7 +78,7 @@ struct InstanceHooks {
   apply(make_function, Object*(const Function*))                                                \
   /* The finalizer takes the capsule, and may be null. */                                       \
   apply(make_capsule, Object*(void* pointer, const char* name, Finalizer))                      \
-  /* The base of all bound classes, and a subclass for those that have a buffer. */             \
+  /* The base of all bound classes, a subclass with a buffer, and the base of their metaclass. */\
   apply(make_base_classes, Object*(const InstanceHooks*))                                       \
   /* NumPy's PyArray_FromAny and PyArray_NewFromDescr. The dtype is borrowed. */                \
   apply(array_from, Object*(Object* value, Object* dtype, int flags))                           \

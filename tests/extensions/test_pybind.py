@@ -203,7 +203,7 @@ def test_exceptions_of_cxx_are_translated(m):
     assert issubclass(m.OwnError, ArithmeticError)
     for how, error, message in [
         ("own", m.OwnError, "mine"),
-        ("status", OSError, "5"),
+        ("status", OSError, "^005% ab -1099511627776 None$"),
         ("twice", ValueError, "translated twice"),
         ("key", KeyError, "k"),
         ("stop", StopIteration, None),

@@ -171,6 +171,10 @@ inline PyObject* PyCapsule_New(void* pointer, const char* name, PyCapsule_Destru
                                           reinterpret_cast<ds_jit::abi::Finalizer>(destructor));
 }
 
+// These take printf's conversions, and %S, %R and %U for an object.
+extern "C" PyObject* PyUnicode_FromFormat(const char* format, ...);
+extern "C" PyObject* PyErr_Format(PyObject* type, const char* format, ...);
+
 // The GIL.
 
 enum PyGILState_STATE : int { PyGILState_LOCKED, PyGILState_UNLOCKED };

@@ -102,11 +102,11 @@ handle plain_dtype(char kind, size_t size) {
 
 }  // namespace detail
 
-buffer_info::buffer_info(void* ptr, ssize_t itemsize, const std::string& format, ssize_t ndim,
+buffer_info::buffer_info(void* ptr, ssize_t itemsize, std::string format, ssize_t ndim,
                          extents shape, extents strides, bool readonly)
     : ptr(ptr),
       itemsize(itemsize),
-      format(format),
+      format(std::move(format)),
       ndim(ndim),
       shape(std::move(*shape)),
       strides(std::move(*strides)),

@@ -2,7 +2,6 @@
 
 #include <pybind11/pybind11.h>
 
-#include <algorithm>
 #include <unordered_map>
 
 #include "bound.h"
@@ -46,8 +45,9 @@ struct Registry {
   std::unordered_map<const std::type_info*, bound_class*> by_id;
   // Each extension has its own type_info, so another's class is found by its name.
   std::unordered_map<std::string_view, bound_class*> by_name;
+  std::unordered_map<PyObject*, bound_class*> by_python_class;
   std::unordered_multimap<const void*, Instance*> instances;
-  handle base, buffer_base;
+  handle base, buffer_base, metaclass;
 };
 Registry& registry = *new Registry;
 
@@ -166,12 +166,29 @@ void release_buffer(void* view) {
   delete static_cast<buffer_info*>(static_cast<Py_buffer*>(view)->internal);
 }
 
+// A subclass in Python may forget to call the constructor of a base.
+bool is_initialized(PyObject* self) {
+  const Instance* instance = as_instance(self);
+  const Value* value = first_value(instance);
+  if (instance == nullptr || (value != nullptr && value->bound->python.is(handle(self).get_type())))
+    return true;
+  return ds_jit::extension::run_aside([&] {
+    for (const handle base : object(handle(self).get_type().attr("__mro__"))) {
+      const auto bound = registry.by_python_class.find(base.ptr());
+      if (bound == registry.by_python_class.end() || has_value(self, base)) continue;
+      throw type_error(name_of(*bound->second->type) +
+                       ".__init__() must be called when overriding __init__");
+    }
+  });
+}
+
 void make_base_classes() {
-  static const ds_jit::abi::InstanceHooks hooks{clear_instance, get_buffer, release_buffer};
-  const tuple both = owned(ds_jit::abi::ds_jit_make_base_classes(&hooks));
-  both[0].attr("_ds_jit_has_value") = make_function(has_value);
-  registry.base = object(both[0]).release();
-  registry.buffer_base = object(both[1]).release();
+  static const ds_jit::abi::InstanceHooks hooks{is_initialized, clear_instance, get_buffer,
+                                                release_buffer};
+  const tuple made = owned(ds_jit::abi::ds_jit_make_base_classes(&hooks));
+  registry.metaclass = helper("make_metaclass")(made[2]).release();
+  registry.buffer_base = object(made[1]).release();
+  registry.base = object(made[0]).release();
 }
 
 // The most derived class that is bound, and the object as one of those.
@@ -351,9 +368,9 @@ void class_builder::add_base(cpp_type& base, upcaster upcast) {
 
 // Nothing says where such a base lies in the object, so it is taken to come first.
 void class_builder::add(handle base) {
-  const auto found = std::ranges::find_if(
-      registry.by_id, [&](const auto& entry) { return entry.second->python.is(base); });
-  if (found == registry.by_id.end()) pybind11_fail("a base of a pybind11::class_ must be one too");
+  const auto found = registry.by_python_class.find(base.ptr());
+  if (found == registry.by_python_class.end())
+    pybind11_fail("a base of a pybind11::class_ must be one too");
   bound_->bases.push_back({found->second, [](void* address) { return address; }});
 }
 
@@ -368,10 +385,11 @@ object class_builder::finish(handle scope, const char* name) {
   list bases;
   for (const bound_class::base& base : bound_->bases) bases.append(base.bound->python);
   const handle root = has_buffer_ ? registry.buffer_base : registry.base;
-  object made =
-      helper("make_class")(scope ? scope : none(), name, bases, root, doc_, has_dict_, is_final_);
+  object made = helper("make_class")(registry.metaclass, scope ? scope : none(), name, bases, root,
+                                     doc_, has_dict_, is_final_);
   bound_->python = made.inc_ref();
   bound_->is_local = is_local_;
+  registry.by_python_class[made.ptr()] = bound_;
   for (cpp_type* each : {&type, alias_}) {
     if (each == nullptr) continue;
     registry.by_id[each->id] = each->bound = bound_;

@@ -48,7 +48,9 @@ struct Arguments {
   handle keyword(size_t index) const {
     return PyTuple_GetItem(keywords, static_cast<ssize_t>(index));
   }
-  handle keyword_value(size_t index) const { return positional.data()[positional.size() + index]; }
+  handle keyword_value(size_t index) const {
+    return *(positional.data() + positional.size() + index);
+  }
 };
 
 // Puts each argument in its parameter's place.

@@ -157,6 +157,7 @@ error_already_set::error_already_set(const error_already_set& other)
 
 error_already_set::~error_already_set() { ds_jit::abi::ds_jit_release(value_); }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only if memory runs out.
 const char* error_already_set::what() const noexcept {
   const gil_scoped_acquire gil;
   if (!description_.empty()) return description_.c_str();
@@ -204,6 +205,9 @@ void raise_from(error_already_set& cause, PyObject* type, const char* message) {
 }
 
 void pybind11_fail(const std::string& reason) { throw std::runtime_error(reason); }
+
+slice::slice(std::optional<ssize_t> start, std::optional<ssize_t> stop, std::optional<ssize_t> step)
+    : slice(pybind11::cast(start), pybind11::cast(stop), pybind11::cast(step)) {}
 
 bool slice::compute(ssize_t length, ssize_t* start, ssize_t* stop, ssize_t* step,
                     ssize_t* count) const {
@@ -258,6 +262,22 @@ ssize_t hash(handle value) {
   const ssize_t number = PyObject_Hash(value.ptr());
   if (number == -1) detail::throw_python_error();
   return number;
+}
+
+module_ module_::def_submodule(const char* name, const char* doc) const {
+  const std::string full_name = attr("__name__").cast<std::string>() + "." + name;
+  module_ child = getattr(*this, name, handle());
+  if (!child) child = detail::owned(PyModule_New(full_name.c_str()));
+  if (doc != nullptr) child.doc() = doc;
+  attr(name) = child;
+  import("sys").attr("modules")[full_name.c_str()] = child;
+  return child;
+}
+
+void module_::add_object(const char* name, handle value, bool overwrite) const {
+  if (!overwrite && hasattr(*this, name))
+    pybind11_fail(std::string("the module already has ") + name);
+  attr(name) = value;
 }
 
 dict globals() {

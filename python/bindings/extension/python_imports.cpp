@@ -44,17 +44,28 @@ struct FunctionState {
   PyMethodDef definition;
 };
 
-std::unordered_map<PyObject*, Finalizer>& capsule_finalizers() {
-  static auto& finalizers = *new std::unordered_map<PyObject*, Finalizer>;
-  return finalizers;
+// A struct, since GCC drops the calling convention from an argument of a template.
+struct CapsuleHook {
+  Finalizer finalize;
+};
+
+std::unordered_map<PyObject*, CapsuleHook>& capsule_hooks() {
+  static auto& hooks = *new std::unordered_map<PyObject*, CapsuleHook>;
+  return hooks;
 }
 
 void destroy_capsule(PyObject* capsule) {
   const Visit visit;
-  capsule_finalizers().extract(capsule).mapped()(capsule);
+  capsule_hooks().extract(capsule).mapped().finalize(capsule);
 }
 
 const InstanceHooks* instance_hooks = nullptr;
+
+PyObject* construct_instance(PyObject* type, PyObject* arguments, PyObject* keywords) {
+  auto self = py::reinterpret_steal<py::object>(PyType_Type.tp_call(type, arguments, keywords));
+  const Visit visit;
+  return self && instance_hooks->is_initialized(self.ptr()) ? self.release().ptr() : nullptr;
+}
 
 void destroy_instance(PyObject* self) {
   PyObject_ClearWeakRefs(self);
@@ -78,10 +89,10 @@ void release_instance_buffer(PyObject* /*self*/, Py_buffer* view) {
   instance_hooks->release_buffer(view);
 }
 
-py::object make_base_class(const char* name, std::span<PyType_Slot> slots, PyObject* base) {
-  PyType_Spec spec{name, sizeof(Instance), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
-                   slots.data()};
-  return result_of(PyType_FromSpecWithBases(&spec, base));
+// A size of 0 is that of the base.
+py::object make_class(const char* name, int size, std::span<PyType_Slot> slots, py::handle base) {
+  PyType_Spec spec{name, size, 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots.data()};
+  return result_of(PyType_FromSpecWithBases(&spec, base.ptr()));
 }
 
 }  // namespace
@@ -136,7 +147,7 @@ Object* make_function(const Function* function) {
 Object* make_capsule(void* pointer, const char* name, Finalizer finalizer) {
   PyObject* capsule =
       PyCapsule_New(pointer, name, finalizer == nullptr ? nullptr : destroy_capsule);
-  if (capsule != nullptr && finalizer != nullptr) capsule_finalizers()[capsule] = finalizer;
+  if (capsule != nullptr && finalizer != nullptr) capsule_hooks()[capsule] = {finalizer};
   return capsule;
 }
 
@@ -150,10 +161,15 @@ Object* make_base_classes(const InstanceHooks* hooks) {
   std::array<PyType_Slot, 3> buffer_slots{
       {{Py_bf_getbuffer, reinterpret_cast<void*>(get_instance_buffer)},
        {Py_bf_releasebuffer, reinterpret_cast<void*>(release_instance_buffer)}}};
+  std::array<PyType_Slot, 2> meta_slots{
+      {{Py_tp_call, reinterpret_cast<void*>(construct_instance)}}};
   return called_from_python([&] {
-    const py::object base = make_base_class("pybind11_builtins.pybind11_object", slots, nullptr);
-    return py::make_tuple(
-        base, make_base_class("pybind11_builtins.pybind11_buffer", buffer_slots, base.ptr()));
+    const py::object base =
+        make_class("pybind11_builtins.pybind11_object", sizeof(Instance), slots, {});
+    const py::handle type = reinterpret_cast<PyObject*>(&PyType_Type);
+    return py::make_tuple(base,
+                          make_class("pybind11_builtins.pybind11_buffer", 0, buffer_slots, base),
+                          make_class("pybind11_builtins.checked_type", 0, meta_slots, type));
   });
 }
 

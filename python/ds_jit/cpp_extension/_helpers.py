@@ -42,6 +42,7 @@ from ds_jit.cpp_extension._pybind import (
     find_override,
     keep_alive,
     make_class,
+    make_metaclass,
     microseconds_in,
     pybind11_takes_int_as_float,
     since_epoch,

@@ -14,7 +14,6 @@ from typing import Any
 
 import torch
 
-_bound_classes: set[type] = set()
 _final_classes: set[type] = set()
 
 
@@ -26,20 +25,11 @@ class StaticProperty(property):
         super().__set__(target if isinstance(target, type) else type(target), value)
 
 
-class pybind11_type(type):  # Other libraries know it by this name.
+class _Metaclass(type):
     def __init__(cls, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
         for base in _final_classes.intersection(cls.__bases__):
             raise TypeError(f"type '{base.__name__}' is not an acceptable base type")
-
-    def __call__(cls, /, *arguments: Any, **keywords: Any) -> Any:
-        self = super().__call__(*arguments, **keywords)
-        if cls not in _bound_classes and isinstance(self, cls):
-            for base in _bound_classes.intersection(cls.__mro__):
-                if not self._ds_jit_has_value(self, base):  # type: ignore[attr-defined]
-                    name = f"{base.__module__}.{base.__qualname__}"
-                    raise TypeError(f"{name}.__init__() must be called when overriding __init__")
-        return self
 
     def __setattr__(cls, name: str, value: object) -> None:
         present = next((vars(each)[name] for each in cls.__mro__ if name in vars(each)), None)
@@ -49,11 +39,17 @@ class pybind11_type(type):  # Other libraries know it by this name.
             super().__setattr__(name, value)
 
 
+def make_metaclass(base: type) -> type:
+    """Other libraries know it by its name."""
+    return type("pybind11_type", (_Metaclass, base), {"__module__": "pybind11_builtins"})
+
+
 def _refuse_construction(self: object, /, *arguments: object, **keywords: object) -> None:
     raise TypeError(f"{type(self).__module__}.{type(self).__name__}: No constructor defined!")
 
 
 def make_class(
+    metaclass: type,
     scope: Any,
     name: str,
     bases: list[type],
@@ -71,8 +67,7 @@ def make_class(
     }
     if not any(issubclass(base, root) for base in bases):
         bases.append(root)
-    made = pybind11_type(name, tuple(bases), members if has_dict else members | {"__slots__": ()})
-    _bound_classes.add(made)
+    made: type = metaclass(name, tuple(bases), members if has_dict else members | {"__slots__": ()})
     if is_final:
         _final_classes.add(made)
     if scope is not None:

@@ -110,7 +110,7 @@ static void bind_parameters(py::module_& m) {
 static void bind_objects(py::module_& m) {
   m.def("walk", [](const py::iterable& items) {
     py::list all;
-    for (const py::handle item : items) all.append(item);
+    for (auto& item : items) all.append(item);
     return all;
   });
   m.def("skip", [](py::iterator items) {
@@ -120,7 +120,7 @@ static void bind_objects(py::module_& m) {
   });
   m.def("inverted", [](const py::dict& given) {
     py::dict result("size"_a = given.size(), "has_a"_a = given.contains("a"));
-    for (const auto& [key, value] : given) result[value] = key;
+    for (auto& [key, value] : given) result[value] = key;
     return result;
   });
   m.def("edit", [](py::list items, const py::sequence& others) {
@@ -129,7 +129,7 @@ static void bind_objects(py::module_& m) {
     copy = "unseen";
     items.insert(0, others[others.size() - 1]);
     for (const auto& other : others) items.append(other.cast<int>() + 1);
-    return items[py::slice(1, -1, 1)].cast<py::tuple>();
+    return items[py::slice(1, -1, {})].cast<py::tuple>();
   });
   m.def("forward", [](const py::function& f, const py::tuple& some, const py::dict& named) {
     return f(1, *some, "key"_a = std::vector<int>{2}, **named);
@@ -194,7 +194,7 @@ static void bind_errors(py::module_& m) {
       std::rethrow_exception(error);
     } catch (const Status& status) {
       if (status.code == 0) throw;
-      PyErr_SetString(PyExc_OSError, std::to_string(status.code).c_str());
+      PyErr_Format(PyExc_OSError, "%03d%% %.2s %zd %R", status.code, "abc", -(1L << 40), Py_None);
     }
   });
   m.def(

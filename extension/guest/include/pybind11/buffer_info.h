@@ -55,7 +55,7 @@ struct buffer_info {
   using extents = detail::any_container<ssize_t>;
 
   buffer_info() = default;
-  buffer_info(void* ptr, ssize_t itemsize, const std::string& format, ssize_t ndim, extents shape,
+  buffer_info(void* ptr, ssize_t itemsize, std::string format, ssize_t ndim, extents shape,
               extents strides, bool readonly = false);
   buffer_info(void* ptr, ssize_t itemsize, const std::string& format, ssize_t size,
               bool readonly = false)

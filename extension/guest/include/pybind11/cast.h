@@ -270,8 +270,10 @@ class tuple_caster<Tuple, std::index_sequence<Index...>, Items...> {
       if (policy != return_value_policy::take_ownership) return cast(*source, policy, parent);
       return cast(std::move(*std::unique_ptr<const Tuple>(source)), policy, parent);
     } else {
+      // NOLINTBEGIN(bugprone-use-after-move): each takes only its own item.
       return tuple_of({make_caster<Items>::cast(std::get<Index>(std::forward<Given>(source)),
                                                 policy, parent)...});
+      // NOLINTEND(bugprone-use-after-move)
     }
   }
 

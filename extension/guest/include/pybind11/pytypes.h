@@ -4,6 +4,8 @@
 #include <pybind11/buffer_info.h>
 #include <pybind11/detail/errors.h>
 
+#include <optional>
+
 namespace pybind11 {
 
 struct arg;
@@ -34,7 +36,8 @@ class sequence_iterator {
   using iterator_category = std::random_access_iterator_tag;
   using difference_type = ssize_t;
   using value_type = std::conditional_t<Kind == accessor::part::of_sequence, accessor, handle>;
-  using reference = value_type;
+  // A const result lets a loop say `auto& item`.
+  using reference = std::conditional_t<Kind == accessor::part::of_sequence, accessor, const handle>;
   struct pointer {
     const value_type* operator->() const { return &item; }
     value_type item;
@@ -101,7 +104,7 @@ class dict_iterator {
   dict_iterator() = default;
   explicit dict_iterator(handle items) : items_(items), place_(0) { ++*this; }
 
-  value_type operator*() const { return item_; }
+  reference operator*() const { return item_; }
   pointer operator->() const { return &item_; }
   dict_iterator& operator++() {
     if (!PyDict_Next(items_.ptr(), &place_, &item_.first.ptr(), &item_.second.ptr())) place_ = -1;
@@ -305,12 +308,9 @@ class frozenset : public anyset {
 
 class slice : public object {
   PYBIND11_OBJECT_DEFAULT(slice, object, PySlice_Check)
-  // Each part is a number, an optional one, or an object.
-  template <class Start, class Stop, class Step>
-  slice(const Start& start, const Stop& stop, const Step& step)
-      : object(detail::owned(PySlice_New(detail::object_or_cast(start).ptr(),
-                                         detail::object_or_cast(stop).ptr(),
-                                         detail::object_or_cast(step).ptr()))) {}
+  slice(handle start, handle stop, handle step)
+      : object(detail::owned(PySlice_New(start.ptr(), stop.ptr(), step.ptr()))) {}
+  slice(std::optional<ssize_t> start, std::optional<ssize_t> stop, std::optional<ssize_t> step);
 
   bool compute(ssize_t length, ssize_t* start, ssize_t* stop, ssize_t* step, ssize_t* count) const;
   bool compute(size_t length, size_t* start, size_t* stop, size_t* step, size_t* count) const;

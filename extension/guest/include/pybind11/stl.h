@@ -11,14 +11,8 @@
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
+#include <valarray>
 #include <variant>
-
-namespace std {
-inline namespace _LIBCPP_ABI_NAMESPACE {
-template <class Item>
-class valarray;
-}
-}  // namespace std
 
 namespace pybind11 {
 namespace detail {

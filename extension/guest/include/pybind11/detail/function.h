@@ -230,7 +230,8 @@ object make_function(Given&& given, const Extras&... extras) {
   if constexpr (!std::is_trivially_destructible_v<Function> || alignof(Function) > 16) {
     destroy = [](void* function) { delete static_cast<Function*>(function); };
   }
-  function_builder builder(caller::invoke, new Function(std::forward<Given>(given)), destroy,
+  function_builder builder(caller::invoke,
+                           static_cast<void*>(new Function(std::forward<Given>(given))), destroy,
                            signature::facts, &this_extension);
   (builder.add(extras), ...);
   return builder.finish();

@@ -301,7 +301,7 @@ class iterator : public object {
     iterator before = *this;
     return ++*this, before;
   }
-  handle operator*() const { return item(); }
+  reference operator*() const { return item(); }
   pointer operator->() const { return &item(); }
   bool operator==(const iterator& other) const { return item().is(other.item()); }
   bool operator!=(const iterator& other) const { return !item().is(other.item()); }

@@ -1,26 +1,10 @@
-// Submodules, and the modules of a PyInit_ function.
+// The functions of <Python.h> that cannot be forwarded to Python.
 
 #include <pybind11/pybind11.h>
 
 #include "entry.h"
 
 namespace pybind11 {
-
-module_ module_::def_submodule(const char* name, const char* doc) const {
-  const std::string full_name = attr("__name__").cast<std::string>() + "." + name;
-  module_ child = getattr(*this, name, handle());
-  if (!child) child = detail::owned(PyModule_New(full_name.c_str()));
-  if (doc != nullptr) child.doc() = doc;
-  attr(name) = child;
-  import("sys").attr("modules")[full_name.c_str()] = child;
-  return child;
-}
-
-void module_::add_object(const char* name, handle value, bool overwrite) const {
-  if (!overwrite && hasattr(*this, name))
-    pybind11_fail(std::string("the module already has ") + name);
-  attr(name) = value;
-}
 
 namespace {
 
@@ -30,8 +14,8 @@ PyObject* call_c_function(const PyMethodDef& method, PyObject* self, const args&
     return type_error(method.ml_name + ("() takes " + std::string(what)));
   };
   const auto as = [&]<class... Parameters>(Parameters... arguments) {
-    return reinterpret_cast<PyObject* (*)(Parameters...)>(reinterpret_cast<void*>(method.ml_meth))(
-        arguments...);
+    return reinterpret_cast<PyObject* (*)(Parameters...)>(
+        reinterpret_cast<void (*)()>(method.ml_meth))(arguments...);
   };
   if (method.ml_flags == (METH_VARARGS | METH_KEYWORDS))
     return as(self, given.ptr(), keywords.empty() ? nullptr : keywords.ptr());
@@ -52,6 +36,53 @@ PyObject* call_c_function(const PyMethodDef& method, PyObject* self, const args&
   }
 }
 
+// `conversion` is like "%5.2ld".
+std::string formatted_piece(const std::string& conversion, va_list arguments) {
+  const auto printed = [&](auto value) {
+    std::string text(snprintf(nullptr, 0, conversion.c_str(), value), '\0');
+    snprintf(text.data(), text.size() + 1, conversion.c_str(), value);
+    return text;
+  };
+  switch (conversion.back()) {
+    case '%':
+      return "%";
+    case 'R':
+      return repr(va_arg(arguments, PyObject*));
+    case 'S':
+    case 'U':
+      return str(handle(va_arg(arguments, PyObject*)));
+    case 'c':
+    case 'd':
+    case 'i':
+    case 'o':
+    case 'p':
+    case 's':
+    case 'u':
+    case 'x':
+    case 'X':
+      return printed(va_arg(arguments, void*));  // Each is passed in a word of its own.
+    default:
+      PyErr_SetString(PyExc_SystemError, ("invalid format: " + conversion).c_str());
+      throw error_already_set();
+  }
+}
+
+PyObject* formatted(std::string_view format, va_list arguments) {
+  std::string text;
+  const auto append_all = [&] {
+    for (size_t start = 0; (start = format.find('%')) != std::string_view::npos;) {
+      const size_t last =
+          std::min(format.find_first_not_of("-.0123456789ljtz", start + 1), format.size() - 1);
+      text += format.substr(0, start);
+      text += formatted_piece(std::string(format.substr(start, last + 1 - start)), arguments);
+      format.remove_prefix(last + 1);
+    }
+    text += format;
+  };
+  if (!ds_jit::extension::run_aside(append_all)) return nullptr;
+  return PyUnicode_Decode(text.data(), std::ssize(text), "utf-8", "replace");
+}
+
 template <class Body>
 int status_of(const Body& body) {
   return ds_jit::extension::run_aside(body) ? 0 : -1;
@@ -59,6 +90,27 @@ int status_of(const Body& body) {
 
 }  // namespace
 }  // namespace pybind11
+
+// NOLINTBEGIN(modernize-avoid-variadic-functions)
+PyObject* PyUnicode_FromFormat(const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  PyObject* text = pybind11::formatted(format, arguments);
+  va_end(arguments);
+  return text;
+}
+
+PyObject* PyErr_Format(PyObject* type, const char* format, ...) {
+  PyErr_Clear();
+  va_list arguments;
+  va_start(arguments, format);
+  PyObject* text = pybind11::formatted(format, arguments);
+  va_end(arguments);
+  if (text != nullptr) PyErr_SetObject(type, text);
+  Py_DecRef(text);
+  return nullptr;
+}
+// NOLINTEND(modernize-avoid-variadic-functions)
 
 int PyModule_AddFunctions(PyObject* module, PyMethodDef* functions) {
   namespace py = pybind11;
