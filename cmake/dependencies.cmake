@@ -13,6 +13,7 @@ if(DS_JIT_MINGW)
   target_compile_options(third_party_headers INTERFACE -idirafter "${toolchain}/include")
   target_compile_definitions(third_party_headers INTERFACE LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING
                                                            SPDLOG_UTF8_TO_WCHAR_CONSOLE SPDLOG_WCHAR_TO_UTF8_SUPPORT)
+  set(system_libraries synchronization)  # For WaitOnAddress.
   include(cmake/windows.cmake)
   return()
 endif()

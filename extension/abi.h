@@ -13,5 +13,6 @@
 
 // Those that python/bindings/extension/ implements.
 #define DS_JIT_DETAIL_BINDING_IMPORTS(apply) \
+  DS_JIT_DETAIL_WAITING_IMPORTS(apply)       \
   DS_JIT_DETAIL_PYTHON_IMPORTS(apply)        \
   DS_JIT_DETAIL_TORCH_IMPORTS(apply) DS_JIT_DETAIL_CUDA_IMPORTS(apply)

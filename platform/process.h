@@ -1,4 +1,4 @@
-// Runs child processes and large-stack threads, on Linux and Windows.
+// Runs child processes, on Linux and Windows.
 #pragma once
 
 #include <chrono>
@@ -44,13 +44,11 @@ ProcessResult run_process(const std::filesystem::path& program,
 // standard streams. On Windows, the parent arranges the first two.
 void become_child();
 
-// Runs `work`, which must not throw, on a new thread with a stack of this size, and waits for it.
-// Throws std::system_error if the thread cannot be started.
-void run_with_stack(size_t bytes, const std::function<void()>& work);
-
 std::uint64_t process_id();
 
-// Whether this process was forked, after ds_jit was loaded.
-bool is_forked();
+// How many forks lie between this process and the one that loaded ds_jit.
+int fork_count();
+
+inline bool is_forked() { return fork_count() > 0; }
 
 }  // namespace ds_jit::platform

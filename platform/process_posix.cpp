@@ -22,7 +22,8 @@ namespace {
 
 constexpr const char* kParentVariable = "_DS_JIT_PARENT";
 
-const pid_t first_process = ::getpid();
+int forks = 0;
+[[maybe_unused]] const int counting_forks = ::pthread_atfork(nullptr, nullptr, [] { ++forks; });
 
 // One of a child's standard streams. A socket, since writing to a dead child's pipe raises SIGPIPE.
 struct Channel {
@@ -208,24 +209,8 @@ void become_child() {
   ::setrlimit(RLIMIT_CORE, &no_core);
 }
 
-void run_with_stack(size_t bytes, const std::function<void()>& work) {
-  const auto run = [](void* closure) -> void* {
-    (*static_cast<const std::function<void()>*>(closure))();
-    return nullptr;
-  };
-  pthread_attr_t attributes;
-  ::pthread_attr_init(&attributes);
-  ::pthread_attr_setstacksize(&attributes, bytes);
-  pthread_t thread{};
-  const int error =
-      ::pthread_create(&thread, &attributes, run, const_cast<std::function<void()>*>(&work));
-  ::pthread_attr_destroy(&attributes);
-  if (error != 0) fail_with(error);
-  ::pthread_join(thread, nullptr);
-}
-
 std::uint64_t process_id() { return ::getpid(); }
 
-bool is_forked() { return ::getpid() != first_process; }
+int fork_count() { return forks; }
 
 }  // namespace ds_jit::platform

@@ -143,19 +143,8 @@ void become_child() {
   for (const int stream : {0, 1, 2}) ::_setmode(stream, _O_BINARY);
 }
 
-void run_with_stack(size_t bytes, const std::function<void()>& work) {
-  const auto run = [](void* closure) -> DWORD {
-    (*static_cast<const std::function<void()>*>(closure))();
-    return 0;
-  };
-  const Handle thread(::CreateThread(nullptr, bytes, run, const_cast<std::function<void()>*>(&work),
-                                     STACK_SIZE_PARAM_IS_A_RESERVATION, nullptr));
-  if (!thread) throw last_error();
-  ::WaitForSingleObject(thread.get(), INFINITE);
-}
-
 std::uint64_t process_id() { return ::GetCurrentProcessId(); }
 
-bool is_forked() { return false; }
+int fork_count() { return 0; }
 
 }  // namespace ds_jit::platform

@@ -57,8 +57,6 @@ struct TensorFacts {
   Integer strides[kMaxRank];
 };
 
-using RangeCallback = DS_JIT_DETAIL_CALLBACK void (*)(Integer begin, Integer end, void* context);
-
 }  // namespace ds_jit::abi
 
 // clang-format off
@@ -72,6 +70,5 @@ using RangeCallback = DS_JIT_DETAIL_CALLBACK void (*)(Integer begin, Integer end
   apply(find_helper, Result(const char* name))                                                 \
   apply(call, Result(Object* callee, const Value* arguments, int count))                       \
   apply(describe_tensor, Result(Object*, TensorFacts*))                                 \
-  apply(parallel_for, void(Integer count, Integer grain, RangeCallback, void* context)) \
   apply(current_stream, Result(int gpu, void** stream))
 // clang-format on

@@ -25,7 +25,7 @@ constexpr std::string_view kEveryPass =
 constexpr std::string_view kHostPass =
     "-triple x86_64-unknown-linux-musl -O2 -vectorize-loops -vectorize-slp -funroll-loops "
     "-ffp-contract=off -funwind-tables=2 -femulated-tls -mconstructor-aliases -disable-red-zone "
-    "-fstack-clash-protection";
+    "-fstack-clash-protection -fregister-global-dtors-with-atexit";
 
 // torch builds for plain x86-64, and libraries such as Eigen choose their layouts by these.
 constexpr std::string_view kMacrosOfNewerCpus =
@@ -128,6 +128,10 @@ void add_authors_options(const Pass& pass, bool is_for_gpu, Options& flags) {
   for (const std::string& option : pass.source.options) {
     if (option.starts_with("--") || option.starts_with("-std=") || option == "-march=native") {
       continue;
+    }
+    if (option == "-fopenmp") {  // With GCC's version, which nvcc's pass for the device sees too.
+      append(flags, "-U_OPENMP -D_OPENMP=201511");
+      if (is_for_gpu) continue;
     }
     if (!option.starts_with("-m")) {
       flags.push_back(option);

@@ -1,5 +1,5 @@
-# Builds and installs ds_jit/_library: the C and C++ headers that extensions include, and support.o,
-# the one object that they link against. It is the same System V code on Linux and on Windows.
+# Builds and installs ds_jit/_library: the C and C++ headers that extensions include, and the two
+# objects that they link against. It is the same System V code on Linux and on Windows.
 
 execute_process(
   COMMAND "${Python_EXECUTABLE}" -c "import ziglang; print(ziglang.__path__[0], end='')"
@@ -24,13 +24,15 @@ set(cxx_flags -std=c++23 -isystem "${zig}/libcxx/include" ${c_headers})
 set(own_cxx_flags ${cxx_flags} -include ds_jit/extension/prelude.h -O2 -fno-builtin-malloc -Wall -Werror
     -Wno-missing-field-initializers)
 
+set(support_group required_objects)
+
 function(add_support_object name source)
   set(object "${support_build}/${name}.o")
   add_custom_command(
     OUTPUT "${object}"
     COMMAND "${support_clang}" ${common_flags} ${ARGN} -MD -MF "${object}.d" -c "${source}" -o "${object}"
     DEPENDS "${source}" DEPFILE "${object}.d" COMMENT "Building support object ${name}" VERBATIM)
-  set_property(GLOBAL APPEND PROPERTY support_objects "${object}")
+  set_property(GLOBAL APPEND PROPERTY ${support_group} "${object}")
 endfunction()
 
 # Several C++ files of one folder as one unit, since most of their time goes into the same headers.
@@ -57,15 +59,21 @@ list(JOIN own_c_flags "\n" c_lines)
 file(CONFIGURE OUTPUT "${support_build}/cxx/compile_flags.txt" CONTENT "${common_lines}\n${cxx_lines}\n")
 file(CONFIGURE OUTPUT "${support_build}/c/compile_flags.txt" CONTENT "${common_lines}\n${c_lines}\n")
 
-get_property(support_objects GLOBAL PROPERTY support_objects)
+get_property(required GLOBAL PROPERTY required_objects)
+get_property(optional GLOBAL PROPERTY optional_objects)
+file(CONFIGURE OUTPUT "${support_build}/objects.cmake" CONTENT "set(required \"${required}\")
+set(optional \"${optional}\")\nset(usual_symbols ${usual_symbols})\n")
+set(halves "${support_build}/support.o" "${support_build}/extras.o")
 add_custom_command(
-  OUTPUT "${support_build}/support.o"
-  COMMAND "${support_linker}" -r --force-group-allocation --discard-locals -T "${support}/sections.ld"
-          ${support_objects} -o "${support_build}/support.o"
-  DEPENDS ${support_objects} "${support}/sections.ld" COMMENT "Linking support.o" VERBATIM)
-add_custom_target(extension_support ALL DEPENDS "${support_build}/support.o")
+  OUTPUT ${halves} WORKING_DIRECTORY "${support_build}"
+  COMMAND "${CMAKE_COMMAND}" "-DLINKER=${support_linker}" "-DSECTIONS=${support}/sections.ld"
+          "-DOBJECTS=${support_build}/objects.cmake" -P "${guest}/link.cmake"
+  DEPENDS ${required} ${optional} "${support}/sections.ld" "${support_build}/objects.cmake"
+          "${guest}/link.cmake"
+  COMMENT "Linking support.o and extras.o" VERBATIM)
+add_custom_target(extension_support ALL DEPENDS ${halves})
 
-install(FILES "${support_build}/support.o" DESTINATION ${library})
+install(FILES ${halves} DESTINATION ${library})
 install(DIRECTORY "${guest}/include" "${guest}/last_resort" DESTINATION ${library} MESSAGE_NEVER)
 install(DIRECTORY "${generated_headers}/" DESTINATION ${library}/include MESSAGE_NEVER)
 install(FILES extension/abi.h DESTINATION ${library}/include/extension)

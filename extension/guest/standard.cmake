@@ -9,15 +9,15 @@ set(musl_flags -std=c11 -ffreestanding -D_XOPEN_SOURCE=700 -isystem "${support}/
     -isystem "${musl}/arch/x86_64" -isystem "${musl}/arch/generic" -isystem "${musl}/src/include"
     -isystem "${musl}/src/internal" -isystem "${musl}/include" ${c_headers})
 
-add_support_unit(streams "${zig}/libcxx/src" "ios;ios.instantiations;locale;iostream" ${libcxx_flags})
+set(libcxx "${zig}/libcxx/src")
+add_support_unit(streams "${libcxx}" "ios;ios.instantiations;locale;iostream" ${libcxx_flags})
 set(files memory algorithm any bind call_once chrono exception functional hash
     mutex new new_handler new_helpers optional random_shuffle shared_mutex stdexcept string
     system_error typeinfo variant vector verbose_abort)
-add_support_unit(libcxx "${zig}/libcxx/src" "${files}" ${libcxx_flags})
-add_support_object(condition_variable "${support}/condition_variable.cpp" ${libcxx_flags})
+add_support_unit(libcxx "${libcxx}" "${files}" ${libcxx_flags})
 # These define what the others' headers do.
 foreach(file condition_variable_destructor error_category mutex_destructor)
-  add_support_object(${file} "${zig}/libcxx/src/${file}.cpp" ${libcxx_flags})
+  add_support_object(${file} "${libcxx}/${file}.cpp" ${libcxx_flags})
 endforeach()
 set(files abort_message cxa_aux_runtime cxa_default_handlers cxa_exception cxa_exception_storage
     cxa_guard cxa_handlers cxa_personality cxa_virtual fallback_malloc private_typeinfo
@@ -31,20 +31,55 @@ foreach(file UnwindLevel1.c UnwindRegistersRestore.S UnwindRegistersSave.S)
   add_support_object(${file} "${zig}/libunwind/src/${file}" ${c_headers} ${unwind_flags})
 endforeach()
 
-file(STRINGS "${support}/musl/sources.txt" musl_sources REGEX "^[^#]")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${support}/musl/sources.txt")
-string(REPLACE " " ";" musl_sources "${musl_sources}")
-foreach(file IN LISTS musl_sources)
-  string(REPLACE "/" "_" name ${file})
-  add_support_object(${name} "${musl}/src/${file}.c" ${musl_flags} -w)
-endforeach()
-
 set(own_c_flags ${musl_flags} -Wall -Werror)
-add_support_object(c_library "${support}/c_library.c" ${own_c_flags})
-add_own_unit(system memory threads)
-add_forwarding_headers(openmp omp.h)
+foreach(file local_time system text)
+  add_support_object(own_${file} "${support}/standard/${file}.c" ${own_c_flags})
+endforeach()
+add_own_unit(standard standard/memory standard/threads)
+add_own_unit(openmp openmp/regions openmp/loops openmp/tasks openmp/parallel_for)
 
-install(DIRECTORY "${zig}/libcxx/include/" DESTINATION ${library}/cxx MESSAGE_NEVER)
+# support.o takes only what it needs of the rest, and what most extensions use.
+block()
+  set(support_group optional_objects)
+  add_support_object(own_files "${support}/standard/files.c" ${own_c_flags})
+  add_own_unit(numbers standard/numbers)
+
+  add_support_unit(threads "${libcxx}" "condition_variable;future;thread" ${libcxx_flags})
+  add_support_unit(waiting "${libcxx}" "atomic;barrier" ${libcxx_flags}
+                   -idirafter "${zig}/libc/include/any-linux-any"
+                   -idirafter "${zig}/libc/include/x86-linux-any")
+  add_support_unit(charconv "${libcxx}" "charconv;ryu/d2fixed;ryu/d2s;ryu/f2s" ${libcxx_flags})
+  add_support_unit(random_device "${libcxx}" random ${libcxx_flags}
+                   -D_LIBCPP_USING_GETENTROPY -include unistd.h)
+  add_support_unit(rare "${libcxx}" "memory_resource;regex;valarray" ${libcxx_flags})
+  add_support_unit(demangle "${zig}/libcxxabi/src" cxa_demangle ${libcxx_flags})
+
+  # One binary serves both systems, so it asks at run time whether a backslash ends a folder's name.
+  file(READ "${libcxx}/filesystem/path_parser.h" parser)
+  string(REPLACE "if (C == '/')" "if (C == '/' || (C == '\\\\' && ds_jit_has_backslashes()))"
+         parser "extern \"C\" bool ds_jit_has_backslashes();\n${parser}")
+  file(CONFIGURE OUTPUT "${support_build}/path_parser.h" CONTENT "${parser}" @ONLY)
+  set(files directory_entry directory_iterator filesystem_clock filesystem_error operations path)
+  add_support_unit(filesystem "${libcxx}/filesystem" "${files}" ${libcxx_flags}
+                   -I "${libcxx}/filesystem" -include "${support_build}/path_parser.h")
+
+  file(STRINGS "${support}/musl/sources.txt" lines REGEX "^[^#]")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${support}/musl/sources.txt")
+  foreach(line IN LISTS lines)
+    string(REPLACE " " ";" files "${line}")
+    list(POP_FRONT files folder)
+    list(TRANSFORM files APPEND .c REGEX "^[^.]*$")
+    foreach(file IN LISTS files)
+      cmake_path(GET file STEM name)
+      add_support_object(musl_${name} "${musl}/src/${folder}/${file}" ${musl_flags} -w
+                         -x $<IF:$<STREQUAL:${file},${name}.c>,c,assembler-with-cpp>)
+    endforeach()
+  endforeach()
+endblock()
+set(usual_symbols fprintf printf putchar puts snprintf sprintf)
+
+install(DIRECTORY "${zig}/libcxx/include/" "${zig}/libcxxabi/include/" DESTINATION ${library}/cxx
+        MESSAGE_NEVER)
 # x86-64's headers replace generic ones of the same names. Installing one over the other would not
 # do, since CMake skips a file whose time is within a second of the one that is there.
 set(x86_headers "${zig}/libc/include/x86_64-linux-musl")

@@ -17,17 +17,11 @@ constexpr auto kExtension = jit::ElfObject::Role::kExtension;
 
 thread_local DeviceSymbols* being_registered = nullptr;
 
-std::string read_support_object(const runtime::Installation& installation) {
-  const std::filesystem::path path = runtime::library_folder_of(installation) / "support.o";
-  auto bytes = platform::read_file(path);
-  if (!bytes) fail<UnavailableError>("cannot read {}; reinstall ds-jit", to_utf8(path));
-  return std::move(*bytes);
-}
-
 }  // namespace
 
 SupportLibrary::SupportLibrary(const runtime::Installation& installation,
-                               std::span<const runtime::cpu::Import> python_imports) {
+                               std::span<const runtime::cpu::Import> python_imports)
+    : folder_(runtime::library_folder_of(installation)) {
   for (const auto& group :
        {runtime::cpu::imports(), c_imports(), {python_imports.begin(), python_imports.end()}}) {
     for (const auto& [name, address] : group) imports_.emplace(name, address);
@@ -37,17 +31,34 @@ SupportLibrary::SupportLibrary(const runtime::Installation& installation,
        {"__eh_frame_start", "__eh_frame_end", "__eh_frame_hdr_start", "__eh_frame_hdr_end"}) {
     imports_.emplace(bound, this);
   }
-  const std::string bytes = read_support_object(installation);
-  const jit::ElfObject object(bytes, kExtension);
-  image_ =
+  load("support.o", image_);
+}
+
+void SupportLibrary::load(const char* file, std::unique_ptr<runtime::cpu::Image>& image) const {
+  const auto bytes = platform::read_file(folder_ / file);
+  if (!bytes) fail<UnavailableError>("cannot read {}; reinstall ds-jit", to_utf8(folder_ / file));
+  const jit::ElfObject object(*bytes, kExtension);
+  image =
       runtime::cpu::link_elf({&object, 1}, [this](std::string_view name) { return find(name); });
-  add_unwind_tables(*image_);
+  add_unwind_tables(*image);
   using Constructor = DS_JIT_KERNEL_ABI void (*)();
-  for (const auto& each : image_->constructors) reinterpret_cast<Constructor>(each.function)();
+  for (const auto& each : image->constructors) reinterpret_cast<Constructor>(each.function)();
+}
+
+std::unique_ptr<runtime::cpu::Image> SupportLibrary::link(
+    std::span<const jit::ElfObject> objects, const runtime::cpu::FindSymbol& outside) const {
+  try {
+    return runtime::cpu::link_elf(objects, outside);
+  } catch (const runtime::cpu::SymbolError& error) {
+    if (extras_ || error.is_duplicate) throw;
+  }
+  load("extras.o", extras_);
+  return runtime::cpu::link_elf(objects, outside);
 }
 
 void* SupportLibrary::find(std::string_view symbol) const {
   if (void* own = image_ ? image_->find(symbol) : nullptr) return own;
+  if (void* extra = extras_ ? extras_->find(symbol) : nullptr) return extra;
   const auto import = imports_.find(symbol);
   return import == imports_.end() ? nullptr : import->second;
 }
@@ -77,8 +88,7 @@ std::unique_ptr<runtime::cpu::Image> Extension::link(const Units& units) const {
   std::vector<jit::ElfObject> objects;
   for (const auto& unit : units) objects.push_back(unit->object());
   try {
-    return runtime::cpu::link_elf(objects,
-                                  [&](std::string_view name) { return find_outside(name); });
+    return support_.link(objects, [&](std::string_view name) { return find_outside(name); });
   } catch (const runtime::cpu::SymbolError& error) {
     refuse_symbol(error, units[error.object]->source());
   }

@@ -23,14 +23,25 @@ class SupportLibrary {
 
   [[nodiscard]] void* find(std::string_view symbol) const;
 
+  // Throws SymbolError. `outside` ends in `find`, which knows more after a first failure.
+  [[nodiscard]] std::unique_ptr<runtime::cpu::Image> link(
+      std::span<const jit::ElfObject> objects, const runtime::cpu::FindSymbol& outside) const;
+
+  // Runs the destructors of all extensions, and flushes their files.
+  void finish() const { call("ds_jit_finish", nullptr); }
+
   // Makes exceptions able to pass through the image's functions.
   void add_unwind_tables(const runtime::cpu::Image& image) const;
 
   abi::Result call(const char* function, void* first, void* second = nullptr) const;
 
  private:
+  void load(const char* file, std::unique_ptr<runtime::cpu::Image>& image) const;
+
+  std::filesystem::path folder_;
   std::unordered_map<std::string_view, void*> imports_;
   std::unique_ptr<runtime::cpu::Image> image_;
+  mutable std::unique_ptr<runtime::cpu::Image> extras_;  // What few extensions need.
 };
 
 // It must never be destroyed once it has started, since Python and torch then hold its functions.

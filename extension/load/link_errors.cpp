@@ -52,6 +52,10 @@ void refuse_symbol(const runtime::cpu::SymbolError& error, const jit::Source& so
           ? format_text("{} is also defined in an earlier source", name)
           : format_text("{} is defined in none of the sources, and ds_jit links no other library",
                         name);
+  if (error.symbol.starts_with("__kmpc_") || error.symbol.starts_with("__tgt_")) {
+    word = "omp";
+    problem = format_text("ds_jit does not support the OpenMP construct that needs {}", name);
+  }
   if (error.symbol == "ds_jit_define_module") {
     word = "PYBIND11_MODULE";
     problem = "an earlier source has a PYBIND11_MODULE too";

@@ -43,6 +43,7 @@ struct Placed {
   std::uint64_t slots = 0;
   std::vector<std::uint64_t> offsets;  // Of each section; 0 if it is left out.
   SectionAddresses elsewhere;
+  std::map<const Elf64_Sym*, std::uint64_t> commons;  // The offsets of symbols with no section.
 };
 
 // The image is the slots, the code and the constants, and then the writable data on its own pages.
@@ -86,9 +87,21 @@ class Link {
         end = each.offsets[i] + std::min(section.sh_size, kMaxImageBytes);
         if (section.sh_type == SHT_X86_64_UNWIND) end += sizeof(std::uint32_t);
       }
+      if (writable) end = place_commons(each, end);
     }
     if (end >= kMaxImageBytes) refuse_to_link("it has 2 GiB of data");
     return round_up(end, platform::kPageBytes);
+  }
+
+  // Clang makes these for OpenMP's locks. Their value is their alignment.
+  static std::uint64_t place_commons(Placed& each, std::uint64_t end) {
+    for (const Elf64_Sym& symbol : each.object.symbols()) {
+      if (symbol.st_shndx != SHN_COMMON) continue;
+      each.commons[&symbol] =
+          round_up(end, std::min<std::uint64_t>(symbol.st_value, platform::kPageBytes));
+      end = each.commons[&symbol] + std::min(symbol.st_size, kMaxImageBytes);
+    }
+    return end;
   }
 
   char* section_address(const Placed& in, size_t section) const {
@@ -102,6 +115,7 @@ class Link {
 
   char* defined_address(const Placed& in, const Elf64_Sym& symbol) const {
     if (symbol.st_shndx == SHN_ABS) return reinterpret_cast<char*>(symbol.st_value);
+    if (symbol.st_shndx == SHN_COMMON) return image_->pages + in.commons.at(&symbol);
     return section_address(in, symbol.st_shndx) + symbol.st_value;
   }
 
@@ -111,7 +125,7 @@ class Link {
     for (const bool weak : {false, true}) {
       for (const Placed& each : placed_) {
         for (const Elf64_Sym& symbol : each.object.symbols()) {
-          const bool is_weak = symbol.getBinding() == STB_WEAK;
+          const bool is_weak = symbol.getBinding() == STB_WEAK || symbol.st_shndx == SHN_COMMON;
           if (symbol.st_shndx == SHN_UNDEF || symbol.getBinding() == STB_LOCAL || is_weak != weak) {
             continue;
           }

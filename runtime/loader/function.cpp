@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "jit/symbol_names.h"
-#include "platform/process.h"
+#include "platform/threads.h"
 
 namespace ds_jit::runtime {
 namespace {

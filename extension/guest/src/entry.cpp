@@ -10,7 +10,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <random>
 #include <ranges>
 
 #include "precision.h"
@@ -222,21 +221,9 @@ void __assert_fail(const char* condition, const char* file, int line, const char
 
 void exit(int status) { throw Fatal("the extension called exit(" + std::to_string(status) + ")"); }
 
-// Nothing is destroyed at exit, when Python may already be gone.
-int __cxa_atexit(void (*)(void*), void*, void*) { return 0; }
-int __cxa_thread_atexit(void (*)(void*), void*, void*) { return 0; }
-int atexit(void (*)()) { return 0; }
-size_t strftime_l(char*, size_t, const char*, const tm*, locale_t) {
-  throw Fatal("ds_jit does not support formatting dates in an extension");
-}
-
 }  // extern "C"
 }  // namespace ds_jit::extension
 
 void pybind11::detail::add_translator(ExceptionTranslator translator, const void* extension) {
   ds_jit::extension::translators.push_back({translator, extension});
 }
-
-std::random_device::random_device(const std::string& /*token*/) {}
-std::random_device::~random_device() {}  // NOLINT(modernize-use-equals-default)
-unsigned std::random_device::operator()() { return ds_jit::abi::ds_jit_entropy(); }

@@ -44,7 +44,9 @@ const SupportLibrary& support_library() {
   static const SupportLibrary* instance = nullptr;
   if (instance == nullptr) {
     const auto* made = new SupportLibrary(loader().installation(), extension::import_table());
-    if (instance == nullptr) instance = made;  // Another thread may have had the GIL meanwhile.
+    if (instance != nullptr) return *instance;  // Another thread may have had the GIL meanwhile.
+    instance = made;
+    Py_AtExit([] { instance->finish(); });
   }
   return *instance;
 }

@@ -9,6 +9,7 @@
 
 #include "python/bindings/core/threads.h"
 #include "python/bindings/extension/imports.h"
+#include "python/bindings/extension/turn.h"
 #include "python/bindings/extension/values.h"
 
 namespace ds_jit::python::extension {
@@ -31,6 +32,7 @@ struct FunctionState {
                         PyObject* keywords) {
     const Function& function = of(self).function;
     const Visit visit;
+    KeptTurn::wait_for_others();
     return function.call(function.context, arguments, positional, keywords);
   }
 
@@ -123,6 +125,7 @@ ThreadState* release_gil() {
 void retake_gil(ThreadState* thread) {
   before_taking_gil();
   PyEval_RestoreThread(thread);
+  KeptTurn::wait_for_others();
 }
 
 Object* helper(const char* name) {

@@ -44,20 +44,4 @@ Result describe_tensor(Object* tensor, TensorFacts* facts) {
   return for_result([&] { read_facts(for_python(tensor), *facts); });
 }
 
-// The pieces may need the GIL.
-void parallel_for(Integer count, Integer grain, RangeCallback callback, void* context) {
-  struct Work {
-    RangeCallback callback;
-    void* context;
-  } work{callback, context};
-  const auto run = [](std::int64_t begin, std::int64_t end, void* erased) {
-    const auto* self = static_cast<Work*>(erased);
-    self->callback(begin, end, self->context);
-  };
-  const WithGil gil;
-  runtime::Host& host = torch_host();
-  const GilNote released(false);
-  host.run_slow([&] { host.parallel_for(count, grain, run, &work); });
-}
-
 }  // namespace ds_jit::python::extension

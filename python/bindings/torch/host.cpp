@@ -12,6 +12,7 @@
 #include "platform/environment.h"
 #include "platform/library.h"
 #include "platform/log.h"
+#include "platform/openmp.h"
 #include "platform/process.h"
 #include "python/bindings/core/module_parts.h"
 #include "python/bindings/core/threads.h"
@@ -19,7 +20,6 @@
 #include "python/bindings/torch/bridge.h"
 #include "python/bindings/torch/cublas_handle.h"
 #include "python/bindings/torch/memory.h"
-#include "python/bindings/torch/openmp.h"
 #include "python/bindings/torch/tensor_shortcuts.h"
 #include "runtime/cuda/driver.h"
 
@@ -94,7 +94,7 @@ class TorchHost final : public BareHost {
     if (!library) return;
     if (torch_.has_c_interface())
       torch_parallel_ = library->find<TorchParallel>("torch_parallel_for");
-    if (torch_parallel_ == nullptr) openmp_ = OpenMp::find(*library);
+    if (torch_parallel_ == nullptr) openmp_ = platform::OpenMp::find(*library);
   }
 
   int current_gpu() override {
@@ -170,7 +170,7 @@ class TorchHost final : public BareHost {
   py::object thread_count_;
   py::object is_grad_enabled_ = torch_.module.attr("is_grad_enabled");
   TorchParallel* torch_parallel_ = nullptr;
-  std::optional<OpenMp> openmp_;
+  std::optional<platform::OpenMp> openmp_;
   static inline thread_local int threads_ = 1;
 };
 

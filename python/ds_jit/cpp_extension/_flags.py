@@ -32,6 +32,7 @@ _FOR_THE_DEVICE = (
 _RELOCATABLE = r"--?(?:rdc|relocatable-device-code)=true|-dc|--device-c"
 _ARCHITECTURES = r"--?(?:gencode|arch|code|generate-code|gpu-architecture|gpu-code)=.*"
 _CPU_FEATURE = r"-m(?:no-)?(?:sse|ssse|avx|amx|bmi|fma|f16c|popcnt|lzcnt)[\w.-]*|-march=native"
+_OPENMP = r"-fopenmp(=.*)?|[-/]openmp(:\w+)?"
 _FOR_CLANG = {
     "-O3": "-O3",
     "-Ofast": "-O3",
@@ -125,6 +126,8 @@ class Options:
             self.device.append("--rdc")
         elif re.fullmatch(_ARCHITECTURES, flag):
             self.add_architectures(re.findall(r"(?:sm|compute)_(\w+)", flag))
+        elif re.fullmatch(_OPENMP, flag):
+            self.host.append("-fopenmp")
         elif flag in _FOR_CLANG or re.fullmatch(_CPU_FEATURE, flag):
             self.host.append(_FOR_CLANG.get(flag, flag))
         elif not re.fullmatch(_WITHOUT_EFFECT, flag):

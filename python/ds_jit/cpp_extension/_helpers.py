@@ -8,7 +8,6 @@ from torch import (
     are_deterministic_algorithms_enabled,
     device,
     get_default_dtype,
-    get_num_threads,
     is_grad_enabled,
     set_grad_enabled,
 )

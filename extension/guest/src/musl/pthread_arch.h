@@ -3,6 +3,6 @@
 
 #include <stdint.h>
 
-uintptr_t ds_jit_thread_pointer(void);
+void* ds_jit_thread_pointer(void);
 
-#define __get_tp ds_jit_thread_pointer
+#define __get_tp() ((uintptr_t)ds_jit_thread_pointer())

@@ -9,12 +9,12 @@
 namespace ds_jit::python::optimizers {
 namespace {
 
-const std::optional<OpenMp>& openmp_of_torch() {
-  static std::optional<OpenMp>* found = nullptr;
+const std::optional<platform::OpenMp>& openmp_of_torch() {
+  static std::optional<platform::OpenMp>* found = nullptr;
   return made_once(found, [] {
     TorchApi::get();
     const auto library = platform::Library::if_loaded(platform::library_file_name("torch_cpu"));
-    return library ? OpenMp::find(*library) : std::nullopt;
+    return library ? platform::OpenMp::find(*library) : std::nullopt;
   });
 }
 

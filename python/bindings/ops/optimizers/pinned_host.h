@@ -3,8 +3,8 @@
 // launchers often set that to 1. Everything else is torch's.
 #pragma once
 
+#include "platform/openmp.h"
 #include "python/bindings/torch/bridge.h"
-#include "python/bindings/torch/openmp.h"
 
 namespace ds_jit::python::optimizers {
 
@@ -35,7 +35,7 @@ class PinnedHost final : public runtime::Host {
   }
 
  private:
-  const std::optional<OpenMp>& openmp_;  // Finding it imports torch, so it comes first.
+  const std::optional<platform::OpenMp>& openmp_;  // Finding it imports torch, so it comes first.
   runtime::Host& torch_ = torch_host();
   int most_threads_;
 };

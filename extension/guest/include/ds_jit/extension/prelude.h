@@ -5,6 +5,9 @@
 //
 #include <ds_jit/extension/macros.h>
 
+// glibc's <stdlib.h> includes this, for uint and its kin.
+#include <sys/types.h>
+
 #include <cassert>
 #include <cfloat>
 #include <climits>

@@ -1,10 +1,10 @@
-#include "python/bindings/torch/openmp.h"
+#include "platform/openmp.h"
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 
-namespace ds_jit::python {
+namespace ds_jit::platform {
 
 // The place in a source file that Intel's runtime asks for with each call.
 struct OpenMp::Location {
@@ -12,13 +12,20 @@ struct OpenMp::Location {
   const char* text = ";ds_jit;parallel_for;0;0;;";
 };
 
-std::optional<OpenMp> OpenMp::find(const platform::Library& torch_cpu) {
-  OpenMp found;
-  found.gnu_parallel_ =
-      torch_cpu.find<std::remove_pointer_t<decltype(gnu_parallel_)>>("GOMP_parallel");
-  if (found.gnu_parallel_ != nullptr) return found;
-  const auto intel = platform::Library::if_loaded(platform::library_file_name("libiomp5md"));
+OpenMp::OpenMp(Library library) : library_(library) {
+  library.require("omp_get_thread_num", thread_number_);
+  library.require("omp_get_num_threads", team_size_);
+}
+
+std::optional<OpenMp> OpenMp::find(const Library& torch_cpu) {
+  if (torch_cpu.find<void>("GOMP_parallel") != nullptr) {
+    OpenMp found(torch_cpu);
+    torch_cpu.require("GOMP_parallel", found.gnu_parallel_);
+    return found;
+  }
+  const auto intel = Library::if_loaded(library_file_name("libiomp5md"));
   if (!intel) return std::nullopt;
+  OpenMp found(*intel);
   intel->require("__kmpc_global_thread_num", found.intel_thread_id_);
   intel->require("__kmpc_push_num_threads", found.intel_set_threads_);
   intel->require("__kmpc_fork_call", found.intel_fork_);
@@ -26,29 +33,27 @@ std::optional<OpenMp> OpenMp::find(const platform::Library& torch_cpu) {
 }
 
 void OpenMp::parallel_for(int threads, std::int64_t count, std::int64_t grain,
-                          runtime::Host::RangeFunction function, void* context) const {
+                          RangeFunction function, void* context) const {
   const std::int64_t shares = std::clamp<std::int64_t>(count / grain, 1, threads);
   const std::int64_t share = ((count - 1) / shares) + 1;
   // Shares are claimed rather than assigned, since the runtime may grant fewer threads.
   std::atomic<std::int64_t> next = 0;
-  auto work = [&] {
+  run_on_each(static_cast<int>(shares), [&](int /*index*/, int /*size*/) {
     for (std::int64_t begin = 0; (begin = next.fetch_add(share)) < count;) {
       function(begin, std::min(begin + share, count), context);
     }
-  };
-  run_on_each(
-      static_cast<int>(shares), [](void* closure) { (*static_cast<decltype(work)*>(closure))(); },
-      &work);
+  });
 }
 
-void OpenMp::run_on_each(int threads, Region* region, void* closure) const {
+void OpenMp::start_region(int threads, Region* region, void* closure) const {
   if (gnu_parallel_ != nullptr) {
     gnu_parallel_(region, closure, threads, 0);
     return;
   }
   static constexpr Location kHere;
-  intel_set_threads_(&kHere, intel_thread_id_(&kHere), threads);
+  const int thread = intel_thread_id_(&kHere);
+  if (threads > 0) intel_set_threads_(&kHere, thread, threads);
   intel_fork_(&kHere, 2, [](int*, int*, Region* run, void* with) { run(with); }, region, closure);
 }
 
-}  // namespace ds_jit::python
+}  // namespace ds_jit::platform

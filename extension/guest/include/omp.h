@@ -1,0 +1,3 @@
+#pragma once
+
+#include <ds_jit/extension/openmp.h>

@@ -1,0 +1,12 @@
+# Links the two halves of the library. support.o is loaded at every start, so it has only what
+# ds_jit's own code and the usual extension need. extras.o has the rest, and is loaded on demand.
+
+include("${OBJECTS}")  # It sets `required`, `optional` and `usual_symbols`.
+set(link "${LINKER}" -r --force-group-allocation --discard-locals -T "${SECTIONS}")
+list(TRANSFORM usual_symbols PREPEND --undefined=)
+execute_process(
+  COMMAND ${link} --trace ${usual_symbols} ${required} --start-lib ${optional} --end-lib -o support.o
+  OUTPUT_VARIABLE taken COMMAND_ERROR_IS_FATAL ANY)
+string(REPLACE "\n" ";" taken "${taken}")
+list(REMOVE_ITEM optional ${taken})
+execute_process(COMMAND ${link} ${optional} -o extras.o COMMAND_ERROR_IS_FATAL ANY)

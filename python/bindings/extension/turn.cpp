@@ -1,0 +1,46 @@
+#include "python/bindings/extension/turn.h"
+
+#include "extension/load/system.h"
+#include "platform/process.h"
+#include "python/bindings/core/threads.h"
+#include "python/bindings/extension/imports.h"
+#include "python/bindings/extension/values.h"
+
+namespace ds_jit::python::extension {
+namespace {
+
+thread_local int own_turns = 0;
+int forks_at_last_turn = 0;
+
+}  // namespace
+
+KeptTurn::KeptTurn() {
+  // A new process has none of its parent's other threads.
+  if (std::exchange(forks_at_last_turn, platform::fork_count()) != platform::fork_count()) {
+    keepers_ = own_turns;
+  }
+  ++own_turns;
+  ++keepers_;
+}
+
+KeptTurn::~KeptTurn() {
+  --own_turns;
+  if (--keepers_ == 0) keepers_.notify_all();
+}
+
+void KeptTurn::wait_slowly() {
+  // A keeper may be waiting for the extension's own threads.
+  if (own_turns > 0 || ds_jit::extension::system::is_helping()) return;
+  while (keepers_ != 0 && forks_at_last_turn == platform::fork_count()) {
+    without_gil([keepers = keepers_.load()] { keepers_.wait(keepers); });
+  }
+}
+
+void while_waiting(Work work, void* context) {
+  if (Py_IsInitialized() == 0 || PyGILState_Check() == 0) return work(context);
+  const KeptTurn turn;
+  const GilNote released(false);
+  without_gil([&] { work(context); });
+}
+
+}  // namespace ds_jit::python::extension

@@ -1,0 +1,28 @@
+// Keeps other Python threads out of extensions while one has lent the GIL. In torch's build it
+// would have kept it, and sources rely on that to guard their static variables.
+#pragma once
+
+#include <atomic>
+
+namespace ds_jit::python::extension {
+
+// The thread holds the GIL when it makes one, and again when it destroys it.
+class KeptTurn {
+ public:
+  KeptTurn();
+  KeptTurn(const KeptTurn&) = delete;
+  KeptTurn& operator=(const KeptTurn&) = delete;
+  ~KeptTurn();
+
+  // For where Python enters an extension, with the GIL.
+  static void wait_for_others() {
+    if (keepers_.load(std::memory_order_relaxed) != 0) wait_slowly();
+  }
+
+ private:
+  static void wait_slowly();
+
+  static inline std::atomic<int> keepers_ = 0;
+};
+
+}  // namespace ds_jit::python::extension
