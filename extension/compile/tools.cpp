@@ -71,7 +71,7 @@ std::string Tools::clang(Options options, jit::Files files, std::string main,
 
 platform::ProcessResult Tools::try_clang(Options options, jit::Files files, std::string main,
                                          std::string_view main_name) const {
-  jit::Mounts mounts = clang_.library();
+  jit::Mounts mounts = mounts_;
   for (size_t index = 0; index < cuda_.header_folders.size(); ++index) {
     mounts[header_folder(index)] = cuda_.header_folders[index];
   }

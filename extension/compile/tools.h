@@ -21,6 +21,11 @@ class Tools {
  public:
   Tools(const Environment& environment, const jit::CheckInterrupt& check_interrupt);
 
+  // Lets Clang see one more folder of the disk, at `place`.
+  void mount(const std::string& place, const std::filesystem::path& folder) {
+    mounts_[place] = folder;
+  }
+
   // Throws UnavailableError if NVIDIA's wheels are missing.
   void require_cuda() const;
 
@@ -49,6 +54,7 @@ class Tools {
   jit::CheckInterrupt check_interrupt_;
   CudaFiles cuda_;
   jit::Clang clang_;
+  jit::Mounts mounts_ = clang_.library();
 };
 
 // The hash of all that ds_jit adds to an extension's binaries: its headers, and this folder's code.

@@ -78,6 +78,11 @@ block()
 endblock()
 set(usual_symbols fprintf printf putchar puts snprintf sprintf)
 
+# For Inductor's kernels.
+set(files config float16 traits vector_math)
+list(TRANSFORM files REPLACE ".+" "${CMAKE_SOURCE_DIR}/kernels_src/include/ds_jit/detail/\\0.h")
+install(FILES ${files} DESTINATION ${library}/include/ds_jit/detail)
+
 install(DIRECTORY "${zig}/libcxx/include/" "${zig}/libcxxabi/include/" DESTINATION ${library}/cxx
         MESSAGE_NEVER)
 # x86-64's headers replace generic ones of the same names. Installing one over the other would not

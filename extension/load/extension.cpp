@@ -40,9 +40,13 @@ void SupportLibrary::load(const char* file, std::unique_ptr<runtime::cpu::Image>
   const jit::ElfObject object(*bytes, kExtension);
   image =
       runtime::cpu::link_elf({&object, 1}, [this](std::string_view name) { return find(name); });
-  add_unwind_tables(*image);
+  start_own(*image);
+}
+
+void SupportLibrary::start_own(const runtime::cpu::Image& image) const {
+  add_unwind_tables(image);
   using Constructor = DS_JIT_KERNEL_ABI void (*)();
-  for (const auto& each : image->constructors) reinterpret_cast<Constructor>(each.function)();
+  for (const auto& each : image.constructors) reinterpret_cast<Constructor>(each.function)();
 }
 
 std::unique_ptr<runtime::cpu::Image> SupportLibrary::link(

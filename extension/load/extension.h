@@ -30,6 +30,9 @@ class SupportLibrary {
   // Runs the destructors of all extensions, and flushes their files.
   void finish() const { call("ds_jit_finish", nullptr); }
 
+  // For an image whose constructors neither throw nor register anything.
+  void start_own(const runtime::cpu::Image& image) const;
+
   // Makes exceptions able to pass through the image's functions.
   void add_unwind_tables(const runtime::cpu::Image& image) const;
 

@@ -27,6 +27,9 @@ def status() -> dict[str, Any]:
     return {"builder": "Triton" if hasattr(module, "__file__") else "ds_jit", "reason": None}
 
 
-def why_torch_cannot_compile_for_the_cpu() -> str | None:
-    missing = toolchain.missing_for_inductor()
-    return f"it needs {' and '.join(missing)}" if missing else None
+def status_of_compile_on_cpu() -> dict[str, Any]:
+    """Likewise for the kernels that torch.compile writes for the CPU."""
+    if not toolchain.missing_for_inductor():
+        return {"builder": "torch", "reason": None}
+    reason = _machine.why_no_compiler("cpu")
+    return {"builder": None if reason else "ds_jit", "reason": reason}

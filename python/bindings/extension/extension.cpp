@@ -40,6 +40,8 @@ auto recorded_extensions(const std::vector<cache::Record>& records) {
   return std::pair(std::move(groups), std::move(left_out));
 }
 
+}  // namespace
+
 const SupportLibrary& support_library() {
   static const SupportLibrary* instance = nullptr;
   if (instance == nullptr) {
@@ -51,9 +53,9 @@ const SupportLibrary& support_library() {
   return *instance;
 }
 
-}  // namespace
-
 void bind_extension(py::module_& module) {
+  bind_inductor(module);
+
   py::class_<Unit, std::shared_ptr<Unit>>(module, "ExtensionUnit", py::module_local())
       .def(py::init(&make_unit))
       .def_property_readonly("key", &Unit::key)

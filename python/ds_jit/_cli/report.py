@@ -83,7 +83,7 @@ def survey() -> dict[str, Any]:
         "gpu": {"reason": why_no_gpu} if why_no_gpu else _gpus(),
         "nvrtc": nvrtcs(),
         "triton": _triton.status(),
-        "compile_on_cpu": {"reason": _triton.why_torch_cannot_compile_for_the_cpu()},
+        "compile_on_cpu": _triton.status_of_compile_on_cpu(),
         "cache": _caches(),
         "ops": [
             *(_op(name, side) for name in _core.op_names() for side in _machine.backends_of(name)),
@@ -149,7 +149,8 @@ def _triton_rows(found: dict[str, Any], causes: SharedCauses) -> list[tuple[str,
     builder, reason = found["triton"]["builder"], found["triton"]["reason"]
     triton = f"no: {causes.cite(reason)}" if reason else f"works; {builder} builds its C modules"
     on_gpu = "no, since Triton does not work" if reason else "works"
-    on_cpu = f"no: {why}" if (why := found["compile_on_cpu"]["reason"]) else "works, built by torch"
+    builder, reason = found["compile_on_cpu"]["builder"], found["compile_on_cpu"]["reason"]
+    on_cpu = f"runs eagerly: {causes.cite(reason)}" if reason else f"works, built by {builder}"
     return [("Triton", triton), ("torch.compile", f"on the GPU, {on_gpu}; on the CPU, {on_cpu}")]
 
 

@@ -59,4 +59,13 @@ PATCHES = (
         "inductor.follow_into_workers",
         needs=("_worker_compile_triton",),
     ),
+    # Likewise for Inductor's CPU kernels. The first three need torch 2.5.
+    Patch("torch._inductor.cpp_builder", "inductor_cpu.pose_as_clang"),
+    Patch("torch._inductor.cpu_vec_isa", "inductor_cpu.allow_vectors"),
+    Patch(
+        "torch._inductor.codecache",
+        "inductor_cpu.build_kernels",
+        needs=("CppPythonBindingsCodeCache.load_pybinding_async",),
+    ),
+    Patch("torch._inductor.compile_fx", "inductor_cpu.fall_back_to_eager"),
 )

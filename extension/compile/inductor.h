@@ -1,0 +1,24 @@
+// Compiles a CPU kernel of torch.compile, against the installed torch's own headers.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "extension/compile/tools.h"
+
+namespace ds_jit::extension {
+
+inline constexpr const char* kInductorEntry = "ds_jit_run_kernel";
+
+struct InstalledTorch {
+  std::filesystem::path folder;
+  std::string
+      identity;  // It stands for the headers in a key, so that any machine can use the result.
+  bool exports_sleef = false;
+};
+
+// `text` defines `kernel`. The options are those of an extension's source.
+jit::Job inductor_job(const Environment& environment, InstalledTorch torch, std::string text,
+                      Options options);
+
+}  // namespace ds_jit::extension
