@@ -132,6 +132,42 @@ void drop_idle_unrolling(std::string& text) {
   }
 }
 
+// Whether `arguments>(` comes next. With so few operators, comparisons would make no sense there.
+bool closes_before_a_call(std::string_view text) {
+  int angles = 1, parentheses = 0;
+  for (size_t at = 0; at < text.size() && parentheses >= 0; ++at) {
+    const char each = text[at];
+    if (!is_of_a_word(each) && !contains("<>(),:+-*/% \t\r\n", {&each, 1})) return false;
+    parentheses += each == '(' ? 1 : each == ')' ? -1 : 0;
+    if (parentheses == 0) angles += each == '<' ? 1 : each == '>' ? -1 : 0;
+    if (angles == 0) return text.substr(at).starts_with(">(");
+  }
+  return false;
+}
+
+// The keyword is allowed before any member template. It is left out before the usual types, from
+// which Clang can tell for itself, so that an error quotes most lines as they were written.
+void mark_member_templates(std::string& text) {
+  constexpr std::string_view kKeyword = "template ";
+  for (size_t at = 0; (at = text.find('<', at)) != kNowhere; ++at) {
+    size_t name = at;
+    while (name > 0 && is_of_a_word(text[name - 1])) --name;
+    const std::string_view before(text.data(), name);
+    if (!before.ends_with('.') && !before.ends_with("->")) continue;
+    if (!is_letter(text[name]) || token_at(text, name) == "operator") continue;
+    size_t first = at + 1;
+    if (token_at(text, first).ends_with("_t") ||
+        take(text, first, {"<", "at", "bool", "c10", "double", "float", "int", "long", "torch"})) {
+      continue;
+    }
+    if (!closes_before_a_call(std::string_view(text).substr(first)) || is_in_a_string(text, at)) {
+      continue;
+    }
+    text.insert(name, kKeyword);
+    at += kKeyword.size();
+  }
+}
+
 // Eigen, for one, takes a way that only nvcc can compile if it finds both compilers' macros.
 void hide_nvcc_from_those_who_know_clang(std::string& text) {
   if (!contains(text, "__clang__") || !contains(text, "__CUDA__")) return;
@@ -147,6 +183,7 @@ std::string in_clangs_spelling(std::string text) {
   join_chevrons(text);
   escape_registers(text);
   drop_idle_unrolling(text);
+  mark_member_templates(text);
   hide_nvcc_from_those_who_know_clang(text);
   return text;
 }

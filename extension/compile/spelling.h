@@ -4,6 +4,7 @@
 //   - A launch that Visual Studio has formatted as `<< <a, b >> >`.
 //   - A register such as %laneid in an asm statement with operands, where Clang needs %%laneid.
 //   - A `#pragma unroll` before something that is plainly no loop, which nvcc ignores.
+//   - A call such as `tile.load<N>(i)` without `template`, where the object's type is dependent.
 //   - __NVCC__ in a file that has code for Clang's CUDA mode too. Such a file does not see it.
 #pragma once
 

@@ -197,6 +197,28 @@ static __device__ int declared_first() {
 }
 KERNEL(static_after_a_declaration, 1) { give(out, declared_first<4>()); }
 
+template <int kWidth>
+struct Tile {
+  template <int kStep>
+  __device__ int advance(int place) const {
+    return place + (kStep * kWidth);
+  }
+  template <class T>
+  __device__ T width() const {
+    return kWidth;
+  }
+  int rows;
+};
+template <int kWidth>
+__device__ void call_without_the_keyword(double* out, int n) {
+  const Tile<kWidth> tile{2};
+  // clang-format off
+  give(out, tile.advance<kWidth / 2>(n), (&tile)->advance<1>(n), tile.width<float>(),
+       tile.rows<n && n>(1), tile.rows<n>>(1));
+  // clang-format on
+}
+KERNEL(member_templates, 1) { call_without_the_keyword<8>(out, n); }
+
 KERNEL(unrolling_of_no_loop, 1) {
 #pragma unroll
   int sum = 0;
