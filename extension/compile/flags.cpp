@@ -55,6 +55,9 @@ constexpr std::string_view kEveryDeviceStep =
 constexpr std::string_view kOptimiser =
     "-x ir -S -w -vectorize-loops -vectorize-slp -mllvm -enable-memcpyopt-without-libcalls "
     "-mllvm -inline-threshold=10000 "
+    // It moves sums into later branches, away from their loads, which then all hold registers at
+    // once. A kernel of 32 registers took 160, and so could not be launched with 512 threads.
+    "-mllvm -disable-machine-sink "
     // The GPU has no library to convert between __int128 and floating point.
     "-mllvm -expand-fp-convert-bits=64";
 
