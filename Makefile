@@ -123,6 +123,7 @@ benchmark: install
 	python benchmarks/rounding.py cpu --output build/rounding.png
 	python benchmarks/storage.py --folder build
 	python benchmarks/all_reduce.py
+	! command -v nvcc > /dev/null || python benchmarks/extensions.py sm_90
 	python benchmarks/cpu_loops.py
 	! nvidia-smi > /dev/null 2>&1 || { python benchmarks/adam.py cuda && \
 	  python benchmarks/first_use.py quantizer && python benchmarks/generation.py && \

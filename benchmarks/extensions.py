@@ -1,4 +1,7 @@
-"""A small extension through ds_jit.cpp_extension, beside torch's own build of the same source."""
+"""A small extension through ds_jit.cpp_extension, beside torch's own build of the same source.
+
+`sm_90` needs no GPU: it stops where the kernel is ready to be launched.
+"""
 
 import argparse
 import json
@@ -45,13 +48,14 @@ void scale_on_gpu(const at::Tensor& x, float factor) {
   });
 }"""
 RUNS = 5
+MANY_KERNELS = 2000
 CALLS = 2000
 
 
-def load(load_inline: Callable[..., Any], device: str) -> Any:
-    on_gpu = device == "cuda"
+def load(load_inline: Callable[..., Any], device: str, name: str = "small") -> Any:
+    on_gpu = device != "cpu"
     return load_inline(
-        "small",
+        name,
         CXX,
         CUDA if on_gpu else None,
         functions=["look", "allocate", "forward", "scale"],
@@ -69,36 +73,61 @@ def loader_of(builder: str) -> Callable[..., Any]:
     return lambda *args, **kwargs: ds_jit.cpp_extension.load_inline(*args, **kwargs)
 
 
-def first_call(builder: str, device: str) -> None:
+def compile_for_hopper(module: Any, kernel: str) -> None:
+    from ds_jit import _core
+
+    jobs = [job for job in module.__ds_jit_extension__.jobs() if job.kernel.startswith(kernel)]
+    _core.Prewarm(_core.plan([], [], jobs, [], _core.gpus("9.0"))[0]).run(0)
+
+
+def first_call(builder: str, device: str, name: str) -> None:
     import torch
 
-    load_inline, x = loader_of(builder), torch.ones(8, device=device)
+    load_inline, x = loader_of(builder), torch.ones(8, device="cuda" if device == "cuda" else "cpu")
     x.sum().item()
     print("ready", flush=True)
     input()
     start = time.perf_counter()
-    load(load_inline, device).scale(x, 2)
+    module = load(load_inline, device, name)
+    if (builder, device) == ("ds_jit", "sm_90"):
+        compile_for_hopper(module, "scale_each<float>")
+    module.scale(x, 2)
     assert x.tolist() == 8 * [3]
     print(json.dumps(time.perf_counter() - start), flush=True)
     os._exit(0)
 
 
 def compare_first_calls(device: str, scratch: str) -> None:
-    def measure(builder: str, cache: object, watch: bool = False) -> tuple[float, int]:
-        command = [sys.executable, __file__, device, "--child", builder]
+    def measure(builder: str, cache: object, name: str, watch: bool = False) -> tuple[float, int]:
+        command = [sys.executable, __file__, device, "--child", builder, name]
         return measure_program(command, {"DS_JIT_CACHE_DIR": f"{scratch}/{cache}"}, 0.01 * watch)
 
-    memory = measure("ds_jit", "watched", watch=True)[1]
-    cold = statistics.median(measure("ds_jit", run)[0] for run in range(RUNS))
-    warm = statistics.median(measure("ds_jit", 0)[0] for _ in range(RUNS))
-    peer_cold, peer_memory = measure("torch", 0, watch=True)
-    peer_warm = statistics.median(measure("torch", 0)[0] for _ in range(RUNS))
+    memory = measure("ds_jit", "watched", "small", watch=True)[1]
+    cold = statistics.median(measure("ds_jit", run, "small")[0] for run in range(RUNS))
+    second = statistics.median(measure("ds_jit", run, "another")[0] for run in range(RUNS))
+    warm = statistics.median(measure("ds_jit", 0, "small")[0] for _ in range(RUNS))
+    peer_cold, peer_memory = measure("torch", 0, "small", watch=True)
+    peer_warm = statistics.median(measure("torch", 0, "small")[0] for _ in range(RUNS))
     print(
         f"empty cache: {cold:.2f} s and {memory / 1e6:.0f} MB; torch {peer_cold:.1f} s and "
         f"{peer_memory / 1e6:.0f} MB; {peer_cold / cold:.0f}x\n"
+        f"after another extension: {second:.2f} s; {peer_cold / second:.0f}x\n"
         f"from the cache: {warm * 1e3:.1f} ms; torch {peer_warm * 1e3:.1f} ms",
         flush=True,
     )
+
+
+def list_many_kernels() -> None:
+    import psutil
+
+    from ds_jit import _core
+
+    text = "".join(f"__global__ void k{n}(int* x) {{ *x = {n}; }}\n" for n in range(MANY_KERNELS))
+    module = loader_of("ds_jit")("many", "", text, is_python_module=False)
+    before = psutil.Process().memory_info().rss
+    tasks = _core.plan([], [], module.__ds_jit_extension__.jobs(), [], _core.gpus("9.0"))[0]
+    grown = psutil.Process().memory_info().rss - before
+    print(f"listing {len(tasks)} modules of {len(text) / 1e3:.0f} kB: {grown / 1e6:.1f} MB")
 
 
 def compare_calls(device: str) -> None:
@@ -121,14 +150,16 @@ def compare_calls(device: str) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("device", choices=["cpu", "cuda"])
-    parser.add_argument("--child", help=argparse.SUPPRESS)
+    parser.add_argument("device", choices=["cpu", "cuda", "sm_90"])
+    parser.add_argument("--child", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.child:
-        first_call(options.child, options.device)
+        first_call(options.child[0], options.device, options.child[1])
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(
             DS_JIT_DISABLE="1", TORCH_EXTENSIONS_DIR=folder, TORCH_NO_COMPILER_WRAPPER="1"
         )
+        if options.device == "sm_90":
+            os.environ["TORCH_CUDA_ARCH_LIST"] = "9.0"
         compare_first_calls(options.device, folder)
-        compare_calls(options.device)
+        list_many_kernels() if options.device == "sm_90" else compare_calls(options.device)

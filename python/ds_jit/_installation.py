@@ -41,10 +41,14 @@ def cuda_header_folders(major: int) -> list[Path]:
 
 
 def _companions_of(prefix: Path, folder: Path) -> list[Path]:
-    """Where the headers of CCCL, the compiler and cuRAND are, if the runtime's are in `folder`."""
+    """Where the headers of CCCL, the compiler and cuRAND are, if the runtime's are in `folder`.
+
+    pip may have put some of the wheels in another site-packages than torch's.
+    """
     if prefix.name == "cuda_runtime":
-        return [prefix.parent / name / "include" for name in ("cuda_cccl", "cuda_nvcc", "curand")]
-    # pip may have put some of the wheels in another site-packages than torch's.
+        roots = dict.fromkeys([prefix.parent, *(root / "nvidia" for root in package_roots())])
+        names = ("cuda_cccl", "cuda_nvcc", "curand")
+        return [root / name / "include" for root in roots for name in names]
     others = [each / "include" for each in _prefixes("cuda_runtime") if each.name == prefix.name]
     others = [each for each in others if each != folder and prefix.parent.name == "nvidia"]
     return [folder / "cccl", *others, *(each / "cccl" for each in others)]
