@@ -52,6 +52,10 @@ def test_only_one_of_two_nested_regions_has_threads(m):
     assert m.nesting(False) == [2, 1, 1, 2]
 
 
+def test_a_region_gets_its_variables_on_an_aligned_stack(m):
+    assert m.misalignments() == [0, 1, 3, 10, 15]
+
+
 def test_tasks(m):
     m.tasks_that_meet()
     for _ in range(3):

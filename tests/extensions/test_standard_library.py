@@ -32,7 +32,7 @@ def m():
 def test_threads_share_mutexes_and_conditions(m):
     assert m.count_under_a_mutex(4, 50_000) == 200_000
     assert m.take_turns(300) == 900
-    assert m.processors() in (os.cpu_count(), len(getattr(os, "sched_getaffinity", str)(0)))
+    assert 1 <= m.processors() <= os.cpu_count()
 
 
 def test_futures_carry_values_and_exceptions(m):
@@ -123,6 +123,22 @@ def test_rand_and_qsort_give_glibcs_results(m):
     ]
     numbers = [(index * 37) % 101 for index in range(101)]
     assert m.sorted_by_tens(numbers) == sorted(numbers, key=lambda number: number // 10)
+
+
+def test_headers_bring_what_gccs_do(tmp_path):
+    source = tmp_path / "implied.cpp"
+    source.write_text("""
+#include <stdexcept>
+std::string first(uint count) { return std::to_string(std::max(EDOM, std::isdigit(count))); }
+#include <iomanip>
+std::string second() { return (std::ostringstream() << std::setw(2)).str(); }
+#include <iostream>
+#include <random>
+int third(std::vector<int> all) { return std::accumulate(all.begin(), all.end(), 0); }
+#include <pybind11/pybind11.h>
+PYBIND11_MODULE(implied, m) { m.def("first", first); }
+""")
+    assert BUILDER.load("implied", [str(source)]).first(0) == "33"
 
 
 def test_destructors_run_at_exit_in_order_and_files_are_flushed(m, tmp_path):

@@ -148,6 +148,27 @@ Numbers tasks(int count) {
   return results;
 }
 
+// An odd or an even number of variables, in registers or beyond them, must leave the stack aligned.
+Numbers misalignments() {
+  Numbers seen;
+  int a = 1, b = 2, c = 3, d = 4, e = 5;
+  static const auto note = [](Numbers& into, int sum) {
+    into.push_back(sum + (reinterpret_cast<int64_t>(__builtin_frame_address(0)) % 16));
+  };
+  static void (*volatile const opaque)(Numbers&, int) = note;
+#pragma omp parallel num_threads(1)
+  opaque(seen, 0);
+#pragma omp parallel num_threads(1)
+  opaque(seen, a);
+#pragma omp parallel num_threads(1)
+  opaque(seen, a + b);
+#pragma omp parallel num_threads(1)
+  opaque(seen, a + b + c + d);
+#pragma omp parallel num_threads(1)
+  opaque(seen, a + b + c + d + e);
+  return seen;
+}
+
 // It ends only if both run at once.
 void tasks_that_meet() {
   std::atomic<int> present = 0;
@@ -195,6 +216,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("in_order", in_order);
   m.def("clauses", clauses);
   m.def("nesting", nesting);
+  m.def("misalignments", misalignments);
   m.def("tasks", tasks);
   m.def("tasks_that_meet", tasks_that_meet);
   m.def("shares", shares);

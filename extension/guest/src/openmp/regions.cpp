@@ -4,6 +4,7 @@
 #include <omp.h>
 #include <strings.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdarg>
 #include <cstdlib>
@@ -12,7 +13,7 @@
 #include "../precision.h"
 #include "team.h"
 
-// Calls function(thread, index, words[0], ..., words[count - 1]). It reads at least four words.
+// Calls function(thread, index, words[0], ..., words[count - 1]). The count is at least 4.
 extern "C" void ds_jit_call_region(void* function, int* thread, int* index, void** words,
                                    long count);
 
@@ -143,16 +144,15 @@ void __kmpc_push_num_threads(Location*, int, int count) {
 void __kmpc_push_proc_bind(Location*, int, int /*placement*/) {}  // The threads are torch's.
 
 void __kmpc_fork_call(Location*, int count, void* function, ...) {
-  constexpr int kInRegisters = 4;
-  auto** const words =
-      static_cast<void**>(__builtin_alloca((count + kInRegisters) * sizeof(void*)));
+  const int passed = std::max(count, 4);  // A function ignores those that it does not take.
+  auto** const words = static_cast<void**>(__builtin_alloca(passed * sizeof(void*)));
   std::va_list given;
   va_start(given, function);
   for (int index = 0; index < count; ++index) words[index] = va_arg(given, void*);
   va_end(given);
   run_region([&](Member& member) {
     int number = member.index;
-    ds_jit_call_region(function, &number, &number, words, count);
+    ds_jit_call_region(function, &number, &number, words, passed);
   });
 }
 

@@ -5,12 +5,15 @@
 //
 #include <ds_jit/extension/macros.h>
 
-// glibc's <stdlib.h> includes this, for uint and its kin.
+// Sources use these without naming them, since nearly any header of GCC's or MSVC's includes them.
 #include <sys/types.h>
 
 #include <cassert>
+#include <cctype>
+#include <cerrno>
 #include <cfloat>
 #include <climits>
+#include <clocale>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -19,6 +22,7 @@
 #include <cstring>
 #include <ctime>
 #include <limits>
+#include <string>
 #include <utility>
 
 static_assert(sizeof(size_t) == 8, "the C headers are not those of x86-64; reinstall ds-jit");
