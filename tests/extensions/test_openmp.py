@@ -1,4 +1,4 @@
-"""OpenMP and at::parallel_for. `make test-apps` also runs this file with EXTENSION_BUILDER=torch."""
+"""OpenMP and at::parallel_for. `make test-apps` also runs this with EXTENSION_BUILDER=torch."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor

@@ -1,4 +1,4 @@
-"""Runs programs/compiled_graphs.py with no compiler on the path, and an empty cache for Inductor."""
+"""Runs programs/compiled_graphs.py with no compiler on the path, and Inductor's cache empty."""
 
 import sys
 

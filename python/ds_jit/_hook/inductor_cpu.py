@@ -2,7 +2,7 @@
 
 import copy
 import functools
-import importlib
+import sys
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from ds_jit import _core
 from ds_jit._errors import Error
 from ds_jit._hook import patching, toolchain
+from ds_jit._hook.skipped import MisfitError
 
 _has_warned = False
 
@@ -17,8 +18,13 @@ _has_warned = False
 @functools.cache
 def is_served() -> bool:
     """Asks Inductor, which knows its own settings, and would start the compiler anyway."""
+    find_compiler = getattr(
+        sys.modules.get("torch._inductor.cpp_builder"), "get_cpp_compiler", None
+    )
+    if find_compiler is None:  # Before torch 2.5.
+        return bool(toolchain.missing_for_inductor())
     try:
-        importlib.import_module("torch._inductor.cpp_builder").get_cpp_compiler()
+        find_compiler()
     except Exception as error:
         _core.log_info(f"building torch.compile's CPU kernels, since Inductor cannot: {error}")
         return True
@@ -41,6 +47,8 @@ def allow_vectors(cpu_vec_isa: ModuleType) -> None:
 
 
 def build_kernels(codecache: ModuleType) -> None:
+    if "torch._inductor.cpu_vec_isa" not in sys.modules:
+        raise MisfitError("it is older than torch 2.5")
     owner = codecache.CppPythonBindingsCodeCache
     original = owner.load_pybinding_async.__func__
 

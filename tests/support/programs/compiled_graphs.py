@@ -1,9 +1,10 @@
-"""Compares torch.compile's results on the CPU with eager torch's, for the graphs that it is given."""
+"""Compares torch.compile's results on the CPU with eager torch's, for the named graphs."""
 
 import copy
 import json
 import sys
 
+import pytest
 import torch
 from torch import nn
 from torch.nn import functional
@@ -60,12 +61,8 @@ def sizes_and_errors():
         inputs = torch.randn(rows, rows + 2), torch.randint(rows, (7,)), shift
         torch.testing.assert_close(compiled(*inputs), gather(*inputs))
     torch.set_num_threads(1)  # With any compiler, an error on OpenMP's threads ends the process.
-    try:
+    with pytest.raises(RuntimeError, match="out of bounds"):
         torch.compile(lambda x, index: x[index] + 1)(torch.ones(3), torch.tensor([0, 5]))
-    except RuntimeError as error:
-        assert "out of bounds" in str(error), error
-    else:
-        raise AssertionError("no error")
 
 
 def other_types():
