@@ -88,8 +88,6 @@ std::vector<runtime::cpu::Import> c_imports() {
       DS_JIT_WIDE_UNARY(lgamma) DS_JIT_WIDE_UNARY(nearbyint)
       DS_JIT_C(fmal, Wide(Wide, Wide, Wide))
       DS_JIT_C(ldexpl, Wide(Wide, int))
-      DS_JIT_C(j0, double(double)) DS_JIT_C(j1, double(double)) DS_JIT_C(jn, double(int, double))
-      DS_JIT_C(y0, double(double)) DS_JIT_C(y1, double(double)) DS_JIT_C(yn, double(int, double))
       DS_JIT_HELPER(__mulsc3) DS_JIT_HELPER(__muldc3) DS_JIT_HELPER(__mulxc3)
       DS_JIT_HELPER(__divsc3) DS_JIT_HELPER(__divdc3) DS_JIT_HELPER(__divxc3)
       DS_JIT_C(strcmp, int(Text, Text))
