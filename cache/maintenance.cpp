@@ -48,6 +48,7 @@ PackWriter::Written pack(const Directory& directory,
   for (const File& file : files) {
     std::ranges::move(contents_of(file).records, std::back_inserter(records));
   }
+  std::erase_if(records, [](const Record& record) { return record.entry.symbol == kIntermediate; });
   if (records.empty()) return {};
   return writer.write(std::move(records));
 }

@@ -12,6 +12,9 @@
 
 namespace ds_jit::cache {
 
+// The symbol of an entry that only serves another compile. It is large, and so is never packed.
+inline constexpr const char* kIntermediate = "(intermediate)";
+
 // Trims to the limits, and removes damaged singles and abandoned scratch files.
 Removed prune(const Directory& directory, const Limits& limits);
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "cache/maintenance.h"
 #include "platform/temporary_folder.h"
 #include "runtime/loader/compilers.h"
 #include "runtime/loader/request.h"
@@ -139,6 +140,7 @@ cache::Entry Tools::intermediate(const jit::Job& job, const jit::Target& target,
   cache::Entry& entry = record.entry;
   entry.artifact = {cache::key_of(record.request), target.name(), clang_.name()};
   entry.label = runtime::label_of(job);
+  entry.symbol = cache::kIntermediate;
   const auto find = [&] {
     return cache.find(entry.artifact.request_key, [&](const cache::Candidate& candidate) {
       return candidate.artifact == entry.artifact ? std::optional(0) : std::nullopt;

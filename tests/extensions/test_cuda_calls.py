@@ -78,7 +78,10 @@ def test_a_run_without_launches_is_enough_to_pack_every_kernel(tmp_path, cache):
     assert "missing: launches.cu: never_launched for sm_80" in missing
     cli("prewarm", "--from", cache, "-o", pack, *targets)
     cli("prewarm", "--from", cache, "-o", pack, *targets, "--check")
-    assert "bitcode" not in cli("cache", "list", pack).stdout
+    cli("cache", "pack", "--output", tmp_path / "copy.db")
+    for listed, has_them in ((cache, True), (pack, False), (tmp_path / "copy.db", False)):
+        names = cli("cache", "list", listed).stdout
+        assert ("bitcode" in names, "precompiled" in names) == (has_them, has_them)
 
     env = {"DS_JIT_CACHE_DIR": tmp_path / "empty", "DS_JIT_CACHE_PATH": pack}
     lines = requests_of(

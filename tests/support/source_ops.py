@@ -8,9 +8,7 @@ from ds_jit.deepspeed import toolchain
 
 def load_or_skip(name):
     answer = ds_jit.available(name)
-    if not answer and any(
-        cause in answer.reason for cause in ("pip install nvidia", "compute capability")
-    ):
+    if not answer and any(cause in answer.reason for cause in ("nvidia-", "compute capability")):
         pytest.skip(answer.reason)
     return ds_jit.load(name)
 

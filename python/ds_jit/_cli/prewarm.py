@@ -171,9 +171,7 @@ def _recorded_extensions(
         except CacheMissError:
             jobs[is_migration] += [unit.job() for unit in units]
             if not is_migration:
-                left_out += [
-                    f"the kernels of {each.name}, which is not compiled." for each in units
-                ]
+                left_out += [f"the kernels of {unit.name}, which is not cached." for unit in units]
         except Error as error:
             left_out.append(f"{units[0].name} is left out: {error}")
     return jobs[False], jobs[True], left_out
