@@ -83,6 +83,7 @@ CONVERSIONS = {
         1,
     ],
     "moment": [(MOMENT, MOMENT), (date(2020, 1, 2), datetime(2020, 1, 2)), 1.0],
+    "path": [("a/é", Path("a/é")), (b"b", Path("b")), (Path("c"), Path("c")), "a\0", 1],
     "celsius": [(["20", 1.5], ["20 C", "1 C"]), ["warm"]],
     "pointed": [(3, 3), None],
     "apply": [(lambda number, text: number + len(text), 2), (None, -1), 1],

@@ -39,7 +39,7 @@ std::vector<runtime::cpu::Import> cpython_table() {
 #define DS_JIT_FORWARD(name, ...)                                                                 \
   runtime::cpu::adapt<__VA_ARGS__, Forwarder<__VA_ARGS__, decltype([] { return &name; })>::call>( \
       #name),
-#define DS_JIT_SHARE(name) {#name, static_cast<void*>(&name)},
+#define DS_JIT_SHARE(name) {#name, static_cast<void*>(&(name))},
   return {
       DS_JIT_DETAIL_CPYTHON_FUNCTIONS(DS_JIT_FORWARD) DS_JIT_DETAIL_CPYTHON_CONSTANTS(DS_JIT_SHARE)
           DS_JIT_DETAIL_CPYTHON_TYPES(DS_JIT_SHARE) DS_JIT_DETAIL_CPYTHON_EXCEPTIONS(DS_JIT_SHARE)};

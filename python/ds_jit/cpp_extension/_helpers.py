@@ -33,8 +33,6 @@ from ds_jit.cpp_extension._pybind import (
     StaticProperty,
     after_epoch,
     complete_enum,
-    complete_map,
-    complete_vector,
     copy_module,
     dtype_of_format,
     evaluate,

@@ -5,7 +5,6 @@ import inspect
 import operator
 import re
 import weakref
-from collections import abc
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
@@ -145,22 +144,6 @@ def complete_enum(enum: Any, is_arithmetic: bool, converts_to_int: bool) -> None
         enum.__or__ = enum.__ror__ = binary(operator.or_)
         enum.__xor__ = enum.__rxor__ = binary(operator.xor)
         enum.__invert__ = lambda self: ~int(self)
-
-
-def complete_vector(vector: Any) -> None:
-    vector.__repr__ = lambda self: f"{vector.__name__}[{', '.join(map(str, self))}]"
-
-
-def complete_map(mapping: Any) -> None:
-    def described(self: Any) -> str:
-        return f"{mapping.__name__}{{{', '.join(f'{key}: {self[key]}' for key in self)}}}"
-
-    mapping.__repr__ = described
-    mapping.keys, mapping.values, mapping.items = (
-        abc.Mapping.keys,
-        abc.Mapping.values,
-        abc.Mapping.items,
-    )
 
 
 @functools.cache

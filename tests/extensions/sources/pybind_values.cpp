@@ -7,6 +7,7 @@
 #include <pybind11/iostream.h>
 #include <pybind11/numpy.h>
 #include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
 
 #include <atomic>
 #include <numeric>
@@ -73,6 +74,7 @@ static void bind_conversions(py::module_& m) {
   m.def("variant", echo<std::variant<std::monostate, bool, int, std::string>>);
   m.def("duration", echo<std::chrono::milliseconds>);
   m.def("moment", echo<std::chrono::system_clock::time_point>);
+  m.def("path", echo<std::filesystem::path>);
   m.def("celsius", echo<std::vector<Celsius>>);
   m.def("pointed", [](const int* number) { return *number; });
   m.def(

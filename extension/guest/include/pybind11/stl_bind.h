@@ -4,6 +4,7 @@
 #include <pybind11/operators.h>
 
 #include <algorithm>
+#include <sstream>
 
 namespace pybind11 {
 namespace detail {
@@ -18,6 +19,26 @@ inline constexpr bool has_equality<std::vector<Item, Allocator>> = has_equality<
 template <class First, class Second>
 inline constexpr bool has_equality<std::pair<First, Second>> =
     has_equality<First> && has_equality<Second>;
+
+template <class Type, class = void>
+inline constexpr bool is_printable = false;
+template <class Type>
+inline constexpr bool is_printable<
+    Type, std::void_t<decltype(std::declval<std::ostream&>() << std::declval<const Type&>())>> =
+    true;
+
+// `print` writes one item.
+template <class Container, class Print>
+auto describer(const std::string& opening, char closing, Print print) {
+  // NOLINTNEXTLINE(bugprone-exception-escape): copying the text may run out of memory.
+  return [=](const Container& all) {
+    std::ostringstream text;
+    text << opening;
+    const char* separator = "";
+    for (const auto& item : all) print(text << std::exchange(separator, ", "), item);
+    return text.str() + closing;
+  };
+}
 
 // Python's index as C++'s. It may be `size` if `is_gap`.
 size_t wrapped_index(ssize_t index, size_t size, bool is_gap = false);
@@ -111,7 +132,10 @@ class_<Vector, Holder> bind_vector(handle scope, const std::string& name, const 
   if constexpr ((std::is_same_v<Extras, buffer_protocol> || ...)) {
     bound.def_buffer([](Vector& all) { return buffer_info(all.data(), all.size()); });
   }
-  detail::helper("complete_vector")(bound);
+  if constexpr (detail::is_printable<Item>) {
+    const auto print = [](std::ostream& text, const Item& item) { text << item; };
+    bound.def("__repr__", detail::describer<Vector>(name + "[", ']', print));
+  }
   return bound;
 }
 
@@ -139,7 +163,14 @@ class_<Map, Holder> bind_map(handle scope, const std::string& name, const Extras
       all.insert_or_assign(key, value);
     });
   }
-  detail::helper("complete_map")(bound);
+  if constexpr (detail::is_printable<Key> && detail::is_printable<Value>) {
+    const auto print = [](std::ostream& text, const auto& item) {
+      text << item.first << ": " << item.second;
+    };
+    bound.def("__repr__", detail::describer<Map>(name + "{", '}', print));
+  }
+  const object mapping = module_::import("collections.abc").attr("Mapping");
+  for (const char* view : {"keys", "values", "items"}) bound.attr(view) = mapping.attr(view);
   return bound;
 }
 
