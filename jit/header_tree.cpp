@@ -171,7 +171,7 @@ std::optional<HeaderTree::Place> HeaderTree::find_in(const Spot& folder, const s
   if (folder.place.root <= kOwnHeadersRoot && !source_.headers.empty()) {
     if (const std::string own = normal(folder.place.path, name); source_.headers.contains(own)) {
       has_files_ |= own != name;
-      const Place place = keep_route(folder.place, name);
+      Place place = keep_route(folder.place, name);
       put({place}, path_from_utf8(own));
       return place;
     }
@@ -200,7 +200,7 @@ std::optional<HeaderTree::Place> HeaderTree::find_in(const Spot& folder, const s
   }
   if (known->second.empty()) return std::nullopt;
   has_files_ = true;
-  const Place place = keep_route(folder.place, join(parts, "/"));
+  Place place = keep_route(folder.place, join(parts, "/"));
   put({place, disk}, known->second);
   return place;
 }

@@ -32,7 +32,8 @@ class SourceFile(NamedTuple):
 
     def unit(self, flags: Flags) -> _core.ExtensionUnit:
         options = flags.cuda if self.is_cuda else flags.cxx
-        forced, files = [], {}
+        forced = []
+        files: dict[str, str] = {}
         for name in options.forced_includes:
             if os.path.isabs(name) and os.path.isfile(name):  # The path stays out of the key.
                 files[alias := f"included/forced/{len(files)}.h"] = name
