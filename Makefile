@@ -61,7 +61,8 @@ build/packages/triton_apps: tests/triton_apps/requirements.txt | $(VENV)/.ready
 
 test-apps: install build/packages/speech build/packages/projects build/packages/triton_apps
 	$(PYTEST) tests/speech tests/projects tests/triton_apps
-	EXTENSION_BUILDER=torch $(PYTEST) tests/extensions/test_host_code.py tests/extensions/test_pybind.py
+	EXTENSION_BUILDER=torch $(PYTEST) tests/extensions/test_host_code.py tests/extensions/test_pybind.py \
+	  tests/extensions/test_torch_interface.py
 
 test-matrix: install wheels
 	cmake --build build/native --target stand_in_driver

@@ -1,6 +1,7 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <llvm/ADT/SmallString.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
@@ -20,6 +21,7 @@
 
 #include "platform/descriptor_posix.h"
 #include "platform/environment.h"
+#include "platform/exports.h"
 #include "platform/files.h"
 #include "platform/library.h"
 #include "platform/memory.h"
@@ -77,6 +79,22 @@ std::optional<Library> Library::if_loaded(const fs::path& name) {
 }
 
 void* Library::address_of(const char* name) const { return ::dlsym(handle_, name); }
+
+std::string exported_name_starting_with(std::string_view start, const void* neighbour) {
+  Dl_info unused;
+  link_map* map = nullptr;
+  if (::dladdr1(neighbour, &unused, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP) == 0)
+    return "";
+  ElfW(Addr) names = 0, size = 0;
+  for (const ElfW(Dyn)* entry = map->l_ld; entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_STRTAB) names = entry->d_un.d_ptr;
+    if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
+  }
+  if (names < map->l_addr) names += map->l_addr;  // Some loaders leave it relative.
+  const void* found =
+      ::memmem(reinterpret_cast<const void*>(names), size, start.data(), start.size());
+  return found == nullptr ? "" : static_cast<const char*>(found);
+}
 
 std::string library_file_name(const std::string& stem) { return "lib" + stem + ".so"; }
 

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "platform/environment.h"
+#include "platform/exports.h"
 #include "platform/files.h"
 #include "platform/handle_windows.h"
 #include "platform/library.h"
@@ -75,6 +76,10 @@ std::optional<Library> Library::if_loaded(const fs::path& name) {
 
 void* Library::address_of(const char* name) const {
   return reinterpret_cast<void*>(::GetProcAddress(static_cast<HMODULE>(handle_), name));
+}
+
+std::string exported_name_starting_with(std::string_view /*start*/, const void* /*neighbour*/) {
+  return "";
 }
 
 std::string library_file_name(const std::string& stem) { return stem + ".dll"; }

@@ -15,9 +15,11 @@ constexpr const char* kPreambleName = "ds_jit_preamble.cpp";
 constexpr const char* kPrecompiledFile = "ds_jit/preamble.pch";
 
 // The headers that are worth precompiling, the largest first, and others that include each.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 2> kCostlyHeaders{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kCostlyHeaders{{
     {"torch/extension.h", ""},
-    {"ATen/ATen.h", "torch/all.h torch/script.h torch/torch.h torch/types.h"},
+    {"torch/all.h", "torch/script.h torch/serialize/tensor.h torch/torch.h"},
+    {"torch/types.h", ""},
+    {"ATen/ATen.h", ""},
 }};
 
 // Those before anything else in the text, which therefore cannot change what they declare.

@@ -52,7 +52,7 @@ foreach(part torch pybind standard)
 endforeach()
 
 # For clang-tidy, which also reads the tests' extensions.
-list(APPEND own_cxx_flags -DANSWER=0)
+list(APPEND own_cxx_flags ${torch_flags} -DANSWER=0)
 list(JOIN common_flags "\n" common_lines)
 list(JOIN own_cxx_flags "\n" cxx_lines)
 list(JOIN own_c_flags "\n" c_lines)

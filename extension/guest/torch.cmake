@@ -1,22 +1,22 @@
 # torch's headers, and its part of the support library.
 
-function(add_forwarding_headers ours)
-  list(TRANSFORM ours REPLACE ".+" "#include <ds_jit/extension/\\0.h>\n")
-  string(JOIN "" text ${ours})
-  foreach(name IN LISTS ARGN)
-    file(CONFIGURE OUTPUT "${generated_headers}/${name}" CONTENT "${text}")
-  endforeach()
+set(DS_JIT_TORCH_WHEEL "" CACHE FILEPATH "Empty to fetch the pinned wheel of torch, or a copy of it")
+
+file(GLOB generator CONFIGURE_DEPENDS "${CMAKE_SOURCE_DIR}/tools/torch_headers/*.py")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${generator})
+# Each of these replaces the header of its name, so a new one must run the generator again.
+file(GLOB_RECURSE replacements CONFIGURE_DEPENDS "${guest}/include/ATen/*" "${guest}/include/c10/*"
+     "${guest}/include/torch/*")
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -B -m torch_headers "${guest}/include" "${generated_headers}"
+          "--wheel=${DS_JIT_TORCH_WHEEL}"
+  WORKING_DIRECTORY "${CMAKE_SOURCE_DIR}/tools" COMMAND_ERROR_IS_FATAL ANY)
+set(torch_flags -isystem "${generated_headers}" -DNDEBUG -DUSE_CUDA)
+
+function(add_torch_unit name)
+  add_support_unit(own_torch_${name} "${support}/torch" "${ARGN}" ${own_cxx_flags} ${torch_flags})
 endfunction()
 
-add_forwarding_headers("aten;library" torch/extension.h torch/python.h)
-add_forwarding_headers("aten;library"
-  torch/torch.h torch/all.h torch/script.h torch/types.h torch/library.h torch/serialize/tensor.h
-  ATen/ATen.h ATen/AccumulateType.h ATen/DeviceGuard.h ATen/Dispatch.h ATen/OpMathType.h
-  ATen/Parallel.h ATen/TensorUtils.h ATen/core/TensorAccessor.h c10/util/BFloat16.h
-  c10/util/Exception.h c10/util/Half.h c10/macros/Macros.h)
-add_forwarding_headers(aten_cuda
-  ATen/cuda/Atomic.cuh ATen/cuda/CUDAApplyUtils.cuh ATen/cuda/CUDAContext.h ATen/cuda/Exceptions.h
-  c10/cuda/CUDAException.h c10/cuda/CUDAGuard.h c10/cuda/CUDAStream.h THC/THCAtomics.cuh)
-add_forwarding_headers("aten_cuda;kernel_loop" ATen/cuda/detail/KernelUtils.h)
-
-add_own_unit(torch arguments messages tensor torch_cuda checks aten)
+add_torch_unit(calls casters operators direct_calls tensor)
+add_torch_unit(others autograd c10 checks context errors factories gpus ivalue library printing)
+add_torch_unit(stable stable_library stable_tensors stable_gpus)

@@ -1,7 +1,6 @@
 // The functions that Clang's generated code calls in place of CUDA's runtime, and cuda_support.h.
 
 #include <ds_jit/extension/cuda_support.h>
-#include <ds_jit/extension/errors.h>
 #include <ds_jit/extension/host_calls.h>
 
 #include <vector>
@@ -57,7 +56,7 @@ int current_gpu() {
 void set_current_gpu(int gpu) { check(abi::ds_jit_set_current_gpu(gpu)); }
 
 void refuse_on_windows(const char* what) {
-  AT_ERROR("ds_jit does not support ", what, " on Windows");
+  throw std::runtime_error(std::string("ds_jit does not support ") + what + " on Windows");
 }
 
 bool follows_chevrons() { return std::exchange(launches.has_just_taken_one, false); }

@@ -5,6 +5,7 @@
 #include <cxxabi.h>
 #include <ds_jit/extension/cuda_support.h>
 #include <ds_jit/extension/host_calls.h>
+#include <ds_jit/extension/torch/epoch.h>
 #include <libunwind.h>
 #include <pybind11/pybind11.h>
 
@@ -17,8 +18,6 @@
 extern "C" void __unw_add_dynamic_eh_frame_section(const void* start);
 
 namespace ds_jit::extension {
-
-extern unsigned long epoch;
 
 namespace {
 
@@ -167,7 +166,7 @@ PyObject* for_python(Work work, const void* context, const void* extension) {
   return concluded(run_and_catch(work, context, extension));
 }
 
-void note_that_python_ran() { __atomic_add_fetch(&epoch, 1, __ATOMIC_RELAXED); }
+void note_that_python_ran() { advance_epoch(); }
 
 void throw_host_error(PyObject* exception) {
   if (PyObject_TypeCheck(exception, reinterpret_cast<PyTypeObject*>(PyExc_Exception)) != 0) {

@@ -17,10 +17,6 @@ const CudaRuntime& cuda_runtime() { return CudaRuntime::get(extension_environmen
 
 }  // namespace
 
-Result current_stream(int gpu, void** stream) {
-  return for_result([&] { *stream = torch_host().current_stream(gpu); });
-}
-
 void register_symbol(const DeviceSymbol* symbol) {
   ds_jit::extension::Extension::register_symbol(*symbol);
 }

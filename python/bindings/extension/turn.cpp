@@ -1,5 +1,7 @@
 #include "python/bindings/extension/turn.h"
 
+#include <thread>
+
 #include "extension/load/system.h"
 #include "platform/process.h"
 #include "python/bindings/core/threads.h"
@@ -14,11 +16,15 @@ int forks_at_last_turn = 0;
 
 }  // namespace
 
+// A new process has none of its parent's other threads.
+void KeptTurn::forget_a_parents_threads() {
+  if (std::exchange(forks_at_last_turn, platform::fork_count()) == platform::fork_count()) return;
+  keepers_ = own_turns;
+  ticket_served_ = next_ticket_;
+}
+
 KeptTurn::KeptTurn() {
-  // A new process has none of its parent's other threads.
-  if (std::exchange(forks_at_last_turn, platform::fork_count()) != platform::fork_count()) {
-    keepers_ = own_turns;
-  }
+  forget_a_parents_threads();
   ++own_turns;
   ++keepers_;
 }
@@ -31,9 +37,14 @@ KeptTurn::~KeptTurn() {
 void KeptTurn::wait_slowly() {
   // A keeper may be waiting for the extension's own threads.
   if (own_turns > 0 || ds_jit::extension::system::is_helping()) return;
-  while (keepers_ != 0 && forks_at_last_turn == platform::fork_count()) {
-    without_gil([keepers = keepers_.load()] { keepers_.wait(keepers); });
+  forget_a_parents_threads();
+  const unsigned ticket = next_ticket_++;
+  while (keepers_ != 0 || ticket_served_ != ticket) {
+    without_gil([keepers = keepers_.load()] {
+      keepers != 0 ? keepers_.wait(keepers) : std::this_thread::yield();
+    });
   }
+  ++ticket_served_;
 }
 
 void while_waiting(Work work, void* context) {

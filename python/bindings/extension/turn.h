@@ -16,13 +16,18 @@ class KeptTurn {
 
   // For where Python enters an extension, with the GIL.
   static void wait_for_others() {
-    if (keepers_.load(std::memory_order_relaxed) != 0) wait_slowly();
+    if (keepers_.load(std::memory_order_relaxed) != 0 || next_ticket_ != ticket_served_)
+      wait_slowly();
   }
 
  private:
+  static void forget_a_parents_threads();
   static void wait_slowly();
 
   static inline std::atomic<int> keepers_ = 0;
+  // Threads enter in order of arrival, or one that calls in a loop would keep the others out. The
+  // GIL guards these.
+  static inline unsigned next_ticket_ = 0, ticket_served_ = 0;
 };
 
 }  // namespace ds_jit::python::extension

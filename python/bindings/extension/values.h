@@ -1,4 +1,4 @@
-// Converts between Python's objects and the values and results that an extension deals in.
+// Carries objects and errors between Python and an extension, and keeps track of the GIL.
 #pragma once
 
 #include <optional>
@@ -19,10 +19,6 @@ py::object take(abi::Result result);
 
 // The module ds_jit.cpp_extension._helpers.
 py::handle helpers();
-
-py::object object_of(const abi::Value& value);
-bool read_value(py::handle object, abi::Kind kind, bool convert, abi::Value& value);
-void read_facts(py::handle tensor, abi::TensorFacts& facts);
 
 // Notes for a scope whether this thread has the GIL while it runs an extension's code. Asking
 // Python would take much of the time of a short call.

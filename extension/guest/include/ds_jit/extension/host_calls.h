@@ -24,15 +24,4 @@ inline PyObject* take(abi::Result result) {
 // For an import that gives no value.
 inline void check(abi::Result result) { take(result); }
 
-// Calls a function of the module ds_jit.cpp_extension._helpers.
-template <class Result = void, class... Arguments>
-Result call_helper(const char* name, const Arguments&... arguments) {
-  const pybind11::gil_scoped_acquire gil;
-  try {
-    return pybind11::detail::helper(name)(arguments...).template cast<Result>();
-  } catch (const pybind11::error_already_set& error) {
-    throw_host_error(error.value().release().ptr());
-  }
-}
-
 }  // namespace ds_jit::extension

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <ds_jit/extension/libcxx_config.h>
-//
-#include <ds_jit/extension/macros.h>
 
 // Sources use these without naming them, since nearly any header of GCC's or MSVC's includes them.
 #include <sys/types.h>
