@@ -37,6 +37,14 @@ std::string_view advice_for(std::string_view log) {
            "ds_jit has headers of its own for torch and pybind11. Install a C++ compiler (and the "
            "CUDA toolkit, for a .cu file) so that torch can build the extension.";
   }
+  if (names_any({"matches function template specialization", "cannot overload __"})) {
+    return "Repeat the declaration's __device__, __host__ or __global__ on the definition. nvcc "
+           "does not require that, and Clang does.";
+  }
+  if (names_any({"initialization is not supported for __shared__"})) {
+    return "nvcc ignores that constructor, and Clang cannot. Give the type a defaulted one, or use "
+           "an aligned array of bytes.";
+  }
   return "Correct the source. If it builds with GCC or nvcc, it relies on something that Clang or "
          "ds_jit lacks; install that compiler so that torch can build the extension.";
 }

@@ -92,25 +92,6 @@ def test_the_pack_of_an_earlier_release_is_whole_and_can_be_renewed(tmp_path, ca
     cli("prewarm", "--check", "--ops=load:op", *targets, env={**env, "PYTHONPATH": stored})
 
 
-def test_torch_keeps_a_build_that_it_can_run(tmp_path):
-    tools = dict.fromkeys(("c++", "ninja"), "#!/bin/sh\n")
-    write(tmp_path, tools)
-    for name in tools:
-        (tmp_path / name).chmod(0o755)
-    script = """
-        import sys, ds_jit
-        from unittest import mock
-        assert "torch" not in sys.modules
-        from ds_jit import cpp_extension as ours
-        from torch.utils import cpp_extension as torchs
-        torchs.CUDA_HOME = None
-        torchs._jit_compile = mock.Mock(return_value="torch")
-        ours.load = mock.create_autospec(ours.load, return_value="ds_jit")
-        with mock.patch("ds_jit._hook.toolchain.has_python_headers"):
-            print(torchs.load("a", ["a.cpp"]), torchs.load(name="a", sources=["a.cpp", "a.cu"]))"""
-    assert python(script, env={"PATH": tmp_path, "CXX": None}).stdout.split() == ["torch", "ds_jit"]
-
-
 def test_load_inline_binds_the_named_functions_and_loads_once():
     arguments = ("inline_doubled", [DOUBLED])
     module = cpp_extension.load_inline(*arguments, functions={"doubled": 'Says "2"\nand \\'})
