@@ -112,6 +112,7 @@ fuzz: install
 	build/native/tests/fuzz/fuzz_reader -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
 	  -artifact_prefix=build/ build/corpus tests/fixtures/format1
 
+benchmark: export DS_JIT_EXTENSIONS = never
 benchmark: install
 	python benchmarks/first_use.py
 	cmake --build build/native --target cache_scale

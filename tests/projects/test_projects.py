@@ -33,6 +33,7 @@ def test_results_are_those_of_torchs_build(name, tmp_path):
     program = [sys.executable, projects.__file__, name]
     sandbox = [*without_toolchain(), "--keep-wheels-headers"]  # Those of ds-jit[headers].
     run(*sandbox, *program, "ds_jit", tmp_path / "ours", env=env)
+    env["DS_JIT_EXTENSIONS"] = "never"
     run(*program, "torch", tmp_path / "theirs", env=env, timeout=1800)
     torch.testing.assert_close(torch.load(tmp_path / "ours"), torch.load(tmp_path / "theirs"))
 

@@ -100,7 +100,7 @@ def _without_toolkit(module: ModuleType, original: Any) -> Callable[..., patchin
         for_cpu = {
             "device_type": ("cuda", "cpu"),
             "cuda": (True, False),
-        }  # torch renamed it in 2.6.
+        }  # Its name before 2.6.
         for parameter, (gpu, cpu) in for_cpu.items():
             if bound.arguments.get(parameter) == gpu:
                 bound.arguments[parameter] = cpu
