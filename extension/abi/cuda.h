@@ -30,7 +30,5 @@ struct CudaFunction {
   /* A function of CUDA's runtime, of the driver or of one of torch's libraries. */           \
   apply(find_cuda_function, Result(const char* name, CudaFunction*))                          \
   /* The exception for a failed launch. The runtime then forgets the error. */               \
-  apply(launch_error, Result(int status))                                                     \
-  apply(current_gpu, Result(int* gpu))                                                        \
-  apply(set_current_gpu, Result(int gpu))
+  apply(launch_error, Result(int status))
 // clang-format on

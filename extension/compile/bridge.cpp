@@ -11,14 +11,27 @@ namespace ds_jit::extension {
 namespace {
 
 // The start of a function's name, and its header. cuda_bridge.h has the runtime's.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kHeaders{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 9> kHeaders{{
+    {"cublas", "cublas.h"},
     {"curand", "curand.h"},
     {"cufft", "cufftXt.h"},
     {"cusparse", "cusparse.h"},
     {"cusolverDn", "cusolverDn.h"},
     {"cusolverSp", "cusolverSp.h"},
+    {"cuProfiler", "cudaProfiler.h"},
+    {"cudaProfiler", "cuda_profiler_api.h"},
     {"cuda", ""},
 }};
+
+// cuBLAS overloads many names, so their types cannot be asked for. Only those of its first
+// interface, such as cublasSgemm, take or return anything but integers and pointers.
+bool is_of_cublas_and_takes_integers(std::string_view function) {
+  constexpr std::string_view kPrefix = "cublas";
+  if (!function.starts_with(kPrefix)) return false;
+  function.remove_prefix(kPrefix.size());
+  return function.find_first_of("SDCZ") != 0 ||
+         function.find_first_not_of("abcdefghijklmnopqrstuvwxyz23", 1) != std::string_view::npos;
+}
 
 std::string_view header_of(std::string_view function) {
   const auto* found = std::ranges::find_if(
@@ -38,7 +51,7 @@ jit::Source bridge_for(const std::set<std::string>& functions) {
   std::set<std::string_view> headers;
   std::string lines;
   for (const std::string& function : functions) {
-    if (function.starts_with("cublas")) {
+    if (is_of_cublas_and_takes_integers(function)) {
       lines += format_text("DS_JIT_DETAIL_BRIDGE_INTEGERS({})\n", function);
       continue;
     }

@@ -116,6 +116,8 @@ Options host_flags(const Pass& pass) {
   const Options& options = pass.source.options;
   Options flags;
   append(flags, kHostPass);
+  // Code that GCC has never optimised may also rely on sums that wrap round.
+  if (has(options, "-relaxed-aliasing")) flags.emplace_back("-fwrapv");
   if (pass.is_cuda) {  // The device's pass must see the same macros, on any machine.
     append(flags, "-target-cpu x86-64 -aux-triple nvptx64-nvidia-cuda");
     return flags;

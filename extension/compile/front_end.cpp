@@ -16,7 +16,7 @@ constexpr const char* kPrecompiledFile = "ds_jit/preamble.pch";
 
 // The headers that are worth precompiling, the largest first, and others that include each.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kCostlyHeaders{{
-    {"torch/extension.h", ""},
+    {"torch/extension.h", "torch/python.h"},
     {"torch/all.h", "torch/script.h torch/serialize/tensor.h torch/torch.h"},
     {"torch/types.h", ""},
     {"ATen/ATen.h", ""},

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+#include "jit/symbol_names.h"
+
 namespace ds_jit::extension {
 namespace {
 
@@ -43,6 +46,20 @@ std::set<std::string> kernels_registered_by(const jit::ElfObject& object) {
     if (symbol.getType() == STT_OBJECT) names.erase(std::string(object.name_of(symbol)));
   }
   return names;
+}
+
+std::string_view stub_of_kernel(const jit::ElfObject& object, std::string_view mangled_name) {
+  constexpr std::string_view kPrefix = "__device_stub__";
+  const std::string wanted = jit::source_name_of(std::string(mangled_name));
+  for (const Elf64_Sym& symbol : object.symbols()) {
+    const std::string_view stub = object.name_of(symbol);
+    // Demangling is slow. The name's length, which precedes it, may have gained a digit.
+    const bool may_be_it = stub.size() - mangled_name.size() - kPrefix.size() <= 1;
+    if (!may_be_it || symbol.getBinding() == STB_LOCAL || !contains(stub, kPrefix)) continue;
+    std::string name = jit::source_name_of(std::string(stub));
+    if (name.erase(name.find(kPrefix), kPrefix.size()) == wanted) return stub;
+  }
+  return {};
 }
 
 std::set<std::string> cuda_functions_called_by(const jit::ElfObject& object) {

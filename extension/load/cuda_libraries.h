@@ -11,7 +11,6 @@
 // clang-format off
 #define DS_JIT_CUDA_RUNTIME_FUNCTIONS(apply)                                                       \
   apply(cudaGetDevice, int(int*))                                                                  \
-  apply(cudaSetDevice, int(int))                                                                   \
   apply(cudaDeviceGetAttribute, int(int*, int, int))                                               \
   apply(cudaDriverGetVersion, int(int*))                                                           \
   apply(cudaGetLastError, int())                                                                   \

@@ -43,7 +43,7 @@ const void* DeviceSymbols::load(const CudaRuntime& runtime, const void* host_add
   Registry& registry = Registry::get();
   std::unique_lock lock(registry.mutex);
   Symbol& symbol = registry.symbols.at(host_address);
-  const auto is_missing = [&] { return !symbol.stand_ins.contains(gpu_name); };
+  const auto is_missing = [&] { return !symbol.addresses.contains(gpu_name); };
   const auto try_module = [&](const jit::Job& job) {
     lock.unlock();
     const cache::Entry module = symbol.file.code_.environment().loader().fetch(job, machine);
@@ -56,8 +56,8 @@ const void* DeviceSymbols::load(const CudaRuntime& runtime, const void* host_add
     try_module(code.lone_kernel_job(symbol.registered.mangled_name));
   }
   if (is_missing()) try_module(code.shared_module_job());
-  // If an #if leaves it out for this GPU, the runtime says that it knows no such symbol.
-  return symbol.by_gpu[gpu] = is_missing() ? host_address : &symbol.stand_ins.at(gpu_name);
+  // If an #if leaves it out for this GPU, the runtime says that it has no such code.
+  return symbol.by_gpu[gpu] = is_missing() ? host_address : symbol.addresses.at(gpu_name);
 }
 
 void DeviceSymbols::hand_over(const CudaRuntime& runtime, const cache::Entry& module,
@@ -66,7 +66,7 @@ void DeviceSymbols::hand_over(const CudaRuntime& runtime, const cache::Entry& mo
   for (const std::string& name : split(module.signature, " ")) {
     const auto found = by_name_.find(name);
     if (found == by_name_.end()) continue;
-    if (found->second->stand_ins.contains(gpu_name)) return;  // The runtime has this module.
+    if (found->second->addresses.contains(gpu_name)) return;  // The runtime has this module.
     contents.push_back(found->second);
   }
   if (contents.empty()) return;
@@ -74,13 +74,15 @@ void DeviceSymbols::hand_over(const CudaRuntime& runtime, const cache::Entry& mo
   void** const handle = runtime.__cudaRegisterFatBinary(keep_for_runtime(module));
   for (Symbol* symbol : contents) {
     const abi::DeviceSymbol& it = symbol->registered;
-    char* const stand_in = &symbol->stand_ins[gpu_name];
+    const void*& known_as = symbol->addresses[gpu_name];
+    known_as = symbol->addresses.size() == 1 ? it.host_address : static_cast<void*>(&known_as);
+    char* const address = static_cast<char*>(const_cast<void*>(known_as));
     char* const name = const_cast<char*>(it.mangled_name);
     if (it.is_variable) {
-      runtime.__cudaRegisterVar(handle, stand_in, name, name, 0, it.bytes, it.is_constant ? 1 : 0,
+      runtime.__cudaRegisterVar(handle, address, name, name, 0, it.bytes, it.is_constant ? 1 : 0,
                                 0);
     } else {
-      runtime.__cudaRegisterFunction(handle, stand_in, name, name, -1, nullptr, nullptr, nullptr,
+      runtime.__cudaRegisterFunction(handle, address, name, name, -1, nullptr, nullptr, nullptr,
                                      nullptr, nullptr);
     }
   }

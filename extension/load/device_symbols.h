@@ -1,7 +1,7 @@
 // Gives an extension's kernels and variables to CUDA's runtime, each when it is first used.
 //
 // The runtime knows a symbol by an address on the host. GPUs of different architectures need
-// different modules, so it is given a stand-in address for each, and never the extension's own.
+// different modules, so the first gets the extension's own address, and each other a stand-in.
 #pragma once
 
 #include <map>
@@ -32,7 +32,7 @@ class DeviceSymbols {
   struct Symbol {
     DeviceSymbols& file;
     abi::DeviceSymbol registered;
-    std::map<std::string, char> stand_ins;  // By the name of a GPU's architecture.
+    std::map<std::string, const void*> addresses;  // By the name of a GPU's architecture.
     std::map<int, const void*> by_gpu;
   };
   struct Registry;

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "extension/compile/bridge.h"
+#include "extension/compile/host_object.h"
 #include "extension/load/c_imports.h"
 #include "extension/load/link_errors.h"
 #include "platform/files.h"
@@ -51,13 +52,20 @@ void SupportLibrary::start_own(const runtime::cpu::Image& image) const {
 
 std::unique_ptr<runtime::cpu::Image> SupportLibrary::link(
     std::span<const jit::ElfObject> objects, const runtime::cpu::FindSymbol& outside) const {
+  // A .cpp file may declare a kernel as a plain function, to give its address to CUDA.
+  const auto stub_of = [&](std::string_view kernel) {
+    for (const jit::ElfObject& object : objects) {
+      if (const auto stub = stub_of_kernel(object, kernel); !stub.empty()) return stub;
+    }
+    return std::string_view();
+  };
   try {
-    return runtime::cpu::link_elf(objects, outside);
+    return runtime::cpu::link_elf(objects, outside, stub_of);
   } catch (const runtime::cpu::SymbolError& error) {
     if (extras_ || error.is_duplicate) throw;
   }
   load("extras.o", extras_);
-  return runtime::cpu::link_elf(objects, outside);
+  return runtime::cpu::link_elf(objects, outside, stub_of);
 }
 
 void* SupportLibrary::find(std::string_view symbol) const {

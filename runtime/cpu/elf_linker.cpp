@@ -49,9 +49,9 @@ struct Placed {
 // The image is the slots, the code and the constants, and then the writable data on its own pages.
 class Link {
  public:
-  Link(std::span<const jit::ElfObject> objects, const FindSymbol& outside,
+  Link(std::span<const jit::ElfObject> objects, const FindSymbol& outside, FindAlias alias,
        const SectionAddresses& of_first_elsewhere = {})
-      : outside_(outside) {
+      : outside_(outside), alias_(std::move(alias)) {
     for (const jit::ElfObject& object : objects) {
       placed_.push_back({object, slots_end_, std::vector<std::uint64_t>(object.sections().size())});
       slots_end_ += object.symbols().size() * sizeof(Slot);
@@ -152,6 +152,7 @@ class Link {
     // It names the image itself, and code expects it nearby.
     void* address = name == "__dso_handle" ? image_->pages : image_->find(name);
     if (address == nullptr) address = outside_(name);
+    if (address == nullptr && alias_) address = image_->find(alias_(name));
     if (address == nullptr && symbol.getBinding() != STB_WEAK) {
       throw SymbolError(std::string(name), index_of(in), false);
     }
@@ -252,6 +253,7 @@ class Link {
   }
 
   const FindSymbol& outside_;
+  FindAlias alias_;
   std::vector<Placed> placed_;
   std::uint64_t slots_end_ = 0;
   std::unique_ptr<Image> image_;
@@ -280,9 +282,9 @@ SymbolError::SymbolError(std::string symbol, size_t object, bool is_duplicate)
       object(object),
       is_duplicate(is_duplicate) {}
 
-std::unique_ptr<Image> link_elf(std::span<const jit::ElfObject> objects,
-                                const FindSymbol& outside) try {
-  return Link(objects, outside).run();
+std::unique_ptr<Image> link_elf(std::span<const jit::ElfObject> objects, const FindSymbol& outside,
+                                const FindAlias& alias) try {
+  return Link(objects, outside, alias).run();
 } catch (const std::system_error& error) {
   fail_to_map(error.what());
 }
@@ -293,7 +295,7 @@ std::unique_ptr<Image> link_elf(const jit::ElfObject& object,
     const auto import = std::ranges::find(known, name, &Import::name);
     return import == known.end() ? nullptr : import->address;
   };
-  return Link({&object, 1}, imported, elsewhere).run();
+  return Link({&object, 1}, imported, {}, elsewhere).run();
 } catch (const std::system_error& error) {
   fail_to_map(error.what());
 } catch (const SymbolError& error) {

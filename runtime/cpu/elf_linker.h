@@ -52,8 +52,12 @@ struct SymbolError : CompileError {
 // Gives the address of a symbol outside the objects, or null.
 using FindSymbol = std::function<void*(std::string_view)>;
 
+// Gives the name under which the objects define a symbol that is found nowhere, or an empty one.
+using FindAlias = std::function<std::string_view(std::string_view)>;
+
 // As in a shared library, a weak definition yields to one outside.
-std::unique_ptr<Image> link_elf(std::span<const jit::ElfObject> objects, const FindSymbol& outside);
+std::unique_ptr<Image> link_elf(std::span<const jit::ElfObject> objects, const FindSymbol& outside,
+                                const FindAlias& alias = {});
 
 // Implements `link` on Windows, for which conda-forge has no LLVM, and building LLVM's ORC takes
 // half an hour of CPU time. The sections in `elsewhere` are already in another image, which must

@@ -13,6 +13,7 @@ from ds_jit.cpp_extension import _cuda
 from support import CHECKOUT, cli, python
 
 SOURCE = Path(__file__).with_name("sources") / "launches.cu"
+DECLARES_KERNELS = SOURCE.with_name("declares_kernels.cpp")
 STAND_IN = CHECKOUT / (
     "build/wine/cudart64_12.dll" if os.name == "nt" else "build/native/tests/libcudart.so.12"
 )
@@ -21,7 +22,7 @@ import pathlib, pytest, ds_jit
 from ds_jit.cpp_extension import _cuda
 found = _cuda.files()._replace(runtime=pathlib.Path({str(STAND_IN)!r}))
 _cuda.files = lambda: found
-m = ds_jit.cpp_extension.load("launches", {str(SOURCE)!r})
+m = ds_jit.cpp_extension.load("launches", [{str(SOURCE)!r}, {str(DECLARES_KERNELS)!r}])
 """
 
 pytestmark = pytest.mark.xdist_group("cuda_calls")
@@ -43,6 +44,16 @@ def test_each_kernel_is_compiled_when_the_runtime_first_hears_of_it():
         "launch also_alone in module 2 for sm_80: 13 1 1 14 1 1 0 0 15",
         "node alone in module 1 for sm_80: 16",
     ]
+
+
+def test_a_cpp_file_may_declare_a_kernel_as_a_plain_function():
+    assert [line.split()[1] for line in requests_of("m.from_a_cpp_file()")] == [
+        *("also_alone", "_ZN3ns22ofEiPi")
+    ]
+
+
+def test_the_runtime_gives_back_the_address_of_the_kernel():
+    assert not requests_of("assert m.finds_its_node()")[1:]
 
 
 def test_variables_and_the_kernels_that_can_share_state_are_in_one_module():
@@ -100,6 +111,7 @@ def libraries():
     source = """
         #include <cublas_v2.h>
         #include <cuda.h>
+        #include <cuda_profiler_api.h>
         #include <cuda_runtime.h>
         #include <curand.h>
         int cubed(int);
@@ -118,9 +130,11 @@ def libraries():
           curandGenerateNormal(generator, drawn.data_ptr<float>(), drawn.numel(), mean, deviation);
           return drawn;
         }
+        int start_profiler() { return cudaProfilerStart(); }
         int start_driver() { return cuInit(0); }"""
     caller = 'extern "C" int cube(int); int cubed(int x) { return cube(x); }'
-    names = ["channels", "error_name", "cublas_name", "normal", "start_driver", "cubed"]
+    names = ["channels", "error_name", "cublas_name", "normal", "cubed"]
+    names += ["start_driver", "start_profiler"]
     return cpp_extension.load_inline("libraries", source, caller, functions=names)
 
 
@@ -132,11 +146,23 @@ def test_nvidias_own_runtime_and_libraries_are_called(libraries):
     assert (drawn.mean().item(), drawn.std().item()) == pytest.approx((5, 3), abs=0.05)
 
 
+def test_the_first_interface_of_cublas_is_given_its_floats(libraries):
+    source = """
+        #include <cublas.h>
+        float scaled(float x, float factor) { return cublasSscal(1, factor, &x, 1), x; }"""
+    assert not requests_of(
+        "_cuda.libraries_for = lambda _: [found.runtime]",
+        f"first = ds_jit.cpp_extension.load_inline('first', {source!r}, functions=['scaled'])",
+        "assert first.scaled(3, 5) == 15",
+    )
+
+
 def test_a_function_of_the_extensions_own_may_have_a_name_like_cudas(libraries):
     assert libraries.cubed(3) == 27
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no driver")
-def test_a_call_of_an_absent_driver_raises(libraries):
+def test_a_call_of_an_absent_driver_raises_and_the_runtime_returns_its_error(libraries):
+    assert libraries.error_name(libraries.start_profiler()) == "cudaErrorInsufficientDriver"
     with pytest.raises(ds_jit.UnavailableError, match="calls cuInit of NVIDIA's driver"):
         libraries.start_driver()

@@ -96,7 +96,7 @@ def test_load_inline_binds_the_named_functions_and_loads_once():
     arguments = ("inline_doubled", [DOUBLED])
     module = cpp_extension.load_inline(*arguments, functions={"doubled": 'Says "2"\nand \\'})
     assert module.doubled(torch.ones(1)).item() == 2
-    assert module.doubled.__doc__ == 'Says "2"\nand \\'
+    assert module.doubled.__doc__.endswith('\n\nSays "2"\nand \\\n')
     assert sys.modules["inline_doubled"] is module
     again = cpp_extension.load_inline(*arguments, functions={"doubled": 'Says "2"\nand \\'})
     assert again is module
@@ -174,6 +174,14 @@ def test_every_source_that_fails_is_named_at_once_and_briefly(tmp_path):
     assert len(message.splitlines()) < 30
 
 
+def test_an_error_in_a_header_is_shown_once_for_all_that_include_it(tmp_path):
+    sources = dict.fromkeys(("a.cpp", "b.cpp"), '#include "common.h"')
+    write(tmp_path, {**sources, "common.h": "int wrong = absent;"})
+    with pytest.raises(ds_jit.CompileError, match=r"b\.cpp does not .* same error") as raised:
+        cpp_extension.load("a", [tmp_path / name for name in sources])
+    assert str(raised.value).count("common.h:1:13: error") == 1
+
+
 def test_a_symbol_in_two_sources_and_a_source_past_the_limit_are_refused(tmp_path):
     write(tmp_path, {"a.cpp": "int twice;", "b.cpp": "\nint twice;", "c.cpp": " " * (65 << 20)})
     with pytest.raises(ds_jit.CompileError, match=r"b\.cpp:2: error: twice is also defined"):
@@ -182,7 +190,8 @@ def test_a_symbol_in_two_sources_and_a_source_past_the_limit_are_refused(tmp_pat
         cpp_extension.load("a", tmp_path / "c.cpp")
 
 
-def test_the_flags_of_gcc_msvc_and_nvcc_are_translated(tmp_path):
+def test_the_flags_of_gcc_msvc_and_nvcc_are_translated(tmp_path, monkeypatch):
+    monkeypatch.setenv("NVCC_APPEND_FLAGS", "--ftz=true")
     cxx = ["/O2", "/DA=1", "-D", "B", "/std:c++14", "/wd4819", "-mavx2", "-march=haswell", "-g"]
     cuda = ["-gencode", "arch=compute_70,code=sm_70", "-Xptxas -O3,-v", "--use_fast_math", ""]
     cuda += [
@@ -196,8 +205,16 @@ def test_the_flags_of_gcc_msvc_and_nvcc_are_translated(tmp_path):
     flags = Flags("a", cxx, cuda, ["cublas.lib", "-L/x", "-lcurand"], [tmp_path, torchs_own, "no"])
     assert flags.cxx.host[2:] == ["-DA=1", "-DB", "-std=c++17", "-mavx2", "-relaxed-aliasing"]
     assert flags.cuda.host[6:8] == ["-U__CUDA_NO_HALF_OPERATORS__", "-DC"]
-    assert flags.cuda.device == ["--ptxas-options=-O3", "--use_fast_math", "--fmad=false"]
+    assert flags.cuda.device == [
+        *("--ptxas-options=-O3", "--use_fast_math", "--fmad=false", "--ftz=true")
+    ]
     assert flags.cxx.folders == flags.cuda.folders == [str(tmp_path)]
+
+
+def test_code_that_torch_would_not_optimise_may_overflow():
+    source = "#include <torch/python.h>\nint wrapped(int x) { return x * 4 / 4; }"
+    options = {"functions": ["wrapped"], "no_implicit_headers": True}
+    assert cpp_extension.load_inline("wrapping", source, **options).wrapped(1 << 30) == 0
 
 
 def test_two_jobs_compile_two_sources_at_a_time_until_the_last(monkeypatch):

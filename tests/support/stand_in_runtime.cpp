@@ -20,6 +20,7 @@ struct Module {
 std::deque<Module> modules;
 std::map<const void*, std::string> symbols;  // "name in module 1 for sm_90"
 int current_gpu = 0;
+cudaKernelNodeParams last_node;
 cudaError_t last_error = cudaSuccess;
 
 cudaError_t failure(cudaError_t status) { return last_error = status; }
@@ -108,7 +109,16 @@ cudaError_t cudaMemcpyToSymbol(const void* variable, const void* source, size_t 
 }
 cudaError_t cudaGraphAddKernelNode(cudaGraphNode_t*, cudaGraph_t, const cudaGraphNode_t*, size_t,
                                    const cudaKernelNodeParams* node) {
+  last_node = *node;
   return report("node", node->func, listed(node->gridDim.x));
+}
+cudaError_t cudaGraphKernelNodeGetParams(cudaGraphNode_t, cudaKernelNodeParams* node) {
+  return *node = last_node, cudaSuccess;
+}
+
+// Of cuBLAS's first interface, which passes floats by value.
+void cublasSscal(int count, float factor, float* x, int stride) {
+  for (int index = 0; index < count * stride; index += stride) x[index] *= factor;
 }
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t, cudaHostFn_t function, void* context) {

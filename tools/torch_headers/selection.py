@@ -47,8 +47,9 @@ _FORWARDS = {
     "ATen/cuda/DeviceUtils.cuh": "THC/THCDeviceUtils.cuh",
     "ATen/cuda/CUDAContext.h": "THC/THC.h",
     "torch/all.h": "torch/{script,serialize/tensor,torch}.h",
+    "torch/extension.h": "torch/python.h",
     "torch/csrc/utils/pybind.h": """
-        torch/python.h torch/csrc/{Device,Dtype,DynamicTypes,Exceptions,THP,python_headers}.h
+        torch/csrc/{Device,Dtype,DynamicTypes,Exceptions,THP,python_headers}.h
         torch/csrc/autograd/python_variable.h torch/csrc/jit/python/pybind_utils.h
     """,
 }

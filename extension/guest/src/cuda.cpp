@@ -47,14 +47,6 @@ const void* translated(const void* address) {
   return address;
 }
 
-int current_gpu() {
-  int gpu = 0;
-  check(abi::ds_jit_current_gpu(&gpu));
-  return gpu;
-}
-
-void set_current_gpu(int gpu) { check(abi::ds_jit_set_current_gpu(gpu)); }
-
 void refuse_on_windows(const char* what) {
   throw std::runtime_error(std::string("ds_jit does not support ") + what + " on Windows");
 }
@@ -102,6 +94,7 @@ unsigned __cudaPushCallConfiguration(Extent grid, Extent block, size_t shared, v
 
 unsigned __cudaPopCallConfiguration(Extent* grid, Extent* block, size_t* shared, void** stream) {
   Launches& own = launches;
+  if (own.pending.empty()) throw std::logic_error("a kernel was called without <<<>>>");
   const Configuration last = own.pending.back();
   own.pending.pop_back();
   own.has_just_taken_one = true;

@@ -51,14 +51,4 @@ Result launch_error(int status) {
   });
 }
 
-Result current_gpu(int* gpu) {
-  const CudaRuntime* const runtime = CudaRuntime::if_loaded();
-  if (runtime != nullptr && runtime->cudaGetDevice(gpu) == 0) return {};
-  return for_result([&] { cuda_runtime().check(cuda_runtime().cudaGetDevice(gpu)); });
-}
-
-Result set_current_gpu(int gpu) {
-  return for_result([&] { cuda_runtime().check(cuda_runtime().cudaSetDevice(gpu)); });
-}
-
 }  // namespace ds_jit::python::extension

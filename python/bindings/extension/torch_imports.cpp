@@ -18,6 +18,12 @@ const void* at_tensor_of(const Libtorch& torch, const TensorHandle* handle) {
   return torch.reads_tensors() ? TensorShortcuts::get().at_tensor(*handle) : nullptr;
 }
 
+// A function of torch._C, which is kept once it has been looked up.
+py::handle torchs(py::handle& kept, const char* name) {
+  if (!kept) kept = py::object(py::module_::import("torch._C").attr(name)).release();
+  return kept;
+}
+
 }  // namespace
 
 TensorHandle hold_tensor(Object* object) {
@@ -91,6 +97,20 @@ void leave_torch(void* token) {
   const PyGILState_STATE before = token != nullptr ? PyGILState_LOCKED : PyGILState_UNLOCKED;
   delete static_cast<KeptTurn*>(token);
   PyGILState_Release(before);
+}
+
+Result current_gpu(int* gpu) {
+  static py::handle function;
+  return for_result([&] { *gpu = torchs(function, "_cuda_getDevice")().cast<int>(); });
+}
+
+Result exchange_gpu(int* gpu, bool may_put_off) {
+  static py::handle now, later;
+  return for_result([&] {
+    const py::handle exchange = may_put_off ? torchs(later, "_cuda_maybeExchangeDevice")
+                                            : torchs(now, "_cuda_exchangeDevice");
+    *gpu = exchange(*gpu).cast<int>();
+  });
 }
 
 Result current_stream(int gpu, void** stream) {

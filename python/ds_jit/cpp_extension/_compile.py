@@ -1,6 +1,7 @@
 """Compiles the parts of an extension in parallel."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -62,7 +63,15 @@ def _run_all(steps: Sequence[Callable[[], None]]) -> None:
 
 
 def _joined(messages: list[str]) -> str:
-    """The last line of each is advice, which is given once."""
-    parts = [message.rpartition("\n") for message in messages]
-    advice = dict.fromkeys(last for _, _, last in parts)
-    return "\n".join([*(cause for cause, _, _ in parts if cause), *advice])
+    """Each is a heading, a log and a line of advice. What they have in common is given once."""
+    causes, errors, advice = [], set(), {}
+    for message in messages:
+        cause, _, last_line = message.rpartition("\n")
+        advice[last_line] = None
+        error = re.search(r"(?m)^.*\berror: .*$", cause)
+        if error and error[0] in errors:
+            cause = cause.partition("\n")[0] + " it has the same error"
+        elif error:
+            errors.add(error[0])
+        causes.append(cause)
+    return "\n".join([*filter(None, causes), *advice])

@@ -33,13 +33,14 @@ def files() -> CudaFiles:
         )
         found = next(filter(os.path.exists, places), None)
         if found is None:
-            missing.add(f"nvidia-cuda-{wheel}-cu12")
+            missing.add(f"nvidia-cuda-{wheel.replace('_', '-')}-cu12")
         return found
 
     headers = [
         find("runtime", "include/cuda_runtime.h"),
         find("nvcc", "include/crt"),
         find("cccl", "include/cub"),
+        find("profiler_api", "include/cuda_profiler_api.h"),
     ]
     ptxas = find("nvcc", "bin/ptxas.exe" if _IS_WINDOWS else "bin/ptxas")
     libdevice = find("nvcc", "nvvm/libdevice/libdevice.10.bc")

@@ -148,9 +148,9 @@ class Flags:
         common = [f"-DTORCH_EXTENSION_NAME={name}", "-DTORCH_API_INCLUDE_EXTENSION_H"]
         no_conversions = [f"-D__CUDA_NO_{macro}__" for macro in _CUDA_MACROS]
         self.cxx = Options("extra_cflags", [*common, *_words("extra_cflags", cxx)])
-        self.cuda = Options(
-            "extra_cuda_cflags", [*common, *no_conversions, *_words("extra_cuda_cflags", cuda)]
-        )
+        before, after = (_core.setting(f"NVCC_{end}_FLAGS") for end in ("PREPEND", "APPEND"))
+        nvccs = _words("extra_cuda_cflags", [before, *_listed("extra_cuda_cflags", cuda), after])
+        self.cuda = Options("extra_cuda_cflags", [*common, *no_conversions, *nvccs])
         listed = re.findall(r"(\d+)\.(\d[af])", _core.setting("TORCH_CUDA_ARCH_LIST"))
         self.cuda.add_architectures([major + minor for major, minor in listed])
         for folder in _listed("extra_include_paths", folders):

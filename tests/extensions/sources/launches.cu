@@ -17,6 +17,10 @@ __global__ void stores(int /*unused*/, int (**out)(int)) { *out = twice; }
 __global__ void calls(int value, int (*function)(int), int* out) { *out = function(value); }
 }
 
+namespace ns2 {
+__global__ void of(int value, int* out) { *out = value; }
+}  // namespace ns2
+
 template <class Step>
 __global__ void apply(int value, Step step) {
   step(value);
@@ -48,6 +52,16 @@ void with_lambda(int gpu) {
   apply<<<1, 1>>>(gpu, [=] __device__(int value) { *out = value; });
 }
 
+void from_a_cpp_file();
+
+bool finds_its_node() {
+  cudaKernelNodeParams node{.func = reinterpret_cast<void*>(alone)};
+  cudaGraphAddKernelNode(nullptr, nullptr, nullptr, 0, &node);
+  node.func = nullptr;
+  cudaGraphKernelNodeGetParams(nullptr, &node);
+  return node.func == reinterpret_cast<void*>(alone);
+}
+
 int too_large(const std::string& how) {
   int value = 0;
   int* out = nullptr;
@@ -68,6 +82,8 @@ std::pair<int, long long> both_directions() {
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("in_every_way", in_every_way);
   m.def("with_state", with_state);
+  m.def("from_a_cpp_file", from_a_cpp_file);
+  m.def("finds_its_node", finds_its_node);
   m.def("too_large", too_large);
   m.def("both_directions", both_directions);
   m.def("with_lambda", with_lambda);

@@ -85,14 +85,14 @@ def test_a_pack_serves_a_machine_that_may_not_compile(capsys, monkeypatch, tmp_p
     monkeypatch.setattr(_machine, "why_no_gpu", lambda: None)
     monkeypatch.setenv("DS_JIT_COMPILE", "never")
     status, printed, _ = command(capsys, *options, "--json")
-    assert (status, json.loads(printed)["kernels"]) == (0, 2)
+    assert (status, json.loads(printed)["kernels"]) == (0, 3)  # Two files and a bridge.
 
     monkeypatch.setenv("DS_JIT_CACHE_DIR", str(tmp_path / "empty"))
     assert "ds-jit prewarm --ops ragged_ops" in ds_jit.available("ragged_ops").reason
     monkeypatch.setenv("DS_JIT_CACHE_PATH", str(tmp_path / "ops.db"))
     assert ds_jit.available("ragged_ops")
     assert command(capsys, *options, "--check")[0] == 0
-    monkeypatch.setattr(_build, "_modules", {})  # A GPU test may have loaded it.
+    monkeypatch.setattr(_build, "_latest", {})  # A GPU test may have loaded it.
     status, _, error = command(capsys, "prewarm", "--ops", "stochastic_transformer", "--check")
     assert (status, "missing: the host code of stochastic_transformer" in error) == (1, True)
     assert not (tmp_path / "empty").exists()

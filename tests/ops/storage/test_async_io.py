@@ -297,7 +297,7 @@ def test_byte_casts_are_aliases(device):
 def test_report_says_why_there_is_no_gds(monkeypatch):
     from ds_jit import _installation, _machine
 
-    monkeypatch.setattr(_installation, "_library_folders", lambda wheel: [])
+    monkeypatch.setattr(_installation, "library_folders", lambda wheel: [])
     monkeypatch.setattr(_machine, "why_no_gpu", lambda: None)
     assert "no cuFile" in ds_jit.available("gds").reason
     assert ds_jit.available("async_io")

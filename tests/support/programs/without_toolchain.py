@@ -11,7 +11,8 @@ from pathlib import Path
 TOOL = re.compile(
     r"(.*-)?(cc|c\+\+|cpp|gcc|g\+\+|clang|clang\+\+|as|ld|ld\.(bfd|gold|lld)|lld|ninja|nvcc|ptxas)(-[\d.]+)?"
 )
-DEPENDENCIES = ("cuda_cccl", "cuda_nvcc", "cuda_runtime")  # Every ds_jit is installed with these.
+# Every ds_jit is installed with these.
+DEPENDENCIES = ("cuda_cccl", "cuda_nvcc", "cuda_profiler_api", "cuda_runtime")
 MS_BIND = 4096
 libc = ctypes.CDLL(None, use_errno=True)
 

@@ -1,4 +1,4 @@
 #pragma once
 
 #include <torch/all.h>
-#include <torch/python.h>
+#include <torch/csrc/utils/pybind.h>

@@ -1,6 +1,5 @@
 // torch's current GPU and streams, and its caching allocator.
 
-#include <ds_jit/extension/cuda_support.h>
 #include <ds_jit/extension/torch/gpus.h>
 #include <torch/cuda.h>
 
@@ -12,6 +11,11 @@ namespace {
 c10::DeviceIndex index_of(c10::Device device) {
   TORCH_CHECK(device.is_cuda(), "Expected a cuda device, but got: ", device)
   return device.has_index() ? device.index() : c10::cuda::current_device();
+}
+
+c10::DeviceIndex exchange_gpu(int gpu, bool may_put_off) {
+  check(abi::ds_jit_exchange_gpu(&gpu, may_put_off));
+  return static_cast<c10::DeviceIndex>(gpu);
 }
 
 c10::Stream stream_on(c10::DeviceIndex gpu, c10::StreamId handle) {
@@ -59,15 +63,14 @@ constexpr Guards all_guards(std::index_sequence<Type...> /*types*/) {
 
 c10::Device GpuGuardImpl::exchangeDevice(c10::Device device) const {
   TORCH_CHECK(device.is_cuda(), "Expected a cuda device, but got: ", device)
-  const c10::Device before = getDevice();
-  if (device.has_index() && device != before) set_current_gpu(device.index());
-  return before;
+  if (!device.has_index()) return getDevice();
+  return {c10::kCUDA, c10::cuda::ExchangeDevice(device.index())};
 }
 
 void GpuGuardImpl::setDevice(c10::Device device) const { exchangeDevice(device); }
 
 void GpuGuardImpl::uncheckedSetDevice(c10::Device device) const noexcept try {
-  exchangeDevice(device);
+  c10::cuda::MaybeExchangeDevice(device.index());
 } catch (const c10::Error&) {
   return;
 }
@@ -116,6 +119,7 @@ constinit ds_jit::extension::Guards c10::impl::device_guard_impl_registry =
 namespace c10::cuda {
 
 using ds_jit::extension::ask;
+using ds_jit::extension::exchange_gpu;
 
 DeviceIndex device_count() noexcept try {
   return ask<DeviceIndex>("gpu_count");
@@ -123,9 +127,15 @@ DeviceIndex device_count() noexcept try {
   return 0;
 }
 
-DeviceIndex current_device() { return static_cast<DeviceIndex>(ds_jit::extension::current_gpu()); }
+DeviceIndex current_device() {
+  int gpu = 0;
+  ds_jit::extension::check(ds_jit::abi::ds_jit_current_gpu(&gpu));
+  return static_cast<DeviceIndex>(gpu);
+}
 
-void set_device(DeviceIndex gpu, bool /*force*/) { ds_jit::extension::set_current_gpu(gpu); }
+DeviceIndex ExchangeDevice(DeviceIndex gpu) { return exchange_gpu(gpu, false); }
+DeviceIndex MaybeExchangeDevice(DeviceIndex gpu) { return exchange_gpu(gpu, true); }
+void set_device(DeviceIndex gpu, bool /*force*/) { ExchangeDevice(gpu); }
 void device_synchronize() { torch::cuda::synchronize(); }
 bool hasPrimaryContext(DeviceIndex gpu) { return ask<bool>("has_primary_context", gpu); }
 

@@ -56,7 +56,7 @@ DS_JIT_DETAIL_STABLE(aoti_torch_create_cuda_stream_guard, (void* stream, int32_t
 DS_JIT_DETAIL_STABLE(aoti_torch_delete_cuda_stream_guard, (CUDAStreamGuardHandle guard),
                      delete &behind<c10::StreamGuard>(guard))
 
-DS_JIT_DETAIL_STABLE(aoti_torch_get_current_device_index, (int32_t* out), *out = current_gpu())
+DS_JIT_DETAIL_STABLE(aoti_torch_get_current_device_index, (int32_t* out), *out = c10::cuda::current_device())
 DS_JIT_DETAIL_STABLE(aoti_torch_synchronize_device, (int32_t index), torch::cuda::synchronize(index))
 
 DS_JIT_DETAIL_STABLE(aoti_torch_get_current_stream, (int32_t index, StreamHandle* out),

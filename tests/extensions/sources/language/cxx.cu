@@ -48,7 +48,7 @@ PROGRAM(virtual_call_in_a_later_kernel) {
 KERNEL(standard_library, 1) {
   const std::array<int, 3> values{4, n, 9};
   const auto [first, second] = std::make_pair(x, n);
-  give(out, values[n - 1], std::max(n, 2), first, second, std::isfinite(x), sizeof(uint));
+  give(out, values.at(n - 1), std::max(n, 2), first, second, std::isfinite(x), sizeof(uint));
 }
 
 }  // namespace classes

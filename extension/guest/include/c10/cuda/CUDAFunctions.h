@@ -11,11 +11,7 @@ inline cudaError_t GetDevice(DeviceIndex* gpu) { return *gpu = current_device(),
 inline cudaError_t SetDevice(DeviceIndex gpu, bool force = false) {
   return set_device(gpu, force), cudaSuccess;
 }
-inline cudaError_t MaybeSetDevice(DeviceIndex gpu) { return SetDevice(gpu); }
-inline DeviceIndex ExchangeDevice(DeviceIndex gpu) {
-  return ds_jit::extension::GpuGuardImpl().exchangeDevice({kCUDA, gpu}).index();
-}
-inline DeviceIndex MaybeExchangeDevice(DeviceIndex gpu) { return ExchangeDevice(gpu); }
+inline cudaError_t MaybeSetDevice(DeviceIndex gpu) { return MaybeExchangeDevice(gpu), cudaSuccess; }
 bool hasPrimaryContext(DeviceIndex gpu);
 
 inline void stream_synchronize(cudaStream_t stream) {

@@ -82,7 +82,7 @@ struct Conventions {
 };
 
 // On x86-64 the caller removes the arguments, so a function may be given more than it takes. This
-// type serves for any that takes only integers and pointers, as all of cuBLAS's do.
+// type serves for any that takes only integers and pointers, as most of cuBLAS's do.
 template <size_t... Index>
 auto integers_for(std::index_sequence<Index...>) -> Integer (*)(decltype(Integer{Index})...);
 using TakesIntegers = decltype(integers_for(std::make_index_sequence<24>()));

@@ -37,10 +37,6 @@
 #define __nv_is_extended_device_lambda_with_preserved_return_type(...) false
 #define __nv_is_extended_host_device_lambda_closure_type(...) false
 
-// The cuRAND of a torch for CUDA 13 expects these.
-#define __NV_SILENCE_DEPRECATION_BEGIN
-#define __NV_SILENCE_DEPRECATION_END
-
 // Clang's header leaves these defined as 0, which would mislead an #ifdef.
 #undef __CUDA_PREC_DIV
 #undef __USE_FAST_MATH__

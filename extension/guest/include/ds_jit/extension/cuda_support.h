@@ -10,9 +10,6 @@ void find(const char* name, abi::CudaFunction& function);
 // The address by which CUDA's runtime knows a kernel or a variable on the current GPU.
 const void* translated(const void* address);
 
-int current_gpu();
-void set_current_gpu(int gpu);
-
 [[noreturn]] void refuse_on_windows(const char* what);
 
 // A launch with <<<>>> returns nothing. If it fails and the source never asks for the error, no

@@ -24,3 +24,7 @@
 #include <utility>
 
 static_assert(sizeof(size_t) == 8, "the C headers are not those of x86-64; reinstall ds-jit");
+
+// The cuRAND of a torch for CUDA 13 expects these.
+#define __NV_SILENCE_DEPRECATION_BEGIN
+#define __NV_SILENCE_DEPRECATION_END

@@ -31,6 +31,15 @@ struct alignas(16) max_align_t {
 extern "C" __attribute__((device)) float __nv_fast_tanhf(float);
 #endif
 
+// nvcc lets a kernel call a constexpr function that may throw, such as std::array::at.
+namespace std {
+#define DS_JIT_DETAIL_TRAPS(...) \
+  [[noreturn]] __attribute__((device)) inline void __VA_ARGS__ { __builtin_trap(); }
+DS_JIT_DETAIL_TRAPS(__throw_bad_optional_access())
+DS_JIT_DETAIL_TRAPS(__throw_bad_variant_access())
+DS_JIT_DETAIL_TRAPS(__throw_out_of_range(const char*))
+}  // namespace std
+
 namespace ds_jit::detail {
 
 // Clang's built-in puts a fence for the whole system before each exchange.

@@ -12,6 +12,8 @@ using c10::MempoolId_t;
 DeviceIndex device_count() noexcept;
 DeviceIndex current_device();
 void set_device(DeviceIndex gpu, bool force = false);
+DeviceIndex ExchangeDevice(DeviceIndex gpu);
+DeviceIndex MaybeExchangeDevice(DeviceIndex gpu);  // It makes no context on that GPU.
 void device_synchronize();
 
 }  // namespace c10::cuda
