@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "extension/compile/accesses.h"
 #include "extension/compile/bridge.h"
 #include "extension/compile/casts.h"
 #include "extension/compile/front_end.h"
@@ -117,8 +118,8 @@ std::shared_ptr<const Bitcode> Unit::bitcode(const Tools& tools, const jit::Targ
 jit::Binary Unit::compile_bitcode(const Tools& tools, const jit::Target& target) const try {
   std::string ir = run(tools, {source(), true, host_code_.signature, target}, {"-emit-llvm"});
   const auto made = std::make_shared<Bitcode>(Bitcode{.index = DeviceIndex::of(ir)});
-  made->bytes = tools.clang(assembler_flags(source().options, target), {},
-                            with_casts_of_the_gpu(without_lists_of_used(std::move(ir))));
+  ir = with_accesses_of_nvcc(with_casts_of_the_gpu(without_lists_of_used(std::move(ir))));
+  made->bytes = tools.clang(assembler_flags(source().options, target), {}, std::move(ir));
   if (!is_relocatable() && !made->index.doubtful_kernels.empty()) {
     const std::shared_ptr<const Bitcode> file = made;
     make_module(tools, {&file, 1}, {made->index.doubtful_kernels}, source().options, target);

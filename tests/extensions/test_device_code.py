@@ -25,6 +25,12 @@ def load(text, *flags):
     return cpp_extension.load_inline("a", "", text, extra_cuda_cflags=flags, **arguments)
 
 
+def ptx_of(loaded, cache):
+    compile_kernels(loaded, "8.0+PTX")
+    files = (file.read_bytes() for file in cache.rglob("*+compute_80+*"))
+    return re.search(rb"(?s)\.entry.*?ret;", b"".join(files))[0].decode()
+
+
 def test_every_kernel_that_the_host_names_compiles(m):
     assert [re.split(r"[(,]", name)[0] for name in compile_kernels(m)] == [
         *("activate<c10::Half", "activate<double", "activate<float", "fill", "fill", "filter"),
@@ -52,6 +58,37 @@ def test_atens_helpers_curand_and_cub_compile():
         }""")
     )
     assert any(name.startswith("k<Draw>(") for name in names)
+
+
+@pytest.mark.parametrize(
+    ("body", "accesses"),
+    [
+        ("auto v = ((float4*)p)[n]; v.x += n; *(float4*)p = v;", "ld.global.v4 st.global.v4"),
+        (
+            "__shared__ short s[64]; *(int4*)&s[n] = *(int4*)p; __syncthreads(); *p = s[n / 2];",
+            "ld.global.v4 st.shared.v4 ld.shared.b16 st.global.b8",
+        ),
+        (
+            "extern __shared__ char s[]; ((int*)(s + n))[n] = n;",
+            "st.shared.b32",
+        ),
+        (  # Nothing promises that this address is a multiple of 8.
+            "struct Two { int a, b; }; struct alignas(8) Holder { Two two; };"
+            "extern __shared__ int s[]; *(Two*)&s[n] = ((Holder*)p)->two;",
+            "ld.global.v2 st.shared.b32 st.shared.b32",
+        ),
+    ],
+    ids=["vector", "shared vector", "shared number", "no vector"],
+)
+def test_an_access_is_as_wide_as_its_type_allows(body, accesses, cache):
+    ptx = ptx_of(load(f"__global__ void k(char* p, int n) {{ {body} }}"), cache)
+    assert re.findall(r"\b(?:ld|st)\.(?:global|shared|local)\.\w+", ptx) == accesses.split()
+
+
+def test_any_byte_but_zero_is_a_true_bool(cache):
+    ptx = ptx_of(load("__global__ void k(bool* p, int* n) { *n = *p ? 5 : 7; }"), cache)
+    assert "setp" in ptx
+    assert "and." not in ptx
 
 
 def test_hoppers_own_instructions_need_the_flag_that_nvcc_needs():

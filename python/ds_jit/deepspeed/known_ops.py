@@ -30,7 +30,7 @@ IGNORE_CUBLAS_ERRORS = ("stochastic_transformer", "transformer")
 
 # Why ds_jit does not try these.
 NOT_PROVIDED = {
-    "custom_collective": "it shares GPU memory between processes, which extensions cannot",
+    "custom_collective": "it shares memory between two GPUs, which has not been tested with ds_jit",
     "dc": "it is built on the C++ internals of torch.distributed",
     "deepspeed_ccl_comm": "it links Intel's oneCCL",
     "sparse_attn": "it needs Triton 1 and torch 1",

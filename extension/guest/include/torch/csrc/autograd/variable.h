@@ -25,6 +25,8 @@ inline Variable with_requires_grad(at::Tensor made, bool wanted) {
 
 }  // namespace impl
 
+inline void increment_version(const at::Tensor& tensor) { impl::bump_version(tensor); }
+
 void backward(const variable_list& outputs, const variable_list& gradients = {},
               std::optional<bool> retain_graph = std::nullopt, bool create_graph = false,
               const variable_list& inputs = {});
