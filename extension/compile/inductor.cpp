@@ -10,6 +10,7 @@
 namespace ds_jit::extension {
 namespace {
 
+constexpr std::string_view kKernelMark = "// A kernel of Inductor\n";
 constexpr const char* kKernelHeader = "#include <ds_jit/inductor/kernel.h>\n";
 constexpr const char* kKernelHeaderName = "ds_jit_inductor.cpp";
 constexpr const char* kKernelHeaderFile = "ds_jit/inductor.pch";
@@ -60,8 +61,8 @@ jit::Job inductor_job(const Environment& environment, InstalledTorch torch, std:
       .style = jit::Style::kForeign,
       .source = {.name = "torch.compile", .text = std::move(text), .options = std::move(options)},
       .kernel = "kernel",
-      .glue = format_text("// A kernel of Inductor\n{}\n{} {}", library_digest(environment),
-                          torch.identity, torch.exports_sleef)};
+      .glue = format_text("{}{}\n{} {}", kKernelMark, library_digest(environment), torch.identity,
+                          torch.exports_sleef)};
   job.own_compiler = compiler_of(
       environment,
       {.name =
@@ -74,6 +75,12 @@ jit::Job inductor_job(const Environment& environment, InstalledTorch torch, std:
              return jit::Binary{.bytes = compile_inductors_kernel(tools, torch, job, target)};
            }});
   return job;
+}
+
+std::optional<std::string> torch_identity_of(const jit::Job& job) {
+  if (!job.glue.starts_with(kKernelMark) || job.kernel != "kernel") return std::nullopt;
+  const std::string last_line = job.glue.substr(job.glue.rfind('\n') + 1);
+  return last_line.substr(0, last_line.rfind(' '));
 }
 
 }  // namespace ds_jit::extension

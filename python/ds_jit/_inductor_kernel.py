@@ -16,6 +16,8 @@ from ds_jit import _core
 
 Kernel = Callable[..., None]
 
+TORCH_IDENTITY = f"{torch.__version__} {torch.version.git_version} {os.name}"
+
 _TORCH = Path(torch.__file__).parent
 _ALWAYS = ["-O3", "-fopenmp", "-DSTANDALONE_TORCH_HEADER"]
 _ALWAYS += ["-DC10_USING_CUSTOM_GENERATED_MACROS", "-DTORCH_INDUCTOR_CPP_WRAPPER"]
@@ -31,15 +33,17 @@ def start_building(
     parameters: Sequence[str], source: str, submit: Callable[..., Future[bytes]] | None
 ) -> Callable[[], Kernel]:
     """Returns a function that waits for the kernel. `submit` runs work on another thread."""
-    identity = f"{torch.__version__} {torch.version.git_version} {os.name}"
-    compile_it = functools.partial(
-        _core.compile_inductor_kernel, _portable(source), _options(), _TORCH, identity, _has_sleef()
-    )
+    job = job_of(_portable(source), _options())
+    compile_it = functools.partial(_core.compile_inductor_kernel, job)
     wait = compile_it if submit is None else submit(compile_it).result
     kinds = "".join(map(_kind_of, parameters))
     guards: Any = torch._C._dynamo.guards
     address_of_tensor = guards._torchinductor_pyobject_tensor_data_ptr
     return functools.cache(lambda: _core.link_inductor_kernel(wait(), kinds, address_of_tensor))
+
+
+def job_of(text: str, options: list[str]) -> _core.Job:
+    return _core.inductor_job(text, options, _TORCH, TORCH_IDENTITY, _has_sleef())
 
 
 def _options() -> list[str]:

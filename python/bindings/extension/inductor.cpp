@@ -14,6 +14,7 @@
 #include "python/bindings/core/threads.h"
 #include "python/bindings/extension/environment.h"
 #include "python/bindings/extension/extension.h"
+#include "runtime/loader/request.h"
 
 namespace ds_jit::python {
 namespace {
@@ -57,13 +58,27 @@ struct InductorKernel {
                          METH_FASTCALL, nullptr};
 };
 
-py::bytes compile_inductor_kernel(std::string text, std::vector<std::string> options,
-                                  std::filesystem::path torch, std::string identity,
-                                  bool exports_sleef) {
+jit::Job inductor_job(std::string text, std::vector<std::string> options,
+                      std::filesystem::path torch, std::string identity, bool exports_sleef) {
+  return ds_jit::extension::inductor_job(extension_environment(),
+                                         {std::move(torch), std::move(identity), exports_sleef},
+                                         std::move(text), std::move(options));
+}
+
+// The text, the options and torch's identity, for each.
+py::list recorded_inductor_kernels(const std::vector<cache::Record>& records) {
+  py::list kernels;
+  for (const cache::Record& record : records) {
+    const jit::Job job = runtime::job_of(record.request);
+    if (const auto identity = ds_jit::extension::torch_identity_of(job)) {
+      kernels.append(py::make_tuple(job.source.text, job.source.options, *identity));
+    }
+  }
+  return kernels;
+}
+
+py::bytes compile_inductor_kernel(const jit::Job& job) {
   const ActiveCall call;
-  const jit::Job job = ds_jit::extension::inductor_job(
-      extension_environment(), {std::move(torch), std::move(identity), exports_sleef},
-      std::move(text), std::move(options));
   std::string object;
   without_gil([&] { object = loader().fetch(job, jit::Machine::this_cpu()).binary; });
   return object;
@@ -96,6 +111,8 @@ py::object link_inductor_kernel(std::string_view bytes, std::string kinds,
 }  // namespace
 
 void bind_inductor(py::module_& module) {
+  module.def("inductor_job", inductor_job);
+  module.def("recorded_inductor_kernels", recorded_inductor_kernels);
   module.def("compile_inductor_kernel", compile_inductor_kernel);
   module.def("link_inductor_kernel", link_inductor_kernel);
 }

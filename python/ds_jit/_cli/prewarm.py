@@ -4,6 +4,7 @@ import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from importlib.util import find_spec
 from typing import Any
 
 from tqdm import tqdm
@@ -88,6 +89,7 @@ def prewarm(options: argparse.Namespace) -> Outcome:
             [*ops, "generation"], variants, jobs, options.caches or [], gpus + cpus
         )
     recorded, migrated, left_out = _recorded_extensions(foreign, options)
+    recorded += _recorded_graphs(foreign, left_out)
     tasks += _core.plan_more(tasks, recorded, migrated, gpus + cpus)
     jobs += recorded
     unread += left_out
@@ -175,6 +177,22 @@ def _recorded_extensions(
         except Error as error:
             left_out.append(f"{units[0].name} is left out: {error}")
     return jobs[False], jobs[True], left_out
+
+
+def _recorded_graphs(records: list[_core.Record], left_out: list[str]) -> list[_core.Job]:
+    """The CPU kernels of torch.compile, which only the torch that wrote them can use."""
+    kernels = _core.recorded_inductor_kernels(records)
+    here = None
+    if kernels and find_spec("torch"):
+        from ds_jit._inductor_kernel import TORCH_IDENTITY, job_of
+
+        here = TORCH_IDENTITY
+    left_out += [
+        f"The kernels that torch.compile wrote under torch {other.split()[0]} are left out, "
+        "because that build of torch is not installed here."
+        for other in sorted({identity for _, _, identity in kernels if identity != here})
+    ]
+    return [job_of(text, options) for text, options, identity in kernels if identity == here]
 
 
 def _is_for_kernel_injection(
