@@ -40,6 +40,22 @@ int bytes_of(Text type) {
   return found == kTypes.end() ? 0 : found->second;
 }
 
+// A kernel's structure stays among its parameters, if LLVM knows that nothing else can change it.
+// Another function gets the address of the copy that its caller has made anyway, since LLVM's back
+// end crashes on a byval parameter if pointers are short.
+std::string with_structures_in_place(Text line) {
+  const bool is_kernel = contains(line, " ptx_kernel ");
+  std::string result;
+  while (contains(line, " byval(")) {
+    result += take(line, " byval(");
+    const size_t name_end = line.starts_with("%\"") ? line.find('"', 2) : 0;
+    const Text type = line.substr(0, line.find(')', name_end));
+    line.remove_prefix(type.size() + 1);
+    result += is_kernel ? format_text(" noalias byval({})", type) : " noalias";
+  }
+  return result.append(line);
+}
+
 class Rewriter {
  public:
   std::string run(Text ir) && {
@@ -63,6 +79,7 @@ class Rewriter {
   bool rewrite(Text line) {
     if (line.starts_with("define ")) pointers_.clear();
     if (line.starts_with('@')) return align_shared_array(line);
+    if (contains(line, " byval(")) return out_ += with_structures_in_place(line), true;
     if (line.starts_with("  call void @llvm.memcpy.p0.p0.i64(")) return copy_as_vector(line);
     if (line.starts_with("  store ")) return align_number(line, line.substr(line.find('e') + 2));
     if (!line.starts_with("  %")) return false;

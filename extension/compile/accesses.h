@@ -2,7 +2,7 @@
 //
 // Clang copies a float4 in pieces, and keeps a shared array's alignment when a cast gives its
 // address a wider type, so a kernel's most careful accesses would take up to eight instructions.
-// It also reads only the lowest bit of a bool.
+// It also copies a kernel's parameters to the stack, and reads only the lowest bit of a bool.
 #pragma once
 
 #include <string>

@@ -58,6 +58,8 @@ constexpr std::string_view kOptimiser =
     // It moves sums into later branches, away from their loads, which then all hold registers at
     // once. A kernel of 32 registers took 160, and so could not be launched with 512 threads.
     "-mllvm -disable-machine-sink "
+    // It takes a vector's load apart, and inline assembly then keeps the parts from being joined.
+    "-mllvm -disable-vector-combine "
     // Each counter that it adds to a loop takes a register, and the loop gets no shorter.
     "-mllvm -disable-lsr "
     // The GPU has no library to convert between __int128 and floating point.

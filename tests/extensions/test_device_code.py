@@ -77,12 +77,26 @@ def test_atens_helpers_curand_and_cub_compile():
             "extern __shared__ int s[]; *(Two*)&s[n] = ((Holder*)p)->two;",
             "ld.global.v2 st.shared.b32 st.shared.b32",
         ),
+        (
+            "short r[8]; *(int4*)r = *(int4*)p; int sum = n;"
+            'for (short x : r) asm("mad.wide.s16 %0, %1, %1, %0;" : "+r"(sum) : "h"(x));'
+            "*p = sum;",
+            "ld.global.v4 st.global.b8",
+        ),
     ],
-    ids=["vector", "shared vector", "shared number", "no vector"],
+    ids=["vector", "shared vector", "shared number", "no vector", "elements for assembly"],
 )
 def test_an_access_is_as_wide_as_its_type_allows(body, accesses, cache):
     ptx = ptx_of(load(f"__global__ void k(char* p, int n) {{ {body} }}"), cache)
     assert re.findall(r"\b(?:ld|st)\.(?:global|shared|local)\.\w+", ptx) == accesses.split()
+
+
+def test_structures_are_passed_by_value_without_a_copy_on_the_stack(cache):
+    source = """
+        struct Table { int* rows[64]; };
+        __device__ int* row(const Table table, int n) { return table.rows[n]; }
+        __global__ void k(const Table table, int n) { *row(table, n) = 1; }"""
+    assert ".local" not in ptx_of(load(source), cache)
 
 
 def test_any_byte_but_zero_is_a_true_bool(cache):

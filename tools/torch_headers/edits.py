@@ -96,7 +96,7 @@ _OTHERS: list[Edit] = [
 
 EDITS = _FOR_CXX17 + _FOR_OUR_TENSORS + _FOR_SPEED + _OTHERS
 
-# A constructor of torch::nn's options that only keeps its arguments, each in the member of its name.
+# A constructor of torch::nn's options that only keeps each argument in the member of its name.
 _CONSTRUCTOR = re.compile(r"^(  (?:/\* implicit \*/ )?\w+Options\((.+)\));", re.MULTILINE)
 
 

@@ -45,6 +45,15 @@ PROGRAM(virtual_call_in_a_later_kernel) {
   count<<<1, 1>>>(out);
 }
 
+__device__ __noinline__ float changes_its_copy(float3 point, int n) {
+  (&point.x)[n - 2] += 1;
+  return point.x + point.y + point.z;
+}
+KERNEL(structure_by_value, 1) {
+  const float3 point{x, 2, 4};
+  give(out, changes_its_copy(point, n), changes_its_copy(point, n - 1), point.x, point.y);
+}
+
 KERNEL(standard_library, 1) {
   const std::array<int, 3> values{4, n, 9};
   const auto [first, second] = std::make_pair(x, n);
