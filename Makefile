@@ -14,6 +14,7 @@ MINGW_HEADERS = $(wildcard $(MINGW)/lib/gcc/*/*/include/c++)
 TIDY = python $(TOOLCHAIN)/bin/run-clang-tidy -quiet -hide-progress -clang-tidy-binary $(TOOLCHAIN)/bin/clang-tidy
 EXTENSION_TIDY = $(TOOLCHAIN)/bin/clang-tidy --quiet --config-file=tools/extension.clang-tidy -p build/native/support
 PYTEST = OMP_WAIT_POLICY=passive pytest -n 2 --dist loadgroup
+CUDA_HEADERS = $(wildcard $(VENV)/lib/*/site-packages/nvidia/cuda_*/include)
 NVRTC = $(wildcard $(VENV)/lib/*/site-packages/nvidia/*/lib/libnvrtc.so.*)
 
 .PHONY: install demo test wheels test-apps test-matrix lint format mingw wheel-windows test-windows fuzz benchmark clean
@@ -82,8 +83,9 @@ lint: install mingw
 	$(TOOLCHAIN)/bin/clang-tidy --quiet $(filter kernels_src/%.cpp kernels_src/%.cu,$(CXX_FILES)) -- \
 	  -x c++ -std=c++17 -march=x86-64-v3 -I . -I kernels_src/include -isystem tools \
 	  -include cuda_builtins.h -include ds_jit/detail/entry.h
-	$(EXTENSION_TIDY)/c extension/guest/src/*.c
-	$(EXTENSION_TIDY)/cxx build/native/support/own_*.cpp tests/extensions/sources/*.cpp
+	$(EXTENSION_TIDY)/c extension/guest/src/standard/*.c
+	ls build/native/support/own_*.cpp tests/extensions/sources/*.cpp | xargs -n 1 -P 2 \
+	  $(EXTENSION_TIDY)/cxx $(addprefix --extra-arg=-isystem,$(CUDA_HEADERS))
 
 format: $(VENV)/.ready
 	@$(TOOLCHAIN)/bin/clang-format -i $(CXX_FILES)

@@ -7,7 +7,7 @@
 #define DS_JIT_DETAIL_CALLBACK
 #endif
 
-struct _object;
+struct _object;  // NOLINT(bugprone-reserved-identifier): CPython's.
 
 namespace ds_jit::abi {
 

@@ -4,8 +4,10 @@
 
 #include "basics.h"
 
+// NOLINTBEGIN(bugprone-reserved-identifier): CPython's.
 struct _typeobject;
 struct _ts;
+// NOLINTEND(bugprone-reserved-identifier)
 
 namespace ds_jit::abi {
 

@@ -19,6 +19,7 @@ enum class ThreadSetting : unsigned char {
   kGetTorchsThreads,
   kSetTorchsThreads,
 #define DS_JIT_DETAIL_NAME(name) name,
+  // NOLINTNEXTLINE(readability-identifier-naming): OpenMP's names.
   DS_JIT_DETAIL_OPENMP_SETTINGS(DS_JIT_DETAIL_NAME, DS_JIT_DETAIL_NAME)
 #undef DS_JIT_DETAIL_NAME
 };

@@ -42,25 +42,61 @@ bool is_indirect_call(std::string_view line) {
   return false;
 }
 
+// Calls `visit` with the text before and after each use of a register, within that use's line.
+template <class Visit>
+bool all_uses(std::string_view body, std::string_view name, const Visit& visit) {
+  for (size_t at = 0; (at = body.find(name, at + 1)) != std::string_view::npos;) {
+    const size_t start = body.rfind('\n', at) + 1, end = at + name.size();
+    const std::string_view before = trim(body.substr(start, at - start));
+    const std::string_view after = body.substr(end, body.find('\n', end) - end);
+    const bool is_a_use = !before.empty() && after.find_first_of("0123456789") != 0;
+    if (is_a_use && !visit(before, after)) return false;
+  }
+  return true;
+}
+
+// Before it is optimised, a function keeps each parameter on its stack, and loads it for each use.
+bool only_calls_parameter(std::string_view body, size_t position) {
+  const std::string parameter = format_text("%{}", position);
+  const std::string store = format_text("store ptr {}, ptr", parameter);
+  const auto is_call = [](auto /*before*/, std::string_view after) {
+    return after.starts_with('(');
+  };
+  const auto is_harmless = [&](std::string_view before, auto /*after*/) {
+    return before == store || (before.ends_with(" = load ptr, ptr") &&
+                               all_uses(body, before.substr(0, before.find(' ')), is_call));
+  };
+  return all_uses(body, parameter, [&](std::string_view before, std::string_view after) {
+    after.remove_prefix(std::min(after.find('%'), after.size()));
+    return before == "store ptr" && after.starts_with('%') &&
+           all_uses(body, after.substr(0, after.find(',')), is_harmless);
+  });
+}
+
 // Who names whom, among the functions and variables of a module.
 class Graph {
  public:
   explicit Graph(std::string_view ir) {
-    std::string_view function;  // The one that the line is in.
+    std::string_view function, rest;  // The one that the line is in, and the IR from its body on.
     for (const auto part : std::views::split(ir, '\n')) {
       const std::string_view line(part.begin(), part.end());
       if (line.starts_with('@')) {
         read_variable(line.substr(1));
       } else if (line.starts_with("define ") || line.starts_with("declare ")) {
         function = read_function(line);
+        rest = ir.substr(line.data() + line.size() - ir.data());
       } else if (line.starts_with("  ")) {
-        if (is_indirect_call(line)) states_.push_back(function);
+        if (is_indirect_call(line)) indirect_callers_[function] = rest.substr(0, rest.find("\n}"));
         read_uses(function, line);
       }
     }
-    for (const auto& [user, name] : addresses_taken_) {
-      if (functions_.contains(name)) states_.push_back(user);
+    std::erase_if(addresses_, [&](const Address& each) { return !functions_.contains(each.of); });
+    if (std::ranges::all_of(addresses_,
+                            [&](const Address& each) { return is_only_called(each); })) {
+      return;  // No kernel can hand a function to another. CuTe passes its instructions this way.
     }
+    for (const Address& each : addresses_) states_.push_back(each.user);
+    for (const auto& [caller, body] : indirect_callers_) states_.push_back(caller);
   }
 
   [[nodiscard]] DeviceIndex index() const {
@@ -76,6 +112,27 @@ class Graph {
 
  private:
   using Names = std::unordered_set<std::string_view>;
+
+  struct Address {
+    std::string_view user, of;
+    std::string_view before;  // In its line.
+  };
+
+  // Whether it is an argument of a function that does nothing with it but call it.
+  [[nodiscard]] bool is_only_called(const Address& address) const {
+    std::string_view call = address.before;
+    if (!contains(call, " call ") || !contains(call, " @")) return false;
+    call.remove_prefix(call.find(" @") + 2);
+    const auto callee = indirect_callers_.find(take_name(call));
+    if (callee == indirect_callers_.end()) return false;
+    size_t position = 0;
+    int depth = 0;
+    for (const char each : call) {
+      depth += each == '(' ? 1 : each == ')' ? -1 : 0;
+      position += each == ',' && depth == 1 ? 1 : 0;
+    }
+    return depth == 1 && only_calls_parameter(callee->second, position);
+  }
 
   // name = [linkage] [addrspace(N)] [externally_initialized] global|constant type value
   void read_variable(std::string_view line) {
@@ -109,15 +166,17 @@ class Graph {
     return name;
   }
 
-  void read_uses(std::string_view user, std::string_view text) {
+  void read_uses(std::string_view user, std::string_view line) {
+    std::string_view text = line;
     for (size_t at = 0; (at = text.find_first_of("@\"")) != std::string_view::npos;) {
       if (text[at] == '"') {  // Text, or assembly, in which an @ names nothing.
         take_name(text = text.substr(at));
         continue;
       }
+      const std::string_view before = line.substr(0, line.size() - text.size() + at);
       const std::string_view name = take_name(text = text.substr(at + 1));
       users_[name].push_back(user);
-      if (!text.starts_with('(')) addresses_taken_.emplace_back(user, name);
+      if (!text.starts_with('(')) addresses_.push_back({user, name, before});
     }
   }
 
@@ -134,7 +193,8 @@ class Graph {
   }
 
   std::unordered_map<std::string_view, std::vector<std::string_view>> users_;
-  std::vector<std::pair<std::string_view, std::string_view>> addresses_taken_;  // By whom, of what.
+  std::vector<Address> addresses_;
+  std::unordered_map<std::string_view, std::string_view> indirect_callers_;  // With their bodies.
   Names functions_;
   std::vector<std::string_view> kernels_;
   std::vector<std::string_view> states_;

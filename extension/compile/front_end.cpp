@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <utility>
 
 #include "base/format.h"
@@ -92,10 +93,10 @@ std::string preamble_of(const Pass& pass) {
 }  // namespace
 
 Options standards_to_try(const Options& options) {
-  const auto last = std::find_if(options.rbegin(), options.rend(), [](const std::string& option) {
-    return option.starts_with("-std=");
-  });
-  return last == options.rend() ? Options{"-std=c++17", "-std=c++20"} : Options{*last};
+  for (const std::string& option : std::views::reverse(options)) {
+    if (option.starts_with("-std=")) return {option};
+  }
+  return {"-std=c++17", "-std=c++20"};
 }
 
 std::string run_pass(const Tools& tools, const Pass& pass, const Options& action,
@@ -115,7 +116,9 @@ std::string run_pass(const Tools& tools, const Pass& pass, const Options& action
   flags.insert(flags.end(), action.begin(), action.end());
 
   const auto for_clang = [&](const std::string& text) {
-    return pass.is_cuda ? in_clangs_spelling(text) : text;
+    if (!pass.is_cuda) return text;
+    const bool is_for_gpu = pass.target.backend() == jit::Backend::kCuda;
+    return in_clangs_spelling(is_for_gpu ? text : with_kernels_discarded(text));
   };
   for (const auto& [name, text] : source.headers) files[name] = for_clang(text);
   // Clang names what registers relocatable code after the file, and two such must not clash.

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cctype>
 #include <initializer_list>
+#include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "base/text.h"
 
@@ -177,7 +179,63 @@ void hide_nvcc_from_those_who_know_clang(std::string& text) {
   }
 }
 
+// Past a token, a literal with its contents, or a whole directive.
+size_t end_of_token(std::string_view text, size_t at) {
+  const char first = text[at];
+  const bool is_quote = first == '"' || (first == '\'' && (at == 0 || !is_of_a_word(text[at - 1])));
+  if (first != '#' && !is_quote) return at + token_at(text, at).size();
+  for (++at; at < text.size() && text[at] != '\n'; ++at) {
+    if (is_quote && text[at] == first) return at + 1;
+    if (text[at] == '\\') at += text.substr(at + 1).starts_with("\r\n") ? 2 : 1;
+  }
+  return at;
+}
+
+struct Braces {
+  size_t opening, closing;
+};
+
+// Of the function whose declaration goes on at `at`. Nullopt if an #if may move one of them.
+std::optional<Braces> body_after(std::string_view text, size_t at) {
+  size_t opening = kNowhere;
+  int depth = 0;
+  std::vector<int> depths_at_ifs;
+  for (; (at = next_token(text, at)) < text.size(); at = end_of_token(text, at)) {
+    const char each = text[at];
+    if (each == '#') {
+      const std::string_view directive = token_at(text, next_token(text, at + 1));
+      if (directive.starts_with("if")) depths_at_ifs.push_back(depth);
+      if (!directive.starts_with("el") && directive != "endif") continue;
+      if (depths_at_ifs.empty() || depths_at_ifs.back() != depth) break;
+      if (directive == "endif") depths_at_ifs.pop_back();
+    }
+    if (depth == 0 && (each == ';' || each == ')' || each == '}')) break;
+    if (depth == 0 && each == '{') opening = at;
+    depth += each == '(' || each == '{' ? 1 : each == ')' || each == '}' ? -1 : 0;
+    if (depth == 0 && each == '}') {
+      // Braces in the declaration, as in `requires { ... }`, have more of it after them.
+      const bool is_body = !contains("{>&|,)", token_at(text, next_token(text, at + 1)));
+      const bool is_last = next_token(text, at + 1) == text.size();
+      if (depths_at_ifs.empty() && (is_body || is_last)) return Braces{opening, at};
+      break;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+std::string with_kernels_discarded(std::string text) {
+  if (!contains(text, "__global__")) return text;
+  for (size_t at = 0; (at = next_token(text, at)) < text.size(); at = end_of_token(text, at)) {
+    if (token_at(text, at) != "__global__") continue;
+    if (const auto body = body_after(text, at)) {
+      text.insert(body->closing, "}");
+      text.insert(body->opening + 1, " if constexpr (false) {");
+    }
+  }
+  return text;
+}
 
 std::string in_clangs_spelling(std::string text) {
   join_chevrons(text);

@@ -15,4 +15,8 @@ namespace ds_jit::extension {
 // Every character keeps its line.
 std::string in_clangs_spelling(std::string text);
 
+// For the host's pass, in which nvcc instantiates no kernel's body. It may therefore call what is
+// declared only for the GPU. That also saves most of the pass's time.
+std::string with_kernels_discarded(std::string text);
+
 }  // namespace ds_jit::extension

@@ -22,7 +22,7 @@ set(c_headers -isystem "${zig}/libc/include/x86_64-linux-musl"
     -isystem "${zig}/libc/include/generic-musl" -isystem "${zig}/include")
 set(cxx_flags -std=c++23 -isystem "${zig}/libcxx/include" ${c_headers})
 set(own_cxx_flags ${cxx_flags} -include ds_jit/extension/prelude.h -O2 -fno-builtin-malloc -Wall -Werror
-    -Wno-missing-field-initializers)
+    -Wno-missing-field-initializers -isystem "${zig}/libcxxabi/include" -isystem "${zig}/libunwind/include")
 
 set(support_group required_objects)
 
@@ -52,7 +52,7 @@ foreach(part torch pybind standard)
 endforeach()
 
 # For clang-tidy, which also reads the tests' extensions.
-list(APPEND own_cxx_flags ${torch_flags} -DANSWER=0)
+list(APPEND own_cxx_flags ${torch_flags} -DANSWER=0 -Wno-deprecated-declarations)
 list(JOIN common_flags "\n" common_lines)
 list(JOIN own_cxx_flags "\n" cxx_lines)
 list(JOIN own_c_flags "\n" c_lines)

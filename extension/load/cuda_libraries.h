@@ -36,7 +36,7 @@ class CudaRuntime {
 
   [[nodiscard]] jit::Machine machine_of(int gpu) const;
 
-  DS_JIT_CUDA_RUNTIME_FUNCTIONS(DS_JIT_DECLARE_FUNCTION)
+  DS_JIT_CUDA_RUNTIME_FUNCTIONS(DS_JIT_DECLARE_FUNCTION)  // NOLINT(bugprone-reserved-identifier)
   platform::Library library;
 
  private:

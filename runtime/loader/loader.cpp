@@ -157,7 +157,7 @@ void History::add(Load load) {
 std::shared_ptr<const Function> Loader::load(const jit::Job& job, Device device,
                                              const std::shared_ptr<Storage>& storage) {
   // A kernel that is filed under the storage's address keeps it alive, so no other can have it.
-  const std::uint64_t owner = reinterpret_cast<std::uintptr_t>(storage.get());
+  const auto owner = reinterpret_cast<std::uintptr_t>(storage.get());
   const platform::ForkGuard no_forks;
   const auto start = std::chrono::steady_clock::now();
   const cache::Request request = request_for(job, installation_.abi_tag());

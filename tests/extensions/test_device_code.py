@@ -105,6 +105,43 @@ def test_any_byte_but_zero_is_a_true_bool(cache):
     assert "and." not in ptx
 
 
+def test_a_kernel_may_call_what_only_the_gpu_has():
+    source = """
+        #ifdef __CUDA_ARCH__
+        __device__ void add(float* sum, float term) { atomicAdd(sum, term); }
+        #endif
+        template <class T> __global__ void k(T* x, char = '}') {  // }
+        #if 1
+          if (x) { add(x, x[0]); }
+        #endif
+        }
+        template <class T> __global__ void uneven(T* x) {
+        #if 1
+          if (x) {
+        #else
+          if (!x) {
+        #endif
+          }
+        }
+        void f(float* x) { k<<<1, 1>>>(x), uneven<<<1, 1>>>(x); }"""
+    assert len(compile_kernels(load(source))) == 3
+    with pytest.raises(ds_jit.CompileError, match=r"(?s)cuda.cu:7:.*undeclared .*'sub'"):
+        load(source.replace("add(x", "sub(x"))
+
+
+@pytest.mark.parametrize(
+    ("use", "modules"), [("*out = f(*out);", 2), ("*(void**)out = (void*)f; f(1);", 1)]
+)
+def test_kernels_share_a_module_only_if_a_function_can_pass_between_them(use, modules, cache):
+    source = f"""
+        __device__ int twice(int x) {{ return 2 * x; }}
+        __device__ void apply(int* out, int f(int)) {{ {use} }}
+        __global__ void first(int* out) {{ apply(out, twice); }}
+        __global__ void second(int* out) {{ apply(out + 1, twice); }}"""
+    compile_kernels(load(source), "8.0+PTX")
+    assert sum(b".entry" in file.read_bytes() for file in cache.rglob("*+compute_80+*")) == modules
+
+
 def test_hoppers_own_instructions_need_the_flag_that_nvcc_needs():
     source = '__global__ void k() { asm volatile("wgmma.fence.sync.aligned;"); }'
     assert "k()" in compile_kernels(load(source, "-gencode=arch=compute_90a,code=sm_90a"), "9.0")

@@ -100,6 +100,7 @@ void* Libtorch::find_operator(std::string_view name, std::string_view parameters
   // NOLINTEND(bugprone-unchecked-optional-access)
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only if Python cannot even make an exception.
 PyObject* Libtorch::call(abi::DirectCall& call) const noexcept {
   try {
     const Returned returned =

@@ -64,14 +64,14 @@ def _run_all(steps: Sequence[Callable[[], None]]) -> None:
 
 def _joined(messages: list[str]) -> str:
     """Each is a heading, a log and a line of advice. What they have in common is given once."""
-    causes, errors, advice = [], set(), {}
+    causes, errors, advice = [], set(), []
     for message in messages:
         cause, _, last_line = message.rpartition("\n")
-        advice[last_line] = None
+        advice.append(last_line)
         error = re.search(r"(?m)^.*\berror: .*$", cause)
         if error and error[0] in errors:
             cause = cause.partition("\n")[0] + " it has the same error"
         elif error:
             errors.add(error[0])
         causes.append(cause)
-    return "\n".join([*filter(None, causes), *advice])
+    return "\n".join([*filter(None, causes), *dict.fromkeys(advice)])

@@ -15,7 +15,7 @@ Numbers static_owners(int count, int threads, int chunk) {
     for (int index = 0; index < count; ++index) owners[index] = omp_get_thread_num();
   } else {
 #pragma omp parallel for num_threads(threads) schedule(static, chunk)
-    for (size_t index = 0; index < owners.size(); ++index) owners[index] = omp_get_thread_num();
+    for (auto& owner : owners) owner = omp_get_thread_num();
   }
   return owners;
 }
@@ -137,7 +137,8 @@ Numbers tasks(int count) {
     results[0] = fibonacci(count);
     const std::string text = "a text too long to be kept inside the string";
 #pragma omp taskloop grainsize(3) firstprivate(text)
-    for (int index = 0; index < count; ++index) squares[index] = index * index * (text[0] == 'a');
+    for (int index = 0; index < count; ++index)
+      squares[index] = 1L * index * index * (text[0] == 'a');
     results[1] = std::accumulate(squares.begin(), squares.end(), int64_t{0});
 #pragma omp task depend(inout : chain)
     chain += 2;

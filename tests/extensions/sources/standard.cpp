@@ -1,5 +1,8 @@
 // Uses of the C and C++ libraries, for test_standard_library.py.
 
+// It calls what old sources call.
+// NOLINTBEGIN(bugprone-un*, bugprone-narrowing-*, bugprone-integer-division, *-use-std-print)
+
 #include <bits/stdc++.h>
 #include <cxxabi.h>
 #include <dirent.h>
@@ -280,3 +283,4 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("variable", [](const std::string& name) { return std::string(std::getenv(name.c_str())); });
   m.def("write_at_exit", write_at_exit);
 }
+// NOLINTEND(bugprone-un*, bugprone-narrowing-*, bugprone-integer-division, *-use-std-print)

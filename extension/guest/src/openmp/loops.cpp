@@ -20,7 +20,8 @@ struct Division {
 };
 
 Division division_of(Schedule schedule, int64_t chunk) {
-  return {schedule, std::max<uint64_t>(std::max<int64_t>(chunk, 0), schedule != Schedule::kStatic)};
+  const int64_t least = schedule == Schedule::kStatic ? 0 : 1;
+  return {schedule, static_cast<uint64_t>(std::max(chunk, least))};
 }
 
 Division& runtime_division() {

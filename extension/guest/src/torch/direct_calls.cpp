@@ -68,7 +68,7 @@ class Frame {
     const auto* words = static_cast<const Integer*>(address);
     switch (type) {
       case 'T':
-        return pointer(&handle_of(value_at<at::Tensor>(address)));
+        return pointer(static_cast<const void*>(&handle_of(value_at<at::Tensor>(address))));
       case 't': {
         const auto& tensor = value_at<std::optional<at::Tensor>>(address);
         return pointer(kept({tensor ? word_of(handle_of(*tensor)) : 0, tensor ? 1 : 0}));

@@ -61,7 +61,7 @@ Tensor TensorMaker::make_tensor() {
   Release work;
   if (deleter_) work = std::bind_front(std::move(deleter_), data_);
   if (ctx_) work = std::bind_front(ctx_.get_deleter(), ctx_.get());
-  static_cast<void>(ctx_.release());
+  std::ignore = ctx_.release();
 
   const InTorch inside;
   const py::object owner = work ? py::capsule(new Release(work), release) : py::object(py::none());

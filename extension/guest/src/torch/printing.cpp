@@ -37,7 +37,7 @@ Out& operator<<(Out& out, const TensorOptions& options) {
   print(", requires_grad=", options.requires_grad(), options.has_requires_grad());
   print(", pinned_memory=", options.pinned_memory(), options.has_pinned_memory());
   out << ", memory_format=";
-  if (options.has_memory_format()) return out << *options.memory_format_opt() << ")";
+  if (const auto format = options.memory_format_opt()) return out << *format << ")";
   return out << "(nullopt))";
 }
 

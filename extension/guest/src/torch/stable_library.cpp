@@ -103,6 +103,7 @@ struct Library {
     const std::string overload(given.substr(std::min(dot + 1, given.size())));
     // The schema may be defined later, by another source. A kernel runs with the GIL.
     library.impl_for_key(given, key,
+                         // NOLINTNEXTLINE(bugprone-exception-escape): moving it copies a string.
                          [=, types = std::optional<Types>()](c10::Stack& stack) mutable {
                            if (!types) types = Types(name, overload);
                            Items words(std::max(types->arguments.size(), types->results.size()));

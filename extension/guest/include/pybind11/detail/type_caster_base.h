@@ -259,7 +259,7 @@ bool isinstance(handle value) {
 // The members of a caster that holds a value. The caster adds `load`, and `cast` from a reference.
 #define PYBIND11_TYPE_CASTER(Type, python_name)                                                \
  protected:                                                                                    \
-  Type value{};                                                                                \
+  Type value{}; /* NOLINT(readability-redundant-member-init): it may be a number. */           \
                                                                                                \
  public:                                                                                       \
   static constexpr ::pybind11::detail::descr name = python_name;                               \

@@ -12,7 +12,7 @@ PYBIND11_DECLARE_HOLDER_TYPE(Target, c10::intrusive_ptr<Target>, true)
 namespace pybind11::detail {
 
 // The rest of the arguments make the value that it holds until it has loaded one.
-// NOLINTBEGIN(bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses, readability-redundant-member-init)
 #define DS_JIT_DETAIL_CASTER(Type, python_name, ...)                                    \
   template <>                                                                           \
   struct type_caster<Type> {                                                            \
@@ -29,7 +29,6 @@ namespace pybind11::detail {
     operator Type&&() && { return std::move(value); }                                   \
     Type value{__VA_ARGS__};                                                            \
   };
-// NOLINTEND(bugprone-macro-parentheses)
 DS_JIT_DETAIL_CASTER(at::Tensor, "torch.Tensor")
 DS_JIT_DETAIL_CASTER(at::Scalar, "Number")
 DS_JIT_DETAIL_CASTER(at::SymInt, "int")
@@ -42,6 +41,7 @@ DS_JIT_DETAIL_CASTER(at::Generator, "torch.Generator")
 DS_JIT_DETAIL_CASTER(at::Storage, "torch.UntypedStorage")
 DS_JIT_DETAIL_CASTER(at::IValue, "object")
 #undef DS_JIT_DETAIL_CASTER
+// NOLINTEND(bugprone-macro-parentheses, readability-redundant-member-init)
 
 // Sizes come back as a tuple, and anything else as a list.
 template <class Item>
