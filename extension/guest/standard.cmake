@@ -92,6 +92,13 @@ file(GLOB_RECURSE replaced RELATIVE "${x86_headers}" "${x86_headers}/*.h")
 list(TRANSFORM replaced REPLACE ".+" "PATTERN;generic-musl/\\0;EXCLUDE")
 install(DIRECTORY "${zig}/libc/include/generic-musl/" "${x86_headers}/" DESTINATION ${library}/c
         MESSAGE_NEVER ${replaced})
+# GCC's and MSVC's NULL is an integer, and sources cast it as one.
+foreach(name locale stddef stdio stdlib string time unistd wchar)
+  install(CODE "set(header \"\${CMAKE_INSTALL_PREFIX}/${library}/c/${name}.h\")
+                file(READ \"\${header}\" text)
+                string(REPLACE \"NULL nullptr\" \"NULL __null\" text \"\${text}\")
+                file(WRITE \"\${header}\" \"\${text}\")")
+endforeach()
 file(GLOB intrinsics "${zig}/include/*intrin.h" "${zig}/include/__wmm*.h" "${zig}/include/cpuid.h"
      "${zig}/include/mm_malloc.h" "${zig}/include/mm3dnow.h" "${zig}/include/stdatomic.h")
 list(FILTER intrinsics EXCLUDE REGEX "/(lsx|lasx|larch|vec|htm|s390|gpu|amdgpu|nvptx|spirv)[^/]*$")

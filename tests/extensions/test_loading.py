@@ -211,8 +211,12 @@ def test_the_flags_of_gcc_msvc_and_nvcc_are_translated(tmp_path, monkeypatch):
     assert flags.cxx.folders == flags.cuda.folders == [str(tmp_path)]
 
 
-def test_code_that_torch_would_not_optimise_may_overflow():
-    source = "#include <torch/python.h>\nint wrapped(int x) { return x * 4 / 4; }"
+def test_a_source_may_rely_on_what_gcc_does_without_optimising():
+    source = """
+        #include <torch/python.h>
+        #include <unistd.h>
+        const auto* none = reinterpret_cast<torch::IntArrayRef*>(NULL);
+        int wrapped(int x) { return x * 4 / 4; }"""
     options = {"functions": ["wrapped"], "no_implicit_headers": True}
     assert cpp_extension.load_inline("wrapping", source, **options).wrapped(1 << 30) == 0
 
