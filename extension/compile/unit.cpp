@@ -1,6 +1,7 @@
 #include "extension/compile/unit.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
@@ -12,6 +13,7 @@
 #include "extension/compile/front_end.h"
 #include "extension/compile/host_object.h"
 #include "extension/compile/refusal.h"
+#include "platform/fork_guard.h"
 #include "runtime/loader/compilers.h"
 
 namespace ds_jit::extension {
@@ -29,7 +31,22 @@ Unit::Unit(const Environment& environment, jit::Source source, Language language
            .kernel = "host code",
            .glue = format_text("{}{}\n{}", kUnitMark, is_cuda() ? "CUDA" : "C++",
                                library_digest(environment))},
-      key_(key_of(environment, job_)) {}
+      key_(key_of(environment, job_)) {
+  // Each of a project's many files may include all of CUTLASS, so a process keeps one copy.
+  static auto& known = *new std::set<Header>;
+  static std::mutex mutex;
+  const platform::ForkGuard no_forks;
+  const std::scoped_lock lock(mutex);
+  for (auto& [name, text] : std::exchange(job_.source.headers, {})) {
+    headers_.push_back(&*known.insert(Header(name, std::move(text))).first);
+  }
+}
+
+jit::Source Unit::whole_source() const {
+  jit::Source whole = source();
+  for (const Header* header : headers_) whole.headers.insert(*header);
+  return whole;
+}
 
 bool Unit::is_relocatable() const {
   return is_cuda() && std::ranges::count(source().options, kRelocatableOption) > 0;
@@ -37,6 +54,7 @@ bool Unit::is_relocatable() const {
 
 jit::Job Unit::job() const {
   jit::Job job = job_;
+  job.source = whole_source();
   job.own_compiler =
       compiler_of(environment_,
                   {.name =
@@ -85,7 +103,7 @@ jit::Binary Unit::compile_host_code(const Tools& tools, const jit::Target& targe
   std::string log;
   for (const std::string& standard : standards_to_try(source().options)) {
     try {
-      std::string object = run(tools, {source(), is_cuda(), standard, target}, {"-emit-obj"});
+      std::string object = run(tools, {whole_source(), is_cuda(), standard, target}, {"-emit-obj"});
       const jit::ElfObject within_limits(object, kRole);
       return {.signature = standard, .bytes = std::move(object)};
     } catch (const CompileError& error) {
@@ -116,7 +134,7 @@ std::shared_ptr<const Bitcode> Unit::bitcode(const Tools& tools, const jit::Targ
 
 // By way of text, since only Clang can read bitcode, and on Windows it is a stock one.
 jit::Binary Unit::compile_bitcode(const Tools& tools, const jit::Target& target) const try {
-  std::string ir = run(tools, {source(), true, host_code_.signature, target}, {"-emit-llvm"});
+  std::string ir = run(tools, {whole_source(), true, host_code_.signature, target}, {"-emit-llvm"});
   const auto made = std::make_shared<Bitcode>(Bitcode{.index = DeviceIndex::of(ir)});
   ir = with_accesses_of_nvcc(with_casts_of_the_gpu(without_lists_of_used(std::move(ir))));
   made->bytes = tools.clang(assembler_flags(source().options, target), {}, std::move(ir));

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "extension/compile/flags.h"
@@ -25,7 +26,8 @@ class Unit : public std::enable_shared_from_this<Unit> {
   Unit(const Environment& environment, jit::Source source, Language language);
 
   [[nodiscard]] const Environment& environment() const { return environment_; }
-  [[nodiscard]] const jit::Source& source() const { return job_.source; }
+  [[nodiscard]] const jit::Source& source() const { return job_.source; }  // Without its headers.
+  [[nodiscard]] jit::Source whole_source() const;
   [[nodiscard]] const std::string& key() const { return key_; }
   [[nodiscard]] bool is_cuda() const { return language_ == Language::kCuda; }
   [[nodiscard]] bool is_relocatable() const;
@@ -48,6 +50,8 @@ class Unit : public std::enable_shared_from_this<Unit> {
   [[nodiscard]] bool has_been_checked() const;
 
  private:
+  using Header = std::pair<std::string, std::string>;  // Its name and its text.
+
   [[nodiscard]] jit::Binary compile_host_code(const Tools& tools, const jit::Target& target) const;
   [[nodiscard]] jit::Binary compile_bitcode(const Tools& tools, const jit::Target& target) const;
   [[nodiscard]] jit::Job bitcode_job() const;
@@ -57,6 +61,7 @@ class Unit : public std::enable_shared_from_this<Unit> {
   Language language_;
   jit::Job job_;
   std::string key_;
+  std::vector<const Header*> headers_;
   cache::Entry host_code_;  // Its signature is the flag of the standard that the source needed.
   std::shared_ptr<Unit> bridge_;
   mutable std::mutex mutex_;                                                // Never held for long.

@@ -102,7 +102,7 @@ std::unique_ptr<runtime::cpu::Image> Extension::link(const Units& units) const {
   try {
     return support_.link(objects, [&](std::string_view name) { return find_outside(name); });
   } catch (const runtime::cpu::SymbolError& error) {
-    refuse_symbol(error, units[error.object]->source());
+    refuse_symbol(error, units[error.object]->whole_source());
   }
 }
 
