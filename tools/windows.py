@@ -17,6 +17,7 @@ TEST_PACKAGES = [
     "torch<=2.16.0",
     "pydantic==2.7.1; python_version < '3.13'",
     "numpy",
+    "pyyaml",
     "pefile",
     "triton-windows",
     "pytest",

@@ -40,7 +40,7 @@ jobs:
       - name: Test the installed wheel
         run: |
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-          uv pip install --system dist/*.whl torch numpy pytest pytest-xdist accelerate
+          uv pip install --system dist/*.whl torch numpy pyyaml pytest pytest-xdist accelerate
           ds-jit install-deepspeed
           pytest -n auto --dist loadgroup -m "not slow"
       - uses: actions/upload-artifact@v4
@@ -77,6 +77,6 @@ jobs:
         with:
           name: windows
           path: dist
-      - run: pip install torch numpy pefile pytest tqdm nvidia-cuda-nvrtc-cu12 nvidia-cuda-nvrtc
+      - run: pip install torch numpy pefile pyyaml pytest tqdm nvidia-cuda-nvrtc-cu12 nvidia-cuda-nvrtc
       - run: pip install --find-links dist --only-binary ds-jit ds-jit
       - run: pytest

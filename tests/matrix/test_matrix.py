@@ -58,7 +58,8 @@ def filled_cache(tmp_path_factory):
 def row(request, tmp_path_factory):
     python, torch, deepspeed, installer = request.param
     numpy = "numpy<2" if torch.startswith("2.1.") else "numpy"
-    packages = [f"torch=={torch}", numpy, "pytest", *(["pip"] if installer == "pip" else [])]
+    packages = [f"torch=={torch}", numpy, "pytest", "pyyaml"]
+    packages += ["pip"] if installer == "pip" else []
     environment = new_environment(tmp_path_factory.mktemp("row"), python, *packages)
     before = environment.torch_files()
     environment.cli("install-deepspeed", deepspeed, env={"UV": shutil.which("uv")})
@@ -106,6 +107,7 @@ def test_ds_report(row):
 def test_the_kernels_own_tests(row):
     tests = [CHECKOUT / f"tests/ops/optimizers/test_{name}.py" for name in ("adam", "adam_errors")]
     tests.append(CHECKOUT / "tests/core/test_program.py")
+    tests.append(CHECKOUT / "tests/extensions/test_torch_interface.py")
     row.run("-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "not older_machine", *tests)
 
 

@@ -66,7 +66,7 @@ int too_large(const std::string& how) {
   int value = 0;
   int* out = nullptr;
   void* arguments[] = {&value, &out};
-  if (how == "by a call") return cudaLaunchKernel(alone, 1, 2000, arguments);
+  if (how == "by a call") return cudaLaunchKernel((void*)alone, 1, 2000, arguments);
   alone<<<1, 2000>>>(value, out);
   return how == "and checked" ? cudaGetLastError() : 0;
 }

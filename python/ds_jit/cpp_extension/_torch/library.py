@@ -25,7 +25,8 @@ def open_library(namespace: str, kind: str, file: str, line: int) -> Library:
 
 def define_operator(library: Library, schema: str, tags: list[int]) -> None:
     known = tuple(TAGS[number] for number in tags if TAGS[number] is not None)
-    library.registrar.define(schema, "", *([known] if known else []))
+    takes_tags = torch.__version__ >= "2.2"
+    library.registrar.define(schema, "", *([known] if takes_tags else []))
 
 
 def _by_position(operator: str, function: Callable[..., Any]) -> Callable[..., Any]:
