@@ -173,6 +173,9 @@ struct InstanceHooks {
   apply(PyUnicode_FromStringAndSize, Object*(const char*, Size))                                \
   apply(PyUnicode_InternFromString, Object*(const char*))                                       \
   apply(PyUnicode_Decode, Object*(const char*, Size, const char*, const char*))                 \
+  apply(PyUnicode_DecodeLatin1, Object*(const char*, Size, const char*))                        \
+  apply(PyUnicode_DecodeUTF8, Object*(const char*, Size, const char*))                          \
+  apply(PyUnicode_AsUTF8String, Object*(Object*))                                               \
   apply(PyUnicode_AsEncodedString, Object*(Object*, const char*, const char*))                  \
   apply(PyUnicode_AsUTF8AndSize, const char*(Object*, Size*))                                   \
   apply(PyUnicode_CompareWithASCIIString, int(Object*, const char*))                            \

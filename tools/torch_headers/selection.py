@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 TAKEN = """
     torch/headeronly/* torch/csrc/stable/* torch/csrc/inductor/aoti_torch/c/shim.h
     torch/{cuda,enum,fft,special,types,version}.h torch/nn/functional.h
+    torch/csrc/utils/tensor_flatten.h
     c10/macros/* c10/cuda/CUDA{Algorithm,MathCompat}.h
     c10/core/{Backend,DeviceArray,DynamicCast,StreamGuard,alignment}.h
     c10/util/{BFloat16,Float,Half,Type,q}*.h

@@ -54,7 +54,8 @@ struct type_caster<Celsius> {
     return true;
   }
   static handle cast(Celsius source, return_value_policy /*policy*/, handle /*parent*/) {
-    return PyUnicode_FromString((std::to_string(source.degrees) + " C").c_str());
+    const std::string text = std::to_string(source.degrees) + " C";
+    return PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "strict");
   }
 };
 }  // namespace pybind11::detail
