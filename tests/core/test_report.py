@@ -59,7 +59,7 @@ def test_injection_s_conflicts_take_one_line_and_are_no_error(
     printed, monkeypatch, deepspeed, transformers, models
 ):
     versions = {"deepspeed": deepspeed, "transformers": transformers}
-    monkeypatch.setattr(report, "_version_of", versions.get)
+    monkeypatch.setattr(report, "version_of", versions.get)
     lines = [line for line in printed("report").splitlines() if "injection" in line]
     assert [line.rpartition(" for ")[2] for line in lines] == ([models] if models else [])
     assert json.loads(printed("report", "--json"))["conflicts"] == []

@@ -8,11 +8,11 @@ import sys
 from collections.abc import Sequence
 
 import ds_jit
-from ds_jit._cli import cache, check, enable, install, prewarm, report
+from ds_jit._cli import cache, check, enable, install, prewarm, report, run
 from ds_jit._cli.command import Outcome
 
 _DESCRIPTION = "DeepSpeed's native ops with no compiler or CUDA toolkit."
-_COMMAND_MODULES = (report, check, prewarm, cache, enable, install)
+_COMMAND_MODULES = (report, check, prewarm, cache, enable, install, run)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
@@ -14,7 +15,9 @@ from ds_jit._cli.command import Commands, Outcome, add_command, counted, user_pa
 from ds_jit._cli.layers import describe_pack, entries_of
 from ds_jit._dtypes import dtype_names
 from ds_jit._environment import temporary_variable
+from ds_jit._install import host_code
 from ds_jit._libraries import is_library, kernels_of, variants_of
+from ds_jit._packaged import manifest
 from ds_jit._targets import gpus_named, means_the_gpus_here
 from ds_jit.cpp_extension import _compile as _compile_extension
 from ds_jit.deepspeed import ops_by_name
@@ -32,8 +35,8 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--ops",
         **several,
-        help="ops, libraries or package.module:ATTRIBUTE (default: the ops that have ds_jit's own "
-        "kernels, unless --from)",
+        help="ops, libraries, packages from `ds-jit install`, or package.module:ATTRIBUTE "
+        "(default: the ops that have ds_jit's own kernels, unless --from)",
     )
     parser.add_argument("--dtypes", **several, help="more dtypes for the libraries' templates")
     parser.add_argument(
@@ -73,13 +76,15 @@ def prewarm(options: argparse.Namespace) -> Outcome:
     libraries = [
         word for word in words if _op_name(word) not in _core.op_names() and is_library(word)
     ]
-    named = [_op_name(word) for word in words if word not in libraries]
+    packages = {word: folder for word in words if (folder := _package_named(word))}
+    named = [_op_name(word) for word in words if word not in (*libraries, *packages)]
     _check_op_names(named)
     from_sources = [name for name in dict.fromkeys(named) if name in FROM_SOURCES]
     named = [name for name in named if name not in from_sources]
     ops = _core.op_names() if "all" in named or not (words or options.caches) else named
     variants, jobs = _declared_by(libraries, _words(options.dtypes))
     jobs += [job for name in from_sources for job in _jobs_from_sources(name, options)]
+    jobs += [job for name in packages for job in _jobs_from_sources(name, options, packages[name])]
     architectures = " ".join(options.arch or [_core.setting("TORCH_CUDA_ARCH_LIST")])
     gpus = _gpus(architectures, options)
     cpus = _core.cpus(" ".join(options.cpu or ["native" if options.check else "all"]))
@@ -145,13 +150,23 @@ def _declared_by(
     return variants_of(kernels, dtype_names(dtypes)), jobs
 
 
-def _jobs_from_sources(name: str, options: argparse.Namespace) -> list[_core.Job]:
-    """Only an op's host code can list its kernels, so that is compiled or found first."""
+def _package_named(word: str) -> Path | None:
+    is_op = _op_name(word) in (*_core.op_names(), *FROM_SOURCES, "all")
+    return None if is_op else manifest.installed_folders().get(manifest.folder_name(word))
+
+
+def _jobs_from_sources(
+    name: str, options: argparse.Namespace, package: Path | None = None
+) -> list[_core.Job]:
+    """Only host code can list the kernels of an op or a package, so that is fetched first."""
     if options.output and options.output.is_file():
         _core.add_cache(options.output)
     try:
         with temporary_variable("DS_JIT_COMPILE", "never" if options.check else "auto"):
-            return ops_by_name.jobs_of(name)
+            if package is None:
+                return ops_by_name.jobs_of(name)
+            groups = host_code.fetch(manifest.Manifest.read(package))
+            return [job for units in groups for job in _core.extension_jobs(units)]
     except CacheMissError:
         raise Error(
             f"missing: the host code of {name}; run `ds-jit prewarm --ops {name}` without --check"

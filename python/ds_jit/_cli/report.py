@@ -5,7 +5,6 @@ import stat
 from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,8 @@ from ds_jit import _core, _machine, _triton
 from ds_jit._cli import enable
 from ds_jit._cli.command import Commands, Outcome, add_command, readable_size
 from ds_jit._hook import is_disabled
+from ds_jit._install.installer import version_of
+from ds_jit._packaged.manifest import Manifest, installed_folders
 from ds_jit._table import table
 from ds_jit.deepspeed import fit_probe, ops_by_name
 from ds_jit.deepspeed.conflicts import conflicts, describe_conflict, injection_conflicts
@@ -85,6 +86,7 @@ def survey() -> dict[str, Any]:
         "triton": _triton.status(),
         "compile_on_cpu": _triton.status_of_compile_on_cpu(),
         "cache": _caches(),
+        "packages": [_package(folder) for _, folder in sorted(installed_folders().items())],
         "ops": [
             *(_op(name, side) for name in _core.op_names() for side in _machine.backends_of(name)),
             *map(_op_from_sources, FROM_SOURCES),
@@ -116,6 +118,7 @@ def describe_machine(found: dict[str, Any], causes: SharedCauses) -> str:
         for nvrtc in found["nvrtc"]
     ] or [("NVRTC", "none found")]
     rows += _triton_rows(found, causes)
+    rows += [("package", _describe_package(package)) for package in found["packages"]]
     if cache["directory"]:
         limit = readable_size(cache["max_size"])
         rows.append(("cache", f"{_describe_directory(cache['directory'])}, at most {limit}"))
@@ -128,7 +131,7 @@ def describe_machine(found: dict[str, Any], causes: SharedCauses) -> str:
 
 
 def installed_versions() -> dict[str, str | None]:
-    return {name: _version_of(name) for name in ("torch", "deepspeed", "numpy", "transformers")}
+    return {name: version_of(name) for name in ("torch", "deepspeed", "numpy", "transformers")}
 
 
 def nvrtcs() -> list[dict[str, Any]]:
@@ -181,13 +184,6 @@ def _patch_rows(patches: dict[str, Any], causes: SharedCauses) -> list[tuple[str
     return [("patches", line) for line in lines or ["all fit"]]
 
 
-def _version_of(distribution: str) -> str | None:
-    try:
-        return metadata.version(distribution)
-    except metadata.PackageNotFoundError:
-        return None
-
-
 def _gpus() -> dict[str, Any]:
     import torch
 
@@ -231,6 +227,21 @@ def _op_from_sources(name: str) -> dict[str, Any]:
         "reason": reason,
         "variants": [],  # Only compiling its host code would list them.
     }
+
+
+def _package(folder: Path) -> dict[str, Any]:
+    try:
+        read = Manifest.read(folder)
+    except ds_jit.Error as error:
+        return {"name": folder.stem, "version": None, "extensions": [], "reason": str(error)}
+    extensions = sorted(read.extensions)
+    return {"name": read.name, "version": read.version, "extensions": extensions, "reason": None}
+
+
+def _describe_package(package: dict[str, Any]) -> str:
+    if package["reason"]:
+        return "{name} (unusable: {reason})".format_map(package)
+    return f"{package['name']} {package['version']}, with {', '.join(package['extensions'])}"
 
 
 def _caches() -> dict[str, Any]:

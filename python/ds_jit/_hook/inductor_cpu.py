@@ -24,11 +24,11 @@ def is_served() -> bool:
     if find_compiler is None:  # Before torch 2.5.
         return bool(toolchain.missing_for_inductor())
     try:
-        find_compiler()
+        compiler = find_compiler()
     except Exception as error:
         _core.log_info(f"building torch.compile's CPU kernels, since Inductor cannot: {error}")
         return True
-    return not toolchain.has_python_headers()
+    return toolchain.is_stand_in(compiler) or not toolchain.has_python_headers()
 
 
 def _answering(answer: bool) -> Callable[..., patching.Substitute]:

@@ -9,6 +9,9 @@ import sysconfig
 from importlib.util import find_spec
 from pathlib import Path
 
+# This file lies beside the programs that `ds-jit run` puts in place of missing ones.
+STAND_IN_MARK = "ds_jit_stand_ins"
+
 
 def missing_host_tools() -> list[str]:
     """What torch lacks to build an extension."""
@@ -45,7 +48,17 @@ def has_python_headers() -> bool:
     return Path(sysconfig.get_path("include"), "Python.h").exists()
 
 
+def find_program(name: str, folder: str | None = None) -> str | None:
+    """A stand-in does not count."""
+    return None if is_stand_in(name, folder) else shutil.which(name, path=folder)
+
+
+def is_stand_in(name: str, folder: str | None = None) -> bool:
+    found = shutil.which(name, path=folder)
+    return found is not None and Path(found).with_name(STAND_IN_MARK).exists()
+
+
 def _find_compiler(variable: str, *defaults: str) -> bool:
     named = os.environ.get(variable, "")
     candidates = [named, *named.split()[:1]] if named else defaults  # It may have arguments.
-    return any(map(shutil.which, candidates))
+    return any(map(find_program, candidates))

@@ -3,7 +3,6 @@
 import functools
 import inspect
 import os
-import shutil
 from collections.abc import Callable
 from contextvars import ContextVar
 from types import ModuleType
@@ -118,6 +117,8 @@ def _missing_for(module: ModuleType, given: dict[str, Any]) -> list[str]:
     )
     needs_toolkit = has_cuda or given.get("with_cuda")
     home = module.CUDA_HOME
-    has_toolkit = home and (not has_cuda or shutil.which("nvcc", path=os.path.join(home, "bin")))
+    tools = os.path.join(home or "", "bin")
+    is_real = home and not toolchain.is_stand_in("nvcc", tools)
+    has_toolkit = is_real and (not has_cuda or toolchain.find_program("nvcc", tools))
     lacks_toolkit = needs_toolkit and not has_toolkit and "PYTORCH_NVCC" not in os.environ
     return toolchain.missing_host_tools() + (["the CUDA toolkit"] if lacks_toolkit else [])

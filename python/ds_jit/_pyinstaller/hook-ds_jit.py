@@ -14,6 +14,7 @@ if os.name == "nt":
 # These are large, so they are frozen only if the app imports them too. tqdm, which only the
 # command line uses, would bring matplotlib.
 excludedimports = ["torch", "triton", "transformers", "deepspeed", "mpi4py", "setuptools", "tqdm"]
+excludedimports += ["distlib", "distutils", "wheel"]
 
 binaries = own_binaries() + nvrtc_binaries()
 datas = copy_metadata("ds-jit")  # It holds the licences of the code in those binaries.

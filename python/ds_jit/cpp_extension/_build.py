@@ -52,7 +52,7 @@ def build(
         _compile.check_device_code(units)
         with _starting:
             if name not in _latest or key != _latest[name][0]:
-                _latest[name] = key, _start(name, _core.Extension(units), is_python_module)
+                _latest[name] = key, start(name, _core.Extension(units), is_python_module)
             module = _latest[name][1]
     if not is_python_module:
         path = LibraryPath(_core.__file__)
@@ -80,7 +80,7 @@ def is_cached(name: str, paths: list[str], flags: Flags) -> bool:
     return not kernels or any(job.is_cached() for job in kernels)
 
 
-def _start(name: str, extension: _core.Extension, is_python_module: bool) -> ModuleType:
+def start(name: str, extension: _core.Extension, is_python_module: bool) -> ModuleType:
     last_name = name.rpartition(".")[2]
     if is_python_module and not extension.defines_a_module(last_name):
         raise CompileError(

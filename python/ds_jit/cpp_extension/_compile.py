@@ -1,5 +1,6 @@
 """Compiles the parts of an extension in parallel."""
 
+import functools
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -9,9 +10,14 @@ from ds_jit import _core
 from ds_jit._errors import CompileError
 
 
-def fetch(units: list[_core.ExtensionUnit]) -> None:
+def fetch(units: list[_core.ExtensionUnit], after_each: Callable[[], object] = tuple) -> None:
     """Gets their host code from a cache, or compiles it."""
-    _run_all([unit.fetch for unit in units])
+
+    def step(unit: _core.ExtensionUnit) -> None:
+        unit.fetch()
+        after_each()
+
+    _run_all([functools.partial(step, unit) for unit in units])
 
 
 def check_device_code(units: list[_core.ExtensionUnit]) -> None:

@@ -91,14 +91,14 @@ def libraries_for(function: str) -> list[Path]:
 
 def best_gpu() -> int:
     """Asks NVML, which leaves CUDA usable in a child that is forked afterwards."""
-    capabilities = _capabilities_here() or [
+    capabilities = capabilities_here() or [
         int(major) * 10 + int(minor)
         for major, minor in re.findall(r"(\d+)\.(\d)", _core.setting("TORCH_CUDA_ARCH_LIST"))
     ]
     return max(capabilities, default=0)
 
 
-def _capabilities_here() -> list[int]:
+def capabilities_here() -> list[int]:
     try:
         nvml = ctypes.CDLL("nvml.dll" if _IS_WINDOWS else "libnvidia-ml.so.1")
     except OSError:

@@ -23,6 +23,7 @@ _TAKES_A_VALUE = (
 )
 _MACRO = r"(?:[-/]([DU])|--(u?)n?define-macro)=?(.+)"
 _FOLDER = r"(?:[-/]I|-isystem|--include-path)=?(.+)"
+_FORCED_INCLUDE = ("-include=", "--pre-include=")
 _STANDARD = r"(?:--?std=|[-/]std:)(?:c|gnu)\+\+(\w+)"
 _FOR_THE_HOST_COMPILER = r"(?:-Xcompiler|--compiler-options)=(.*)"
 _FOR_PTXAS = r"(?:-Xptxas|--ptxas-options)=(.*)"
@@ -108,7 +109,7 @@ class Options:
             self.host.append(f"-{match[1] or match[2].upper() or 'D'}{match[3]}")
         elif match := re.fullmatch(_FOLDER, flag):
             self.add_folder(match[1])
-        elif flag.startswith(("-include=", "--pre-include=")):
+        elif flag.startswith(_FORCED_INCLUDE):
             self.forced_includes.append(flag.partition("=")[2])
         elif match := re.fullmatch(_STANDARD, flag):
             # ds_jit's headers need C++17, and nvcc knows nothing after C++20.
@@ -142,23 +143,41 @@ class Flags:
         cuda: Sequence[str] | None,
         linker: Sequence[str] | None,
         folders: Sequence[str | os.PathLike[str]] | None,
+        *,
+        are_words: bool = False,
     ) -> None:
+        """`are_words` says that each flag is one argument, as in setup.py, and no shell's text."""
+        words = _listed if are_words else _words
         if not re.fullmatch(r"[\w.-]+", name):
             raise ValueError(f"name: {name!r} is not the name of a module")
         common = [f"-DTORCH_EXTENSION_NAME={name}", "-DTORCH_API_INCLUDE_EXTENSION_H"]
         no_conversions = [f"-D__CUDA_NO_{macro}__" for macro in _CUDA_MACROS]
-        self.cxx = Options("extra_cflags", [*common, *_words("extra_cflags", cxx)])
-        before, after = (_core.setting(f"NVCC_{end}_FLAGS") for end in ("PREPEND", "APPEND"))
-        nvccs = _words("extra_cuda_cflags", [before, *_listed("extra_cuda_cflags", cuda), after])
+        self.cxx = Options("extra_cflags", [*common, *words("extra_cflags", cxx)])
+        variables = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+        before, after = (_words(each, [_core.setting(each)]) for each in variables)
+        nvccs = [*before, *words("extra_cuda_cflags", cuda), *after]
         self.cuda = Options("extra_cuda_cflags", [*common, *no_conversions, *nvccs])
         listed = re.findall(r"(\d+)\.(\d[af])", _core.setting("TORCH_CUDA_ARCH_LIST"))
         self.cuda.add_architectures([major + minor for major, minor in listed])
         for folder in _listed("extra_include_paths", folders):
             self.cxx.add_folder(folder)
             self.cuda.add_folder(folder)
-        for flag in _words("extra_ldflags", linker):
+        for flag in words("extra_ldflags", linker):
             if not re.fullmatch(_WITHOUT_EFFECT, flag):
                 _check_linker_flag("extra_ldflags", flag)
+
+
+def without_paths(words: Sequence[str]) -> tuple[list[str], list[str], list[str]]:
+    """The other flags, the include folders and the forced includes."""
+    others, folders, includes = [], [], []
+    for flag in _joined_with_values(words):
+        if match := re.fullmatch(_FOLDER, flag):
+            folders.append(match[1])
+        elif flag.startswith(_FORCED_INCLUDE):
+            includes.append(flag.partition("=")[2])
+        else:
+            others.append(flag)
+    return others, folders, includes
 
 
 def _listed(argument: str, items: Sequence[str | os.PathLike[str]] | None) -> list[str]:

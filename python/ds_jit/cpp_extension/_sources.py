@@ -31,6 +31,9 @@ class SourceFile(NamedTuple):
         return self.path.lower().endswith(_CUDA_SUFFIXES)
 
     def unit(self, flags: Flags) -> _core.ExtensionUnit:
+        return _core.ExtensionUnit(self.tree(flags), self.is_cuda)
+
+    def tree(self, flags: Flags) -> _core.HeaderTree:
         options = flags.cuda if self.is_cuda else flags.cxx
         forced = []
         files: dict[str, str] = {}
@@ -39,7 +42,7 @@ class SourceFile(NamedTuple):
                 files[alias := f"included/forced/{len(files)}.h"] = name
                 name = alias
             forced.append(f'#include "{name}"\n')
-        tree = header_tree(
+        return header_tree(
             "".join(forced) + ("#line 1\n" if forced else "") + self.text,
             name=os.path.basename(self.path),  # The folder would tie the cache to this machine.
             path=self.path,
@@ -49,4 +52,3 @@ class SourceFile(NamedTuple):
             files=files,
             max_bytes=_MAX_BYTES,
         )
-        return _core.ExtensionUnit(tree, self.is_cuda)

@@ -1,0 +1,48 @@
+"""The child process of `building`, which calls the project's build backend."""
+
+import json
+import os
+import pkgutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import setuptools
+from packaging.requirements import Requirement
+
+from ds_jit._install import installer
+
+
+class _LacksTools(BaseException):
+    """It is no Exception, so that no setup.py swallows it."""
+
+
+def _ask_for_tools(distribution: Any, requires: list[str]) -> list[object]:
+    """setuptools would download `setup_requires` into the project."""
+    needs = [need for need in map(Requirement, requires) if installer.applies(need)]
+    if missing := [str(need) for need in needs if installer.version_of(need.name) is None]:
+        raise _LacksTools(missing)
+    return []
+
+
+def main(orders: dict[str, Any]) -> None:
+    result = Path(orders["result"])
+    os.chdir(orders["folder"])
+    setuptools.Distribution.fetch_build_eggs = _ask_for_tools
+    record = pkgutil.resolve_name(orders["prepare"])()
+    sys.path[:1] = map(os.path.abspath, orders["backend_path"])
+    os.makedirs(orders["output"], exist_ok=True)
+    try:
+        hook = getattr(pkgutil.resolve_name(orders["backend"]), orders["hook"])
+        wheel = hook(orders["output"], orders["config_settings"] or None)
+    except _LacksTools as lack:
+        result.write_text(json.dumps({"setup_requires": lack.args[0]}))
+        raise
+    except ModuleNotFoundError as error:
+        result.write_text(json.dumps({"missing_module": (error.name or "").partition(".")[0]}))
+        raise
+    result.write_text(json.dumps({"wheel": wheel, "record": record}))
+
+
+if __name__ == "__main__":
+    main(json.loads(sys.argv[1]))
