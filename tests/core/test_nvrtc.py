@@ -91,7 +91,7 @@ def test_it_is_found_with_no_variable(nvrtc, layout, tmp_path, cache):
     major, library = nvrtc
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "env")
     environment = Environment(tmp_path / "env")
-    for package in (ds_jit, pytest.importorskip("tqdm")):
+    for package in map(pytest.importorskip, ("ds_jit", "packaging", "tqdm")):
         folder = Path(package.__file__).parent
         (environment.packages / folder.name).symlink_to(folder)
     folder = {

@@ -27,11 +27,11 @@ class Environment:
         (environment.packages / "borrowed.pth").write_text("".join(lines))
         return environment
 
-    def run(self, *arguments, device=None, env=None, **options):
+    def run(self, *arguments, device=None, env=None, keeps_wheels_headers=False, **options):
         """Runs its Python with no toolchain, and nothing but its own scripts on the PATH."""
         own = {"VIRTUAL_ENV": self.root, **(ON_CPU if device == "cpu" else {}), **(env or {})}
         path = f"PATH={own.pop('PATH', self.scripts)}"
-        hidden = without_toolchain(self.python)
+        hidden = without_toolchain(self.python) + ["--keep-wheels-headers"] * keeps_wheels_headers
         return run(*hidden, "env", path, self.python, *arguments, env=own, **options)
 
     def script(self, code, **options):

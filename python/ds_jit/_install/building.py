@@ -17,11 +17,6 @@ from ds_jit._install import installer
 from ds_jit._install.fetching import Project
 from ds_jit._install.stand_ins import REFUSALS_VARIABLE
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
 # By the name under which a project requires or imports each.
 _NEEDS_ANOTHER_TOOL = {
     "cython": "Cython",
@@ -99,6 +94,10 @@ def build(project: Project, setting: Setting, scratch: Path) -> Built:
 
 
 def _build_system(project: Project) -> dict[str, Any]:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
     file = project.folder / "pyproject.toml"
     try:
         document = tomllib.loads(file.read_text(encoding="utf-8")) if file.exists() else {}

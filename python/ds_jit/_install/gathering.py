@@ -1,6 +1,7 @@
 """Turns what a build recorded into a manifest, with copies of the files that its sources need."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -57,12 +58,13 @@ def _other_language_of(source: Path) -> str | None:
 
 def _words(flags: list[str]) -> list[str]:
     """Projects write "-Xptxas -v" as one string, but a macro or a path may have a space."""
-    is_whole = ("-D", "/D", "-I", "/I", "-L", "-Wl,", "/LIBPATH")
-    return [
-        word
-        for flag in map(str.strip, flags)
-        for word in ([flag] if flag.startswith(is_whole) or os.path.exists(flag) else flag.split())
-    ]
+    words = []
+    for flag in filter(None, map(str.strip, flags)):
+        if re.match(r"-[DIL] ", flag):
+            words.append(flag[:2] + flag[2:].lstrip())
+        else:
+            words += flag.split() if re.match(r"-(?![DIL]|Wl,)", flag) else [flag]
+    return words
 
 
 def _options(project: Project, flags: list[str], folders: list[str]) -> Options:

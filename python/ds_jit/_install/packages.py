@@ -44,7 +44,7 @@ def setting_for(
     if installer.version_of("torch") is None:
         raise UnavailableError("extensions need torch; install it first")
     home = scratch / "cuda"
-    stand_ins.make_toolkit(home, ["nvcc", "cl", *stand_ins.OTHER_BUILD_TOOLS])
+    stand_ins.make_toolkit(home, ["nvcc", "cl", *stand_ins.OTHER_BUILD_TOOLS], stand_ins.OWN_CUDA)
     variables = {**_FORCING_VARIABLES, **os.environ, **stand_ins.variables_for(home)}
     if not re.search(r"\d\.\d", variables.get("TORCH_CUDA_ARCH_LIST", "")):
         here = ";".join(f"{gpu // 10}.{gpu % 10}" for gpu in sorted(set(gpus)))

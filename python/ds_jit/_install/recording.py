@@ -73,10 +73,10 @@ def _replace_setuptools_build() -> None:
 
 
 def _replace_torchs_build() -> None:
-    """A torch for the CPU gives the same wheel as one for CUDA."""
+    """Every torch, even one for the CPU, seems to match the toolkit, and gives the same wheel."""
     from torch.utils import cpp_extension
 
-    torch.version.cuda = torch.version.cuda or OWN_CUDA
+    torch.version.cuda = OWN_CUDA
     cpp_extension.CUDA_HOME = os.environ["CUDA_HOME"]
     builder: Any = cpp_extension.BuildExtension
     builder.build_extensions = distutils.command.build_ext.build_ext.build_extensions

@@ -11,20 +11,17 @@ from ds_jit._hook.toolchain import STAND_IN_MARK
 # In a project's build, this names a file that gets the reason for each refusal.
 REFUSALS_VARIABLE = "_DS_JIT_REFUSALS"
 OTHER_BUILD_TOOLS = {"cmake": "CMake", "meson": "Meson", "cargo": "Rust", "bazel": "Bazel"}
-OWN_CUDA = "12.9"
+OWN_CUDA = "12.9"  # The release whose headers extensions get.
 _ARCHITECTURES = (70, 75, 80, 86, 87, 89, 90, 100, 103, 120, 121)
 
 
-def make_toolkit(home: Path, programs: Sequence[str]) -> None:
-    """It has torch's release of CUDA, since projects refuse any other."""
-    import torch
+def make_toolkit(home: Path, programs: Sequence[str], release: str) -> None:
     from distlib.scripts import ScriptMaker  # On Windows, it writes real executables.
 
     for folder in "bin", "include", "lib64":
         (home / folder).mkdir(parents=True)
     (home / "bin" / STAND_IN_MARK).touch()
-    version = f"{torch.version.cuda or OWN_CUDA}.0"
-    (home / "version.json").write_text(json.dumps({"cuda": {"version": version}}))
+    (home / "version.json").write_text(json.dumps({"cuda": {"version": f"{release}.0"}}))
     maker = ScriptMaker(None, str(home / "bin"))
     maker.variants = {""}
     maker.make_multiple([f"{program} = {__name__}:main" for program in programs])
@@ -36,7 +33,7 @@ def variables_for(home: Path, *, has_nvcc: bool = True) -> dict[str, str]:
 
 
 def main() -> int:
-    program, arguments = Path(sys.argv[0]), sys.argv[1:]
+    program, arguments = Path(sys.argv[0]).resolve(), sys.argv[1:]
     if (answer := _answer(program, arguments)) is not None:
         print(answer)
         return 0
