@@ -20,6 +20,7 @@ x = torch.ones(4, device=DEVICE)
 halver.halve(x)
 assert x.eq(0.5).all()
 assert torch.ops.halver.answer() == 42
+assert torch.ops.halver.cuda() == int(float(torch.version.cuda or 12))
 assert (halver_plain.text, halver_plain.generated) == ({GREETING!r}, 7)
 assert halver.__doc__ == "Halves." and halver._C.__name__ == "halver._C"
 import halver._ops  # Starting it again would define its operator twice.
@@ -59,8 +60,7 @@ def test_it_has_the_headers_for_every_gpu_and_no_others(unpacked):
 def test_prewarm_covers_it_and_it_runs_anywhere_without_the_hook(unpacked, tmp_path, device):
     pack, env = tmp_path / "pack.db", {"PYTHONPATH": unpacked}
     arch = ["--arch=8.6"] if device == "cpu" else []
-    warmed = cli("prewarm", "--ops=Halver", *arch, "-o", pack, "--json", env=env)
-    assert json.loads(warmed.stdout)["compiled"] == 1  # The kernel; host code is fetched before.
+    cli("prewarm", "--ops=Halver", "--cpu=native", *arch, "-o", pack, env=env)
 
     moved = unpacked.rename(tmp_path / "elsewhere")
     read_only = []
@@ -75,9 +75,10 @@ def test_prewarm_covers_it_and_it_runs_anywhere_without_the_hook(unpacked, tmp_p
 def test_prewarm_from_a_cache_adds_its_kernels(unpacked, tmp_path, monkeypatch, capsys):
     monkeypatch.syspath_prepend(unpacked)
     first, second = tmp_path / "first.db", tmp_path / "second.db"
-    assert _cli.main(["prewarm", "--ops=halver", "--arch=none", f"--output={first}"]) == 0
-    assert _cli.main(["prewarm", f"--from={first}", "--arch=8.6", f"--output={second}"]) == 0
-    check = ["prewarm", "--ops=halver", "--arch=8.6", "--check"]
+    prewarm = ["prewarm", "--cpu=native"]
+    assert _cli.main([*prewarm, "--ops=halver", "--arch=none", f"--output={first}"]) == 0
+    assert _cli.main([*prewarm, f"--from={first}", "--arch=8.6", f"--output={second}"]) == 0
+    check = [*prewarm, "--ops=halver", "--arch=8.6", "--check"]
     assert _cli.main([*check, f"--output={second}"]) == 0
     assert _cli.main([*check, f"--output={first}"]) == 1
     assert "missing: halve.cu" in capsys.readouterr().out

@@ -52,8 +52,14 @@ torch.ops.load_library(library)
 from ._C import halve
 ''',
     "src/first.h": "#define ANSWER 42\n",
-    "src/ops.cpp": """#include <torch/library.h>
-TORCH_LIBRARY(halver, m) { m.def("answer", []() -> int64_t { return ANSWER; }); }
+    "src/ops.cpp": """#include <cuda.h>
+#include <torch/library.h>
+#if CUDA_VERSION / 1000 == 12
+TORCH_LIBRARY(halver, m) {
+  m.def("answer", []() -> int64_t { return ANSWER; });
+  m.def("cuda", []() -> int64_t { return CUDA_VERSION / 1000; });
+}
+#endif
 """,
     "src/plain.cpp": """#include <pybind11/pybind11.h>
 #include "generated.h"

@@ -51,7 +51,7 @@ def install(packages: Sequence[Package], needs: Sequence[Requirement], scratch: 
         try:
             if wanted:
                 options = installer.keeping_torch(scratch)
-                what = f"{', '.join(wanted)} beside this torch"
+                what = f"{', '.join(wanted)} beside this torch (if one has extensions, name it too)"
                 installer.run("install", *options, *wanted, what=what, is_shielded=True)
             if interrupts:
                 raise KeyboardInterrupt
