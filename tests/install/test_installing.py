@@ -46,11 +46,11 @@ def files_of(environment):
 
 def test_with_pip_it_is_a_package_like_any_other(environment, index):
     needs = "install_requires=['torch<2', 'plain'], extras_require={'more': ['extra'], 'no': ['x']}"
-    files = counter(arguments=needs)
-    files["setup.py"] = "import tool\n" + files["setup.py"]
+    files = counter(arguments=f"{needs}, setup_requires=['late']")
+    files["setup.py"] = f"import tool\n{files['setup.py']}import late\n"
     files["pyproject.toml"] = '[build-system]\nrequires = ["setuptools", "tool"]\n'
     add_sdist(index, "counter", files)
-    for name in "plain", "extra", "tool", "torch":
+    for name in "plain", "extra", "tool", "late", "torch":
         add_wheel(index, name)
     before = files_of(environment)
 

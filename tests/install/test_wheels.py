@@ -120,7 +120,7 @@ def requiring(tool):
     ("files", "reason"),
     [
         (requiring("scikit-build-core"), "it needs CMake"),
-        (requiring("Cython>=3"), "it needs Cython"),
+        (requiring("Cython>=3") | {"a.pyx": ""}, "it needs Cython"),
         (requiring("maturin"), "it needs Rust"),
         (declaring("'a', ['a.cpp']", "import os; os.system('cmake .')\n"), "it needs CMake"),
         (declaring("'a', ['a.cpp'], libraries=['jpeg']"), "cannot link the library -ljpeg"),

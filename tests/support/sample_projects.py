@@ -12,11 +12,15 @@ GREETING = 'it\'s $(two) `words`; \\ "\u00e9"'
 HALVER = {
     "pyproject.toml": '[build-system]\nrequires = ["setuptools", "torch"]\n',
     "setup.py": f"""
-import json, os, subprocess, setuptools, torch
+import json, os, pathlib, subprocess, setuptools, torch, urllib.request
 from torch.utils.cpp_extension import CUDA_HOME, BuildExtension, CppExtension, CUDAExtension
 
 answer = subprocess.check_output([CUDA_HOME + "/bin/nvcc", "-V"], text=True).split()
 assert answer[answer.index("release") + 1] == torch.version.cuda + ","
+try:
+    urllib.request.urlopen(pathlib.Path("native.whl").absolute().as_uri())
+except urllib.error.HTTPError:
+    pass
 greeting = json.dumps({GREETING!r}, ensure_ascii=False)
 modules = [
     CppExtension("halver._ops", ["src/ops.cpp"], extra_compile_args=["-include", "src/first.h"]),

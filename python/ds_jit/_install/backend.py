@@ -17,18 +17,24 @@ class _LacksTools(BaseException):
     """It is no Exception, so that no setup.py swallows it."""
 
 
-def _ask_for_tools(distribution: Any, requires: list[str]) -> list[object]:
-    """setuptools would download `setup_requires` into the project."""
-    needs = [need for need in map(Requirement, requires) if installer.applies(need)]
+_setup = setuptools.setup
+
+
+def _setup_with_its_tools(**arguments: Any) -> Any:
+    """The backend's hook for listing `setup_requires` would run all of setup.py a second time."""
+    listed = arguments.get("setup_requires") or ()
+    lines = filter(str.strip, listed.splitlines() if isinstance(listed, str) else listed)
+    needs = [need for need in map(Requirement, lines) if installer.applies(need)]
+    needs = [need for need in needs if need.name.lower() != "cython"]  # Only its use is refused.
     if missing := [str(need) for need in needs if installer.version_of(need.name) is None]:
         raise _LacksTools(missing)
-    return []
+    return _setup(**arguments)
 
 
 def main(orders: dict[str, Any]) -> None:
     result = Path(orders["result"])
     os.chdir(orders["folder"])
-    setuptools.Distribution.fetch_build_eggs = _ask_for_tools
+    setuptools.setup = _setup_with_its_tools
     record = pkgutil.resolve_name(orders["prepare"])()
     sys.path[:1] = map(os.path.abspath, orders["backend_path"])
     os.makedirs(orders["output"], exist_ok=True)

@@ -62,6 +62,8 @@ def refusal(project: Project, reason: str) -> Error:
 def build(project: Project, setting: Setting, scratch: Path) -> Built:
     system = _build_system(project)
     declared = [need for need in map(Requirement, system["requires"]) if installer.applies(need)]
+    if not any(project.folder.rglob("*.pyx")):  # Projects list Cython out of habit.
+        declared = [need for need in declared if need.name.lower() != "cython"]
     for need in declared:
         _refuse_other_tool(project, need.name)
     # As with --no-build-isolation, any installed release serves.
@@ -83,7 +85,7 @@ def build(project: Project, setting: Setting, scratch: Path) -> Built:
             return Built(scratch / "built" / result["wheel"], result["record"])
         module = result.get("missing_module", "")
         _refuse_other_tool(project, module)
-        wanted = [need for need in result.get("setup_requires", ()) if _is_lent(Requirement(need))]
+        wanted = result.get("setup_requires", [])
         wanted += [_UNDECLARED_TOOLS[module]] if module in _UNDECLARED_TOOLS else []
         for need in map(Requirement, wanted):
             _refuse_other_tool(project, need.name)
@@ -113,7 +115,7 @@ def _refuse_other_tool(project: Project, name: str) -> None:
 
 
 def _is_lent(need: Requirement) -> bool:
-    is_wanted = canonicalize_name(need.name) not in ("torch", "setuptools", "cmake")
+    is_wanted = canonicalize_name(need.name) not in ("torch", "setuptools")
     return is_wanted and installer.version_of(need.name) is None
 
 

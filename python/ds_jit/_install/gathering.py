@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ds_jit import _core
-from ds_jit._errors import CompileError
+from ds_jit._errors import CompileError, Error
 from ds_jit._install.building import refusal
 from ds_jit._install.fetching import Project
 from ds_jit._packaged.manifest import Extension, Manifest, Options
@@ -29,7 +29,10 @@ def extensions_in(project: Project, record: dict[str, Any]) -> dict[str, Extensi
             if language := _other_language_of(source):
                 raise refusal(project, f"it needs {language}")
             if not source.is_file():
-                raise refusal(project, f"its source {source} is missing")
+                raise Error(
+                    f"{project.request.text} lacks its source "
+                    f"{os.path.relpath(source, project.folder)}; give the URL of its repository"
+                )
         try:
             _flags.Flags("any", [], [], _words(recorded["linker"]), [], are_words=True)
         except CompileError as error:

@@ -13,14 +13,12 @@ from ds_jit._install import building, fetching, gathering, installer, loaders, s
 from ds_jit._install.wheels import Wheel
 from ds_jit._packaged.manifest import Manifest, folder_name
 
-# Projects document these for building their CUDA code, and not downloading it or leaving it out.
+# Projects document these for building their CUDA code, which they would otherwise leave out.
 _FORCING_VARIABLES = {
     "FORCE_CUDA": "1",
     "APEX_CPP_EXT": "1",
     "APEX_CUDA_EXT": "1",
-    "CAUSAL_CONV1D_FORCE_BUILD": "TRUE",
-    "FLASH_ATTENTION_FORCE_BUILD": "TRUE",
-    "MAMBA_FORCE_BUILD": "TRUE",
+    "BASICSR_EXT": "True",
     "MAMBA_KEEP_CUDA_BUILD": "TRUE",
     "MMCV_WITH_OPS": "1",
 }

@@ -13,6 +13,9 @@ import distutils.errors
 import distutils.unixccompiler
 import os
 import re
+import sys
+import urllib.error
+from email.message import Message
 from types import SimpleNamespace
 from typing import Any
 
@@ -31,6 +34,7 @@ _record: dict[str, dict[str, Any] | None] = {}
 def prepare() -> dict[str, dict[str, Any] | None]:
     _replace_setuptools_build()
     _replace_torchs_build()
+    sys.addaudithook(_find_no_ready_wheel)
     _pose_as_gpus(re.findall(r"(\d+)\.(\d)", os.environ["TORCH_CUDA_ARCH_LIST"]))
     return _record
 
@@ -103,6 +107,12 @@ def _pose_as_gpus(listed: list[tuple[str, str]]) -> None:
     )
 
 
+def _find_no_ready_wheel(event: str, arguments: tuple[Any, ...]) -> None:
+    """Some projects build only if they cannot download a native wheel."""
+    if event == "urllib.Request" and arguments[0].endswith(".whl"):
+        raise urllib.error.HTTPError(arguments[0], 404, "ds_jit needs the sources", Message(), None)
+
+
 def _run(command: Any) -> None:
     if command.extensions:
         command.compiler = _TrialCompiler()
@@ -125,7 +135,7 @@ def _record_extension(command: Any, extension: Any) -> None:
     _record[name] = {
         "in_checkout": os.path.abspath(os.path.join(home, last_name)),
         "sources": [os.path.abspath(path) for path in extension.sources],
-        "folders": [os.path.abspath(folder) for folder in folders],
+        "folders": [os.path.abspath(str(folder)) for folder in folders],
         "cxx": [*defines, *map(str, by_compiler.get("cxx") or ())],
         "cuda": [*defines, *map(str, by_compiler.get("nvcc") or ())],
         "linker": [*libraries, *map(str, [*extension.extra_objects, *extension.extra_link_args])],

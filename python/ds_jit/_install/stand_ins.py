@@ -38,8 +38,6 @@ def main() -> int:
         print(answer)
         return 0
     if tool := OTHER_BUILD_TOOLS.get(program.stem):
-        if arguments == ["--version"]:
-            return 1  # The project may do without it.
         reason = f"it needs {tool}"
     else:
         reason = f"it runs {program.stem} itself"
@@ -57,8 +55,8 @@ def main() -> int:
 def _answer(program: Path, arguments: list[str]) -> str | None:
     if program.stem == "cl" and arguments in ([], ["/?"], ["/help"]):
         return "ds_jit's stand-in for the C/C++ Optimizing Compiler Version 19.40.0 for x64"
-    if program.stem != "nvcc":
-        return None
+    if program.stem != "nvcc":  # A project that then uses the tool gets a refusal, with its name.
+        return f"{program.stem} version 3.99.0" if arguments == ["--version"] else None
     version = json.loads((program.parents[1] / "version.json").read_text())["cuda"]["version"]
     release = version.rpartition(".")[0]
     match arguments:
