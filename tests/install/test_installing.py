@@ -44,6 +44,7 @@ def files_of(environment):
     return {path for path in paths if path.is_file() and "__pycache__" not in path.parts}
 
 
+@pytest.mark.usefixtures("cache")
 def test_with_pip_it_is_a_package_like_any_other(environment, index):
     needs = "install_requires=['torch<2', 'plain'], extras_require={'more': ['extra'], 'no': ['x']}"
     files = counter(arguments=f"{needs}, setup_requires=['late']")
@@ -77,10 +78,12 @@ def test_with_uv_a_sync_keeps_it_and_can_bring_it_back(environment, index, tmp_p
     project += "[tool.uv]\noverride-dependencies = [\"ds-jit; python_version < '3'\"]\n"
     (tmp_path / "pyproject.toml").write_text(project)
     options = {"cwd": tmp_path, "env": {"UV_PROJECT_ENVIRONMENT": environment.root}}
-    sync = [UV, "sync", "--python", environment.python, "--find-links", "wheels"]
+    sync = [UV, "sync", "--python", environment.python]
     (index / "counter-1.0.tar.gz").unlink()
-    assert "+ counter" not in run(*sync, **options).stderr
+    assert "+ counter" not in run(*sync, "--find-links", "wheels", **options).stderr
     run(UV, "pip", "uninstall", "--python", environment.python, "counter")
+    project += '[tool.uv.sources]\ncounter = { path = "wheels/counter-1.0-py3-none-any.whl" }\n'
+    (tmp_path / "pyproject.toml").write_text(project)
     assert "+ counter==1.0" in run(*sync, **options).stderr
     assert environment.script(COUNT).stdout == "1\n"
 

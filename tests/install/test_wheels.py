@@ -36,6 +36,9 @@ def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("halver")
     project = sample_projects.write(folder / "a project", HALVER)
     sample_projects.write(project, {"build/lib/halver/stale.py": ""})
+    if os.name != "nt":  # A wheel holds no links, so their targets are copied.
+        (project / "with space").rename(project / "linked")
+        (project / "with space").symlink_to("linked")
     built = cli("wheel", project, "--wheel-dir", folder, "--json", under=hidden())
     assert all((project / name).read_text("utf-8") == text for name, text in HALVER.items())
     shutil.rmtree(project)

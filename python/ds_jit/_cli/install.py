@@ -7,8 +7,9 @@ from typing import Any
 
 from ds_jit._cli import report
 from ds_jit._cli.command import Commands, Outcome, add_command, user_path
-from ds_jit._install import host_code, installing, packages
+from ds_jit._install import installing, packages
 from ds_jit._install.fetching import Request
+from ds_jit._packaged import host_code
 from ds_jit.cpp_extension._cuda import capabilities_here
 from ds_jit.deepspeed import installer
 from ds_jit.deepspeed.conflicts import conflicts, describe_conflict

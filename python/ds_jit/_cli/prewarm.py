@@ -15,9 +15,8 @@ from ds_jit._cli.command import Commands, Outcome, add_command, counted, user_pa
 from ds_jit._cli.layers import describe_pack, entries_of
 from ds_jit._dtypes import dtype_names
 from ds_jit._environment import temporary_variable
-from ds_jit._install import host_code
 from ds_jit._libraries import is_library, kernels_of, variants_of
-from ds_jit._packaged import manifest
+from ds_jit._packaged import host_code, manifest
 from ds_jit._targets import gpus_named, means_the_gpus_here
 from ds_jit.cpp_extension import _compile as _compile_extension
 from ds_jit.deepspeed import ops_by_name

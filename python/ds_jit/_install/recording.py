@@ -32,6 +32,8 @@ _record: dict[str, dict[str, Any] | None] = {}
 
 
 def prepare() -> dict[str, dict[str, Any] | None]:
+    if torch.version.hip:  # Its CUDAExtension would rewrite the project's sources.
+        raise SystemExit("ds_jit builds for NVIDIA's GPUs, and this torch is for ROCm; use pip")
     _replace_setuptools_build()
     _replace_torchs_build()
     sys.addaudithook(_find_no_ready_wheel)

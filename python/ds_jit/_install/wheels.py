@@ -45,7 +45,8 @@ class Wheel:
 
 def _run_wheel(verb: str, *arguments: str | Path) -> None:
     command = [sys.executable, "-X", "utf8", "-m", "wheel", verb, *arguments]
-    done = subprocess.run(command, capture_output=True, errors="replace", check=False)
+    away = Path(sys.prefix)  # The user's own folder may have a wheel.py.
+    done = subprocess.run(command, cwd=away, capture_output=True, errors="replace", check=False)
     if done.returncode != 0:
         cause = done.stderr.strip().rpartition("\n")[2]
         raise Error(f"cannot {verb} the wheel {arguments[-1]}: {cause}")

@@ -11,8 +11,9 @@ from types import ModuleType
 from typing import Any
 
 from ds_jit import _core
+from ds_jit._packaged import host_code
 from ds_jit._packaged.manifest import Manifest
-from ds_jit.cpp_extension import _build, _compile
+from ds_jit.cpp_extension import _build
 
 # How every file that stands for an extension's library begins.
 LOADER_HEADING = "# This file stands for a native library. ds_jit builds it from its sources.\n"
@@ -35,9 +36,7 @@ def load(namespace: dict[str, Any], folder: str, name: str) -> None:
 
 
 def _start(manifest: Manifest, name: str) -> ModuleType:
-    """Device code waits for its first launch, since a program may use few of a package's files."""
-    units = manifest.units_of(name)
-    _compile.fetch(units)
+    (units,) = host_code.fetch(manifest, [name])
     extension = _core.Extension(units)
     return _build.start(name, extension, extension.defines_a_module(name.rpartition(".")[2]))
 

@@ -1,0 +1,31 @@
+"""Compiles the host code of a package's extensions into the cache, with a progress bar.
+
+Device code waits for its first launch, since a program may use few of a package's files.
+"""
+
+import sys
+from collections.abc import Iterable
+
+from ds_jit import _core
+from ds_jit._packaged.manifest import Manifest
+from ds_jit.cpp_extension import _compile
+
+
+def fetch(manifest: Manifest, names: Iterable[str] = ()) -> list[list[_core.ExtensionUnit]]:
+    """The units of each of these extensions, or of all."""
+    groups = [manifest.units_of(name) for name in names or manifest.extensions]
+    units = [unit for group in groups for unit in group]
+    if not _core.settings()["may_compile"] or all(unit.job().is_cached() for unit in units):
+        _compile.fetch(units)
+        return groups
+    from tqdm import tqdm
+
+    with tqdm(desc=manifest.name, total=len(units), file=sys.stderr, unit="file") as progress:
+        _compile.fetch(units, progress.update)
+    return groups
+
+
+def check(manifest: Manifest) -> None:
+    """Linking shows what the sources expect of another library. None of their code runs."""
+    for units in fetch(manifest):
+        _core.Extension(units)
