@@ -35,10 +35,10 @@ def main(orders: dict[str, Any]) -> None:
     result = Path(orders["result"])
     os.chdir(orders["folder"])
     setuptools.setup = _setup_with_its_tools
-    record = pkgutil.resolve_name(orders["prepare"])()
-    sys.path[:1] = map(os.path.abspath, orders["backend_path"])
     os.makedirs(orders["output"], exist_ok=True)
     try:
+        record = pkgutil.resolve_name(orders["prepare"])()  # torch 2.1 needs pkg_resources.
+        sys.path[:1] = map(os.path.abspath, orders["backend_path"])
         hook = getattr(pkgutil.resolve_name(orders["backend"]), orders["hook"])
         wheel = hook(orders["output"], orders["config_settings"] or None)
     except _LacksTools as lack:
