@@ -33,6 +33,8 @@ _UNDECLARED_TOOLS = {
     "pkg_resources": "setuptools>=70.1,<81",
     **{name: name for name in ("numpy", "packaging", "psutil", "pybind11", "ninja")},
 }
+# The first three would each bring a second torch.
+_NEVER_LENT = ("torch", "torchvision", "torchaudio", "setuptools")
 _SETUPTOOLS = "setuptools>=70.1"  # From then on, it builds wheels by itself.
 _LINES_OF_OUTPUT = 40
 
@@ -115,7 +117,7 @@ def _refuse_other_tool(project: Project, name: str) -> None:
 
 
 def _is_lent(need: Requirement) -> bool:
-    is_wanted = canonicalize_name(need.name) not in ("torch", "setuptools")
+    is_wanted = canonicalize_name(need.name) not in _NEVER_LENT
     return is_wanted and installer.version_of(need.name) is None
 
 

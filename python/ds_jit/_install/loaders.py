@@ -67,8 +67,9 @@ def _tree_of_caller(source: bytes) -> ast.Module | None:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):
         return None
-    owners = (n.value for n in ast.walk(tree) if getattr(n, "attr", None) == "load_library")  # type: ignore[attr-defined]
-    names = {ast.unparse(owner).rpartition(".")[2] for owner in owners}
+    attributes = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute))
+    owners = (ast.unparse(node.value) for node in attributes if node.attr == "load_library")
+    names = {owner.rpartition(".")[2] for owner in owners}
     return tree if names & {"ops", "classes"} else None
 
 
