@@ -1,5 +1,6 @@
 """An extension's kernels: compiling them, and what they give on a GPU."""
 
+import os
 import re
 from pathlib import Path
 
@@ -25,10 +26,14 @@ def load(text, *flags):
     return cpp_extension.load_inline("a", "", text, extra_cuda_cflags=flags, **arguments)
 
 
-def ptx_of(loaded, cache):
+def ptx_of(text):
+    """That of each module which has kernels."""
+    loaded, cache = load(text), Path(os.environ["DS_JIT_CACHE_DIR"])
     compile_kernels(loaded, "8.0+PTX")
-    files = (file.read_bytes() for file in cache.rglob("*+compute_80+*"))
-    return re.search(rb"(?s)\.entry.*?ret;", b"".join(files))[0].decode()
+    jobs = loaded.__ds_jit_extension__.jobs()
+    files = [file for job in jobs for file in cache.rglob(f"{job.key()}+compute_80+*")]
+    entries = (re.search(rb"(?s)\.entry.*?ret;", file.read_bytes()) for file in files)
+    return [entry[0].decode() for entry in entries if entry]
 
 
 def test_every_kernel_that_the_host_names_compiles(m):
@@ -86,21 +91,21 @@ def test_atens_helpers_curand_and_cub_compile():
     ],
     ids=["vector", "shared vector", "shared number", "no vector", "elements for assembly"],
 )
-def test_an_access_is_as_wide_as_its_type_allows(body, accesses, cache):
-    ptx = ptx_of(load(f"__global__ void k(char* p, int n) {{ {body} }}"), cache)
+def test_an_access_is_as_wide_as_its_type_allows(body, accesses):
+    (ptx,) = ptx_of(f"__global__ void k(char* p, int n) {{ {body} }}")
     assert re.findall(r"\b(?:ld|st)\.(?:global|shared|local)\.\w+", ptx) == accesses.split()
 
 
-def test_structures_are_passed_by_value_without_a_copy_on_the_stack(cache):
+def test_structures_are_passed_by_value_without_a_copy_on_the_stack():
     source = """
         struct Table { int* rows[64]; };
         __device__ int* row(const Table table, int n) { return table.rows[n]; }
         __global__ void k(const Table table, int n) { *row(table, n) = 1; }"""
-    assert ".local" not in ptx_of(load(source), cache)
+    assert ".local" not in ptx_of(source)[0]
 
 
-def test_any_byte_but_zero_is_a_true_bool(cache):
-    ptx = ptx_of(load("__global__ void k(bool* p, int* n) { *n = *p ? 5 : 7; }"), cache)
+def test_any_byte_but_zero_is_a_true_bool():
+    (ptx,) = ptx_of("__global__ void k(bool* p, int* n) { *n = *p ? 5 : 7; }")
     assert "setp" in ptx
     assert "and." not in ptx
 
@@ -132,14 +137,13 @@ def test_a_kernel_may_call_what_only_the_gpu_has():
 @pytest.mark.parametrize(
     ("use", "modules"), [("*out = f(*out);", 2), ("*(void**)out = (void*)f; f(1);", 1)]
 )
-def test_kernels_share_a_module_only_if_a_function_can_pass_between_them(use, modules, cache):
+def test_kernels_share_a_module_only_if_a_function_can_pass_between_them(use, modules):
     source = f"""
         __device__ int twice(int x) {{ return 2 * x; }}
         __device__ void apply(int* out, int f(int)) {{ {use} }}
         __global__ void first(int* out) {{ apply(out, twice); }}
         __global__ void second(int* out) {{ apply(out + 1, twice); }}"""
-    compile_kernels(load(source), "8.0+PTX")
-    assert sum(b".entry" in file.read_bytes() for file in cache.rglob("*+compute_80+*")) == modules
+    assert len(ptx_of(source)) == modules
 
 
 def test_hoppers_own_instructions_need_the_flag_that_nvcc_needs():
