@@ -10,8 +10,10 @@ import os, shutil, subprocess, sys
 assert "ds_jit" not in sys.modules and sys.customized
 import torch
 from torch.utils import cpp_extension
-for nvcc in (shutil.which("nvcc"), cpp_extension.CUDA_HOME + "/bin/nvcc"):
-    assert f"release {torch.version.cuda}," in subprocess.check_output([nvcc, "-V"], text=True)
+home = cpp_extension.CUDA_HOME if torch.version.cuda else os.environ["CUDA_HOME"]
+for nvcc in (shutil.which("nvcc"), home + "/bin/nvcc"):
+    said = subprocess.check_output([nvcc, "-V"], text=True)
+    assert f"release {torch.version.cuda or 12.9}," in said
 refused = subprocess.run([nvcc, "-c", "a.cu"], capture_output=True, text=True)
 assert refused.returncode == 1 and "builds nothing" in refused.stderr
 assert os.name != "nt" or os.system("where cl.exe >nul 2>nul") == 0
