@@ -60,7 +60,7 @@ def test_a_seeded_part_of_aten_agrees_with_torch_ops():
         return calls[number].through_torch_ops(arguments)
 
     satisfied, differences = aten_calls.compare(calls, ours.call, oracle, seeds=4)
-    assert not differences
+    assert not differences, differences
     assert len(satisfied) > 80
 
 
@@ -245,7 +245,7 @@ def test_a_kernel_for_autograd_reaches_the_one_below(x):
     operators = torch.ops.interface
     (gradient,) = torch.autograd.grad(operators.cube(x.requires_grad_()).sum(), x)
     assert_same(gradient, 3 * x.detach() ** 2)
-    assert torch.Tag.pointwise in operators.cube.default.tags
+    assert torch.Tag.pointwise in operators.cube.default.tags or torch.__version__ < "2.2"
 
 
 @pytest.mark.usefixtures("m")

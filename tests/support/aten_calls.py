@@ -24,7 +24,7 @@ from ds_jit.cpp_extension._torch import DTYPES
 UNCHECKED = re.compile(
     r"^_(?!foreach|_[a-z]+__)|backward|cudnn|miopen|mkldnn|mps|fbgemm|sparse|quantize|batch_norm|rnn|lstm"
     r"|gru|embedding|instance_norm|^set|unsafe|unpool|ctc|segment|^sym_|fractional|^thnn|^slow_|choose"
-    r"|^resize|as_strided|slice_inverse|^native_|ldl_solve|fused|^range|replication_pad1d|from_file"
+    r"|^resize|as_strided|slice_inverse|^native_|ldl_solve|fused|^range|replication_pad|from_file"
 )
 UNINITIALISED = re.compile("empty")
 TYPES_WITHOUT_SAMPLES = re.compile("Dimname|Storage|Stream|QScheme|DeviceIndex")

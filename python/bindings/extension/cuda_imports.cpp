@@ -4,6 +4,7 @@
 #include "python/bindings/core/threads.h"
 #include "python/bindings/extension/environment.h"
 #include "python/bindings/extension/imports.h"
+#include "python/bindings/extension/turn.h"
 #include "python/bindings/extension/values.h"
 #include "python/bindings/torch/bridge.h"
 
@@ -30,6 +31,7 @@ Result translate_symbol(const void** address) {
     *address = known;
     return {};
   }
+  const TurnIfGilHeld turn;
   return for_result([&] {
     const ActiveCall call;
     without_gil([&] { *address = DeviceSymbols::load(runtime, *address, gpu); });
@@ -37,6 +39,7 @@ Result translate_symbol(const void** address) {
 }
 
 Result find_cuda_function(const char* name, CudaFunction* function) {
+  const TurnIfGilHeld turn;
   return for_result([&] {
     function->address = ds_jit::extension::find_cuda_function(extension_environment(), name);
     function->follows_windows_convention = platform::kIsWindows;

@@ -27,6 +27,7 @@ py::handle torchs(py::handle& kept, const char* name) {
 }  // namespace
 
 TensorHandle hold_tensor(Object* object) {
+  const TurnIfGilHeld turn;  // The first call runs Python.
   if (!is_tensor(object)) return nullptr;
   const Libtorch& torch = Libtorch::get();
   if (!torch.calls_operators()) return py::handle(object).inc_ref().ptr();
@@ -49,6 +50,8 @@ void drop_tensor(TensorHandle* handle) {
   if (Py_IsInitialized() == 0) return;  // A static one outlives Python.
   const Libtorch& torch = Libtorch::get();
   if (torch.calls_operators()) {
+    // It drops the GIL as it frees a tensor that Python has seen, such as a result of torch.ops.
+    const TurnIfGilHeld turn;
     const TensorHandle undefined = torch.undefined_tensor();
     torch.aoti_torch_assign_tensors(static_cast<const void*>(&undefined),
                                     static_cast<void*>(handle));
@@ -81,6 +84,7 @@ bool find_tensor_data(const TensorHandle* handle, void** data) {
 }
 
 void* find_operator(const char* name, const char* parameters, TensorHandle* undefined) {
+  const TurnIfGilHeld turn;
   const WithGil gil;
   const Libtorch& torch = Libtorch::get();
   *undefined = torch.undefined_tensor();

@@ -3,6 +3,9 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
+
+#include "python/bindings/extension/values.h"
 
 namespace ds_jit::python::extension {
 
@@ -28,6 +31,17 @@ class KeptTurn {
   // Threads enter in order of arrival, or one that calls in a loop would keep the others out. The
   // GIL guards these.
   static inline unsigned next_ticket_ = 0, ticket_served_ = 0;
+};
+
+// For work during which the GIL may be dropped, in a thread that may or may not have it.
+class TurnIfGilHeld {
+ public:
+  TurnIfGilHeld() {
+    if (GilNote::is_known_held) turn_.emplace();
+  }
+
+ private:
+  std::optional<KeptTurn> turn_;
 };
 
 }  // namespace ds_jit::python::extension
