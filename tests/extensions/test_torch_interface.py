@@ -60,7 +60,7 @@ def test_a_seeded_part_of_aten_agrees_with_torch_ops():
         return calls[number].through_torch_ops(arguments)
 
     satisfied, differences = aten_calls.compare(calls, ours.call, oracle, seeds=4)
-    assert not differences, differences
+    assert not differences
     assert len(satisfied) > 80
 
 

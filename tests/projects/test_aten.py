@@ -17,5 +17,5 @@ def test_over_a_thousand_overloads_agree_with_torchs_build():
     assert not hasattr(theirs, "__ds_jit_extension__")
 
     satisfied, differences = aten_calls.compare(calls, ours.call, theirs.call, seeds=12)
-    assert not differences, differences
+    assert not differences
     assert len(satisfied) > 1000

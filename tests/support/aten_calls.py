@@ -257,12 +257,16 @@ def outcome(call: Call, run, arguments: list):
     """Whether it succeeded, and then its results and its arguments, or else its error."""
     arguments = copy.deepcopy(arguments)
     torch.manual_seed(0)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # On several, index_put's result for a repeated index varies.
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             returned = run(arguments)
     except (RuntimeError, IndexError, TypeError, ValueError) as error:
         return False, type(error), str(error).partition("\n")[0]
+    finally:
+        torch.set_num_threads(threads)
     with_values = not UNINITIALISED.search(call.name)
     return True, _described([returned, arguments], arguments, with_values)
 
