@@ -45,6 +45,8 @@ struct DirectCall {
   /* The GIL, and a turn if this thread had the GIL already. The first gives a token. */       \
   apply(enter_torch, void*())                                                                  \
   apply(leave_torch, void(void* token))                                                        \
+  /* Destructors of static objects run after that. */                                          \
+  apply(python_has_ended, bool())                                                              \
   /* torch's current GPU, which is not CUDA's while it puts off making a context for it. */    \
   apply(current_gpu, Result(int* gpu))                                                         \
   apply(exchange_gpu, Result(int* gpu, bool may_put_off))                                      \

@@ -157,6 +157,30 @@ def test_the_first_interface_of_cublas_is_given_its_floats(libraries):
     )
 
 
+def test_a_destructor_may_make_the_first_call_of_a_library_at_exit(libraries):
+    source = """
+        #include <c10/cuda/CUDACachingAllocator.h>
+        #include <c10/cuda/CUDAGuard.h>
+        #include <cublas_v2.h>
+        #include <cuda.h>
+        struct Held {
+          ~Held() { printf("%s ", cublasGetStatusName(CUBLAS_STATUS_ALLOC_FAILED)); }
+        };
+        static struct Last {
+          ~Last() {
+            const c10::cuda::CUDAGuard guard(0);
+            c10::cuda::CUDACachingAllocator::raw_delete(nullptr);
+            int version = 0;
+            cuDriverGetVersion(&version);
+            cublasGetProperty(MAJOR_VERSION, &version);
+            printf("%s %d", cudaGetErrorName(cudaErrorMemoryAllocation), version > 10);
+          }
+        } last;
+        PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { py::class_<Held>(m, "Held").def(py::init()); }"""
+    script = f"import ds_jit\nheld = ds_jit.cpp_extension.load_inline('exits', {source!r}).Held()"
+    assert python(script).stdout == "CUBLAS_STATUS_ALLOC_FAILED cudaErrorMemoryAllocation 1"
+
+
 def test_a_function_of_the_extensions_own_may_have_a_name_like_cudas(libraries):
     assert libraries.cubed(3) == 27
 

@@ -16,6 +16,9 @@ using ds_jit::extension::DeviceSymbols;
 
 const CudaRuntime& cuda_runtime() { return CudaRuntime::get(extension_environment()); }
 
+// The status is the same for the runtime and for the driver.
+int answer_that_cuda_has_ended() { return 4; }
+
 }  // namespace
 
 void register_symbol(const DeviceSymbol* symbol) {
@@ -39,11 +42,18 @@ Result translate_symbol(const void** address) {
 }
 
 Result find_cuda_function(const char* name, CudaFunction* function) {
-  const TurnIfGilHeld turn;
-  return for_result([&] {
+  function->follows_windows_convention = platform::kIsWindows;
+  const auto find = [&] {
     function->address = ds_jit::extension::find_cuda_function(extension_environment(), name);
-    function->follows_windows_convention = platform::kIsWindows;
-  });
+  };
+  const TurnIfGilHeld turn;
+  if (!is_after_python) return for_result(find);
+  try {
+    find();
+  } catch (const UnavailableError&) {
+    function->address = reinterpret_cast<void*>(answer_that_cuda_has_ended);
+  }
+  return {};
 }
 
 Result launch_error(int status) {

@@ -16,6 +16,7 @@ class PythonEnvironment final : public ds_jit::extension::Environment {
   [[nodiscard]] runtime::Loader& loader() const override { return python::loader(); }
 
   [[nodiscard]] CudaFiles cuda_files() const override {
+    if (Py_IsInitialized() == 0) return files_at_exit_;
     CudaFiles files;
     with_gil([&] {
       const py::object found = ask("files");
@@ -35,6 +36,7 @@ class PythonEnvironment final : public ds_jit::extension::Environment {
 
   [[nodiscard]] std::vector<std::filesystem::path> libraries_for(
       const std::string& function) const override {
+    if (Py_IsInitialized() == 0) return libraries_at_exit_;
     std::vector<std::filesystem::path> paths;
     with_gil([&] { paths = ask("libraries_for", function).cast<decltype(paths)>(); });
     return paths;
@@ -46,18 +48,30 @@ class PythonEnvironment final : public ds_jit::extension::Environment {
     return capability;
   }
 
+  void remember_for_exit() {
+    files_at_exit_.runtime = cuda_files().runtime;
+    libraries_at_exit_ = ask("all_libraries").cast<decltype(libraries_at_exit_)>();
+  }
+
  private:
   template <class... Arguments>
   static py::object ask(const char* function, const Arguments&... arguments) {
     return py::module_::import("ds_jit.cpp_extension._cuda").attr(function)(arguments...);
   }
+
+  CudaFiles files_at_exit_;
+  std::vector<std::filesystem::path> libraries_at_exit_;
 };
+
+PythonEnvironment& environment() {
+  static auto* const instance = new PythonEnvironment;
+  return *instance;
+}
 
 }  // namespace
 
-const ds_jit::extension::Environment& extension_environment() {
-  static const auto* const environment = new PythonEnvironment;
-  return *environment;
-}
+const ds_jit::extension::Environment& extension_environment() { return environment(); }
+
+void remember_cuda_for_exit() { environment().remember_for_exit(); }
 
 }  // namespace ds_jit::python

@@ -7,4 +7,7 @@ namespace ds_jit::python {
 
 const ds_jit::extension::Environment& extension_environment();
 
+// A destructor may be the first to call one of CUDA's functions, when Python can no longer import.
+void remember_cuda_for_exit();
+
 }  // namespace ds_jit::python

@@ -48,7 +48,11 @@ const SupportLibrary& support_library() {
     const auto* made = new SupportLibrary(loader().installation(), extension::import_table());
     if (instance != nullptr) return *instance;  // Another thread may have had the GIL meanwhile.
     instance = made;
-    Py_AtExit([] { instance->finish(); });
+    py::module_::import("atexit").attr("register")(py::cpp_function(remember_cuda_for_exit));
+    Py_AtExit([] {
+      extension::is_after_python = true;
+      instance->finish();
+    });
   }
   return *instance;
 }

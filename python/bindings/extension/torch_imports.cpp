@@ -103,6 +103,8 @@ void leave_torch(void* token) {
   PyGILState_Release(before);
 }
 
+bool python_has_ended() { return is_after_python; }
+
 Result current_gpu(int* gpu) {
   static py::handle function;
   return for_result([&] { *gpu = torchs(function, "_cuda_getDevice")().cast<int>(); });

@@ -53,11 +53,15 @@ class WithGil {
 
 abi::Object* current_exception_for_extension();
 
+// Destructors of static objects run once this is set. They may still use CUDA and guard a GPU.
+inline bool is_after_python = false;
+
 // Runs the body of an import. An exception cannot pass through the extension's frames, and Python's
 // record of one would be lost with the state of a thread that is not Python's.
 template <class Work>
 // NOLINTNEXTLINE(bugprone-exception-escape): only if Python cannot even make an exception.
 abi::Result for_result(const Work& work) noexcept {
+  if (is_after_python) return {};
   const WithGil gil;
   try {
     if constexpr (std::is_void_v<decltype(work())>) {

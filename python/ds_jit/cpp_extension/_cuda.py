@@ -89,6 +89,10 @@ def libraries_for(function: str) -> list[Path]:
     return [torchs, *found] if torchs.exists() else found
 
 
+def all_libraries() -> list[Path]:
+    return [path for stem in _LIBRARIES for path in libraries_for(stem)]
+
+
 def best_gpu() -> int:
     """Asks NVML, which leaves CUDA usable in a child that is forked afterwards."""
     capabilities = capabilities_here() or [

@@ -23,10 +23,8 @@ _BFLOAT16 = [
 # This macro removes barriers, so that a warp may read its neighbours' sums before they are written.
 _RACES = "-D__STOCHASTIC_MODE__"
 
-# The FP6 kernel asserts from sm_90 on, although those GPUs have every instruction that it uses.
-_MORE_NVCC_FLAGS = {"inference_core_ops": ["-DDS_JIT_DETAIL_AT_MOST_ADA"]}
-
-_CHECKED_CUBLAS = Path(__file__).with_name("include") / "checked_cublas.h"
+_OWN_HEADERS = Path(__file__).with_name("include")
+_MORE_NVCC_FLAGS = {"inference_core_ops": ["-include", "as_for_ada.h"]}
 
 _CUDA_OF_EXTENSIONS = (12, 4)
 _answering = threading.RLock()
@@ -38,12 +36,11 @@ def arguments_of(builder: Any) -> dict[str, Any]:
     is_cuda = hasattr(builder, "nvcc_args")
     bfloat16 = _BFLOAT16 if is_cuda and _can_compile_bfloat16() else []
     checks_cublas = builder.name in IGNORE_CUBLAS_ERRORS
-    common = [*bfloat16, *(["-include", _CHECKED_CUBLAS.name] if checks_cublas else [])]
-    folders = [str(_CHECKED_CUBLAS.parent)] if checks_cublas else []
+    common = [*bfloat16, *(["-include", "checked_cublas.h"] if checks_cublas else [])]
     with _answering_for_nvcc(type(builder)):
         return {
             "sources": _paths(builder, builder.sources()),
-            "extra_include_paths": [*_paths(builder, builder.include_paths()), *folders],
+            "extra_include_paths": [*_paths(builder, builder.include_paths()), str(_OWN_HEADERS)],
             "extra_cflags": [*builder.cxx_args(), *common],
             "extra_cuda_cflags": [*_nvcc_flags(builder), *common] if is_cuda else [],
             "extra_ldflags": builder.extra_ldflags(),

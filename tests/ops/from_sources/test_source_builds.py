@@ -62,6 +62,13 @@ def test_the_first_layer_compiles_its_dtypes_kernels_unless_they_were_prewarmed(
     }
 
 
+def test_the_fp6_kernel_multiplies_on_gpus_after_ada(cache):
+    jobs = ops_by_name.jobs_of("inference_core_ops")
+    fp6 = next(job for job in jobs if job.kernel.startswith("QUANT_GEMM_Kernel<"))
+    _core.Prewarm(_core.plan([], [], [fp6], [], _core.gpus("compute_90"))[0]).run(0)
+    assert any(b"mma.sync" in file.read_bytes() for file in cache.rglob("*+compute_90+ptxas*.db"))
+
+
 def test_fp6_weights_are_packed_into_six_bits_and_others_are_refused():
     pack, weight = ds_jit.load("inference_core_ops").preprocess_weight, random_fp6(64, 128)
     two, four = pack(weight)

@@ -35,7 +35,10 @@ namespace ds_jit::extension {
 // before, this also keeps other threads out of all extensions.
 class InTorch {
  public:
-  InTorch() : token_(abi::ds_jit_enter_torch()) {}
+  InTorch() {
+    TORCH_CHECK(!abi::ds_jit_python_has_ended(), "torch cannot be used once Python has ended")
+    token_ = abi::ds_jit_enter_torch();
+  }
   InTorch(const InTorch&) = delete;
   InTorch& operator=(const InTorch&) = delete;
   ~InTorch() { abi::ds_jit_leave_torch(token_); }

@@ -212,17 +212,13 @@ struct Tile {
   __device__ int advance(int place) const {
     return place + (kStep * kWidth);
   }
-  template <class T>
-  __device__ T width() const {
-    return kWidth;
-  }
   int rows;
 };
 template <int kWidth>
 __device__ void call_without_the_keyword(double* out, int n) {
   const Tile<kWidth> tile{2};
   // clang-format off
-  give(out, tile.advance<kWidth / 2>(n), (&tile)->advance<1>(n), tile.width<float>(),
+  give(out, tile.advance<kWidth / 2>(n), (&tile)->advance<1>(n),
        tile.rows<n && n>(1), tile.rows<n>>(1));
   // clang-format on
 }
