@@ -14,7 +14,8 @@ function(fetch_toolchain name result)
     OUTPUT_VARIABLE prefix OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE failed)
   if(failed)
     message(FATAL_ERROR "Could not fetch the ${name} toolchain from conda-forge. To build "
-                        "offline, set DS_JIT_TOOLCHAIN: see docs/development.md.")
+                        "offline, pass pip `-C cmake.define.DS_JIT_TOOLCHAIN=FOLDER` with a copy "
+                        "of the toolchain that another build left in its cache folder, ds_jit-build.")
   endif()
   set(${result} "${prefix}" PARENT_SCOPE)
 endfunction()

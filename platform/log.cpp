@@ -39,4 +39,11 @@ void info(std::string_view message) { logger().info(message); }
 void warn(std::string_view message) { logger().warn(message); }
 void error(std::string_view message) { logger().error(message); }
 
+void notice(std::string_view message) {
+  if (!logger().should_log(spdlog::level::warn)) return;
+  spdlog::logger unfiltered = logger();
+  unfiltered.set_level(spdlog::level::info);
+  unfiltered.info(message);
+}
+
 }  // namespace ds_jit::log

@@ -34,6 +34,7 @@ def _private_cache(tmp_path_factory):
     for name in [name for name in os.environ if name.startswith("DS_JIT_")]:
         del os.environ[name]
     os.environ["DS_JIT_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["_DS_JIT_LONG_PAUSE"] = "1e9"  # Or a busy machine would add a line to the output.
     if os.environ.get("EXTENSION_BUILDER") == "torch":  # Or ds_jit might stand in for its oracle.
         os.environ["DS_JIT_EXTENSIONS"] = "never"
 

@@ -51,6 +51,14 @@ def available(name: str) -> Availability:
     return Availability(_machine.why_unavailable(name, "cuda" if on_gpu else "cpu"))
 
 
+def variants_of(op: str, backend: str) -> list[tuple[str, int]]:
+    """Each one's short name, and the least architecture that it runs on."""
+    return [
+        (f"{function} {'/'.join(arguments)}".strip(), least)
+        for function, arguments, least in _core.op_kernels(op, backend)
+    ]
+
+
 def require_known(name: str) -> None:
     from ds_jit.deepspeed.known_ops import FROM_SOURCES, NOT_PROVIDED
 

@@ -67,7 +67,7 @@ def _why_no_library(op: str) -> str | None:
 
 def why_no_compiler(backend: str) -> str | None:
     if not _core.settings()["may_compile"]:
-        return "DS_JIT_COMPILE=never, and no cache holds this op; run `ds-jit prewarm`"
+        return f"DS_JIT_COMPILE=never, and no cache holds this op; run `{prewarm_command()}`"
     if backend == "cpu":
         return _why_cannot_run(_installation.clang_executable())
     libraries = _core.nvrtc_libraries()
@@ -76,6 +76,30 @@ def why_no_compiler(backend: str) -> str | None:
     if libraries:
         return f"there is no file {libraries[0]}; correct or unset DS_JIT_NVRTC"
     return "found no NVRTC; run `pip install 'ds-jit[nvrtc]'`, or set DS_JIT_NVRTC to its path"
+
+
+def prewarm_command(options: str = "") -> str:
+    """It names the pack to write, since it may be run where this process's variables are unset."""
+    pack = _pack_to_mend()
+    output = f"--output {quoted(str(pack.absolute()))}" if pack else ""
+    return " ".join(filter(None, ["ds-jit prewarm", options, output]))
+
+
+def quoted(word: str) -> str:
+    return f'"{word}"' if os.name == "nt" else shlex.quote(word)
+
+
+def _pack_to_mend() -> Path | None:
+    """None if only the default directory is in use, where prewarm writes anyway."""
+    settings = _core.settings()
+    layers = settings["read_only"]
+    if settings["directory"] and _core.setting("DS_JIT_CACHE_DIR"):
+        layers.append(settings["directory"])
+    if not layers:
+        return None
+    layer = min(layers, key=lambda each: not os.path.isfile(each))
+    is_pack = os.path.isfile(layer) or (layer.suffix == ".db" and not os.path.isdir(layer))
+    return layer if is_pack else layer / "kernels.db"
 
 
 def _why_cannot_run(executable: Path) -> str | None:

@@ -29,6 +29,11 @@ class Installation {
     return "";
   }
 
+  // Returns the command that compiles what these options name, into a cache that is in use.
+  [[nodiscard]] virtual std::string prewarm_command(const std::string& options) const {
+    return "ds-jit prewarm " + options;
+  }
+
   // Throws if the user has asked to stop. Called now and then during a long wait.
   virtual void check_interrupt() const {}
 

@@ -27,19 +27,34 @@ std::string how_to_add(const Installation& installation, const cache::Request& r
   const std::string targets = target.backend() == jit::Backend::kCpu
                                   ? format_text("--arch none --cpu {}", target.name())
                                   : format_text("--arch {} --cpu none", target.name());
-  if (!options.empty()) return format_text("Add it with `ds-jit prewarm {} {}`.", options, targets);
+  if (!options.empty()) {
+    return format_text("Add it with `{}`.", installation.prewarm_command(options + " " + targets));
+  }
   return format_text(
       "No imported module declares this kernel, so run the program once without DS_JIT_COMPILE, "
-      "and add it with `ds-jit prewarm --from ITS_CACHE_DIRECTORY {}`.",
-      targets);
+      "and add it with `{}`.",
+      installation.prewarm_command("--from ITS_CACHE_DIRECTORY " + targets));
+}
+
+// Otherwise the machine that made the pack would only make the same entry again.
+std::string which_nvrtc(const Settings& settings, const cache::Request& request,
+                        const jit::Machine& machine) {
+  const auto needs_a_later_driver = [&](const cache::Candidate& candidate) {
+    const cache::Artifact& artifact = candidate.artifact;
+    return artifact.compiler.starts_with("nvrtc") && !distance_of(artifact, machine) &&
+           distance_of(artifact, {machine.target, jit::CudaVersion::any()});
+  };
+  const auto candidates = cache::Cache(settings.layers).candidates(cache::key_of(request));
+  if (std::ranges::none_of(candidates, needs_a_later_driver)) return "";
+  return format_text(" For that, set DS_JIT_NVRTC to an NVRTC for CUDA {}.", machine.driver.major);
 }
 
 [[noreturn]] void refuse_to_compile(const Installation& installation, const Settings& settings,
                                     const cache::Request& request, const jit::Machine& machine) {
-  fail<CacheMissError>("DS_JIT_COMPILE=never, and no cache holds {} for {}. {} {}",
-                       label_of(job_of(request)), machine.target.name(),
-                       MissExplainer(settings.layers).explain(request, machine),
-                       how_to_add(installation, request, machine.target));
+  fail<CacheMissError>(
+      "DS_JIT_COMPILE=never, and no cache holds {} for {}. {} {}{}", label_of(job_of(request)),
+      machine.target.name(), MissExplainer(settings.layers).explain(request, machine),
+      how_to_add(installation, request, machine.target), which_nvrtc(settings, request, machine));
 }
 
 // Receives an entry before it is published, and throws CompileError if it does not load.

@@ -23,6 +23,8 @@ class Prewarm {
     bool may_not_suit_cpu = false;
     // This release's form of a kernel that another release stored.
     bool is_migration = false;
+    // That kernel as it was stored, which this release never asks for.
+    bool is_obsolete = false;
     jit::ChooseCompiler own_compiler;  // For a foreign job.
   };
 

@@ -8,6 +8,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "jit/conditionals.h"
+#include "runtime/loader/pause.h"
 
 namespace ds_jit::runtime {
 namespace {
@@ -94,13 +95,15 @@ std::unique_ptr<platform::FileLock> lock_for_compiling(const cache::Cache& cache
                                                        const Installation& installation,
                                                        const cache::Request& request,
                                                        const cache::Artifact& artifact) {
-  return cache.lock_for_compiling(artifact, label_of(job_of(request)),
-                                  [&] { installation.check_interrupt(); });
+  const std::string label = label_of(job_of(request));
+  const Compiling compiling(label);
+  return cache.lock_for_compiling(artifact, label, [&] { installation.check_interrupt(); });
 }
 
 cache::Record compile_record(const cache::Request& request, const jit::Compiler& compiler,
                              const jit::Target& target) {
   const jit::Job job = job_of(request);
+  const Compiling compiling(label_of(job));
   jit::Binary binary = compile_with_mending(job, compiler, target);
   return {.request = request,
           .entry = {.artifact = {cache::key_of(request), target.name(), compiler.name()},

@@ -39,7 +39,8 @@ void PrewarmPlan::add_used(const cache::Request& request, const std::vector<cons
     add_users(request, job);
   }
   // If it is another release's, that release may still share the pack.
-  add_for_each_machine({.request = request}, job.backend);
+  add_for_each_machine({.request = request, .is_obsolete = job.style != jit::Style::kCModule},
+                       job.backend);
 }
 
 // A CPU kernel does not tell which of its op's GPU kernels the job would use, so it stands for all.
@@ -81,6 +82,7 @@ void PrewarmPlan::add_for_each_machine(Prewarm::Task task, Backend backend,
     for (size_t i = known->second; i < tasks_.size() && tasks_[i].request == task.request; ++i) {
       tasks_[i].may_not_suit_cpu &= task.may_not_suit_cpu;
       tasks_[i].is_migration &= task.is_migration;
+      tasks_[i].is_obsolete &= task.is_obsolete;
     }
     return;
   }
@@ -95,6 +97,7 @@ void PrewarmPlan::add_for_each_machine(Prewarm::Task task, Backend backend,
     if (!first_tasks_.try_emplace(cache::key_of(request), tasks_.size()).second) continue;
     tasks_.push_back({.request = std::move(request),
                       .is_migration = task.is_migration,
+                      .is_obsolete = task.is_obsolete,
                       .own_compiler = job.own_compiler});
   }
 }

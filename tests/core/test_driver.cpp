@@ -272,6 +272,8 @@ TEST_CASE_FIXTURE(Gpus, "a driver older than NVRTC is named, and is given no cac
   first_saxpy_on(0);
   driver.version = 11040;
   CHECK_THROWS_WITH_AS(first_saxpy_on(0), Contains("under a CUDA 11.4 driver"), UnavailableError);
+  ::setenv("DS_JIT_COMPILE", "never", 1);
+  CHECK_THROWS_WITH_AS(first_saxpy_on(0), Contains("an NVRTC for CUDA 11."), CacheMissError);
 }
 
 TEST_CASE_FIXTURE(Gpus, "a cached cubin that the driver refuses is compiled again") {

@@ -3,14 +3,13 @@
 import json
 import pickle
 import re
-import shlex
 
 import numpy
 import pytest
 import torch
 
 import ds_jit
-from support import HEADER, cli, python
+from support import HEADER, advice_in, cli, python
 
 SOURCE = f"""{HEADER}
 template <class T> DS_JIT_KERNEL twice(int64_t i, T* x) {{ x[i] *= 2; }}
@@ -92,9 +91,8 @@ def test_a_pack_of_a_library_serves_a_job_that_may_not_compile(installed, name, 
 )
 def test_a_miss_gives_the_command_that_mends_it(installed, kernel, dtype, options, device):
     missed = run_without_compiling(installed, kernel, dtype, device, status=1)
-    command = re.search(r"CacheMissError: .*`ds-jit (prewarm .*)`", missed.stderr)[1]
-    assert options in command
-    cli(*shlex.split(command), env=installed)
+    assert re.search(f"CacheMissError: .*`ds-jit prewarm {options}", missed.stderr)
+    cli(*advice_in(missed.stderr), env=installed)
     run_without_compiling(installed, kernel, dtype, device)
 
 
@@ -108,8 +106,7 @@ def test_a_miss_of_an_op_or_of_a_script_s_own_kernel(cache, monkeypatch):
         weight = torch.ones(1, requires_grad=True)
         weight.grad = torch.ones(1)
         ds_jit.optim.Lion([weight]).step()"""
-    command = re.search(r"`ds-jit (prewarm --ops .*)`", python(script, status=1).stderr)[1]
-    cli(*shlex.split(command))
+    cli(*advice_in(python(script, status=1).stderr))
     python(script)
 
 

@@ -1,6 +1,7 @@
 """The messages of `ds-jit report` and `ds-jit check`."""
 
 import json
+import re
 import shlex
 
 import pytest
@@ -39,7 +40,7 @@ def test_a_shared_cause_is_given_once(printed, monkeypatch, command):
     assert row(text, "quantizer").endswith(": see [1]")
     assert ": [2] nothing compiles" in text
     assert row(text, "cpu_lion").endswith(": see [2]")
-    assert row(text, "cpu_adam").endswith(": its own cause")
+    assert row(text, "cpu_adam").endswith(": [3] its own cause")
     data = json.loads(printed(command, "--json"))
     reasons = {each["reason"] for each in data["ops" if command == "report" else "checks"]}
     assert reasons == {"the driver is absent", "nothing compiles", "its own cause"}
@@ -134,4 +135,5 @@ def test_report_says_what_a_skipped_patch_costs(printed, monkeypatch):
     entry = {"patch": "a.b", "module": "c", "cause": "c has no d", "loss": "it is slower"}
     monkeypatch.delenv("DS_JIT_DISABLE")
     monkeypatch.setattr(fit_probe, "probe", lambda: {"skipped": [entry], "reason": None})
-    assert row(printed("report"), "patches").endswith("skipped a.b: c has no d, so it is slower")
+    line = row(printed("report"), "patches")
+    assert re.search(r"skipped a\.b: \[\d\] c has no d, so it is slower$", line)

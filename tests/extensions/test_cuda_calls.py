@@ -1,5 +1,6 @@
 """How an extension's host code reaches CUDA's runtime and libraries. None of this needs a GPU."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -85,8 +86,9 @@ def test_a_run_without_launches_is_enough_to_pack_every_kernel(tmp_path, cache):
     requests_of()
     pack, targets = tmp_path / "pack.db", ["--cpu=x86-64", "--arch=8.0+PTX"]
     cli("prewarm", "--from", cache, "-o", pack, "--cpu=x86-64", "--arch=none")
-    missing = cli("prewarm", "--from", cache, "-o", pack, *targets, "--check", status=1).stdout
-    assert "missing: launches.cu: never_launched for sm_80" in missing
+    checked = cli("prewarm", "--from", cache, "-o", pack, *targets, "--check", "--json", status=1)
+    missing = {(each["name"], each["target"]) for each in json.loads(checked.stdout)["missing"]}
+    assert ("launches.cu: never_launched", "sm_80") in missing
     cli("prewarm", "--from", cache, "-o", pack, *targets)
     cli("prewarm", "--from", cache, "-o", pack, *targets, "--check")
     cli("cache", "pack", "--output", tmp_path / "copy.db")

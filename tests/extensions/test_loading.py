@@ -14,7 +14,7 @@ import ds_jit
 from ds_jit import cpp_extension
 from ds_jit.cpp_extension import _compile
 from ds_jit.cpp_extension._flags import Flags
-from support import CHECKOUT, cli, printed_json, python, run, without_toolchain
+from support import CHECKOUT, advice_in, cli, printed_json, python, run, without_toolchain
 
 DOUBLED = "torch::Tensor doubled(torch::Tensor x) { return x * 2; }"
 PACKAGE = """
@@ -78,7 +78,14 @@ def test_a_project_runs_with_no_toolchain_and_then_from_a_pack(tmp_path, cache):
     assert (second["result"], second["compiled"], second["cache_hits"]) == (2, 0, 3)
 
     write(tmp_path / "second/project", {"include/factor.h": "#define FACTOR 3"})
-    assert "CacheMissError" in python(USE, status=1, **hidden).stderr
+    assert advice_in(python(USE, status=1, **hidden).stderr)[-2:] == ["--output", str(pack)]
+    # In the job's own environment, where importing the project must compile all the same.
+    hidden["env"]["DS_JIT_CACHE_DIR"] = cache
+    cli("prewarm", "--ops", "project:op", *targets, **hidden)
+    hidden["env"]["DS_JIT_CACHE_DIR"] = tmp_path / "empty"
+    assert printed_json(python(USE, **hidden))["result"] == 3
+    cli("prewarm", "--check", "--arch=8.6", **hidden)
+    assert "op.cu (" in cli("prewarm", "--check", "--arch=9.0", status=1, **hidden).stdout
 
 
 @pytest.mark.linux
@@ -227,3 +234,17 @@ def test_two_jobs_compile_two_sources_at_a_time_until_the_last(monkeypatch):
     both = threading.Barrier(2, lambda: pairs.append(1), timeout=20)
     _compile.fetch([SimpleNamespace(fetch=both.wait)] * 6)
     assert len(pairs) == 3
+
+
+def test_verbose_names_each_file(tmp_path, capfd):
+    write(tmp_path, FILES)
+    sources, folders = [tmp_path / "op.cpp", tmp_path / "op.cu"], [tmp_path / "include"]
+    cpp_extension.load("spoken", sources, extra_include_paths=folders, verbose=True)
+    printed, said = capfd.readouterr()
+    steps = [*(f"host code of {path}" for path in sources), f"device code of {sources[1]}"]
+    assert not printed
+    assert sorted(said.splitlines()) == sorted(f"[ds_jit] spoken: {s}" for s in [*steps, "loaded"])
+    cpp_extension.load_inline("spoken_inline", DOUBLED, functions="doubled", verbose=True)
+    assert "spoken_inline: host code of main.cpp" in capfd.readouterr().err
+    cpp_extension.load_inline("silent_inline", DOUBLED, functions="doubled")
+    assert capfd.readouterr() == ("", "")

@@ -87,11 +87,12 @@ def test_prewarm_from_a_cache_adds_its_kernels(unpacked, tmp_path, monkeypatch, 
     assert "missing: halve.cu" in capsys.readouterr().out
 
 
-def test_report_lists_it_or_says_what_is_wrong(unpacked, monkeypatch):
+def test_report_lists_it_or_says_what_is_wrong(unpacked, monkeypatch, capsys):
     monkeypatch.syspath_prepend(unpacked)
     sample_projects.write(unpacked, {"later.ds_jit/manifest.json": '{"format": 2}'})
-    found = _cli.report.survey()
-    text = _cli.report.describe_machine(found, _cli.report.SharedCauses([]))
+    monkeypatch.setenv("DS_JIT_DISABLE", "1")  # Trying DeepSpeed's patches takes seconds.
+    _cli.main(["report"])
+    text = capsys.readouterr().out
     assert "halver 1.0, with halver._C, halver._ops, halver_plain" in text
     assert "has format 2, of a later release; upgrade ds-jit" in text
 

@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import textwrap
@@ -66,6 +67,12 @@ def printed_json(result):
 
 def warnings_in(result):
     return [line for line in result.stderr.splitlines() if line.startswith("[ds_jit warning]")]
+
+
+def advice_in(text):
+    """The arguments of the last prewarm command that a message gives, as a shell splits them."""
+    command = re.findall(r"`ds-jit (prewarm .*?)`", text)[-1]
+    return shlex.split(command.replace("\\", "/") if os.name == "nt" else command)
 
 
 def assert_matches_torch(result, kernel, tolerance=1e-5):

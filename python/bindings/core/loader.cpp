@@ -11,6 +11,7 @@
 #include "python/bindings/core/threads.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/loader/compilers.h"
+#include "runtime/loader/pause.h"
 
 namespace ds_jit::python {
 namespace {
@@ -45,7 +46,14 @@ class PythonInstallation final : public runtime::Installation {
                              name_of(job.backend), key);
   }
 
-  void check_interrupt() const override { python::check_interrupt(); }
+  [[nodiscard]] std::string prewarm_command(const std::string& options) const override {
+    return call<std::string>("ds_jit._machine", "prewarm_command", options);
+  }
+
+  void check_interrupt() const override {
+    python::check_interrupt();
+    with_gil(runtime::note_pause);
+  }
 
   // Kernels take plain pointers, so only a new major version of torch might concern them.
   [[nodiscard]] std::string abi_tag() const override {
@@ -109,6 +117,7 @@ void bind_loader(py::module_& module) {
   module.def("add_cache", [](const fs::path& path) { loader().add_cache(path); });
   module.def("log_info", log::info);
   module.def("log_warning", log::warn);
+  module.def("set_pauses_explained", runtime::set_pauses_explained);
   module.def("stats", stats);
   module.def("setting", platform::setting);
   module.def("settings", settings);

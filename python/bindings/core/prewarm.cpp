@@ -188,6 +188,7 @@ void bind_prewarm(py::module_& module) {
                                return runtime::label_of(runtime::job_of(self.request));
                              })
       .def_readonly("is_migration", &Prewarm::Task::is_migration)
+      .def_readonly("is_obsolete", &Prewarm::Task::is_obsolete)
       .def_property_readonly("target",
                              [](const Prewarm::Task& self) { return self.machine.target.name(); });
   py::class_<Variant>(module, "Variant", py::module_local())

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import ds_jit
 from ds_jit._cli import cache, check, enable, install, prewarm, report, run
 from ds_jit._cli.command import Outcome
+from ds_jit._cli.display import Display
 
 _DESCRIPTION = "DeepSpeed's native ops with no compiler or CUDA toolkit."
 _COMMAND_MODULES = (report, check, prewarm, cache, enable, install, run)
@@ -24,6 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A path may not fit the output's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     options = parser.parse_args(arguments)
+    options.display = Display(None if options.json else sys.stdout)
 
     try:
         with contextlib.redirect_stdout(sys.stderr):  # DeepSpeed prints as it is imported.
@@ -34,5 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("ds-jit: interrupted", file=sys.stderr)
         return 1
-    print(json.dumps(outcome.data, indent=2, default=str) if options.json else outcome.text)
+    if options.json:
+        print(json.dumps(outcome.data, indent=2, default=str))
+    options.display.line(outcome.text)
     return 0 if outcome.ok else 1

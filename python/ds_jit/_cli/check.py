@@ -8,13 +8,18 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import Any
 
-from ds_jit import UnavailableError, _machine
+from ds_jit import UnavailableError, _catalog, _machine
 from ds_jit._cli import report
 from ds_jit._cli.command import Commands, Outcome, add_command
-from ds_jit._table import table
+from ds_jit._cli.display import Display
+from ds_jit._table import widths_of
 from ds_jit.deepspeed import communication, ops_by_name
 
 Result = dict[str, Any]
+
+_FROM_SOURCES = "from DeepSpeed's sources"
+_TRITON = ("Triton", "cuda", "a kernel")
+_DEEPSPEED = ("DeepSpeed", "", "train and resume")
 
 
 def add_commands(commands: Commands) -> None:
@@ -26,25 +31,50 @@ def add_commands(commands: Commands) -> None:
 
 def check(options: argparse.Namespace) -> Outcome:
     """Run every available op against a reference."""
-    found = report.survey()
-    results = [result for op in found["ops"] for result in _check_op(op)]
-    results.append(_check_triton(found["triton"]["reason"]))
+    display: Display = options.display
+    found = report.survey(display)
+    others = {_TRITON: lambda: _check_triton(found["triton"]["reason"])}
     if options.deepspeed:
-        results.append(_check_deepspeed(found["deepspeed"]))
+        others[_DEEPSPEED] = lambda: _check_deepspeed(found["deepspeed"])
+    widths = widths_of([*others, *(cells for op in found["ops"] for cells in _subjects_of(op))])
+    results: list[Result] = []
+
+    def show(result: Result) -> None:
+        results.append(result)
+        status, reason = result["status"], result["reason"]
+        verdict = f"{status}: {display.cite(reason)}" if reason else status
+        display.row((result["name"], result["device"], result["variant"], verdict), widths)
+
+    display.line()
+    with display.bar("checking", len(found["ops"]) + len(others)) as progress:
+        for op in found["ops"]:
+            progress.set_postfix_str("{name} on {device}".format_map(op))
+            for result in _check_op(op):
+                show(result)
+            progress.update()
+        for (name, _, _), check_it in others.items():
+            progress.set_postfix_str(name)
+            show(check_it())
+            progress.update()
     statuses = [result["status"] for result in results]
     ok = "passed" in statuses and "failed" not in statuses
-    causes = report.SharedCauses(each["reason"] for each in (found["gpu"], *results))
-    machine = report.describe_machine(found, causes)
-    rows = [(r["name"], r["device"], r["variant"], _verdict(r, causes)) for r in results]
     counts = ", ".join(f"{statuses.count(each)} {each}" for each in ("passed", "failed", "skipped"))
-    text = f"{machine}\n\n{table(rows)}\n\n{counts}"
-    return Outcome({"ok": ok, "checks": results, "report": found}, text, ok)
+    return Outcome({"ok": ok, "checks": results, "report": found}, f"\n{counts}", ok)
+
+
+def _subjects_of(op: dict[str, Any]) -> list[tuple[str, str, str]]:
+    """The first cells of the rows that an op may get, which settle the widths in advance."""
+    name, device = op["name"], op["device"]
+    if op["origin"] == "deepspeed":
+        return [(name, device, _FROM_SOURCES)]
+    variants = [] if op["reason"] else _catalog.variants_of(name, device)
+    return [(name, device, ""), *((name, device, variant) for variant, _ in variants)]
 
 
 def _check_op(op: dict[str, Any]) -> Iterator[Result]:
     name, device = op["name"], op["device"]
     if op["origin"] == "deepspeed":
-        yield _result(name, device, "from DeepSpeed's sources", *_check_from_sources(op))
+        yield _result(name, device, _FROM_SOURCES, *_check_from_sources(op))
         return
     if op["reason"]:
         # A GPU that torch can use and ds_jit cannot is a failure; having none is not.
@@ -88,24 +118,22 @@ def _native_output_hidden() -> Iterator[None]:
 
 
 def _check_triton(reason: str | None) -> Result:
-    what = ("Triton", "cuda", "a kernel")
     if reason:
         is_absent = find_spec("triton") is None or reason == _machine.why_no_gpu()
-        return _result(*what, "skipped" if is_absent else "failed", reason)
+        return _result(*_TRITON, "skipped" if is_absent else "failed", reason)
     try:
         from ds_jit._references import triton_kernel
 
         triton_kernel.run_and_compare()
     except Exception as error:
-        return _result(*what, "failed", f"{type(error).__name__}: {error}")
-    return _result(*what, "passed")
+        return _result(*_TRITON, "failed", f"{type(error).__name__}: {error}")
+    return _result(*_TRITON, "passed")
 
 
 def _check_deepspeed(version: str | None) -> Result:
     """In a process of its own, since DeepSpeed prints, and starts a process group."""
-    what = ("DeepSpeed", "", "train and resume")
     if version is None:
-        return _result(*what, "failed", "it is not installed; run `ds-jit install-deepspeed`")
+        return _result(*_DEEPSPEED, "failed", "it is not installed; run `ds-jit install-deepspeed`")
     with tempfile.TemporaryDirectory() as folder:
         trial = subprocess.run(
             [sys.executable, "-m", "ds_jit.deepspeed.trial", folder],
@@ -116,14 +144,9 @@ def _check_deepspeed(version: str | None) -> Result:
             check=False,
         )
     if trial.returncode == 0:
-        return _result(*what, "passed")
-    return _result(*what, "failed", "\n" + "\n".join(trial.stderr.splitlines()[-25:]))
+        return _result(*_DEEPSPEED, "passed")
+    return _result(*_DEEPSPEED, "failed", "\n" + "\n".join(trial.stderr.splitlines()[-25:]))
 
 
 def _result(name: str, device: str, variant: str, status: str, reason: str | None = None) -> Result:
     return {"name": name, "device": device, "variant": variant, "status": status, "reason": reason}
-
-
-def _verdict(result: Result, causes: report.SharedCauses) -> str:
-    status, reason = result["status"], result["reason"]
-    return f"{status}: {causes.cite(reason)}" if reason else str(status)

@@ -12,7 +12,7 @@ Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 @dataclass
 class Outcome:
     data: object  # What --json prints.
-    text: str
+    text: str  # It follows the lines that the command has given to `options.display`.
     ok: bool = True
 
 

@@ -1,6 +1,6 @@
 import argparse
+import contextlib
 import re
-import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -8,9 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
-from ds_jit import CacheMissError, Error, _catalog, _core
+from ds_jit import CacheMissError, Error, _catalog, _core, _progress
+from ds_jit._cli import prewarm_check
 from ds_jit._cli.command import Commands, Outcome, add_command, counted, user_path
 from ds_jit._cli.layers import describe_pack, entries_of
 from ds_jit._dtypes import dtype_names
@@ -65,12 +64,19 @@ def add_commands(commands: Commands) -> None:
         help="the pack to write (default: a new one in the cache directory)",
     )
     parser.add_argument(
-        "--check", action="store_true", help="compile nothing, and fail if anything is missing"
+        "--check",
+        action="store_true",
+        help="compile nothing, and fail if anything is missing (without --ops, --from or --output, "
+        "of the kernels that the packs in DS_JIT_CACHE_PATH hold)",
     )
 
 
 def prewarm(options: argparse.Namespace) -> Outcome:
     """Compile kernels ahead of time into one pack. Needs no GPU or driver."""
+    is_unscoped = options.check and not (options.ops or options.caches or options.output)
+    packs = prewarm_check.read_only_packs() if is_unscoped else []
+    if packs:
+        options.caches = [pack["path"] for pack in packs]
     words = _words(options.ops)
     libraries = [
         word for word in words if _op_name(word) not in _core.op_names() and is_library(word)
@@ -81,7 +87,11 @@ def prewarm(options: argparse.Namespace) -> Outcome:
     from_sources = [name for name in dict.fromkeys(named) if name in FROM_SOURCES]
     named = [name for name in named if name not in from_sources]
     ops = _core.op_names() if "all" in named or not (words or options.caches) else named
-    variants, jobs = _declared_by(libraries, _words(options.dtypes))
+    # Importing a library may load an extension, which DS_JIT_COMPILE=never must not stop here.
+    with (
+        contextlib.nullcontext() if options.check else temporary_variable("DS_JIT_COMPILE", "auto")
+    ):
+        variants, jobs = _declared_by(libraries, _words(options.dtypes))
     jobs += [job for name in from_sources for job in _jobs_from_sources(name, options)]
     jobs += [job for name in packages for job in _jobs_from_sources(name, options, packages[name])]
     architectures = " ".join(options.arch or [_core.setting("TORCH_CUDA_ARCH_LIST")])
@@ -95,7 +105,10 @@ def prewarm(options: argparse.Namespace) -> Outcome:
     recorded, migrated, left_out = _recorded_extensions(foreign, options)
     recorded += _recorded_graphs(foreign, left_out)
     tasks += _core.plan_more(tasks, recorded, migrated, gpus + cpus)
-    jobs += recorded
+    if packs:
+        tasks = prewarm_check.to_run_from(packs, tasks)
+    else:
+        jobs += recorded
     unread += left_out
     for problem in unread:
         _core.log_warning(problem)
@@ -108,11 +121,17 @@ def prewarm(options: argparse.Namespace) -> Outcome:
             "for other machines, name their GPUs with --arch; to check only the CPU, give "
             "--arch none"
         )
-    if not tasks:
+    if not (tasks or (options.check and unread)):
         raise ValueError(
             "there is no kernel for these targets; see --ops, --from, --arch and --cpu"
         )
-    outcome = _check(tasks, unread, options) if options.check else _compile(tasks, options)
+    if not options.check:
+        outcome = _compile(tasks, options)
+    elif packs:
+        outcome = prewarm_check.check_node(tasks, unread, options.caches)
+    else:
+        tasks = prewarm_check.without_migrations(tasks, options.output)
+        outcome = prewarm_check.check(tasks, unread, options.output)
     if not gpus and not options.arch:
         outcome.text += f"\n{_NO_GPU_TARGET}"
     return outcome
@@ -237,32 +256,7 @@ def _expects_a_gpu(ops: list[str], options: argparse.Namespace) -> bool:
     layers = [options.output] if options.output else [settings["directory"], *settings["read_only"]]
     files = [file for layer in layers if layer for file in _core.cache_files(layer) if file["pack"]]
     files += [file for cache in options.caches or () for file in _core.cache_files(cache)]
-    return any(not entry["target"].startswith("x86-64") for entry in entries_of(files))
-
-
-def _check(tasks: list[_core.Task], unread: list[str], options: argparse.Namespace) -> Outcome:
-    if options.output and not options.output.exists():
-        raise Error(f"{options.output} does not exist; run `ds-jit prewarm` without --check")
-    reasons = zip(tasks, _core.why_cold(tasks, options.output), strict=True)
-    cold = [(task, reason) for task, reason in reasons if reason]
-    # The pack may be meant for the release that stored those kernels, so this is no failure.
-    if unmigrated := sum(task.is_migration for task, _ in cold):
-        _core.log_warning(
-            f"--from has kernels of another ds_jit release, and this release would compile "
-            f"{counted(unmigrated, 'kernel')} in their place; prewarm without --check to add them"
-        )
-    tasks = [task for task in tasks if not task.is_migration]
-    missing = [
-        {"name": task.name, "target": task.target, "reason": reason}
-        for task, reason in cold
-        if not task.is_migration
-    ]
-    lines = ["missing: {name} for {target}. {reason}".format_map(each) for each in missing]
-    lines += [f"not checked: {problem}" for problem in unread]
-    lines.append(f"{len(tasks) - len(missing)} of {counted(len(tasks), 'kernel')} are ready.")
-    ok = not (missing or unread)
-    data = {"ok": ok, "kernels": len(tasks), "missing": missing, "unread": unread}
-    return Outcome(data, "\n".join(lines), ok)
+    return any(prewarm_check.is_gpu(entry["target"]) for entry in entries_of(files))
 
 
 def _compile(tasks: list[_core.Task], options: argparse.Namespace) -> Outcome:
@@ -303,12 +297,14 @@ def _run_in_parallel(work: _core.Prewarm, count: int) -> tuple[dict[int, str], l
     failures = []
     threads = ThreadPoolExecutor()
     try:
-        futures = {threads.submit(work.run, task): task for task in range(count)}
-        for future in tqdm(as_completed(futures), "prewarm", count, file=sys.stderr, unit="kernel"):
-            try:
-                outcomes[futures[future]] = future.result()
-            except Error as error:
-                failures.append(str(error))
+        with _progress.bar("prewarm", count, "kernel") as progress:
+            futures = {threads.submit(work.run, task): task for task in range(count)}
+            for future in as_completed(futures):
+                try:
+                    outcomes[futures[future]] = future.result()
+                except Error as error:
+                    failures.append(str(error))
+                progress.update()
     finally:
         work.cancel()  # Ctrl-C reaches only this thread, and not the compilers.
         threads.shutdown(cancel_futures=True)

@@ -2,17 +2,17 @@ import argparse
 import os
 import platform
 import stat
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import ds_jit
 from ds_jit import _core, _machine, _triton
 from ds_jit._cli import enable
 from ds_jit._cli.command import Commands, Outcome, add_command, readable_size
+from ds_jit._cli.display import Display
 from ds_jit._hook import is_disabled
 from ds_jit._install.installer import version_of
 from ds_jit._packaged.manifest import Manifest, installed_folders
@@ -31,46 +31,66 @@ _HOOK_STATES = {
 }
 
 
-class SharedCauses:
-    """Spells out and numbers a repeated reason the first time, and cites the number after that."""
+_Found = dict[str, Any]
+_Rows = list[tuple[str, str]]
 
-    def __init__(self, reasons: Iterable[str | None]) -> None:
-        self._counts = Counter(reasons)
-        self._numbers: dict[str, int] = {}
+_LABEL_WIDTH = len("torch.compile")
 
-    def cite(self, reason: str) -> str:
-        if self._counts[reason] < 2:
-            return reason
-        if reason in self._numbers:
-            return f"see [{self._numbers[reason]}]"
-        self._numbers[reason] = len(self._numbers) + 1
-        return f"[{self._numbers[reason]}] {reason}"
+
+class _Topic(NamedTuple):
+    title: str
+    find: Callable[[], _Found]
+    describe: Callable[[_Found, Display], _Rows]
 
 
 def add_commands(commands: Commands) -> None:
     add_command(commands, "report", report)
 
 
-def report(_: argparse.Namespace) -> Outcome:
+def report(options: argparse.Namespace) -> Outcome:
     """List the software and devices that were found, and which ops work here."""
+    display: Display = options.display
     with ThreadPoolExecutor() as pool:  # Each half spends seconds on importing torch.
         patches = pool.submit(_patches)
-        found = {**survey(), "patches": patches.result()}
-    reasons = [each["reason"] for each in (found["gpu"], found["triton"], *found["ops"])]
-    causes = SharedCauses(reasons + [patch["cause"] for patch in found["patches"]["skipped"]])
-    machine = describe_machine(found, causes)
-    ops = table([_op_row(op, causes) for op in found["ops"]])
+        last = _Topic("DeepSpeed's patches", lambda: {"patches": patches.result()}, _patch_rows)
+        found = survey(display, last)
+    display.line()
+    display.line(table([_op_row(op, display) for op in found["ops"]]))
     others = table([(op["name"], op["reason"]) for op in found["not_provided"]])
-    return Outcome(found, f"{machine}\n\n{ops}\n\nThese need DeepSpeed's own build:\n{others}")
+    return Outcome(found, f"\nThese need DeepSpeed's own build:\n{others}")
 
 
-def _op_row(op: dict[str, Any], causes: SharedCauses) -> tuple[str, ...]:
-    verdict = f"no: {causes.cite(op['reason'])}" if op["reason"] else "works"
+def _op_row(op: dict[str, Any], display: Display) -> tuple[str, ...]:
+    verdict = f"no: {display.cite(op['reason'])}" if op["reason"] else "works"
     return op["name"], op["device"], _ORIGINS[op["origin"]], verdict
 
 
-def survey() -> dict[str, Any]:
-    why_no_gpu = _machine.why_no_gpu()
+def survey(display: Display, *more: _Topic) -> _Found:
+    """Shows each line about the machine as soon as it is known. The quick topics come first."""
+    topics = [
+        _Topic("versions", _software, _software_rows),
+        _Topic("the hook", lambda: {"hook": _hook_state()}, _hook_rows),
+        _Topic("packages", _packages, _package_rows),
+        _Topic("caches", lambda: {"cache": _caches()}, _cache_rows),
+        _Topic("the CPU", _cpu, _cpu_rows),
+        _Topic("torch and the GPU", lambda: {"gpu": _gpus()}, _gpu_rows),
+        _Topic("NVRTC", lambda: {"nvrtc": nvrtcs()}, _nvrtc_rows),  # Their order is torch's.
+        _Topic("Triton", _tritons, _triton_rows),
+        _Topic("ops", _ops, lambda *_: []),
+        *more,
+    ]
+    found: _Found = {}
+    with display.bar("looking", len(topics)) as progress:
+        for topic in topics:
+            progress.set_postfix_str(topic.title)
+            found |= topic.find()
+            for cells in topic.describe(found, display):
+                display.row(cells, [_LABEL_WIDTH])
+            progress.update()
+    return found
+
+
+def _software() -> _Found:
     versions = installed_versions()
     return {
         "ds_jit": ds_jit.__version__,
@@ -79,55 +99,80 @@ def survey() -> dict[str, Any]:
         **versions,
         "conflicts": conflicts(versions),
         "injection_conflicts": injection_conflicts(versions),
-        "hook": _hook_state(),
-        "cpu": {"target": _core.cpu_target(), "compiler": _core.clang_name()},
-        "gpu": {"reason": why_no_gpu} if why_no_gpu else _gpus(),
-        "nvrtc": nvrtcs(),
-        "triton": _triton.status(),
-        "compile_on_cpu": _triton.status_of_compile_on_cpu(),
-        "cache": _caches(),
-        "packages": [_package(folder) for _, folder in sorted(installed_folders().items())],
-        "ops": [
-            *(_op(name, side) for name in _core.op_names() for side in _machine.backends_of(name)),
-            *map(_op_from_sources, FROM_SOURCES),
-        ],
-        "not_provided": [{"name": name, "reason": why} for name, why in NOT_PROVIDED.items()],
     }
 
 
-def describe_machine(found: dict[str, Any], causes: SharedCauses) -> str:
-    gpu, cache = found["gpu"], found["cache"]
-    rows = [
+def _software_rows(found: _Found, _: Display) -> _Rows:
+    return [
         ("ds_jit", found["ds_jit"]),
         ("Python", f"{found['python']} on {found['system']}"),
         ("torch", found["torch"] or "not installed"),
         ("DeepSpeed", found["deepspeed"] or "not installed"),
         *_injection_rows(found),
         *(("conflict", describe_conflict(conflict)) for conflict in found["conflicts"]),
-        ("hook", _HOOK_STATES[found["hook"]]),
-        *(_patch_rows(found["patches"], causes) if "patches" in found else ()),
-        ("CPU", "{target}, compiled by {compiler}".format_map(found["cpu"])),
     ]
+
+
+def _hook_rows(found: _Found, _: Display) -> _Rows:
+    return [("hook", _HOOK_STATES[found["hook"]])]
+
+
+def _cpu() -> _Found:
+    return {"cpu": {"target": _core.cpu_target(), "compiler": _core.clang_name()}}
+
+
+def _cpu_rows(found: _Found, _: Display) -> _Rows:
+    return [("CPU", "{target}, compiled by {compiler}".format_map(found["cpu"]))]
+
+
+def _gpu_rows(found: _Found, display: Display) -> _Rows:
+    gpu = found["gpu"]
     if gpu["reason"]:
-        rows.append(("GPU", f"none: {causes.cite(gpu['reason'])}"))
-    else:
-        rows += [("GPU", "{name}, {target}".format_map(device)) for device in gpu["devices"]]
-        rows.append(("driver", f"for CUDA {gpu['driver']}"))
-    rows += [
+        return [("GPU", f"none: {display.cite(gpu['reason'])}")]
+    rows = [("GPU", "{name}, {target}".format_map(device)) for device in gpu["devices"]]
+    return [*rows, ("driver", f"for CUDA {gpu['driver']}")]
+
+
+def _nvrtc_rows(found: _Found, _: Display) -> _Rows:
+    return [
         ("NVRTC", f"{nvrtc['version'] or 'unusable (' + nvrtc['reason'] + ')'}, {nvrtc['path']}")
         for nvrtc in found["nvrtc"]
     ] or [("NVRTC", "none found")]
-    rows += _triton_rows(found, causes)
-    rows += [("package", _describe_package(package)) for package in found["packages"]]
+
+
+def _packages() -> _Found:
+    return {"packages": [_package(folder) for _, folder in sorted(installed_folders().items())]}
+
+
+def _package_rows(found: _Found, _: Display) -> _Rows:
+    return [("package", _describe_package(package)) for package in found["packages"]]
+
+
+def _cache_rows(found: _Found, _: Display) -> _Rows:
+    cache = found["cache"]
     if cache["directory"]:
         limit = readable_size(cache["max_size"])
-        rows.append(("cache", f"{_describe_directory(cache['directory'])}, at most {limit}"))
+        rows = [("cache", f"{_describe_directory(cache['directory'])}, at most {limit}")]
     else:
-        rows.append(("cache", f"none, because {cache['reason']}; set DS_JIT_CACHE_DIR"))
+        rows = [("cache", f"none, because {cache['reason']}; set DS_JIT_CACHE_DIR")]
     rows += [("read-only", _describe_read_only(layer)) for layer in cache["read_only"]]
     if not cache["may_compile"]:
         rows.append(("compiling", "off (DS_JIT_COMPILE=never)"))
-    return table(rows)
+    return rows
+
+
+def _tritons() -> _Found:
+    return {"triton": _triton.status(), "compile_on_cpu": _triton.status_of_compile_on_cpu()}
+
+
+def _ops() -> _Found:
+    return {
+        "ops": [
+            *(_op(name, side) for name in _core.op_names() for side in _machine.backends_of(name)),
+            *map(_op_from_sources, FROM_SOURCES),
+        ],
+        "not_provided": [{"name": name, "reason": why} for name, why in NOT_PROVIDED.items()],
+    }
 
 
 def installed_versions() -> dict[str, str | None]:
@@ -138,7 +183,7 @@ def nvrtcs() -> list[dict[str, Any]]:
     return [_nvrtc(path) for path in _core.nvrtc_libraries()]
 
 
-def _injection_rows(found: dict[str, Any]) -> list[tuple[str, str]]:
+def _injection_rows(found: _Found) -> _Rows:
     """Most users never inject kernels, so this is brief, and init_inference gives the remedy."""
     models = ", ".join(dict.fromkeys(each["model"] for each in found["injection_conflicts"]))
     line = (
@@ -148,12 +193,12 @@ def _injection_rows(found: dict[str, Any]) -> list[tuple[str, str]]:
     return [("transformers", line)] if models else []
 
 
-def _triton_rows(found: dict[str, Any], causes: SharedCauses) -> list[tuple[str, str]]:
+def _triton_rows(found: _Found, display: Display) -> _Rows:
     builder, reason = found["triton"]["builder"], found["triton"]["reason"]
-    triton = f"no: {causes.cite(reason)}" if reason else f"works; {builder} builds its C modules"
+    triton = f"no: {display.cite(reason)}" if reason else f"works; {builder} builds its C modules"
     on_gpu = "no, since Triton does not work" if reason else "works"
     builder, reason = found["compile_on_cpu"]["builder"], found["compile_on_cpu"]["reason"]
-    on_cpu = f"runs eagerly: {causes.cite(reason)}" if reason else f"works, built by {builder}"
+    on_cpu = f"runs eagerly: {display.cite(reason)}" if reason else f"works, built by {builder}"
     return [("Triton", triton), ("torch.compile", f"on the GPU, {on_gpu}; on the CPU, {on_cpu}")]
 
 
@@ -173,9 +218,10 @@ def _patches() -> dict[str, Any]:
     return fit_probe.probe()
 
 
-def _patch_rows(patches: dict[str, Any], causes: SharedCauses) -> list[tuple[str, str]]:
+def _patch_rows(found: _Found, display: Display) -> _Rows:
+    patches = found["patches"]
     lines = [
-        f"skipped {patch['patch']}: {causes.cite(patch['cause'])}"
+        f"skipped {patch['patch']}: {display.cite(patch['cause'])}"
         + (f", so {patch['loss']}" if patch["loss"] else "")
         for patch in patches["skipped"]
     ]
@@ -185,6 +231,8 @@ def _patch_rows(patches: dict[str, Any], causes: SharedCauses) -> list[tuple[str
 
 
 def _gpus() -> dict[str, Any]:
+    if reason := _machine.why_no_gpu():
+        return {"reason": reason}
     import torch
 
     try:

@@ -20,7 +20,7 @@ _STARTUP = Path(stand_ins.__file__).with_name("run_startup")
 def add_commands(commands: Commands) -> None:
     parser = commands.add_parser("run", help=run.__doc__, description=run.__doc__)
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="COMMAND")
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, json=False)
 
 
 def run(options: argparse.Namespace) -> NoReturn:

@@ -30,8 +30,7 @@ def judge(op: str, device: str, cases: Sequence[Case]) -> list[Verdict]:
 
     verdicts = []
     are_strays_reported = False
-    for position, (function, arguments, least) in enumerate(_core.op_kernels(op, device)):
-        variant = f"{function} {'/'.join(arguments)}".strip()
+    for position, (variant, least) in enumerate(_catalog.variants_of(op, device)):
         launchers = [run for run in runs if position in run.launched]
         if failures := [run.failure for run in launchers if run.failure]:
             verdicts.append(Verdict(variant, "failed", failures[0]))

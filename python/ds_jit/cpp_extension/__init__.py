@@ -1,7 +1,4 @@
-"""Runs torch extensions with no compiler or CUDA toolkit. The arguments are torch's own.
-
-See docs/extensions.md.
-"""
+"""Runs torch extensions with no compiler or CUDA toolkit. The arguments are torch's own."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -36,11 +33,13 @@ def load(
 
     Nothing is written to `build_directory`. If `is_python_module` is false, the sources need no
     PYBIND11_MODULE, and the result is a path, which also names the extension to `ds-jit prewarm`.
+    `verbose` names each file on standard error as its turn comes.
     """
     _build.refuse_unsupported(sycl=bool(with_sycl), standalone=is_standalone)
     paths = [sources] if isinstance(sources, str | os.PathLike) else sources
     flags = Flags(name, extra_cflags, extra_cuda_cflags, extra_ldflags, extra_include_paths)
-    return _build.build(name, [SourceFile.read(path) for path in paths], flags, is_python_module)
+    files = [SourceFile.read(path) for path in paths]
+    return _build.build(name, files, flags, is_python_module, verbose=verbose)
 
 
 def load_inline(
@@ -69,4 +68,4 @@ def load_inline(
     _build.refuse_unsupported(sycl=bool(with_sycl or sycl_sources), standalone=False)
     flags = Flags(name, extra_cflags, extra_cuda_cflags, extra_ldflags, extra_include_paths)
     files = _inline.source_files(cpp_sources, cuda_sources, functions, not no_implicit_headers)
-    return _build.build(name, files, flags, is_python_module)
+    return _build.build(name, files, flags, is_python_module, verbose=verbose)

@@ -38,22 +38,33 @@ def refuse_unsupported(*, sycl: bool, standalone: bool) -> None:
 
 
 def build(
-    name: str, files: list[SourceFile], flags: Flags, is_python_module: bool
+    name: str,
+    files: list[SourceFile],
+    flags: Flags,
+    is_python_module: bool,
+    *,
+    verbose: bool = False,
 ) -> ModuleType | LibraryPath:
     if not files:
         raise ValueError("sources is empty; give the extension's .cpp and .cu files")
     import torch  # noqa: F401  Its version is a part of the key.
 
+    def say(text: str) -> None:
+        if verbose:  # In one write, since several threads call this.
+            print(f"[ds_jit] {name}: {text}\n", end="", file=sys.stderr, flush=True)
+
     units = [file.unit(flags) for file in files]
     key = (is_python_module, *(unit.key for unit in units))
     latest_key, module = _latest.get(name, ((), None))
     if module is None or key != latest_key:
-        _compile.fetch(units)
-        _compile.check_device_code(units)
+        _compile.fetch(units, before_each=lambda index: say(f"host code of {files[index].path}"))
+        cuda_paths = [file.path for file in files if file.is_cuda]
+        _compile.check_device_code(units, cuda_paths, lambda paths: say(f"device code of {paths}"))
         with _starting:
             if name not in _latest or key != _latest[name][0]:
                 _latest[name] = key, start(name, _core.Extension(units), is_python_module)
             module = _latest[name][1]
+    say("loaded")
     if not is_python_module:
         path = LibraryPath(_core.__file__)
         setattr(path, EXTENSION_ATTRIBUTE, extension_of(module))

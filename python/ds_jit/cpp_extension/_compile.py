@@ -1,27 +1,41 @@
 """Compiles the parts of an extension in parallel."""
 
-import functools
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from ds_jit import _core
 from ds_jit._errors import CompileError
 
 
-def fetch(units: list[_core.ExtensionUnit], after_each: Callable[[], object] = tuple) -> None:
-    """Gets their host code from a cache, or compiles it."""
+def fetch(
+    units: list[_core.ExtensionUnit],
+    after_each: Callable[[], object] = tuple,
+    before_each: Callable[[int], object] = lambda _: None,
+) -> None:
+    """Gets their host code from a cache, or compiles it. `before_each` is given a unit's index."""
 
-    def step(unit: _core.ExtensionUnit) -> None:
-        unit.fetch()
+    def step(index: int) -> None:
+        before_each(index)
+        units[index].fetch()
         after_each()
 
-    _run_all([functools.partial(step, unit) for unit in units])
+    _run_all(step, len(units))
 
 
-def check_device_code(units: list[_core.ExtensionUnit]) -> None:
-    _run_all([code.check for code in _core.DeviceCode.of(units)])
+def check_device_code(
+    units: list[_core.ExtensionUnit], cuda_paths: list[str], before_each: Callable[[str], object]
+) -> None:
+    codes = _core.DeviceCode.of(units)
+    # Relocatable files are one piece of code.
+    names = cuda_paths if len(codes) == len(cuda_paths) else [", ".join(cuda_paths)] * len(codes)
+
+    def step(index: int) -> None:
+        before_each(names[index])
+        codes[index].check()
+
+    _run_all(step, len(codes))
 
 
 def compile_kernels(jobs: list[_core.Job]) -> None:
@@ -42,22 +56,22 @@ def _max_jobs() -> int:
     return int(os.environ.get("MAX_JOBS", "").strip() or os.cpu_count() or 1)
 
 
-def _run_all(steps: Sequence[Callable[[], None]]) -> None:
+def _run_all(step: Callable[[int], None], count: int) -> None:
     """Raises one CompileError for all the steps that fail."""
     errors: dict[int, CompileError] = {}
 
     def run(index: int) -> None:
         try:
-            steps[index]()
+            step(index)
         except CompileError as error:
             errors[index] = error
 
     # This thread takes the last step, so that it can be interrupted, and then any that still wait.
-    helpers = min(_max_jobs(), len(steps)) - 1
+    helpers = min(_max_jobs(), count) - 1
     pool = ThreadPoolExecutor(max(helpers, 1))
     try:
-        offered = {index: pool.submit(run, index) for index in range(len(steps) - 1) if helpers > 0}
-        for index in reversed(range(len(steps))):
+        offered = {index: pool.submit(run, index) for index in range(count - 1) if helpers > 0}
+        for index in reversed(range(count)):
             if index not in offered or offered[index].cancel():
                 run(index)
             else:

@@ -33,11 +33,13 @@ def why_no_code(builder: Any) -> str | None:
 
 
 def why_cannot_compile(name: str) -> str | None:
-    """For a tested op. It looks only at files."""
-    if not _core.settings()["may_compile"]:
-        return f"DS_JIT_COMPILE=never, and no cache holds it; run `ds-jit prewarm --ops {name}`"
+    """For a tested op. It starts neither CUDA nor a compiler."""
     from ds_jit.cpp_extension import _cuda
 
+    if not _core.settings()["may_compile"]:
+        gpus = ",".join(f"sm_{each}" for each in sorted(set(_cuda.capabilities_here())))
+        command = _machine.prewarm_command(f"--ops {name}" + (f" --arch {gpus}" if gpus else ""))
+        return f"DS_JIT_COMPILE=never, and no cache holds it; run `{command}`"
     return _machine.why_no_compiler("cpu") or _cuda.why_cannot_compile(FROM_SOURCES[name].headers)
 
 
