@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <random>
+#include <ranges>
 #include <system_error>
 #include <vector>
 
@@ -15,11 +16,16 @@ constexpr double kHeadroom = 0.9;
 // With this many files a shard is a fair sample of the cache, and can be trimmed to its share.
 constexpr size_t kFairShard = 32;
 
+// Only precompiled headers and bitcode are this large. A few of them fill the cache, and would push
+// out thousands of binaries that take far longer to make.
+constexpr std::uint64_t kLargeFile = 4 << 20;
+
 // The single-entry files of some shards.
 struct Listing {
   struct File {
     std::filesystem::path path;
     platform::FileInfo info;
+    bool is_surplus = false;
   };
 
   void add_shard(const Directory& directory, int shard) {
@@ -34,6 +40,7 @@ struct Listing {
 
   Removed trim_to(const Limits& limits) {
     std::ranges::sort(files, {}, [](const File& file) { return file.info.last_used; });
+    put_surplus_of_large_files_first(limits.bytes / 2);
     Removed removed;
     for (const File& file : files) {
       if (bytes - removed.bytes <= limits.bytes && files.size() - removed.files <= limits.files) {
@@ -42,6 +49,14 @@ struct Listing {
       removed.remove(file.path, file.info.size);
     }
     return removed;
+  }
+
+  void put_surplus_of_large_files_first(std::uint64_t allowance) {
+    std::uint64_t large_bytes = 0;
+    for (File& file : std::views::reverse(files)) {
+      file.is_surplus = file.info.size > kLargeFile && (large_bytes += file.info.size) > allowance;
+    }
+    std::ranges::stable_partition(files, &File::is_surplus);
   }
 
   std::vector<File> files;
@@ -91,13 +106,17 @@ void trim_occasionally(const Directory& directory, const Limits& limits, std::ui
 
   std::random_device random;
   if (std::uniform_real_distribution<>()(random) >= kScansPerTurnover * parts * share) return;
-  Listing listing;
   if (by_shard) {
-    listing.add_shard(directory, static_cast<int>(random() % Directory::kShards));
-  } else {
-    listing = list_all(directory);
+    Listing shard;
+    shard.add_shard(directory, static_cast<int>(random() % Directory::kShards));
+    if (shard.files.size() >= kFairShard) {
+      shard.trim_to(scaled(limits, kHeadroom / parts));
+      return;
+    }
+    // The cache has few files, so one shard says nothing of its size, and a whole scan is cheap.
+    if (random() % Directory::kShards != 0) return;
   }
-  listing.trim_to(scaled(limits, kHeadroom / parts));
+  trim(directory, scaled(limits, kHeadroom));
 }
 
 Removed make_room(const Directory& directory, std::uint64_t bytes) {

@@ -1,4 +1,5 @@
-// Removes the least recently used single-entry files. Packs are never evicted.
+// Removes the least recently used single-entry files, but first any large ones beyond half of the
+// limit. Packs are never evicted.
 #pragma once
 
 #include <cstdint>

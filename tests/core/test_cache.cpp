@@ -192,6 +192,27 @@ TEST_CASE_FIXTURE(Store, "the size stays near the cap, and the recently used sur
   CHECK_FALSE(find(record_of(1)));
 }
 
+TEST_CASE_FIXTURE(Store, "nothing is evicted from a cache that has room") {
+  const cache::Record large = record_of(0, "sm_80", 2 << 20);
+  const cache::Limits limits{.bytes = 256 << 20};  // A shard's share is less than that entry.
+  cache.publish(large);
+  for (int i = 0; i < 5000; ++i) cache::trim_occasionally(directory, limits, 30'000);
+  CHECK(holds(large));
+}
+
+TEST_CASE_FIXTURE(Store, "large entries do not push out the small ones") {
+  auto publish = [&, hour = 0](const cache::Record& record) mutable {
+    cache.publish(record);
+    fs::last_write_time(file_of(record),
+                        fs::file_time_type::clock::now() + std::chrono::hours(++hour));
+  };
+  publish(record_of(0));
+  for (int i = 1; i <= 4; ++i) publish(record_of(i, "sm_80", 5 << 20));
+  CHECK(cache::trim(directory, {.bytes = 16 << 20}).files == 1);
+  CHECK(holds(record_of(0)));
+  CHECK_FALSE(find(record_of(1)));
+}
+
 TEST_CASE_FIXTURE(Store, "files and shards take their permissions from the root") {
   fs::create_directories(directory.root());
   fs::permissions(directory.root(), fs::perms{01777});
