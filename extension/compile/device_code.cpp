@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "extension/compile/front_end.h"
 #include "extension/compile/host_object.h"
 #include "extension/compile/refusal.h"
 #include "jit/symbol_names.h"
@@ -18,6 +19,13 @@ constexpr size_t kMaxLabelBytes = 300;  // A template's instance may have a name
 
 std::string keys_of(const Units& units) {
   return join(units, "\n", [](const auto& unit) { return unit->key(); });
+}
+
+jit::Machine gpu_to_check(const Unit& unit) {
+  const int best = unit.environment().best_gpu();
+  return {{.kind = jit::Target::Kind::kCubin,
+           .level = best != 0 ? best : likely_gpu(unit.source().options)},
+          jit::CudaVersion::any()};
 }
 
 }  // namespace
@@ -110,10 +118,7 @@ void DeviceCode::check() const {
                                      .empty();
   if (has_passed || !settings.may_compile) return;
 
-  const int best = environment.best_gpu();
-  const jit::Machine gpu{{.kind = jit::Target::Kind::kCubin,
-                          .level = best != 0 ? best : likely_gpu(first.source().options)},
-                         jit::CudaVersion::any()};
+  const jit::Machine gpu = gpu_to_check(first);
   if (!has_lone_kernels()) {  // Only linking them shows what relocatable files lack.
     loader.fetch(shared_module_job(), gpu);
     return;
@@ -121,6 +126,17 @@ void DeviceCode::check() const {
   const platform::ForkGuard no_forks;
   const Tools tools(environment, [&] { loader.installation().check_interrupt(); });
   std::ignore = first.bitcode(tools, target_for_gpu(first.source().options, gpu));
+}
+
+void DeviceCode::prepare_to_check(const Unit& unit) try {
+  const runtime::Loader& loader = unit.environment().loader();
+  const platform::ForkGuard no_forks;
+  const Tools tools(unit.environment(), [&] { loader.installation().check_interrupt(); });
+  const Options& options = unit.source().options;
+  precompile_for(tools, {unit.whole_source(), true, standards_to_try(options).front(),
+                         target_for_gpu(options, gpu_to_check(unit))});
+} catch (const CompileError&) {
+  return;  // The passes themselves explain it.
 }
 
 std::vector<jit::Job> jobs_of(const Units& units) {

@@ -33,6 +33,8 @@ class DeviceCode {
   // Throws CompileError if the code does not compile for the GPU that is likely to run it. It
   // starts no compiler for code that has passed before.
   void check() const;
+  // Does the part of that which need not wait for the host code.
+  static void prepare_to_check(const Unit& unit);
 
  private:
   explicit DeviceCode(Units units) : units_(std::move(units)) {}

@@ -90,7 +90,18 @@ std::string preamble_of(const Pass& pass) {
                      pass.is_cuda ? "#include <ds_jit/extension/cuda_language.h>\n" : "");
 }
 
+std::string preamble_with(const Pass& pass, std::string_view costly_header) {
+  const bool has_one = !costly_header.empty();
+  return preamble_of(pass) + (has_one ? format_text("#include <{}>\n", costly_header) : "");
+}
+
 }  // namespace
+
+void precompile_for(const Tools& tools, const Pass& pass) {
+  if (!tools.keeps_intermediates()) return;
+  precompile(tools, pass, flags_of(tools, pass),
+             preamble_with(pass, costly_header_of(pass.source)));
+}
 
 Options standards_to_try(const Options& options) {
   for (const std::string& option : std::views::reverse(options)) {
@@ -106,7 +117,7 @@ std::string run_pass(const Tools& tools, const Pass& pass, const Options& action
   std::string preamble = preamble_of(pass);
   const std::string_view costly = costly_header_of(source);
   if (tools.keeps_intermediates() && (pass.is_cuda || !costly.empty())) {
-    if (!costly.empty()) preamble += format_text("#include <{}>\n", costly);
+    preamble = preamble_with(pass, costly);
     files[jit::Clang::main_file(kPreambleName)] = preamble;
     files[kPrecompiledFile] = precompile(tools, pass, flags, std::exchange(preamble, ""));
     // Its key stands for Clang's own check, which would refuse it for another extension's name.

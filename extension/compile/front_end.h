@@ -15,6 +15,9 @@ Options standards_to_try(const Options& options);
 std::string run_pass(const Tools& tools, const Pass& pass, const Options& action,
                      jit::Files files = {});
 
+// Does only the precompiling for that.
+void precompile_for(const Tools& tools, const Pass& pass);
+
 runtime::Preprocessor preprocessor_of(const Environment& environment, bool is_cuda);
 
 }  // namespace ds_jit::extension

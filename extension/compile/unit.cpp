@@ -21,16 +21,20 @@ namespace {
 
 constexpr auto kRole = jit::ElfObject::Role::kExtension;
 
+jit::Job host_job(const Environment& environment, jit::Source source, Language language) {
+  return {.style = jit::Style::kForeign,
+          .source = std::move(source),
+          .kernel = "host code",
+          .glue = format_text("{}{}\n{}", kUnitMark, language == Language::kCuda ? "CUDA" : "C++",
+                              library_digest(environment))};
+}
+
 }  // namespace
 
 Unit::Unit(const Environment& environment, jit::Source source, Language language)
     : environment_(environment),
       language_(language),
-      job_{.style = jit::Style::kForeign,
-           .source = std::move(source),
-           .kernel = "host code",
-           .glue = format_text("{}{}\n{}", kUnitMark, is_cuda() ? "CUDA" : "C++",
-                               library_digest(environment))},
+      job_(host_job(environment, std::move(source), language)),
       key_(key_of(environment, job_)) {
   // Each of a project's many files may include all of CUTLASS, so a process keeps one copy.
   static auto& known = *new std::set<Header>;
@@ -42,7 +46,21 @@ Unit::Unit(const Environment& environment, jit::Source source, Language language
   }
 }
 
+Unit::Unit(const Environment& environment, jit::Source outline, Language language, std::string key,
+           Read read)
+    : environment_(environment),
+      language_(language),
+      job_(host_job(environment, std::move(outline), language)),
+      key_(std::move(key)),
+      read_(std::move(read)) {}
+
 jit::Source Unit::whole_source() const {
+  if (read_) {
+    const std::shared_ptr<Unit> whole = read_();
+    if (whole->key() == key_) return whole->whole_source();
+    fail<Error>("{} or a header of its has changed since it was imported; restart the program",
+                source().name);
+  }
   jit::Source whole = source();
   for (const Header* header : headers_) whole.headers.insert(*header);
   return whole;
@@ -69,9 +87,14 @@ jit::Job Unit::job() const {
   return job;
 }
 
+bool Unit::is_cached() const {
+  return !cache::Cache(environment_.loader().settings().layers).candidates(key_).empty();
+}
+
 void Unit::fetch() {
   if (host_code_.binary.empty()) {
-    host_code_ = environment_.loader().fetch(job(), jit::Machine::this_cpu());
+    const auto make_job = [this] { return job(); };
+    host_code_ = environment_.loader().fetch(key_, make_job, jit::Machine::this_cpu());
   }
   const std::set<std::string> functions = cuda_functions_called_by(object());
   if (functions.empty() || bridge_) return;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -25,6 +26,12 @@ class Unit : public std::enable_shared_from_this<Unit> {
  public:
   Unit(const Environment& environment, jit::Source source, Language language);
 
+  // Stands for the unit that `read` gives, which is called only if its text is needed. Of the
+  // source, `outline` has the name and the options.
+  using Read = std::function<std::shared_ptr<Unit>()>;
+  Unit(const Environment& environment, jit::Source outline, Language language, std::string key,
+       Read read);
+
   [[nodiscard]] const Environment& environment() const { return environment_; }
   [[nodiscard]] const jit::Source& source() const { return job_.source; }  // Without its headers.
   [[nodiscard]] jit::Source whole_source() const;
@@ -32,6 +39,7 @@ class Unit : public std::enable_shared_from_this<Unit> {
   [[nodiscard]] bool is_cuda() const { return language_ == Language::kCuda; }
   [[nodiscard]] bool is_relocatable() const;
   [[nodiscard]] jit::Job job() const;
+  [[nodiscard]] bool is_cached() const;  // Its host code, for any CPU.
 
   // Gets the host code and its bridge from a cache, or compiles them. Different units may do so on
   // different threads. Everything below needs that done.
@@ -62,6 +70,7 @@ class Unit : public std::enable_shared_from_this<Unit> {
   jit::Job job_;
   std::string key_;
   std::vector<const Header*> headers_;
+  Read read_;
   cache::Entry host_code_;  // Its signature is the flag of the standard that the source needed.
   std::shared_ptr<Unit> bridge_;
   mutable std::mutex mutex_;                                                // Never held for long.

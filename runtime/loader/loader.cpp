@@ -74,21 +74,27 @@ class Fetch {
         take_(std::move(take)) {}
 
   Load run(const jit::ChooseCompiler& own_compiler) {
-    const auto start = std::chrono::steady_clock::now();
-    find_or_compile(own_compiler);
-    load_.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    if (!find()) compile_or_make_do(own_compiler);
+    return finish();
+  }
+
+  // It alone does not read the request.
+  bool find() {
+    return from_cache([&](const cache::Candidate& candidate, int distance) {
+      return spares_a_compile(candidate, distance) || !settings_.may_compile;
+    });
+  }
+
+  Load finish() {
+    load_.seconds =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
     log::info(format_text("{} {} for {} in {:.1f} ms", load_.compiled ? "compiled" : "loaded",
                           load_.label, load_.target, 1000 * load_.seconds));
     return load_;
   }
 
  private:
-  void find_or_compile(const jit::ChooseCompiler& own_compiler) {
-    if (from_cache([&](const cache::Candidate& candidate, int distance) {
-          return spares_a_compile(candidate, distance) || !settings_.may_compile;
-        })) {
-      return;
-    }
+  void compile_or_make_do(const jit::ChooseCompiler& own_compiler) {
     if (!settings_.may_compile) refuse_to_compile(installation_, settings_, request_, machine_);
     jit::CompilerChoice choice;
     try {
@@ -157,6 +163,7 @@ class Fetch {
   const std::string& key_;
   const jit::Machine machine_;
   const TakeEntry take_;
+  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   Load load_;
 };
 
@@ -209,6 +216,20 @@ cache::Entry Loader::fetch(const jit::Job& job, const jit::Machine& machine) {
   cache::Entry fetched;
   const auto keep = [&](const cache::Entry& entry) { fetched = entry; };
   Load load = Fetch(*this, request, key, machine, keep).run(job.own_compiler);
+
+  const std::scoped_lock lock(mutex_);
+  history_.add(std::move(load));
+  return fetched;
+}
+
+cache::Entry Loader::fetch(const std::string& key, const std::function<jit::Job()>& make_job,
+                           const jit::Machine& machine) {
+  const platform::ForkGuard no_forks;
+  const cache::Request unread;
+  cache::Entry fetched;
+  Fetch lookup(*this, unread, key, machine, [&](const cache::Entry& entry) { fetched = entry; });
+  if (!lookup.find()) return fetch(make_job(), machine);
+  Load load = lookup.finish();
 
   const std::scoped_lock lock(mutex_);
   history_.add(std::move(load));

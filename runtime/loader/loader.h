@@ -4,6 +4,7 @@
 #include <chrono>
 #include <deque>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -53,6 +54,9 @@ class Loader {
 
   // Gets a binary that the caller loads in its own way.
   cache::Entry fetch(const jit::Job& job, const jit::Machine& machine);
+  // Likewise, for a job that is costly to make, and so is made only on a miss.
+  cache::Entry fetch(const std::string& key, const std::function<jit::Job()>& make_job,
+                     const jit::Machine& machine);
 
   // Returns the parameters of a GPU kernel, without needing or initialising the driver.
   [[nodiscard]] jit::Signature describe(const jit::Job& job);

@@ -7,8 +7,11 @@ import zipfile
 
 import pytest
 
+import ds_jit
 import sample_projects
 from ds_jit import _cli
+from ds_jit._packaged.manifest import Manifest
+from ds_jit._packaged.units import units_of
 from sample_projects import GREETING, HALVER, SETUP
 from support import cli, own_mounts, python, without_toolchain
 
@@ -109,6 +112,32 @@ def test_the_first_format_stays_readable(tmp_path):
     loader = '__import__("importlib").import_module("ds_jit._packaged").load'
     exec(f'{loader}(globals(), "old.ds_jit", "_C")', namespace)
     assert namespace["count"]() == 3
+
+
+def test_many_files_are_read_only_when_they_have_changed_or_must_compile(tmp_path, cache):
+    """A header outside the package may change unseen, so then they are always read."""
+    options = {"flags": [], "folders": [], "includes": []}
+    texts = {f"{n}.cpp": f'#include "step.h"\nint f{n}() {{ return STEP; }}' for n in range(8)}
+    extension = {"sources": list(texts), "cxx": options, "cuda": options}
+    package = Manifest(tmp_path / "many.ds_jit", "many", "1", "src", {"many": extension})
+    source, outside = package.folder / "src", tmp_path / "outside.h"
+    sample_projects.write(source, {**texts, "step.h": "#define STEP 1"})
+
+    def keys():
+        return [unit.key for unit in units_of(package, "many")]
+
+    first, unread = keys(), units_of(package, "many")
+    unread[0].fetch()
+    assert [unit.key for unit in unread] == first
+    assert [unit.is_cached() for unit in unread] == [True] + 7 * [False]
+
+    outside.write_text("#define STEP 2")
+    (source / "step.h").write_text(f'#include "{outside.as_posix()}"')
+    with pytest.raises(ds_jit.Error, match=r"1\.cpp or a header of its has changed"):
+        unread[1].fetch()
+    second = keys()
+    outside.write_text("#define STEP 3")
+    assert len({*first, *second, *keys()}) == 24
 
 
 def declaring(extension, before=""):

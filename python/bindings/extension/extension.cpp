@@ -2,6 +2,7 @@
 
 #include <pybind11/stl.h>
 
+#include "base/format.h"
 #include "extension/compile/front_end.h"
 #include "extension/compile/recorded.h"
 #include "extension/load/extension.h"
@@ -29,6 +30,39 @@ std::shared_ptr<Unit> make_unit(jit::HeaderTree& tree, bool is_cuda) {
   without_gil([&] { source = runtime::complete_source(loader(), tree, preprocessor); });
   return std::make_shared<Unit>(environment, std::move(source),
                                 is_cuda ? Language::kCuda : Language::kCxx);
+}
+
+std::shared_ptr<Unit> make_unread_unit(std::string key, std::string name,
+                                       std::vector<std::string> options, bool is_cuda,
+                                       py::function read) {
+  // It is kept for good, since the unit may be dropped without the GIL.
+  const auto read_with_gil = [function = read.release()] {
+    std::shared_ptr<Unit> unit;
+    with_gil([&] { unit = function().cast<std::shared_ptr<Unit>>(); });
+    return unit;
+  };
+  return std::make_shared<Unit>(
+      extension_environment(), jit::Source{.name = std::move(name), .options = std::move(options)},
+      is_cuda ? Language::kCuda : Language::kCxx, std::move(key), read_with_gil);
+}
+
+// The text that `make` gave when it was last called for this stamp and this release of ds_jit.
+std::string remembered(std::string name, const std::string& stamp, const py::function& make) {
+  const auto& environment = extension_environment();
+  const jit::Job job{.source = {.name = std::move(name)},
+                     .kernel = "list of files",
+                     .glue = format_text("// The files of a package\n{}\n{}", stamp,
+                                         ds_jit::extension::library_digest(environment))};
+  const auto make_with_gil = [&] {
+    jit::Binary text;
+    with_gil([&] { text.bytes = make().cast<std::string>(); });
+    return text;
+  };
+  const ActiveCall call;
+  const ds_jit::extension::Tools tools(environment, check_interrupt);
+  std::string text;
+  without_gil([&] { text = tools.intermediate(job, {}, make_with_gil).binary; });
+  return text;
 }
 
 // Each group of units with whether it is a migration, and the sentences about what is left out.
@@ -62,9 +96,13 @@ void bind_extension(py::module_& module) {
 
   py::class_<Unit, std::shared_ptr<Unit>>(module, "ExtensionUnit", py::module_local())
       .def(py::init(&make_unit))
+      .def_static("unread", make_unread_unit)
       .def_property_readonly("key", &Unit::key)
       .def_property_readonly("name", [](const Unit& unit) { return unit.source().name; })
-      .def("job", &Unit::job)
+      .def_property_readonly("options", [](const Unit& unit) { return unit.source().options; })
+      .def_property_readonly("is_cuda", &Unit::is_cuda)
+      .def("job", &Unit::job, py::call_guard<ActiveCall>())
+      .def("is_cached", &Unit::is_cached, py::call_guard<ActiveCall>())
       .def("fetch", [](Unit& unit) {
         const ActiveCall call;
         without_gil([&] { unit.fetch(); });
@@ -72,11 +110,17 @@ void bind_extension(py::module_& module) {
 
   py::class_<DeviceCode>(module, "DeviceCode", py::module_local())
       .def_static("of", &DeviceCode::of)
+      .def_static("prepare_to_check",
+                  [](const Unit& unit) {
+                    const ActiveCall call;
+                    without_gil([&] { DeviceCode::prepare_to_check(unit); });
+                  })
       .def("check", [](const DeviceCode& code) {
         const ActiveCall call;
         without_gil([&] { code.check(); });
       });
 
+  module.def("remembered", remembered);
   module.def("extension_jobs", ds_jit::extension::jobs_of);
   module.def("recorded_extensions", recorded_extensions);
 

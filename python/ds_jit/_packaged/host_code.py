@@ -8,14 +8,15 @@ from collections.abc import Iterable
 
 from ds_jit import _core
 from ds_jit._packaged.manifest import Manifest
+from ds_jit._packaged.units import units_of
 from ds_jit.cpp_extension import _compile
 
 
 def fetch(manifest: Manifest, names: Iterable[str] = ()) -> list[list[_core.ExtensionUnit]]:
     """The units of each of these extensions, or of all."""
-    groups = [manifest.units_of(name) for name in names or manifest.extensions]
+    groups = [units_of(manifest, name) for name in names or manifest.extensions]
     units = [unit for group in groups for unit in group]
-    if not _core.settings()["may_compile"] or all(unit.job().is_cached() for unit in units):
+    if not _core.settings()["may_compile"] or all(unit.is_cached() for unit in units):
         _compile.fetch(units)
         return groups
     from tqdm import tqdm

@@ -9,7 +9,6 @@
 `root`. A flag is one word, as the project gave it to GCC or nvcc.
 """
 
-import copy
 import json
 import os
 import re
@@ -18,7 +17,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
 
-from ds_jit import _core
 from ds_jit._errors import Error
 from ds_jit.cpp_extension._flags import Flags
 from ds_jit.cpp_extension._sources import SourceFile
@@ -76,28 +74,6 @@ class Manifest:
                 is_file = (root / header).is_file()
                 options.forced_includes.append(str(root / header) if is_file else header)
         return [SourceFile.read(root / path) for path in extension["sources"]], flags
-
-    def units_of(self, name: str) -> list[_core.ExtensionUnit]:
-        files, flags = self.sources_of(name)
-        return [
-            file.unit(_with_cuda_of_torch(flags) if _asks_cuda(file) else flags) for file in files
-        ]
-
-
-def _asks_cuda(file: SourceFile) -> bool:
-    return not file.is_cuda and "CUDA_VERSION" in file.text
-
-
-def _with_cuda_of_torch(flags: Flags) -> Flags:
-    """See include/cuda.h."""
-    import torch
-
-    major, minor = map(int, (torch.version.cuda or "12.0").split(".")[:2])
-    if major != 12:
-        flags = copy.deepcopy(flags)
-        flags.cxx.host.append(f"-DDS_JIT_CUDA_OF_TORCH={major * 1000 + minor * 10}")
-        flags.cxx.add_folder(Path(__file__).with_name("include"))
-    return flags
 
 
 def folder_name(package: str) -> str:

@@ -57,9 +57,7 @@ def build(
     key = (is_python_module, *(unit.key for unit in units))
     latest_key, module = _latest.get(name, ((), None))
     if module is None or key != latest_key:
-        _compile.fetch(units, before_each=lambda index: say(f"host code of {files[index].path}"))
-        cuda_paths = [file.path for file in files if file.is_cuda]
-        _compile.check_device_code(units, cuda_paths, lambda paths: say(f"device code of {paths}"))
+        _compile.fetch_and_check(units, [file.path for file in files], say)
         with _starting:
             if name not in _latest or key != _latest[name][0]:
                 _latest[name] = key, start(name, _core.Extension(units), is_python_module)
@@ -83,7 +81,7 @@ def is_cached(name: str, paths: list[str], flags: Flags) -> bool:
     """Whether the caches hold all of the host code and, if there are kernels, any one of them."""
     files = []
     for file in map(SourceFile.read, paths):  # One at a time, since the first usually settles it.
-        if not file.unit(flags).job().is_cached():
+        if not file.unit(flags).is_cached():
             return False
         files.append(file)
     jobs = extension_of(build(name, files, flags, is_python_module=True)).jobs()

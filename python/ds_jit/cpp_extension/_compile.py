@@ -9,33 +9,41 @@ from ds_jit import _core
 from ds_jit._errors import CompileError
 
 
-def fetch(
-    units: list[_core.ExtensionUnit],
-    after_each: Callable[[], object] = tuple,
-    before_each: Callable[[int], object] = lambda _: None,
-) -> None:
-    """Gets their host code from a cache, or compiles it. `before_each` is given a unit's index."""
+def fetch(units: list[_core.ExtensionUnit], after_each: Callable[[], object] = tuple) -> None:
+    """Gets their host code from a cache, or compiles it."""
 
     def step(index: int) -> None:
-        before_each(index)
         units[index].fetch()
         after_each()
 
     _run_all(step, len(units))
 
 
-def check_device_code(
-    units: list[_core.ExtensionUnit], cuda_paths: list[str], before_each: Callable[[str], object]
+def fetch_and_check(
+    units: list[_core.ExtensionUnit], paths: list[str], say: Callable[[str], object]
 ) -> None:
+    """Also raises for errors in their device code."""
+    cuda_paths = [path for path, unit in zip(paths, units, strict=True) if unit.is_cuda]
+    may_compile = _core.settings()["may_compile"]
+    new = [unit for unit in units if may_compile and unit.is_cuda and not unit.is_cached()]
+
+    # The device's headers take as long as the host's, so one more step does them meanwhile.
+    def fetch_host_code(index: int) -> None:
+        if index == len(units):
+            return _core.DeviceCode.prepare_to_check(new[0])
+        say(f"host code of {paths[index]}")
+        return units[index].fetch()
+
+    _run_all(fetch_host_code, len(units) + bool(new))
     codes = _core.DeviceCode.of(units)
     # Relocatable files are one piece of code.
     names = cuda_paths if len(codes) == len(cuda_paths) else [", ".join(cuda_paths)] * len(codes)
 
-    def step(index: int) -> None:
-        before_each(names[index])
+    def check(index: int) -> None:
+        say(f"device code of {names[index]}")
         codes[index].check()
 
-    _run_all(step, len(codes))
+    _run_all(check, len(codes))
 
 
 def compile_kernels(jobs: list[_core.Job]) -> None:
