@@ -84,7 +84,7 @@ def test_prewarm_from_a_cache_adds_its_kernels(unpacked, tmp_path, monkeypatch, 
     check = [*prewarm, "--ops=halver", "--arch=8.6", "--check"]
     assert _cli.main([*check, f"--output={second}"]) == 0
     assert _cli.main([*check, f"--output={first}"]) == 1
-    assert "missing: halve.cu" in capsys.readouterr().out
+    assert "halve.cu (2)" in capsys.readouterr().out
 
 
 def test_report_lists_it_or_says_what_is_wrong(unpacked, monkeypatch, capsys):

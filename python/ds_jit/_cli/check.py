@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from typing import Any
 
@@ -16,6 +16,7 @@ from ds_jit._table import widths_of
 from ds_jit.deepspeed import communication, ops_by_name
 
 Result = dict[str, Any]
+_Subject = tuple[str, str, str]  # A name, a device and a variant.
 
 _FROM_SOURCES = "from DeepSpeed's sources"
 _TRITON = ("Triton", "cuda", "a kernel")
@@ -33,7 +34,9 @@ def check(options: argparse.Namespace) -> Outcome:
     """Run every available op against a reference."""
     display: Display = options.display
     found = report.survey(display)
-    others = {_TRITON: lambda: _check_triton(found["triton"]["reason"])}
+    others: dict[_Subject, Callable[[], Result]] = {
+        _TRITON: lambda: _check_triton(found["triton"]["reason"])
+    }
     if options.deepspeed:
         others[_DEEPSPEED] = lambda: _check_deepspeed(found["deepspeed"])
     widths = widths_of([*others, *(cells for op in found["ops"] for cells in _subjects_of(op))])
@@ -62,7 +65,7 @@ def check(options: argparse.Namespace) -> Outcome:
     return Outcome({"ok": ok, "checks": results, "report": found}, f"\n{counts}", ok)
 
 
-def _subjects_of(op: dict[str, Any]) -> list[tuple[str, str, str]]:
+def _subjects_of(op: dict[str, Any]) -> list[_Subject]:
     """The first cells of the rows that an op may get, which settle the widths in advance."""
     name, device = op["name"], op["device"]
     if op["origin"] == "deepspeed":
