@@ -3,10 +3,9 @@
 Device code waits for its first launch, since a program may use few of a package's files.
 """
 
-import sys
 from collections.abc import Iterable
 
-from ds_jit import _core
+from ds_jit import _core, _progress
 from ds_jit._packaged.manifest import Manifest
 from ds_jit._packaged.units import units_of
 from ds_jit.cpp_extension import _compile
@@ -19,9 +18,7 @@ def fetch(manifest: Manifest, names: Iterable[str] = ()) -> list[list[_core.Exte
     if not _core.settings()["may_compile"] or all(unit.is_cached() for unit in units):
         _compile.fetch(units)
         return groups
-    from tqdm import tqdm
-
-    with tqdm(desc=manifest.name, total=len(units), file=sys.stderr, unit="file") as progress:
+    with _progress.bar(manifest.name, len(units), "file") as progress:
         _compile.fetch(units, progress.update)
     return groups
 
