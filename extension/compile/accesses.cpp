@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <ranges>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 
@@ -40,6 +41,15 @@ int bytes_of(Text type) {
   return found == kTypes.end() ? 0 : found->second;
 }
 
+// Zero for all but those of CUDA's vectors that are aligned to their size.
+int bytes_of_vector(Text type) {
+  const auto is_one_of = [&](std::initializer_list<Text> names) {
+    return type.starts_with("%struct.") && std::ranges::count(names, type.substr(8)) > 0;
+  };
+  if (is_one_of({"float2", "int2", "uint2"})) return 8;
+  return is_one_of({"float4", "int4", "uint4", "double2", "longlong2", "ulonglong2"}) ? 16 : 0;
+}
+
 // A kernel's structure stays among its parameters, if LLVM knows that nothing else can change it.
 // Another function gets the address of the copy that its caller has made anyway, since LLVM's back
 // end crashes on a byval parameter if pointers are short.
@@ -73,7 +83,8 @@ class Rewriter {
   struct Pointer {
     bool is_field = false;  // It may be aligned better than its type, by luck.
     bool is_shared = false;
-    Text element;  // Of the declared array that it points into, if any.
+    Text element;          // Of the declared array that it points into, if any.
+    int vector_bytes = 0;  // If it has been indexed as an array of vectors.
   };
 
   bool rewrite(Text line) {
@@ -113,6 +124,7 @@ class Rewriter {
     Pointer pointer{.is_field = contains(rest.substr(rest.rfind(')') + 1), ", i32 0, i32 ")};
     pointer.is_shared = !pointer.is_field && (contains(rest, " addrspace(3) @") ||
                                               pointer_named(take(rest, ",")).is_shared);
+    if (!pointer.is_field) pointer.vector_bytes = bytes_of_vector(type.substr(type.rfind(' ') + 1));
     if (type.ends_with(']')) {
       type = type.substr(0, type.find(']'));
       pointer.element = type.substr(type.rfind(" x ") + Text(" x ").size());
@@ -154,6 +166,11 @@ class Rewriter {
     rest.remove_prefix(size_at + Text(", i64 ").size());
     const int bytes = number_in(take(rest, ", "));
     const int width = std::min(bytes, kWidestAccess);
+    for (auto [address, alignment] : {std::tie(to, to_alignment), std::tie(from, from_alignment)}) {
+      const Pointer pointer = pointer_named(address);
+      if (pointer.is_shared && pointer.vector_bytes == bytes)
+        alignment = std::max(alignment, bytes);
+    }
     const bool is_vector = bytes >= 4 && bytes <= kLargestCopy && (bytes & (bytes - 1)) == 0 &&
                            std::max(to_alignment, from_alignment) >= width;
     if (!is_vector || !rest.starts_with("i1 false")) return false;

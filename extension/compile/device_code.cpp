@@ -1,6 +1,7 @@
 #include "extension/compile/device_code.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
@@ -141,8 +142,13 @@ void DeviceCode::prepare_to_check(const Unit& unit) try {
 
 std::vector<jit::Job> jobs_of(const Units& units) {
   std::vector<jit::Job> all;
+  std::set<std::string> folders;
   for (const auto& unit : units) {
     all.push_back(unit->job());
+    // Many units may have the same, and each copy is large.
+    for (auto& [key, job] : unit->folder_jobs()) {
+      if (folders.insert(key).second) all.push_back(std::move(job));
+    }
     if (unit->bridge()) all.push_back(unit->bridge()->job());
   }
   for (const DeviceCode& code : DeviceCode::of(units)) {

@@ -51,10 +51,12 @@ constexpr std::string_view kEveryDeviceStep =
     "-triple nvptx64-nvidia-cuda -target-feature +ptx88 -O3 -funroll-loops "
     "-fcuda-short-ptr -mllvm --nvptx-short-ptr";
 
-// nvcc inlines nearly everything, and a call that stays spills its arguments.
+// nvcc inlines nearly everything, and a call that stays spills its arguments. Clang's own driver
+// also lets stores merge into a memset, which the back end then writes a byte at a time.
 constexpr std::string_view kOptimiser =
-    "-x ir -S -w -vectorize-loops -vectorize-slp -mllvm -enable-memcpyopt-without-libcalls "
-    "-mllvm -inline-threshold=10000 "
+    "-x ir -S -w -vectorize-loops -vectorize-slp -mllvm -inline-threshold=10000 "
+    // An array stays in registers only if every loop over it is unrolled in full.
+    "-mllvm -unroll-threshold=900 "
     // It moves sums into later branches, away from their loads, which then all hold registers at
     // once. A kernel of 32 registers took 160, and so could not be launched with 512 threads.
     "-mllvm -disable-machine-sink "
@@ -62,6 +64,9 @@ constexpr std::string_view kOptimiser =
     "-mllvm -disable-vector-combine "
     // Each counter that it adds to a loop takes a register, and the loop gets no shorter.
     "-mllvm -disable-lsr "
+    // It copies what lies between two tests of one condition into both branches. A warp's lanes
+    // would run that apart, and kernels such as nvdiffrast's rely on their running it together.
+    "-mllvm -simplifycfg-max-small-block-size=-1 "
     // The GPU has no library to convert between __int128 and floating point.
     "-mllvm -expand-fp-convert-bits=64";
 

@@ -5,8 +5,10 @@
 #include <ranges>
 #include <utility>
 
+#include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "extension/compile/missing_typename.h"
 #include "extension/compile/spelling.h"
 
 namespace ds_jit::extension {
@@ -134,10 +136,17 @@ std::string run_pass(const Tools& tools, const Pass& pass, const Options& action
   for (const auto& [name, text] : source.headers) files[name] = for_clang(text);
   // Clang names what registers relocatable code after the file, and two such must not clash.
   const std::string main_name = cache::digest({source.name, source.text}) + ".cpp";
-  return tools.clang(std::move(flags), std::move(files),
-                     format_text("{}#line 1 {}\n{}\n\n", preamble, string_literal(source.name),
-                                 for_clang(source.text)),
-                     main_name);
+  std::string main = format_text("{}#line 1 {}\n{}\n\n", preamble, string_literal(source.name),
+                                 for_clang(source.text));
+  while (true) {
+    auto result = tools.try_clang(flags, files, main, main_name);
+    if (result.end == platform::ProcessResult::End::kSucceeded) return std::move(result.output);
+    bool is_mended = pass.is_cuda && add_missing_typename(main, result.errors);
+    for (const auto& [name, text] : source.headers) {
+      is_mended |= pass.is_cuda && add_missing_typename(files[name], result.errors);
+    }
+    if (!is_mended) throw CompileError(result.errors);
+  }
 }
 
 runtime::Preprocessor preprocessor_of(const Environment& environment, bool is_cuda) {

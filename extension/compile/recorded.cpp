@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "base/format.h"
@@ -18,15 +19,16 @@ bool is_dropped(const std::string& option) {
 
 // The first release stored ds_jit's headers with a source, and the device's options only with its
 // kernels, each of which had the source again.
-jit::Source migrated(jit::Source source, const std::vector<jit::Job>& jobs) {
+jit::Source migrated(jit::Source source, const JobsByKey& jobs) {
   std::erase_if(source.headers, [](const auto& file) { return file.first.starts_with("ds_jit/"); });
-  const auto kernel = std::ranges::find_if(jobs, [&](const jit::Job& job) {
+  const auto all = std::views::values(jobs);
+  const auto kernel = std::ranges::find_if(all, [&](const jit::Job& job) {
     return job.backend == jit::Backend::kCuda && job.glue.starts_with(kUnitMark) &&
            job.source.name == source.name && job.source.text == source.text;
   });
-  if (kernel == jobs.end()) return source;
+  if (kernel == all.end()) return source;
   std::ranges::copy_if(
-      kernel->source.options, std::back_inserter(source.options),
+      (*kernel).source.options, std::back_inserter(source.options),
       [](const std::string& option) { return option.starts_with("--") && !is_dropped(option); });
   return source;
 }
@@ -42,30 +44,35 @@ std::vector<std::string> keys_in(const jit::Job& job) {
 
 Recorded find_extensions(const Environment& environment,
                          const std::vector<cache::Record>& records) {
-  std::vector<jit::Job> jobs;
-  jobs.reserve(records.size());
-  for (const cache::Record& record : records) jobs.push_back(runtime::job_of(record.request));
+  JobsByKey jobs;
+  for (const cache::Record& record : records) {
+    jobs[record.entry.artifact.request_key] = runtime::job_of(record.request);
+  }
 
   Recorded recorded;
   std::map<std::string, std::shared_ptr<Unit>> units;  // By their keys in the records.
-  for (size_t index = 0; index < jobs.size(); ++index) {
-    const jit::Job& job = jobs[index];
-    const std::string& key = records[index].entry.artifact.request_key;
+  std::set<std::string> without_source;
+  for (const cache::Record& record : records) {
+    const std::string& key = record.entry.artifact.request_key;
+    const jit::Job& job = jobs.at(key);
     if (job.backend != jit::Backend::kCpu || !job.glue.starts_with(kUnitMark) ||
         units.contains(key)) {
       continue;
     }
+    jit::Source source = contains(job.glue, "\n") ? job.source : migrated(job.source, jobs);
+    if (!restore_large_folders(source, jobs)) {
+      without_source.insert(source.name);
+      continue;
+    }
     const bool is_cuda = job.glue.substr(kUnitMark.size()).starts_with("CUDA");
-    const auto unit = std::make_shared<Unit>(
-        environment, contains(job.glue, "\n") ? job.source : migrated(job.source, jobs),
-        is_cuda ? Language::kCuda : Language::kCxx);
-    unit->offer(records[index].entry);
+    const auto unit = std::make_shared<Unit>(environment, std::move(source),
+                                             is_cuda ? Language::kCuda : Language::kCxx);
+    unit->offer(record.entry);
     units[key] = unit;
     if (!unit->is_relocatable()) recorded.found.push_back({{unit}, unit->key() != key});
   }
 
-  std::set<std::string> without_source;
-  for (const jit::Job& job : jobs) {
+  for (const jit::Job& job : std::views::values(jobs)) {
     if (!contains(job.glue, "of an extension\n")) continue;
     const std::vector<std::string> keys = keys_in(job);
     Units linked;

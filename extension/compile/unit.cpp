@@ -34,8 +34,13 @@ jit::Job host_job(const Environment& environment, jit::Source source, Language l
 Unit::Unit(const Environment& environment, jit::Source source, Language language)
     : environment_(environment),
       language_(language),
-      job_(host_job(environment, std::move(source), language)),
-      key_(key_of(environment, job_)) {
+      job_(host_job(environment, std::move(source), language)) {
+  jit::Job stored = job_;
+  for (const auto& [key, job] : take_large_folders(environment, stored.source)) {
+    folder_keys_.push_back(key);
+  }
+  key_ = key_of(environment, stored);
+
   // Each of a project's many files may include all of CUTLASS, so a process keeps one copy.
   static auto& known = *new std::set<Header>;
   static std::mutex mutex;
@@ -46,13 +51,17 @@ Unit::Unit(const Environment& environment, jit::Source source, Language language
   }
 }
 
-Unit::Unit(const Environment& environment, jit::Source outline, Language language, std::string key,
-           Read read)
+Unit::Unit(const Environment& environment, Outline outline, Read read)
     : environment_(environment),
-      language_(language),
-      job_(host_job(environment, std::move(outline), language)),
-      key_(std::move(key)),
+      language_(outline.is_cuda ? Language::kCuda : Language::kCxx),
+      job_(host_job(environment, {.name = outline.name, .options = outline.options}, language_)),
+      key_(std::move(outline.key)),
+      folder_keys_(std::move(outline.folder_keys)),
       read_(std::move(read)) {}
+
+Unit::Outline Unit::outline() const {
+  return {key_, source().name, source().options, is_cuda(), folder_keys_};
+}
 
 jit::Source Unit::whole_source() const {
   if (read_) {
@@ -73,6 +82,7 @@ bool Unit::is_relocatable() const {
 jit::Job Unit::job() const {
   jit::Job job = job_;
   job.source = whole_source();
+  take_large_folders(environment_, job.source);
   job.own_compiler =
       compiler_of(environment_,
                   {.name =
@@ -87,14 +97,25 @@ jit::Job Unit::job() const {
   return job;
 }
 
+JobsByKey Unit::folder_jobs() const {
+  if (folder_keys_.empty()) return {};
+  jit::Source whole = whole_source();
+  return take_large_folders(environment_, whole);
+}
+
 bool Unit::is_cached() const {
   return !cache::Cache(environment_.loader().settings().layers).candidates(key_).empty();
 }
 
 void Unit::fetch() {
+  runtime::Loader& loader = environment_.loader();
   if (host_code_.binary.empty()) {
-    const auto make_job = [this] { return job(); };
-    host_code_ = environment_.loader().fetch(key_, make_job, jit::Machine::this_cpu());
+    host_code_ = loader.fetch(key_, [this] { return job(); }, jit::Machine::this_cpu());
+    // Only `prewarm --from` reads them, so they would otherwise be evicted as unused.
+    for (const std::string& key : folder_keys_) {
+      if (!loader.settings().may_compile) break;
+      loader.fetch(key, [&] { return folder_jobs().at(key); }, jit::Machine());
+    }
   }
   const std::set<std::string> functions = cuda_functions_called_by(object());
   if (functions.empty() || bridge_) return;

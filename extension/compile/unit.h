@@ -12,6 +12,7 @@
 
 #include "extension/compile/flags.h"
 #include "extension/compile/gpu_module.h"
+#include "extension/compile/shared_headers.h"
 #include "jit/elf_object.h"
 
 namespace ds_jit::extension {
@@ -21,16 +22,22 @@ enum class Language : std::uint8_t { kCxx, kCuda };
 // The start of the glue of a unit's job, which goes on to give the language.
 inline constexpr std::string_view kUnitMark = "// An extension in ";
 
-// Its job is the only one that holds the source. Those of its kernels name it by its key.
+// Only its job and its folders' hold the source. Those of its kernels name it by its key.
 class Unit : public std::enable_shared_from_this<Unit> {
  public:
   Unit(const Environment& environment, jit::Source source, Language language);
 
-  // Stands for the unit that `read` gives, which is called only if its text is needed. Of the
-  // source, `outline` has the name and the options.
+  // All that is needed of a unit whose binaries are cached.
+  struct Outline {
+    std::string key;
+    std::string name;
+    Options options;
+    bool is_cuda = false;
+    std::vector<std::string> folder_keys;  // See shared_headers.h.
+  };
+  // Stands for the unit that `read` gives, which is called only if its text is needed.
   using Read = std::function<std::shared_ptr<Unit>()>;
-  Unit(const Environment& environment, jit::Source outline, Language language, std::string key,
-       Read read);
+  Unit(const Environment& environment, Outline outline, Read read);
 
   [[nodiscard]] const Environment& environment() const { return environment_; }
   [[nodiscard]] const jit::Source& source() const { return job_.source; }  // Without its headers.
@@ -38,7 +45,9 @@ class Unit : public std::enable_shared_from_this<Unit> {
   [[nodiscard]] const std::string& key() const { return key_; }
   [[nodiscard]] bool is_cuda() const { return language_ == Language::kCuda; }
   [[nodiscard]] bool is_relocatable() const;
+  [[nodiscard]] Outline outline() const;
   [[nodiscard]] jit::Job job() const;
+  [[nodiscard]] JobsByKey folder_jobs() const;
   [[nodiscard]] bool is_cached() const;  // Its host code, for any CPU.
 
   // Gets the host code and its bridge from a cache, or compiles them. Different units may do so on
@@ -69,6 +78,7 @@ class Unit : public std::enable_shared_from_this<Unit> {
   Language language_;
   jit::Job job_;
   std::string key_;
+  std::vector<std::string> folder_keys_;
   std::vector<const Header*> headers_;
   Read read_;
   cache::Entry host_code_;  // Its signature is the flag of the standard that the source needed.

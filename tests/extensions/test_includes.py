@@ -133,3 +133,30 @@ def test_a_pack_with_numbered_headers_is_renewed(tmp_path, cache):
     )
     write(tmp_path, {"sub/b.h": "#define A 4"})
     assert json.loads(python(script, cwd=tmp_path, env=env).stdout) == 7
+
+
+def test_a_large_folder_of_headers_is_stored_once_and_still_reaches_a_pack(tmp_path, cache):
+    (tmp_path / "library").mkdir()
+    (tmp_path / "library/large.h").write_text("#define STEP 7\n" + "// Filling.\n" * 200_000)
+    files = [tmp_path / f"{name}.cpp" for name in "abcd"]
+    for file in files:
+        file.write_text(f"#include <large.h>\nint {file.stem}() {{ return STEP; }}")
+    script = f"""
+        import ds_jit
+        ds_jit.cpp_extension.load("large", {list(map(str, files))}, is_python_module=False,
+                                  extra_include_paths=[{str(tmp_path / "library")!r}])"""
+    python(script)
+    (large,) = (file for file in cache.rglob("*.db") if file.stat().st_size > 1 << 20)
+
+    pack, other = tmp_path / "pack.db", tmp_path / "other.db"
+    cli("prewarm", "--from", cache, "-o", pack, "--cpu=native", "--arch=none")
+    cli("prewarm", "--from", pack, "-o", other, "--cpu=x86-64", "--arch=none")
+    assert other.stat().st_size < 2 * large.stat().st_size
+    elsewhere = {"DS_JIT_CACHE_DIR": tmp_path / "empty", "DS_JIT_CACHE_PATH": other}
+    python(script, env={**elsewhere, "DS_JIT_COMPILE": "never"})
+
+    large.unlink()
+    again = ["prewarm", "--from", cache, "-o", tmp_path / "third.db", "--cpu=native", "--arch=none"]
+    assert "run the program again" in cli(*again, status=None).stderr
+    python(script)
+    assert large.exists()

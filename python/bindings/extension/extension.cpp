@@ -32,8 +32,12 @@ std::shared_ptr<Unit> make_unit(jit::HeaderTree& tree, bool is_cuda) {
                                 is_cuda ? Language::kCuda : Language::kCxx);
 }
 
-std::shared_ptr<Unit> make_unread_unit(std::string key, std::string name,
-                                       std::vector<std::string> options, bool is_cuda,
+auto outline_of(const Unit& unit) {
+  auto [key, name, options, is_cuda, folder_keys] = unit.outline();
+  return std::tuple(key, name, options, is_cuda, folder_keys);
+}
+
+std::shared_ptr<Unit> make_unread_unit(std::invoke_result_t<decltype(outline_of), Unit> outline,
                                        py::function read) {
   // It is kept for good, since the unit may be dropped without the GIL.
   const auto read_with_gil = [function = read.release()] {
@@ -41,9 +45,9 @@ std::shared_ptr<Unit> make_unread_unit(std::string key, std::string name,
     with_gil([&] { unit = function().cast<std::shared_ptr<Unit>>(); });
     return unit;
   };
-  return std::make_shared<Unit>(
-      extension_environment(), jit::Source{.name = std::move(name), .options = std::move(options)},
-      is_cuda ? Language::kCuda : Language::kCxx, std::move(key), read_with_gil);
+  return std::make_shared<Unit>(extension_environment(),
+                                std::make_from_tuple<Unit::Outline>(std::move(outline)),
+                                read_with_gil);
 }
 
 // The text that `make` gave when it was last called for this stamp and this release of ds_jit.
@@ -99,7 +103,7 @@ void bind_extension(py::module_& module) {
       .def_static("unread", make_unread_unit)
       .def_property_readonly("key", &Unit::key)
       .def_property_readonly("name", [](const Unit& unit) { return unit.source().name; })
-      .def_property_readonly("options", [](const Unit& unit) { return unit.source().options; })
+      .def("outline", outline_of)
       .def_property_readonly("is_cuda", &Unit::is_cuda)
       .def("job", &Unit::job, py::call_guard<ActiveCall>())
       .def("is_cached", &Unit::is_cached, py::call_guard<ActiveCall>())

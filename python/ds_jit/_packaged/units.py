@@ -31,7 +31,7 @@ def units_of(manifest: Manifest, name: str) -> list[_core.ExtensionUnit]:
         return unit
 
     def outline() -> str:
-        outlines = [[unit.key, unit.name, unit.options, unit.is_cuda] for unit in map(read, files)]
+        outlines = [read(file).outline() for file in files]
         stamped = root.resolve(), _OWN_HEADERS.resolve()
         is_covered = all(any(map(path.resolve().is_relative_to, stamped)) for path in included)
         return json.dumps(outlines if is_covered else [])
@@ -41,8 +41,8 @@ def units_of(manifest: Manifest, name: str) -> list[_core.ExtensionUnit]:
         stamp = _stamp_of(root, [manifest.extensions[name], vars(flags.cxx), vars(flags.cuda)])
         if outlines := json.loads(_core.remembered(name, stamp, outline)):
             return [
-                _core.ExtensionUnit.unread(key, label, options, is_cuda, partial(read, file))
-                for file, (key, label, options, is_cuda) in zip(files, outlines, strict=True)
+                _core.ExtensionUnit.unread(each, partial(read, file))
+                for file, each in zip(files, outlines, strict=True)
             ]
     return list(map(read, files))
 

@@ -224,6 +224,31 @@ __device__ void call_without_the_keyword(double* out, int n) {
 }
 KERNEL(member_templates, 1) { call_without_the_keyword<8>(out, n); }
 
+template <class T, class U>
+__device__ int sizes_of() {
+  return sizeof(T) + (10 * sizeof(U));
+}
+struct Traits {
+  using Narrow = char;
+  using Wide = double;
+};
+template <class Given>
+__device__ int types_without_the_keyword() {
+  return sizes_of<Given::Narrow, Given::Wide>();
+}
+KERNEL(dependent_types, 1) { give(out, types_without_the_keyword<Traits>()); }
+
+// Nothing but their running together keeps the leader from reading the sum too soon.
+KERNEL(lanes_run_together_between_two_branches, 32) {
+  __shared__ float sums[32];
+  const int leader = __ffs(__match_any_sync(~0u, threadIdx.x / n)) - 1;
+  for (int round = 0; round < n; ++round) {
+    if (threadIdx.x == leader) sums[leader] = 0;
+    atomicAdd(&sums[leader], threadIdx.x + round);
+    if (threadIdx.x == leader) atomicAdd(out + leader, sums[leader]);
+  }
+}
+
 KERNEL(unrolling_of_no_loop, 1) {
 #pragma unroll
   int sum = 0;
