@@ -77,6 +77,11 @@ def test_atens_helpers_curand_and_cub_compile():
             "extern __shared__ char s[]; ((int*)(s + n))[n] = n;",
             "st.shared.b32",
         ),
+        (
+            "__shared__ short s[4][64]; short r[8]; *(int4*)r = *(int4*)p;"
+            "((int4*)s[n])[n] = ((int4*)r)[0]; __syncthreads(); *p = s[n][n];",
+            "ld.global.v4 st.shared.v4 ld.shared.b16 st.global.b8",
+        ),
         (  # Nothing promises that this address is a multiple of 8.
             "struct Two { int a, b; }; struct alignas(8) Holder { Two two; };"
             "extern __shared__ int s[]; *(Two*)&s[n] = ((Holder*)p)->two;",
@@ -89,11 +94,30 @@ def test_atens_helpers_curand_and_cub_compile():
             "ld.global.v4 st.global.b8",
         ),
     ],
-    ids=["vector", "shared vector", "shared number", "no vector", "elements for assembly"],
+    ids=[
+        "vector",
+        "shared vector",
+        "shared number",
+        "shared row",
+        "no vector",
+        "elements for assembly",
+    ],
 )
 def test_an_access_is_as_wide_as_its_type_allows(body, accesses):
     (ptx,) = ptx_of(f"__global__ void k(char* p, int n) {{ {body} }}")
     assert re.findall(r"\b(?:ld|st)\.(?:global|shared|local)\.\w+", ptx) == accesses.split()
+
+
+def test_what_lies_between_two_branches_is_not_copied_into_them():
+    """A warp's lanes would then no longer run it together."""
+    source = """
+        __global__ void k(float* sum, float x) {
+          __shared__ float shared;
+          if (threadIdx.x == 0) shared = 0;
+          atomicAdd(&shared, x);
+          if (threadIdx.x == 0) *sum = shared;
+        }"""
+    assert ptx_of(source)[0].count("atom.shared") == 1
 
 
 def test_structures_are_passed_by_value_without_a_copy_on_the_stack():

@@ -1,8 +1,10 @@
 """nvcc's dialect of C++: a program gives nvcc's values, or is refused when it is loaded."""
 
 import functools
+import os
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,7 @@ import torch
 import ds_jit
 from ds_jit import cpp_extension
 from extension_kernels import compile_kernels
-from support import run
+from support import cli, python, run
 
 SOURCES = Path(__file__).with_name("sources") / "language"
 BUILDS = [
@@ -26,6 +28,7 @@ RARER_BUILDS = [
 ]
 
 pytestmark = pytest.mark.xdist_group("language")
+needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 
 
 def load_text(text, flags="", declaration=""):
@@ -50,16 +53,50 @@ def results_of(output):
     return {name: results for name, *results in map(str.split, output.splitlines())}
 
 
+def nvccs_results(file, flags, architecture, folder):
+    language = ["-std=c++17", "--expt-relaxed-constexpr", "--extended-lambda", *flags.split()]
+    run("nvcc", "-w", f"-arch={architecture}", *language, SOURCES / file, "-o", folder / "programs")
+    results = results_of(run(folder / "programs").stdout)
+    assert {status for status, *_ in results.values()} == {"cudaSuccess"}
+    return results
+
+
+def in_a_process(file, then=".run_programs()", **options):
+    script = f"import test_language\nprint(test_language.load_programs({file!r}, ''){then}, end='')"
+    env = {"PYTHONPATH": os.pathsep.join(sys.path), **options.pop("env", {})}
+    return python(script, env=env, **options).stdout
+
+
 @pytest.mark.gpu
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+@needs_nvcc
 @pytest.mark.parametrize(("file", "flags"), BUILDS + RARER_BUILDS)
 def test_programs_give_nvccs_values(file, flags, tmp_path):
-    architecture = "-arch=sm_{}{}".format(*torch.cuda.get_device_capability())
-    language = ["-std=c++17", "--expt-relaxed-constexpr", "--extended-lambda", *flags.split()]
-    run("nvcc", "-w", architecture, *language, SOURCES / file, "-o", tmp_path / "programs")
-    expected = results_of(run(tmp_path / "programs").stdout)
-    assert {status for status, *_ in expected.values()} == {"cudaSuccess"}
+    architecture = "sm_{}{}".format(*torch.cuda.get_device_capability())
+    expected = nvccs_results(file, flags, architecture, tmp_path)
     assert results_of(load_programs(file, flags).run_programs()) == expected
+
+
+@pytest.mark.gpu
+@needs_nvcc
+@pytest.mark.parametrize("target", ["compute_75", "compute_86"])
+def test_the_code_for_an_older_gpu_gives_them_too(target, cache, tmp_path):
+    in_a_process("cxx.cu", then="")
+    cli("prewarm", f"--from={cache}", f"--arch={target}", "--cpu=native", "-o", tmp_path / "ptx.db")
+    only_the_pack = {
+        "DS_JIT_CACHE_DIR": tmp_path / "empty",
+        "DS_JIT_CACHE_PATH": tmp_path / "ptx.db",
+    }
+    printed = in_a_process("cxx.cu", env={**only_the_pack, "DS_JIT_COMPILE": "never"})
+    assert results_of(printed) == nvccs_results("cxx.cu", "", target, tmp_path)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
+@pytest.mark.parametrize("file", ["cxx.cu", "libraries.cu"])
+def test_compute_sanitizer_finds_no_bad_access(file):
+    expected = in_a_process(file)
+    sanitizer = ["compute-sanitizer", "--report-api-errors=no", "--error-exitcode=9"]
+    assert expected in in_a_process(file, under=sanitizer)
 
 
 @pytest.mark.parametrize(("file", "flags"), BUILDS)

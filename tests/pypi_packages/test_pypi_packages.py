@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from ds_jit import _core
+from ds_jit._packaged.manifest import Manifest
 from environments import Environment
 
 USES = Path(__file__).with_name("uses.py")
@@ -42,12 +44,21 @@ def test_it_installs_and_works(name, device, installed):
     installed(REQUIREMENTS[name]).run(USES, name, device, keeps_wheels_headers=True, timeout=3600)
 
 
-def test_the_wheel_of_flash_attn_has_its_kernels_and_cutlass(tmp_path):
+def test_the_wheel_of_flash_attn_has_cutlass_and_its_backward_pass_compiles(tmp_path):
     built = Environment.borrowing(tmp_path).cli("wheel", FLASH_ATTN, "-w", tmp_path, "--json")
     (package,) = json.loads(built.stdout)["packages"]
     assert package["extensions"] == ["flash_attn_2_cuda"]
     names = {Path(name).name for name in zipfile.ZipFile(package["wheel"]).namelist()}
     assert {"flash_bwd_hdim256_bf16_causal_sm80.cu", "cutlass.h"} <= names
+
+    zipfile.ZipFile(package["wheel"]).extractall(tmp_path / "site")
+    files, flags = Manifest.read(tmp_path / "site/flash_attn.ds_jit").sources_of(
+        "flash_attn_2_cuda"
+    )
+    (backward,) = (file for file in files if "bwd_hdim64_fp16_causal" in file.path)
+    unit = backward.unit(flags)
+    unit.fetch()
+    _core.DeviceCode.of([unit])[0].check()
 
 
 @pytest.mark.gpu

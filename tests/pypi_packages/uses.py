@@ -21,6 +21,12 @@ def assert_same_with_gradients(ours, reference, inputs, tolerance):
     assert_close(*results, rtol=tolerance, atol=tolerance)
 
 
+def result_and_kernels_of(call):
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        result = call()
+    return result, " ".join(event.name for event in profile.events())
+
+
 def torch_scatter(device):
     from torch_scatter import scatter, segment_coo, segment_csr
 
@@ -83,6 +89,14 @@ def mamba_ssm(device):
         inputs = [u, torch.rand_like(u) / 2, -torch.rand(4, 8, device=device), b, c]
         assert_same_with_gradients(selective_scan_fn, selective_scan_ref, inputs, 1e-2)
 
+        from transformers import MambaConfig, MambaModel
+
+        model = MambaModel(MambaConfig(vocab_size=99, hidden_size=64, num_hidden_layers=2)).cuda()
+        tokens = torch.randint(99, (2, 40), device=device)
+        whole, kernels = result_and_kernels_of(lambda: model.eval()(tokens).last_hidden_state)
+        assert "selective_scan_fwd" in kernels
+        assert_close(whole[:, :25], model(tokens[:, :25]).last_hidden_state, rtol=1e-3, atol=1e-3)
+
 
 def sam2(device):
     from sam2 import _C
@@ -127,6 +141,17 @@ def flash_attn(device):
         assert_same_with_gradients(ours, reference, [q, k, v], 2e-2)
     last = flash_attn_with_kvcache(q[:, -1:], k, v)
     assert_close(last, reference(q, k, v)[:, -1:], rtol=1e-2, atol=1e-2)
+
+    from transformers import LlamaConfig, LlamaModel
+
+    sizes = {"hidden_size": 256, "intermediate_size": 512, "num_attention_heads": 4}
+    model = LlamaModel(LlamaConfig(vocab_size=99, num_hidden_layers=2, **sizes)).cuda().half()
+    tokens = torch.randint(99, (2, 40), device=device)
+    expected = model(tokens).last_hidden_state
+    model.set_attn_implementation("flash_attention_2")
+    found, kernels = result_and_kernels_of(lambda: model(tokens).last_hidden_state)
+    assert " flash::flash_fwd" in kernels
+    assert_close(found, expected, rtol=2e-2, atol=2e-2)
 
 
 if __name__ == "__main__":
