@@ -41,7 +41,7 @@ def draw(axes: Axes, cases: list[dict[str, Any]]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("figures", type=Path, nargs="+")
-    parser.add_argument("--output", type=Path, default=Path("docs/optimizers.png"))
+    parser.add_argument("--output", type=Path, default=Path("docs/plots/optimizers.png"))
     options = parser.parse_args()
     figure = plt.figure(figsize=(5.5 * len(options.figures), 7.5), layout="constrained")
     panels = [json.loads(path.read_text()) for path in options.figures]

@@ -84,6 +84,6 @@ if __name__ == "__main__":
     parser.add_argument("device", choices=["cpu", "cuda"])
     parser.add_argument("--steps", type=int, default=150)
     parser.add_argument("--lr", type=float, default=1e-5)
-    parser.add_argument("--output", type=Path, default=Path("docs/rounding.png"))
+    parser.add_argument("--output", type=Path, default=Path("docs/plots/rounding.png"))
     options = parser.parse_args()
     main(options.device, options.steps, options.lr, options.output)

@@ -1,5 +1,5 @@
 // Reads and writes one cache file, which holds either one entry (a "single") or many (a "pack").
-// docs/cache-format.md specifies the format.
+// docs/internals/cache-format.md specifies the format.
 #pragma once
 
 #include <cstdint>

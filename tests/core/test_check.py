@@ -14,7 +14,8 @@ from support import CHECKOUT, cli, python, without_toolchain
 
 @pytest.mark.linux
 def test_the_manual_s_op_table_has_all_of_report_s_and_deepspeed_s_ops():
-    provided, _, rest = (CHECKOUT / "docs/ops.md").read_text().partition("## Ops that ds_jit lacks")
+    page = (CHECKOUT / "docs/reference/ops/README.md").read_text()
+    provided, _, rest = page.partition("## Ops that ds_jit lacks")
 
     def first_column(text):
         return set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|(.*?)\|", text, re.M))))

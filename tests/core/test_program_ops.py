@@ -133,7 +133,8 @@ def test_the_autograd_example():
 
 
 def test_the_tutorial_s_code_runs():
-    blocks = re.findall(r"```python\n(.*?)```", (CHECKOUT / "docs/kernels.md").read_text(), re.S)
+    page = (CHECKOUT / "docs/guides/kernels.md").read_text()
+    blocks = re.findall(r"```python\n(.*?)```", page, re.S)
     portable = [block for block in blocks if "__global__" not in block]
     assert len(portable) >= 3
     python("\n".join(blocks if torch.cuda.is_available() else portable))
