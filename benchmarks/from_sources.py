@@ -17,7 +17,7 @@ from typing import Any
 import torch
 
 import ds_jit
-from ds_jit._references.formulas.from_sources import bert_shapes, random_fp6
+from ds_jit._check.formulas.from_sources import bert_shapes, random_fp6
 from first_use import measure_program
 from peers import deepspeed_op
 from timing import Step, median_times, repeat

@@ -12,9 +12,9 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import ds_jit
-from ds_jit._references.formulas.ragged import IDENTITY
-from ds_jit._references.grouped_product import random_weights
-from ds_jit._references.ragged_batch import RaggedBatch
+from ds_jit._check.cases.grouped_product import random_weights
+from ds_jit._check.cases.ragged_batch import RaggedBatch
+from ds_jit._check.formulas.ragged import IDENTITY
 from timing import Step, median_times, repeat
 
 REPEATS = 10

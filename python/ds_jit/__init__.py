@@ -6,7 +6,7 @@ Importing this package is enough for DeepSpeed, Triton and torch's extensions to
 from ds_jit import _hook
 from ds_jit._catalog import available, load
 from ds_jit._errors import CacheMissError, CompileError, Error, UnavailableError
-from ds_jit._inject import inject
+from ds_jit._generation import inject
 from ds_jit._ops import add_cache, stats
 from ds_jit._program import Program
 from ds_jit.deepspeed.patches import PATCHES as _DEEPSPEED_PATCHES

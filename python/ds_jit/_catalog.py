@@ -24,7 +24,7 @@ def load(name: str) -> ModuleType:
     """The op that DeepSpeed calls `name`, with its functions. Kernels compile when first used."""
     if _has_own_kernels(name):
         return _ops.load(name)
-    from ds_jit.deepspeed import ops_by_name
+    from ds_jit.deepspeed.ops import ops_by_name
 
     require_known(name)
     return ops_by_name.load(name)
@@ -43,7 +43,7 @@ def available(name: str) -> Availability:
     except ValueError as unknown:
         return Availability(str(unknown))
     if not _has_own_kernels(name):
-        from ds_jit.deepspeed import ops_by_name
+        from ds_jit.deepspeed.ops import ops_by_name
 
         return Availability(ops_by_name.why_unavailable(name))
     backends = _machine.backends_of(name)
@@ -60,7 +60,7 @@ def variants_of(op: str, backend: str) -> list[tuple[str, int]]:
 
 
 def require_known(name: str) -> None:
-    from ds_jit.deepspeed.known_ops import FROM_SOURCES, NOT_PROVIDED
+    from ds_jit.deepspeed.ops.known_ops import FROM_SOURCES, NOT_PROVIDED
 
     if not (_has_own_kernels(name) or name in FROM_SOURCES):
         reason = f", since {NOT_PROVIDED[name]}" if name in NOT_PROVIDED else ""

@@ -8,11 +8,11 @@ from importlib import metadata
 from typing import Any
 
 from ds_jit import _core
-from ds_jit._dtypes import CPP_NAMES
 from ds_jit._kernel import Kernel
+from ds_jit._kernel.dtypes import CPP_NAMES
 from ds_jit.cpp_extension._build import EXTENSION_ATTRIBUTE, LibraryPath, extension_of
-from ds_jit.deepspeed import own_sources
-from ds_jit.deepspeed.known_ops import FROM_SOURCES
+from ds_jit.deepspeed.ops import own_sources
+from ds_jit.deepspeed.ops.known_ops import FROM_SOURCES
 
 _GROUP = "ds_jit.kernels"
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import packages
-from ds_jit.deepspeed.communication import LOOPBACK
+from ds_jit.deepspeed.adapters.communication import LOOPBACK
 from environments import ON_CPU, free_port
 from fastgen_cases import REFUSED, RUNNING
 from support import PROGRAMS, printed_json, python, run, without_toolchain

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ds_jit.deepspeed.communication import LOOPBACK
+from ds_jit.deepspeed.adapters.communication import LOOPBACK
 from ds_jit.deepspeed.conflicts import conflicts
 from support import CHECKOUT, cli, python, without_toolchain
 
@@ -66,7 +66,7 @@ def test_the_trial_fails_if_deepspeed_trains_without_ds_jit(tmp_path):
             lambda parameters, adam_w_mode, **settings: torch.optim.AdamW(parameters, **settings)
         )
         sys.argv[1:] = [{str(tmp_path)!r}]
-        runpy.run_module("ds_jit.deepspeed.trial", run_name="__main__")
+        runpy.run_module("ds_jit.deepspeed.commands.trial", run_name="__main__")
     """
     assert "without ds_jit's fused_adam" in python(script, env=LOOPBACK, status=1).stderr
 

@@ -7,10 +7,11 @@ import pytest
 import torch
 
 import ds_jit
-from ds_jit import _core, _machine, _references
-from ds_jit._references import CASES, runner
-from ds_jit._references.case import Case
-from ds_jit._references.comparison import assert_updated
+from ds_jit import _check, _core, _machine
+from ds_jit._check import runner
+from ds_jit._check.case import Case
+from ds_jit._check.cases import CASES
+from ds_jit._check.comparison import assert_updated
 
 GPU_ONLY = [op for op in _core.op_names() if _core.op_kernels(op, "cuda")]
 GPU_ONLY = [op for op in GPU_ONLY if not _core.op_kernels(op, "cpu")]
@@ -132,7 +133,7 @@ def test_a_gpu_op_takes_a_case_s_arguments_and_refuses_only_their_device(op, cas
 
 
 def test_no_case_relies_on_a_statement_that_python_can_remove():
-    files = list(Path(_references.__file__).parent.rglob("*.py"))
+    files = list(Path(_check.__file__).parent.rglob("*.py"))
     assert len(files) > 5
     for path in files:
         assert not any(isinstance(n, ast.Assert) for n in ast.walk(ast.parse(path.read_text()))), (

@@ -8,7 +8,7 @@ import pytest
 
 from ds_jit import _cli, _installation, _machine
 from ds_jit._cli import report
-from ds_jit.deepspeed import fit_probe
+from ds_jit.deepspeed.commands import fit_probe
 from support import own_mounts, python, run
 
 

@@ -54,7 +54,7 @@ def test_stale_answers_are_corrected_without_probing_twice():
     script = """
         import ds_jit, deepspeed
         from deepspeed.ops.op_builder.all_ops import ALL_OPS
-        from ds_jit.deepspeed import builders
+        from ds_jit.deepspeed.ops import builders
 
         asked, why_not_provided = [], builders.why_not_provided
         builders.why_not_provided = lambda *call: asked.append(call[0]) or why_not_provided(*call)

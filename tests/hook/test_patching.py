@@ -11,7 +11,8 @@ import pytest
 from ds_jit import UnavailableError, _core
 from ds_jit._hook import import_watcher, patching, skipped
 from ds_jit._hook.patcher import Patcher
-from ds_jit.deepspeed import builders, triton_imports
+from ds_jit.deepspeed.adapters import triton_imports
+from ds_jit.deepspeed.ops import builders
 from ds_jit.deepspeed.patches import ONLY_ON_WINDOWS, PATCHES, Patch
 from support import python, warnings_in
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from ds_jit import _core
-from ds_jit.deepspeed.known_ops import FROM_SOURCES
+from ds_jit.deepspeed.ops.known_ops import FROM_SOURCES
 from source_ops import load_or_skip
 from support import cli, printed_json, python
 
@@ -26,7 +26,8 @@ ORDERED_BY_SHUFFLES = ["fused_ln", "fused_residual_ln"]
 
 CHECK = """
     import json, re, torch, ds_jit
-    from ds_jit._references import CASES, from_sources, runner
+    from ds_jit._check import runner
+    from ds_jit._check.cases import CASES, from_sources
     torch.manual_seed(0)
     op = {op!r}
     cases = (CASES | from_sources.CASES)[op]("cuda")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import packages
-from ds_jit.deepspeed.known_ops import FROM_SOURCES
+from ds_jit.deepspeed.ops.known_ops import FROM_SOURCES
 from support import cli, printed_json, python, without_toolchain
 
 # The least number of objects and kernels.
@@ -49,7 +49,7 @@ def test_an_older_release_links_and_each_kernel_template_compiles(name):
     script = f"""
         import ds_jit, deepspeed
         from ds_jit import _core
-        from ds_jit.deepspeed import ops_by_name
+        from ds_jit.deepspeed.ops import ops_by_name
         assert deepspeed.__version__.startswith("0.18.9")
         jobs = {{job.kernel.partition("<")[0]: job for job in ops_by_name.jobs_of({name!r})}}
         tasks = _core.plan([], [], list(jobs.values()), [], _core.gpus("8.0"))[0]

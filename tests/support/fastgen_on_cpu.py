@@ -9,7 +9,7 @@ from torch.nn import functional
 
 import ds_jit
 from ds_jit import _ops
-from ds_jit._references.formulas.ragged import GELU, RELU, SILU, activate, attend
+from ds_jit._check.formulas.ragged import GELU, RELU, SILU, activate, attend
 
 UNGATED = {3: GELU, 4: RELU, 5: SILU}  # By DeepSpeed's ActivationType.
 

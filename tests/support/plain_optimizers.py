@@ -2,7 +2,7 @@
 
 import torch
 
-from ds_jit._references.formulas import optimizers as formulas
+from ds_jit._check.formulas import optimizers as formulas
 
 
 class _Plain(torch.optim.Optimizer):

@@ -3,7 +3,7 @@
 import pytest
 
 import ds_jit
-from ds_jit.deepspeed import toolchain
+from ds_jit.deepspeed.ops import toolchain
 
 
 def load_or_skip(name):

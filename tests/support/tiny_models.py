@@ -9,8 +9,8 @@ import transformers
 
 import ds_jit
 from ds_jit import _ops
+from ds_jit._check.formulas import generation as formulas
 from ds_jit._generation.forward import FastForward
-from ds_jit._references.formulas import generation as formulas
 
 VOCABULARY, WINDOW = 150, 9
 RELEASE = tuple(int(number) for number in transformers.__version__.split(".")[:2])

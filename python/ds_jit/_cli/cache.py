@@ -14,7 +14,7 @@ from ds_jit._cli.command import (
     user_path,
 )
 from ds_jit._cli.layers import describe_pack, entries_of, files_in, writable_directory
-from ds_jit._table import table
+from ds_jit._terminal.table import table
 
 
 def add_commands(commands: Commands) -> None:

@@ -12,8 +12,9 @@ from ds_jit import UnavailableError, _catalog, _machine
 from ds_jit._cli import report
 from ds_jit._cli.command import Commands, Outcome, add_command
 from ds_jit._cli.display import Display
-from ds_jit._table import widths_of
-from ds_jit.deepspeed import communication, ops_by_name
+from ds_jit._terminal.table import widths_of
+from ds_jit.deepspeed.adapters import communication
+from ds_jit.deepspeed.ops import ops_by_name
 
 Result = dict[str, Any]
 _Subject = tuple[str, str, str]  # A name, a device and a variant.
@@ -84,7 +85,8 @@ def _check_op(op: dict[str, Any]) -> Iterator[Result]:
         absent = op["reason"] == _machine.why_no_gpu()
         yield _result(name, device, "", "skipped" if absent else "failed", op["reason"])
         return
-    from ds_jit._references import CASES, runner  # They import torch, which may be absent.
+    from ds_jit._check import runner  # They import torch, which may be absent.
+    from ds_jit._check.cases import CASES  # They import torch, which may be absent.
 
     for verdict in runner.judge(name, device, CASES[name](device)):
         yield _result(name, device, *verdict)
@@ -94,8 +96,8 @@ def _check_from_sources(op: dict[str, Any]) -> tuple[str, str | None]:
     """Lacking DeepSpeed or CUDA's headers is no failure, since ds_jit's own ops need neither."""
     if op["reason"]:
         return "skipped", op["reason"]
-    from ds_jit._references import runner
-    from ds_jit._references.from_sources import CASES
+    from ds_jit._check import runner
+    from ds_jit._check.cases.from_sources import CASES
 
     name = op["name"]
     try:
@@ -125,7 +127,7 @@ def _check_triton(reason: str | None) -> Result:
         is_absent = find_spec("triton") is None or reason == _machine.why_no_gpu()
         return _result(*_TRITON, "skipped" if is_absent else "failed", reason)
     try:
-        from ds_jit._references import triton_kernel
+        from ds_jit._check import triton_kernel
 
         triton_kernel.run_and_compare()
     except Exception as error:
@@ -139,7 +141,7 @@ def _check_deepspeed(version: str | None) -> Result:
         return _result(*_DEEPSPEED, "failed", "it is not installed; run `ds-jit install-deepspeed`")
     with tempfile.TemporaryDirectory() as folder:
         trial = subprocess.run(
-            [sys.executable, "-m", "ds_jit.deepspeed.trial", folder],
+            [sys.executable, "-m", "ds_jit.deepspeed.commands.trial", folder],
             env={**os.environ, **communication.LOOPBACK},
             capture_output=True,
             text=True,

@@ -8,8 +8,8 @@ from typing import TextIO
 
 from tqdm import tqdm
 
-from ds_jit import _progress
-from ds_jit._table import row
+from ds_jit._terminal import progress
+from ds_jit._terminal.table import row
 
 # The steps take such different times that a rate or an estimate would mislead.
 _BAR_FORMAT = "{desc}: |{bar:20}| {n_fmt}/{total_fmt} [{elapsed}{postfix}]"
@@ -41,7 +41,7 @@ class Display:
         self._cause_numbers[cause] = len(self._cause_numbers) + 1
         return f"[{self._cause_numbers[cause]}] {cause}"
 
-    def bar(self, title: str, steps: int) -> AbstractContextManager[_progress.Bar]:
+    def bar(self, title: str, steps: int) -> AbstractContextManager[progress.Bar]:
         """Only on a terminal, since in a log it would run into the lines."""
         options = {"disable": None, "leave": False, "bar_format": _BAR_FORMAT}
-        return _progress.bar(title, steps, "step", **options)
+        return progress.bar(title, steps, "step", **options)

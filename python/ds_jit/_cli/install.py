@@ -11,7 +11,7 @@ from ds_jit._install import installing, packages
 from ds_jit._install.fetching import Request
 from ds_jit._packaged import host_code
 from ds_jit.cpp_extension._cuda import capabilities_here
-from ds_jit.deepspeed import installer
+from ds_jit.deepspeed.commands import installer
 from ds_jit.deepspeed.conflicts import conflicts, describe_conflict
 
 

@@ -8,18 +8,19 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ds_jit import CacheMissError, Error, _catalog, _core, _progress
+from ds_jit import CacheMissError, Error, _catalog, _core
 from ds_jit._cli import prewarm_check
 from ds_jit._cli.command import Commands, Outcome, add_command, counted, user_path
 from ds_jit._cli.layers import describe_pack, entries_of
-from ds_jit._dtypes import dtype_names
 from ds_jit._environment import temporary_variable
+from ds_jit._kernel.dtypes import dtype_names
+from ds_jit._kernel.targets import gpus_named, means_the_gpus_here
 from ds_jit._libraries import is_library, kernels_of, variants_of
 from ds_jit._packaged import host_code, manifest
-from ds_jit._targets import gpus_named, means_the_gpus_here
+from ds_jit._terminal import progress
 from ds_jit.cpp_extension import _compile as _compile_extension
-from ds_jit.deepspeed import ops_by_name
-from ds_jit.deepspeed.known_ops import FROM_SOURCES
+from ds_jit.deepspeed.ops import ops_by_name
+from ds_jit.deepspeed.ops.known_ops import FROM_SOURCES
 
 # The first driver of each CUDA major release. It runs the cubins of the whole release.
 _FIRST_DRIVERS = {11: 450, 12: 525, 13: 580}
@@ -217,7 +218,7 @@ def _recorded_graphs(records: list[_core.Record], left_out: list[str]) -> list[_
     kernels = _core.recorded_inductor_kernels(records)
     here = None
     if kernels and find_spec("torch"):
-        from ds_jit._inductor_kernel import TORCH_IDENTITY, job_of
+        from ds_jit._hook.inductor_kernel import TORCH_IDENTITY, job_of
 
         here = TORCH_IDENTITY
     left_out += [
@@ -297,14 +298,14 @@ def _run_in_parallel(work: _core.Prewarm, count: int) -> tuple[dict[int, str], l
     failures = []
     threads = ThreadPoolExecutor()
     try:
-        with _progress.bar("prewarm", count, "kernel") as progress:
+        with progress.bar("prewarm", count, "kernel") as bar:
             futures = {threads.submit(work.run, task): task for task in range(count)}
             for future in as_completed(futures):
                 try:
                     outcomes[futures[future]] = future.result()
                 except Error as error:
                     failures.append(str(error))
-                progress.update()
+                bar.update()
     finally:
         work.cancel()  # Ctrl-C reaches only this thread, and not the compilers.
         threads.shutdown(cancel_futures=True)

@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
-from ds_jit import Error, _core, _machine, _progress
+from ds_jit import Error, _core, _machine
 from ds_jit._cli.command import Outcome, counted
 from ds_jit._cli.layers import entries_of
+from ds_jit._terminal import progress
 
 _Missing = dict[str, str]
 _UNBROKEN = "\N{NO-BREAK SPACE}"
@@ -79,7 +80,7 @@ def _outcome(tasks: list[_core.Task], missing: list[_Missing], unread: list[str]
 def _missing(tasks: list[_core.Task], pack: Path | None) -> list[_Missing]:
     if pack and not pack.exists():
         raise Error(f"{pack} does not exist; run `ds-jit prewarm` without --check")
-    with _progress.pauses_unexplained():  # Looking may take long, but it is no compile.
+    with progress.pauses_unexplained():  # Looking may take long, but it is no compile.
         reasons = _core.why_cold(tasks, pack)
     return [
         {"name": task.name, "target": task.target, "reason": reason}

@@ -9,17 +9,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import ds_jit
-from ds_jit import _core, _machine, _triton
+from ds_jit import _core, _machine
+from ds_jit._check import triton_status
 from ds_jit._cli import enable
 from ds_jit._cli.command import Commands, Outcome, add_command, readable_size
 from ds_jit._cli.display import Display
 from ds_jit._hook import is_disabled
 from ds_jit._install.installer import version_of
 from ds_jit._packaged.manifest import Manifest, installed_folders
-from ds_jit._table import table
-from ds_jit.deepspeed import fit_probe, ops_by_name
+from ds_jit._terminal.table import table
+from ds_jit.deepspeed.commands import fit_probe
 from ds_jit.deepspeed.conflicts import conflicts, describe_conflict, injection_conflicts
-from ds_jit.deepspeed.known_ops import FROM_SOURCES, NOT_PROVIDED
+from ds_jit.deepspeed.ops import ops_by_name
+from ds_jit.deepspeed.ops.known_ops import FROM_SOURCES, NOT_PROVIDED
 
 _ORIGINS = {"ds_jit": "ds_jit's kernels", "deepspeed": "DeepSpeed's sources"}
 
@@ -162,7 +164,10 @@ def _cache_rows(found: _Found, _: Display) -> _Rows:
 
 
 def _tritons() -> _Found:
-    return {"triton": _triton.status(), "compile_on_cpu": _triton.status_of_compile_on_cpu()}
+    return {
+        "triton": triton_status.status(),
+        "compile_on_cpu": triton_status.status_of_compile_on_cpu(),
+    }
 
 
 def _ops() -> _Found:

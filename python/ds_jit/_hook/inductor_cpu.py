@@ -57,9 +57,9 @@ def build_kernels(codecache: ModuleType) -> None:
         # Subclasses build whole graphs and Halide's kernels, which need libtorch.
         if cls is not owner or len(args) != 2 or kwargs.keys() - {"submit_fn"} or not is_served():
             return original(cls, *args, **kwargs)
-        from ds_jit import _inductor_kernel
+        from ds_jit._hook import inductor_kernel
 
-        return _inductor_kernel.start_building(args[0], args[1], kwargs.get("submit_fn"))
+        return inductor_kernel.start_building(args[0], args[1], kwargs.get("submit_fn"))
 
     patching.replace(owner, "load_pybinding_async", classmethod(load))
 

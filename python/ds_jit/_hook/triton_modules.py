@@ -12,9 +12,9 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from ds_jit import _c_module, _core
+from ds_jit import _core
 from ds_jit._errors import CompileError, Error
-from ds_jit._hook import patching, toolchain
+from ds_jit._hook import c_module, patching, toolchain
 from ds_jit._hook.skipped import MisfitError
 
 _BUILDERS = ("compile_module_from_src", "compile_module_from_file")
@@ -76,7 +76,7 @@ def _import(given: dict[str, Any], driver: Any) -> ModuleType:
             f"Triton needs NVIDIA's driver, and {_DRIVER} cannot be loaded; install the driver, "
             "or start the container with access to the GPU"
         ) from None
-    return _c_module.import_source(
+    return c_module.import_source(
         given["name"],
         given["src"] if "src" in given else path.read_text(encoding="utf-8"),
         folders=given.get("include_dirs") or (),
@@ -148,7 +148,7 @@ def _lend_headers(build: Any, driver: Any) -> None:
     @functools.wraps(original)
     def build_with_headers(*args: Any, **kwargs: Any) -> Any:
         given = inspect.signature(original).bind(*args, **kwargs).arguments
-        folders = [*given["include_dirs"], str(_c_module.PYTHON_HEADERS)]
+        folders = [*given["include_dirs"], str(c_module.PYTHON_HEADERS)]
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Failed to find Python libs")
             return original(**{**given, "include_dirs": folders})

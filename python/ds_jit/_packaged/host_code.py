@@ -5,9 +5,10 @@ Device code waits for its first launch, since a program may use few of a package
 
 from collections.abc import Iterable
 
-from ds_jit import _core, _progress
+from ds_jit import _core
 from ds_jit._packaged.manifest import Manifest
 from ds_jit._packaged.units import units_of
+from ds_jit._terminal import progress
 from ds_jit.cpp_extension import _compile
 
 
@@ -18,8 +19,8 @@ def fetch(manifest: Manifest, names: Iterable[str] = ()) -> list[list[_core.Exte
     if not _core.settings()["may_compile"] or all(unit.is_cached() for unit in units):
         _compile.fetch(units)
         return groups
-    with _progress.bar(manifest.name, len(units), "file") as progress:
-        _compile.fetch(units, progress.update)
+    with progress.bar(manifest.name, len(units), "file") as bar:
+        _compile.fetch(units, bar.update)
     return groups
 
 

@@ -20,4 +20,4 @@ binaries = own_binaries() + nvrtc_binaries()
 datas = copy_metadata("ds-jit")  # It holds the licences of the code in those binaries.
 datas += collect_data_files("ds_jit", subdir="_library")  # Extensions are built against it.
 datas += cuda_files()
-datas += collect_data_files("ds_jit", subdir="deepspeed/include")
+datas += collect_data_files("ds_jit", subdir="deepspeed/ops/include")

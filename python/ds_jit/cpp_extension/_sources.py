@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from ds_jit import _core
 from ds_jit._errors import CompileError
-from ds_jit._includes import header_tree
-from ds_jit._source_text import read_source
+from ds_jit._program.includes import header_tree
+from ds_jit._program.source_text import read_source
 from ds_jit.cpp_extension._flags import Flags
 
 _CUDA_SUFFIXES = (".cu", ".cuh")

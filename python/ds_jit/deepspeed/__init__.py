@@ -1,1 +1,1 @@
-"""The hook's patches of DeepSpeed. Private: nothing here is for users to call."""
+"""Everything that knows DeepSpeed. Private: nothing here is for users to call."""

@@ -41,6 +41,14 @@ class Patch(patches.Patch):
         return may_be_one_of(self.accelerators)
 
 
+class _OpPatch(Patch):
+    home = "ds_jit.deepspeed.ops"
+
+
+class _Adapter(Patch):
+    home = "ds_jit.deepspeed.adapters"
+
+
 ACCELERATE_OFFLOAD = "ds_jit.optim under accelerate's DeepSpeed plugin"
 DIFFUSERS_INJECTION = "kernel injection into diffusers"
 FASTGEN = "the second inference engine"
@@ -53,12 +61,12 @@ _BUILDER_METHODS = ("OpBuilder.load", "OpBuilder.is_compatible")
 _NEEDS_COMPILER = "DeepSpeed's Muon and MoE functions may need a compiler"
 
 ONLY_ON_WINDOWS = (
-    Patch(
+    _Adapter(
         "deepspeed.comm",
         "communication.adapt_to_windows",
         loss="the process group may ask for NCCL or libuv, which torch lacks on Windows",
     ),
-    Patch(
+    _Adapter(
         "deepspeed.comm.torch",
         "communication.skip_store_server",
         needs=("TorchBackend.init_process_group",),
@@ -68,7 +76,7 @@ ONLY_ON_WINDOWS = (
 
 # If DeepSpeed was imported first, they are applied in this order.
 PATCHES = (
-    Patch(
+    _OpPatch(
         "deepspeed.ops.op_builder.builder",
         "builders.patch",
         needs=_BUILDER_METHODS,
@@ -76,31 +84,31 @@ PATCHES = (
     ),
     # With DeepSpeed's checkout on sys.path, its accelerators prefer this copy of the builders.
     # Other projects have a module of this name too.
-    Patch("op_builder.builder", "builders.patch", needs=_BUILDER_METHODS, since=None),
-    Patch(
+    _OpPatch("op_builder.builder", "builders.patch", needs=_BUILDER_METHODS, since=None),
+    _OpPatch(
         "deepspeed.accelerator.cpu_accelerator",
         "cpu_builders.offer",
         needs=("CPU_Accelerator.get_op_builder",),
         loss="Lion, Lamb and Adagrad may need a GPU",
         accelerators=("cpu",),
     ),
-    Patch("deepspeed.ops.op_builder.all_ops", "cpu_builders.add_to_all_ops", needs=("ALL_OPS",)),
-    Patch("deepspeed.ops", "builders.refresh_probes"),
-    Patch("deepspeed.env_report", "ds_report.patch", needs=("op_report", "ALL_OPS")),
-    Patch(
+    _OpPatch("deepspeed.ops.op_builder.all_ops", "cpu_builders.add_to_all_ops", needs=("ALL_OPS",)),
+    _OpPatch("deepspeed.ops", "builders.refresh_probes"),
+    _OpPatch("deepspeed.env_report", "ds_report.patch", needs=("op_report", "ALL_OPS")),
+    _Adapter(
         "deepspeed.comm.ccl",
         "communication.skip_oneccl",
         needs=("build_ccl_op",),
         loss="starting the process group may fail because oneCCL is missing",
         accelerators=("cpu",),
     ),
-    Patch(
+    _Adapter(
         "deepspeed.comm.comm",
         "communication.allow_lone_rank",
         needs=("mpi_discovery",),
         loss="a script needs a launcher or mpi4py",
     ),
-    Patch(
+    _Adapter(
         "deepspeed.comm.torch",
         "communication.skip_shared_memory",
         needs=("build_shm_op",),
@@ -116,7 +124,7 @@ PATCHES = (
         accelerators=("cpu",),
     ),
     *(ONLY_ON_WINDOWS if os.name == "nt" else ()),
-    Patch(
+    _Adapter(
         "deepspeed.runtime.engine",
         "client_optimizers.accept_under_zero",
         needs=("is_zero_supported_optimizer",),
@@ -209,27 +217,27 @@ PATCHES = (
         accelerators=("cuda",),
     ),
     # Newer releases import Triton only when they use it, so they may drop this module.
-    Patch(
+    _Adapter(
         "deepspeed.model_implementations.transformers.ds_transformer",
         "triton_imports.run_or_skip",
         around=True,
         since=None,
         loss="importing DeepSpeed may fail where Triton does",
     ),
-    Patch(
+    _Adapter(
         "deepspeed",
         "fork_safety.run_without_starting_cuda",
         around=True,
         loss="a child forked after `import deepspeed` may be unable to use CUDA",
         accelerators=("cuda",),
     ),
-    Patch("deepspeed", "eager.guard_compiled_functions", loss=_NEEDS_COMPILER),
-    Patch("deepspeed.moe.sharded_moe", "eager.guard_compiled_functions", loss=_NEEDS_COMPILER),
-    Patch(
+    _Adapter("deepspeed", "eager.guard_compiled_functions", loss=_NEEDS_COMPILER),
+    _Adapter("deepspeed.moe.sharded_moe", "eager.guard_compiled_functions", loss=_NEEDS_COMPILER),
+    _Adapter(
         "deepspeed.runtime.zero.muon.original_muon",
         "eager.guard_compiled_functions",
         since="0.18.9",
         loss=_NEEDS_COMPILER,
     ),
-    Patch("deepspeed.sequence.fpdt_layer", "eager.guard_compiled_functions", since="0.16.9"),
+    _Adapter("deepspeed.sequence.fpdt_layer", "eager.guard_compiled_functions", since="0.16.9"),
 )

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 import ds_jit
-from ds_jit._references.comparison import assert_near, assert_within
-from ds_jit._references.evoformer import assert_right, forward_and_backward
-from ds_jit._references.formulas import evoformer as formulas
+from ds_jit._check.cases.evoformer import assert_right, forward_and_backward
+from ds_jit._check.comparison import assert_near, assert_within
+from ds_jit._check.formulas import evoformer as formulas
 from gpu_data import Random
 from support import PROGRAMS, run, without_toolchain
 

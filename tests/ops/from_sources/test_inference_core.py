@@ -6,9 +6,9 @@ import pytest
 import torch
 from torch.nn import functional
 
-from ds_jit._references.comparison import assert_near
-from ds_jit._references.formulas.from_sources import random_fp6
-from ds_jit._references.formulas.inference import norm
+from ds_jit._check.comparison import assert_near
+from ds_jit._check.formulas.from_sources import random_fp6
+from ds_jit._check.formulas.inference import norm
 from source_ops import hide_toolchain_from_the_hook, load_or_skip, relative_error
 
 pytestmark = [pytest.mark.gpu, pytest.mark.xdist_group("inference_core")]

@@ -13,12 +13,12 @@ import torch
 
 import ds_jit
 from ds_jit import _cli, _core, _installation, _machine
-from ds_jit._references.formulas.from_sources import random_fp6
-from ds_jit._references.from_sources import CASES
+from ds_jit._check.cases.from_sources import CASES
+from ds_jit._check.formulas.from_sources import random_fp6
 from ds_jit.cpp_extension import _build
 from ds_jit.cpp_extension._compile import compile_kernels
-from ds_jit.deepspeed import layer_kernels, ops_by_name, own_sources
-from ds_jit.deepspeed.known_ops import FROM_SOURCES, NOT_PROVIDED
+from ds_jit.deepspeed.ops import layer_kernels, ops_by_name, own_sources
+from ds_jit.deepspeed.ops.known_ops import FROM_SOURCES, NOT_PROVIDED
 from support import PROGRAMS, printed_json, run
 
 pytestmark = [pytest.mark.linux, pytest.mark.xdist_group("source_builds")]

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from ds_jit._references.from_sources import CASES
+from ds_jit._check.cases.from_sources import CASES
 from source_ops import load_or_skip
 
 pytestmark = pytest.mark.gpu

@@ -8,9 +8,9 @@ import pytest
 import torch
 
 import ds_jit
-from ds_jit._references.comparison import assert_near
-from ds_jit.deepspeed import builders, ops_by_name, source_guards, toolchain
-from ds_jit.deepspeed.build_arguments import arguments_of
+from ds_jit._check.comparison import assert_near
+from ds_jit.deepspeed.ops import builders, ops_by_name, source_guards, toolchain
+from ds_jit.deepspeed.ops.build_arguments import arguments_of
 
 pytestmark = [pytest.mark.linux, pytest.mark.xdist_group("source_builds")]
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 import torch
 
-from ds_jit._references.formulas.from_sources import bert_layer
+from ds_jit._check.formulas.from_sources import bert_layer
 from source_ops import hide_toolchain_from_the_hook, load_or_skip, relative_error
 from support import PROGRAMS, printed_json, run, without_toolchain
 

@@ -6,12 +6,12 @@ import pytest
 import torch
 
 import ds_jit
+from ds_jit._check.case import FLOAT_TYPES
+from ds_jit._check.cases.generation import Shape, decode_and_compare, random_stack
+from ds_jit._check.comparison import assert_equal, assert_within
+from ds_jit._check.formulas import generation as formulas
 from ds_jit._generation.runner import Runner
 from ds_jit._generation.unsupported import UnsupportedError
-from ds_jit._references.case import FLOAT_TYPES
-from ds_jit._references.comparison import assert_equal, assert_within
-from ds_jit._references.formulas import generation as formulas
-from ds_jit._references.generation import Shape, decode_and_compare, random_stack
 
 pytestmark = pytest.mark.gpu
 

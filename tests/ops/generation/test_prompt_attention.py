@@ -1,10 +1,10 @@
 import pytest
 import torch
 
+from ds_jit._check.comparison import assert_within
+from ds_jit._check.formulas import generation as formulas
 from ds_jit._generation import attention
 from ds_jit._generation.attention import PromptAttention
-from ds_jit._references.comparison import assert_within
-from ds_jit._references.formulas import generation as formulas
 
 
 @pytest.mark.parametrize(("tokens", "slots"), [(1, 1), (1, 17), (5, 5), (5, 16), (16, 16)])

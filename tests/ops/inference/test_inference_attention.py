@@ -9,8 +9,8 @@ import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
 import ds_jit
-from ds_jit._references.comparison import assert_near
-from ds_jit._references.formulas.inference import rotate, softmax
+from ds_jit._check.comparison import assert_near
+from ds_jit._check.formulas.inference import rotate, softmax
 from gpu_data import DTYPES, UNUSED, WIDTHS, ForDtype, Random
 
 pytestmark = pytest.mark.gpu

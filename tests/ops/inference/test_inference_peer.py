@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import ds_jit
-from ds_jit._references.comparison import assert_near
+from ds_jit._check.comparison import assert_near
 from gpu_data import DTYPES, UNUSED, ForDtype, Random, peer
 from test_inference_attention import Layer
 

@@ -7,8 +7,8 @@ import torch
 from torch.nn.functional import pad
 
 import ds_jit
-from ds_jit._references.comparison import assert_near
-from ds_jit._references.formulas.inference import activate, norm
+from ds_jit._check.comparison import assert_near
+from ds_jit._check.formulas.inference import activate, norm
 from gpu_data import DTYPES, UNUSED, ForDtype, Random
 
 pytestmark = pytest.mark.gpu

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import ds_jit
-from ds_jit._references.formulas.optimizers import adam
+from ds_jit._check.formulas.optimizers import adam
 from support import CHECKOUT, run
 
 F32, F16, BF16 = torch.float32, torch.float16, torch.bfloat16

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import ds_jit
-from ds_jit._references.formulas import optimizers as formulas
+from ds_jit._check.formulas import optimizers as formulas
 from support import python
 from test_adam import BF16, F16, F32, assert_rounded_from
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import peers
-from ds_jit.deepspeed.communication import LOOPBACK
+from ds_jit.deepspeed.adapters.communication import LOOPBACK
 from environments import ON_CPU, free_port
 from support import PROGRAMS, printed_json, run, without_toolchain
 

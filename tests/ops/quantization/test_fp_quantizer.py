@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import ds_jit
-from ds_jit._references.comparison import assert_near
-from ds_jit._references.formulas.quantization import FLOAT_FORMATS, decode_floats
+from ds_jit._check.comparison import assert_near
+from ds_jit._check.formulas.quantization import FLOAT_FORMATS, decode_floats
 from gpu_data import Random, distinct_replays, peer
 
 pytestmark = pytest.mark.gpu

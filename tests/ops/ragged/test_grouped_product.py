@@ -6,10 +6,10 @@ import pytest
 import torch
 
 import ds_jit
-from ds_jit._references.case import HALF_TYPES
-from ds_jit._references.comparison import assert_near
-from ds_jit._references.formulas import ragged as formulas
-from ds_jit._references.grouped_product import grouped_product, random_weights
+from ds_jit._check.case import HALF_TYPES
+from ds_jit._check.cases.grouped_product import grouped_product, random_weights
+from ds_jit._check.comparison import assert_near
+from ds_jit._check.formulas import ragged as formulas
 from gpu_data import Random
 
 pytestmark = pytest.mark.gpu

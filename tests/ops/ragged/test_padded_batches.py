@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import ds_jit
-from ds_jit._references import ragged
-from ds_jit._references.ragged_batch import RaggedBatch
+from ds_jit._check.cases import ragged
+from ds_jit._check.cases.ragged_batch import RaggedBatch
 from gpu_data import Random
 from source_ops import hide_toolchain_from_the_hook
 

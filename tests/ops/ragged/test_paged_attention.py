@@ -6,9 +6,9 @@ import pytest
 import torch
 
 import ds_jit
-from ds_jit._references.case import HALF_TYPES
-from ds_jit._references.ragged import attention
-from ds_jit._references.ragged_batch import RaggedBatch
+from ds_jit._check.case import HALF_TYPES
+from ds_jit._check.cases.ragged import attention
+from ds_jit._check.cases.ragged_batch import RaggedBatch
 from gpu_data import Random
 
 EDGES = [1, 2, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 257]

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 import ds_jit
-from ds_jit._references import ragged
-from ds_jit._references.case import FLOAT_TYPES, HALF_TYPES
-from ds_jit._references.ragged_batch import RaggedBatch
+from ds_jit._check.case import FLOAT_TYPES, HALF_TYPES
+from ds_jit._check.cases import ragged
+from ds_jit._check.cases.ragged_batch import RaggedBatch
 from gpu_data import Random
 from support import python
 
@@ -102,7 +102,7 @@ def test_scattering_and_gathering(op, dtype, experts, top_k):
 def test_tables_that_do_not_fit_are_an_error(pages, entries):
     script = f"""
         import torch, ds_jit
-        from ds_jit._references.ragged_batch import RaggedBatch
+        from ds_jit._check.cases.ragged_batch import RaggedBatch
         batch = RaggedBatch([(0, 130)], torch.device("cuda"))
         x = torch.ones(130, 16, dtype=torch.float16, device="cuda")
         cache = x.new_zeros({pages}, 64, 2, 1, 16)

@@ -19,7 +19,8 @@ import torch._dynamo
 import torch.utils.cpp_extension  # noqa: F401
 
 from ds_jit._hook.import_watcher import watch_imports
-from ds_jit.deepspeed import fit_probe, guarded, patches
+from ds_jit.deepspeed import guarded, patches
+from ds_jit.deepspeed.commands import fit_probe
 
 # torch and Python call these, so renaming them everywhere would break DeepSpeed without the hook.
 CALLED_FROM_OUTSIDE = ("__init__", "forward")

@@ -112,10 +112,10 @@ def unbuildable():
 
 
 if "--own-sleef" in sys.argv:
-    from ds_jit import _inductor_kernel
+    from ds_jit._hook import inductor_kernel
 
     sys.argv.remove("--own-sleef")
-    _inductor_kernel._has_sleef = lambda: False
+    inductor_kernel._has_sleef = lambda: False
 torch.manual_seed(0)
 for name in sys.argv[1:]:
     globals()[name]()

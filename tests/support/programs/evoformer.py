@@ -5,7 +5,7 @@ import ds_jit  # isort: skip
 import torch
 from deepspeed.ops.deepspeed4science import DS4Sci_EvoformerAttention
 
-from ds_jit._references.evoformer import assert_right
+from ds_jit._check.cases.evoformer import assert_right
 
 SEQUENCES, TOKENS, HEADS, SIZE = 3, 75, 4, 32
 

@@ -4,7 +4,7 @@ from types import ModuleType
 from typing import Any
 
 from ds_jit._hook import patching, skipped
-from ds_jit.deepspeed.client_optimizers import our_classes
+from ds_jit.deepspeed.adapters.client_optimizers import our_classes
 
 
 def keep_optimizer(accelerate: ModuleType) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from ds_jit._errors import UnavailableError
+from ds_jit._generation import inject
 from ds_jit._hook import patching
-from ds_jit._inject import inject
 from ds_jit.deepspeed import guarded
 from ds_jit.deepspeed.accelerator import supported_accelerator
 from ds_jit.deepspeed.patches import DIFFUSERS_INJECTION

@@ -1,0 +1,1 @@
+"""Tables and progress bars, for the command line and for what prints without it."""

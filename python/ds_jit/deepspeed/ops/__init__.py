@@ -1,0 +1,1 @@
+"""Serves DeepSpeed's ops. `route.py` decides where each one comes from."""

@@ -1,0 +1,33 @@
+"""Adds to `ds_report` where each op comes from, or why it is unavailable."""
+
+from types import ModuleType
+from typing import Any
+
+import ds_jit
+from ds_jit._hook import patching
+from ds_jit._terminal.table import table
+from ds_jit.deepspeed.accelerator import supported_accelerator
+from ds_jit.deepspeed.ops import builders
+
+
+def patch(report: ModuleType) -> None:
+    def print_sources(result: object, /, *_: object, **__: object) -> object:
+        if accelerator := supported_accelerator():
+            ops = [op for op in report.ALL_OPS.values() if builders.is_ours_to_answer(op)]
+            sources = table([(op.name, _source_of(op, accelerator)) for op in ops])
+            print(
+                f"ds_jit {ds_jit.__version__} is active. Its ops need no ninja, nvcc or compiler."
+            )
+            print(sources, end="\n\n")
+        return result
+
+    patching.amend(report, "op_report", print_sources)
+
+
+def _source_of(builder: Any, accelerator: str) -> str:
+    if builders.why_not_provided(builder.name, accelerator) is None:
+        return "from ds_jit"
+    if not builders.why_not_left_to_deepspeed(builder, accelerator):
+        return "left to DeepSpeed's own build"
+    reason = builders.why_incompatible(builder, accelerator)
+    return f"unavailable: {reason}" if reason else "DeepSpeed's sources, compiled by ds_jit"
