@@ -54,10 +54,10 @@ def test_stale_answers_are_corrected_without_probing_twice():
     script = """
         import ds_jit, deepspeed
         from deepspeed.ops.op_builder.all_ops import ALL_OPS
-        from ds_jit.deepspeed.ops import builders
+        from ds_jit.deepspeed.ops import builders, route
 
-        asked, why_not_provided = [], builders.why_not_provided
-        builders.why_not_provided = lambda *call: asked.append(call[0]) or why_not_provided(*call)
+        asked, why_not_provided = [], route.why_not_provided
+        route.why_not_provided = lambda *call: asked.append(call[0]) or why_not_provided(*call)
         assert ALL_OPS["cpu_adam"].is_compatible()
         answers = deepspeed.ops.__compatible_ops__ = {"cpu_adam": False, "fused_adam": False}
         builders.refresh_probes(deepspeed.ops)

@@ -9,19 +9,16 @@ from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any
 
-from ds_jit import _core, _machine, _ops
+from ds_jit import _ops
 from ds_jit._errors import UnavailableError
 from ds_jit._hook import patching
 from ds_jit.deepspeed import guarded, patches
 from ds_jit.deepspeed.accelerator import supported_accelerator
 from ds_jit.deepspeed.ops import own_sources, toolchain
-from ds_jit.deepspeed.ops.known_ops import IGNORE_CUBLAS_ERRORS, NOT_PROVIDED
+from ds_jit.deepspeed.ops.route import Route, decide
 
 Builder = Any
 Loader = Callable[[], ModuleType | None]
-
-# The ops that DeepSpeed's own build runs on older GPUs than ds_jit's kernels do.
-_LEAST_CAPABILITIES = {"evoformer_attn": (8, 0)}
 
 # DeepSpeed cannot start these features without loading the op, wherever its modules have moved.
 _FEATURES = {
@@ -69,38 +66,6 @@ def _answer_of(builder: Builder) -> bool:
     return _answers[type(builder)] if type(builder) in _answers else bool(builder.is_compatible())
 
 
-def why_not_provided(name: str, accelerator: str) -> str | None:
-    if name in NOT_PROVIDED:
-        return f"ds_jit does not provide it, since {NOT_PROVIDED[name]}"
-    if name not in _core.op_names():
-        return "ds_jit has no kernels for it"
-    backends = _machine.backends_of(name)
-    if accelerator == "cpu" and "cpu" not in backends:
-        return "ds_jit provides it only on a GPU"
-    try:
-        return _machine.why_no_code(name, accelerator if accelerator in backends else "cpu")
-    except ValueError:  # A mistyped DS_JIT_ variable is no misfit. The op names it when it runs.
-        return None
-
-
-def why_not_left_to_deepspeed(builder: Builder, accelerator: str) -> str | None:
-    if builder.name in IGNORE_CUBLAS_ERRORS and accelerator == "cuda":
-        return "DeepSpeed's own build would ignore cuBLAS's errors"
-    return toolchain.why_deepspeed_cannot_load(builder, accelerator)
-
-
-def _why_gpu_is_too_old(name: str) -> str | None:
-    """Only a load may ask, because the answer starts CUDA."""
-    if name not in _LEAST_CAPABILITIES or _machine.why_no_gpu():
-        return None
-    import torch
-
-    least, found = _LEAST_CAPABILITIES[name], torch.cuda.get_device_capability()
-    if found >= least:
-        return None
-    return "ds_jit's kernels need compute capability {}.{}, not {}.{}".format(*least, *found)
-
-
 def _patch_with_subclasses(cls: type) -> None:
     _patch_class(cls)
     subclasses: list[type] = cls.__subclasses__()
@@ -142,22 +107,8 @@ def is_ours_to_answer(builder: Builder) -> bool:
     )
 
 
-def why_incompatible(builder: Builder, accelerator: str) -> str | None:
-    """An unknown op is not claimed, since callers that ask first do not expect `load` to fail."""
-    ours = why_not_provided(builder.name, accelerator)
-    theirs = ours and why_not_left_to_deepspeed(builder, accelerator)
-    if theirs and own_sources.is_tested(builder.name, accelerator):
-        try:
-            ours = own_sources.why_cannot_load(builder)
-        except ValueError:  # A mistyped DS_JIT_ variable, as above.
-            return None
-    elif theirs and own_sources.is_unknown(builder.name):
-        ours = "ds_jit does not know it (`load` would try to compile its sources)"
-    return f"{ours}, and {theirs}" if ours and theirs else None
-
-
 def _choose_answer(builder: Builder, accelerator: str, _: object) -> Callable[[], bool]:
-    builder.error_log = reason = why_incompatible(builder, accelerator)
+    builder.error_log = reason = decide(builder, accelerator).reason
     _answers[type(builder)] = not reason
     return lambda: not reason
 
@@ -173,33 +124,33 @@ def _load_if_safe(name: str) -> ModuleType | None:
 def _choose_loader(
     builder: Builder, accelerator: str, upstream: Callable[[], ModuleType]
 ) -> Loader:
-    ours = why_not_provided(builder.name, accelerator) or _why_gpu_is_too_old(builder.name)
-    if ours is None:
+    route, reason = decide(builder, accelerator, is_loading=True)
+    if route is Route.OUR_KERNELS:
         return functools.partial(_load_if_safe, builder.name)
-
-    theirs = why_not_left_to_deepspeed(builder, accelerator)
-    if theirs and own_sources.is_tested(builder.name, accelerator):
+    if route is Route.THEIR_BUILD:
+        return functools.partial(_leave_to_deepspeed, builder, upstream)
+    if route is Route.THEIR_SOURCES:
         return functools.partial(own_sources.load, builder)
-    refusal = UnavailableError(f"cannot load the {builder.name} op: {ours}, and {theirs}")
-    is_hopeless = theirs and toolchain.is_hopeless(builder, accelerator)
 
-    def last_resort(failure: Exception | None) -> ModuleType:
+    def last_resort(failure: Exception | None = None) -> ModuleType:
         if own_sources.is_unknown(builder.name):
             return own_sources.load(builder)
-        raise refusal from failure
+        raise UnavailableError(f"cannot load the {builder.name} op: {reason}") from failure
 
-    def leave_to_deepspeed() -> ModuleType | None:
-        if is_hopeless or (theirs and builder.name in own_sources.loaded):
-            return last_resort(None)
-        # Our reasons are only a forecast. If there is a compiler, DeepSpeed gets its try.
-        _building.add(id(builder))
+    def try_deepspeed_first() -> ModuleType:
         try:
-            return own_sources.guarded(builder, upstream())
+            return _leave_to_deepspeed(builder, upstream)
         except Exception as error:
-            if theirs:
-                return last_resort(error)
-            raise
-        finally:
-            _building.discard(id(builder))
+            return last_resort(error)
 
-    return leave_to_deepspeed
+    # The reason is only a forecast. If there is a compiler, DeepSpeed gets its try.
+    is_settled = toolchain.is_hopeless(builder, accelerator) or builder.name in own_sources.loaded
+    return last_resort if is_settled else try_deepspeed_first
+
+
+def _leave_to_deepspeed(builder: Builder, upstream: Callable[[], ModuleType]) -> ModuleType:
+    _building.add(id(builder))
+    try:
+        return own_sources.guarded(builder, upstream())
+    finally:
+        _building.discard(id(builder))

@@ -8,6 +8,7 @@ from ds_jit._hook import patching
 from ds_jit._terminal.table import table
 from ds_jit.deepspeed.accelerator import supported_accelerator
 from ds_jit.deepspeed.ops import builders
+from ds_jit.deepspeed.ops.route import decide
 
 
 def patch(report: ModuleType) -> None:
@@ -25,9 +26,5 @@ def patch(report: ModuleType) -> None:
 
 
 def _source_of(builder: Any, accelerator: str) -> str:
-    if builders.why_not_provided(builder.name, accelerator) is None:
-        return "from ds_jit"
-    if not builders.why_not_left_to_deepspeed(builder, accelerator):
-        return "left to DeepSpeed's own build"
-    reason = builders.why_incompatible(builder, accelerator)
-    return f"unavailable: {reason}" if reason else "DeepSpeed's sources, compiled by ds_jit"
+    route, reason = decide(builder, accelerator)
+    return f"{route.value}: {reason}" if reason else route.value
