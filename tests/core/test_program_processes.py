@@ -38,6 +38,12 @@ def test_a_pickle_holds_the_text_and_needs_no_file(tmp_path):
         saxpy[1](1, None, None)
 
 
+def test_the_classes_stay_where_stored_pickles_name_them():
+    program = ds_jit.Program(SAXPY)
+    assert pickle.loads(b"cds_jit\nProgram\n.") is type(program)
+    assert pickle.loads(b"cds_jit._kernel\nKernel\n.") is type(program.kernel("saxpy"))
+
+
 def test_a_spawned_worker_gets_a_kernel(device):
     saxpy = ds_jit.Program(SAXPY).kernel("saxpy")
     with multiprocessing.get_context("spawn").Pool(1) as pool:
