@@ -4,7 +4,9 @@ The text is Python's language reference, which comes with Python.
 """
 
 import argparse
+import os
 import statistics
+import sys
 from pydoc_data.topics import topics
 
 import ds_jit  # isort: skip  # The one line that a DeepSpeed script needs.
@@ -67,3 +69,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=10)
     main(parser.parse_args().steps)
+    # Skips Python's shutdown, which one of torch's gloo workers can abort by freeing a tensor late.
+    sys.stdout.flush()
+    os._exit(0)
