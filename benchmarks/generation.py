@@ -114,6 +114,29 @@ def memory_use(model: Any) -> str:
     )
 
 
+def accuracy() -> None:
+    """The reference is the plain model with the same weights in float64."""
+    tokens = tokens_of(3, PROMPT + NEW)
+
+    def logits_of(model: Any) -> torch.Tensor:
+        outputs = [model(tokens[:, :PROMPT])]
+        for token in tokens[:, PROMPT:].split(1, dim=1):
+            outputs.append(model(token, past_key_values=outputs[-1].past_key_values))
+        return torch.cat([each.logits for each in outputs], dim=1).double()
+
+    for name, dtype in MODELS:
+        model = make_model(name, dtype)
+        exact = logits_of(copy.deepcopy(model).double())
+        plain, injected = (
+            ((logits_of(each) - exact).abs().max() / exact.std()).item()
+            for each in (model, ds_jit.inject(copy.deepcopy(model)))
+        )
+        print(
+            f"{name}, {dtype}, the logits' largest error over their standard deviation: "
+            f"ds_jit {injected:.1e}, transformers {plain:.1e}"
+        )
+
+
 def long_prompt() -> None:
     """Mistral's window is 4,096 tokens. The output layer is left out, since it is the same."""
     import transformers
@@ -209,7 +232,14 @@ def first_token() -> None:
 
 PARTS = {
     part.__name__: part
-    for part in (on_the_gpu, long_prompt, against_deepspeed, against_torch_compile, first_token)
+    for part in (
+        on_the_gpu,
+        accuracy,
+        long_prompt,
+        against_deepspeed,
+        against_torch_compile,
+        first_token,
+    )
 }
 
 if __name__ == "__main__":
