@@ -198,8 +198,9 @@ def call_inference_core_ops(m):
         m.rms_norm(normed[4], x, gain, 1e-5)
         m.rms_pre_norm(*normed[5:], x, residual, gain, 1e-5)
         m.gated_activation(gated, x, shift, 3)
-        m.blas_linear(product, x, normal(256, 512, dtype=dtype))
-        squares = normal(3, 2, 2, 16, 16, dtype=dtype)
+        # Whole numbers, because DeepSpeed's build multiplies float32 as TF32.
+        m.blas_linear(product, x.round(), normal(256, 512, dtype=dtype).round())
+        squares = normal(3, 2, 2, 16, 16, dtype=dtype).round()
         m.blas_4d_matmul(*squares)
         if dtype != torch.float32:
             m.bias_activation(x, shift, 0)
