@@ -13,9 +13,6 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${DS_JIT_DEVELOP})
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffunction-sections)
-if(DS_JIT_MINGW)
-  add_compile_options(-Wno-dangling-reference)  # GCC guesses, and wrongly.
-endif()
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
@@ -79,12 +76,6 @@ target_include_directories(jit PUBLIC kernels_src/include PRIVATE "${CMAKE_BINAR
 set_source_files_properties(platform/log.cpp jit/kernel_files.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-# MinGW's GCC crashes on large functions in a unit that also has some with the kernels' convention.
-set_source_files_properties(runtime/cpu/imports.cpp extension/load/c_imports.cpp
-                            python/bindings/extension/import_table.cpp
-                            python/bindings/extension/cpython_table.cpp
-                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
-
 add_executable(ds-jit-nvrtc jit/nvrtc_executable/main.cpp)
 target_link_libraries(ds-jit-nvrtc PRIVATE jit)
 target_link_options(ds-jit-nvrtc PRIVATE -s)
@@ -97,9 +88,8 @@ install(TARGETS _core ds-jit-nvrtc DESTINATION ds_jit)
 
 include(extension/guest/library.cmake)
 
-if(DS_JIT_MINGW)
-  target_link_options(ds-jit-nvrtc PRIVATE -static)
-  target_link_options(_core PRIVATE -static -s)
+if(WIN32)
+  target_link_options(_core PRIVATE -s)
   return()
 endif()
 

@@ -9,8 +9,6 @@ unexport PYTHONDONTWRITEBYTECODE
 SOURCE_FOLDERS := base platform cache jit runtime extension kernels_src python tests benchmarks examples tools
 CXX_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.c')
 TOOLCHAIN = $(shell $(VENV)/bin/python tools/toolchain.py native)
-MINGW = $(shell $(VENV)/bin/python tools/toolchain.py mingw)
-MINGW_HEADERS = $(wildcard $(MINGW)/lib/gcc/*/*/include/c++)
 TIDY = python $(TOOLCHAIN)/bin/run-clang-tidy -quiet -hide-progress -clang-tidy-binary $(TOOLCHAIN)/bin/clang-tidy
 EXTENSION_TIDY = $(TOOLCHAIN)/bin/clang-tidy --quiet --config-file=tools/extension.clang-tidy -p build/native/support
 PYTEST = OMP_WAIT_POLICY=passive pytest -n 2 --dist loadgroup
@@ -76,10 +74,7 @@ lint: install mingw
 	mypy
 	PYTHONPATH=python lint-imports
 	$(TIDY) -p build/native
-	$(TIDY) -p build/mingw "platform/.*windows.cpp" -extra-arg=--no-default-config \
-	  -extra-arg=-Wno-unknown-warning-option \
-	  -extra-arg=--sysroot=$(MINGW)/x86_64-w64-mingw32/sysroot/usr \
-	  $(addprefix -extra-arg=-isystem,$(MINGW_HEADERS) $(MINGW_HEADERS)/x86_64-w64-mingw32)
+	ls platform/*windows.cpp | xargs -n 1 -P 2 $(TOOLCHAIN)/bin/clang-tidy --quiet -p build/zig/tidy
 	$(TOOLCHAIN)/bin/clang-tidy --quiet $(filter kernels_src/%.cpp kernels_src/%.cu,$(CXX_FILES)) -- \
 	  -x c++ -std=c++17 -march=x86-64-v3 -I . -I kernels_src/include -isystem tools \
 	  -include cuda_builtins.h -include ds_jit/detail/entry.h
@@ -92,11 +87,11 @@ format: $(VENV)/.ready
 	ruff check -q --fix-only
 	ruff format -q
 
-# Compiles the C++ core for Windows.
+# Compiles the C++ core for Windows. A link would make zig build its libraries first, for minutes.
 mingw: $(VENV)/.ready
-	cmake -S . -B build/mingw -G Ninja --log-level=WARNING -DDS_JIT_MINGW=ON -DDS_JIT_DEVELOP=ON \
-	  -DPython_EXECUTABLE=$(VENV)/bin/python
-	cmake --build build/mingw --target ds-jit-nvrtc
+	cmake -S . -B build/zig -G Ninja --log-level=WARNING -DDS_JIT_WINDOWS_PYTHON=3.12 \
+	  -DDS_JIT_DEVELOP=ON -DPython_EXECUTABLE=$(VENV)/bin/python
+	cmake --build build/zig --target base platform jit cpu_linker
 
 wheel-windows: $(VENV)/.ready
 	python tools/windows.py wheel --python 3.10 3.11 3.12 3.13 3.14

@@ -4,16 +4,7 @@
 add_library(third_party_headers INTERFACE)
 target_compile_definitions(third_party_headers INTERFACE FMT_HEADER_ONLY XXH_INLINE_ALL)
 
-if(DS_JIT_MINGW)
-  # Only headers are used, so the Linux packages' serve, once LLVM's stop claiming Unix.
-  file(READ "${toolchain}/include/llvm/Config/llvm-config.h" llvm_config)
-  string(REGEX REPLACE "#define LLVM_ON_UNIX[^\n]*" "" llvm_config "${llvm_config}")
-  file(GENERATE OUTPUT generated/llvm/Config/llvm-config.h CONTENT "${llvm_config}")
-  target_include_directories(third_party_headers SYSTEM INTERFACE "${CMAKE_BINARY_DIR}/generated")
-  target_compile_options(third_party_headers INTERFACE -idirafter "${toolchain}/include")
-  target_compile_definitions(third_party_headers INTERFACE LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING
-                                                           SPDLOG_UTF8_TO_WCHAR_CONSOLE SPDLOG_WCHAR_TO_UTF8_SUPPORT)
-  set(system_libraries synchronization)  # For WaitOnAddress.
+if(WIN32)
   include(cmake/windows.cmake)
   return()
 endif()

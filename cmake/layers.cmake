@@ -2,7 +2,8 @@
 #
 # No target sees the repository's root. Each layer has an include directory that holds only links to
 # its own folders, and hands that on to the layers that use it. An include against the arrows
-# therefore finds no file.
+# therefore finds no file. On Windows only an administrator may make links, so a build there sees
+# the root.
 
 if(WIN32)
   set(other_system _posix)
@@ -13,13 +14,16 @@ endif()
 function(add_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "OBJECT;PYTHON" "" "FOLDERS;USES")
   set(view "${CMAKE_BINARY_DIR}/layers/${name}")
+  if(CMAKE_HOST_WIN32)
+    set(view "${CMAKE_SOURCE_DIR}")
+  endif()
   set(sources "")
   foreach(folder IN LISTS layer_FOLDERS)
     if(NOT EXISTS "${CMAKE_SOURCE_DIR}/${folder}")
       continue()  # A family may have no kernels.
     endif()
     cmake_path(GET folder PARENT_PATH parent)
-    if(NOT parent IN_LIST layer_FOLDERS)
+    if(NOT CMAKE_HOST_WIN32 AND NOT parent IN_LIST layer_FOLDERS)
       file(MAKE_DIRECTORY "${view}/${parent}")
       file(CREATE_LINK "${CMAKE_SOURCE_DIR}/${folder}" "${view}/${folder}" SYMBOLIC)
     endif()

@@ -1,31 +1,41 @@
-# Cross-building for Windows. Defines `python_module` and `sqlite` from a conda-forge win-64 Python.
+# The libraries of a build for Windows. They all come from the toolchain's folder, Python's too,
+# since an embedded Python has no headers.
 
-set(DS_JIT_WINDOWS_PYTHON 3.12 CACHE STRING "The Python for which to build the Windows module")
-fetch_toolchain(windows-python${DS_JIT_WINDOWS_PYTHON} windows_python)
+# Only headers are used, so the Linux packages' serve, once LLVM's stop claiming Unix.
+file(READ "${toolchain}/include/llvm/Config/llvm-config.h" llvm_config)
+string(REGEX REPLACE "#define LLVM_ON_UNIX[^\n]*" "" llvm_config "${llvm_config}")
+file(GENERATE OUTPUT generated/llvm/Config/llvm-config.h CONTENT "${llvm_config}")
+set(third_party_folders "${CMAKE_BINARY_DIR}/generated" "${toolchain}/include")
+target_include_directories(third_party_headers SYSTEM INTERFACE ${third_party_folders})
+target_compile_definitions(third_party_headers INTERFACE LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING
+                           SPDLOG_UTF8_TO_WCHAR_CONSOLE SPDLOG_WCHAR_TO_UTF8_SUPPORT)
+set(system_libraries api-ms-win-core-synch-l1-2-0)  # For WaitOnAddress.
+
 string(REPLACE "." "" python_digits ${DS_JIT_WINDOWS_PYTHON})
 set(python_module_suffix .cp${python_digits}-win_amd64.pyd)
-set(python_headers "${windows_python}/include")
-
-execute_process(
-  COMMAND "${Python_EXECUTABLE}" -c "import pybind11; print(pybind11.get_include(), end='')"
-  OUTPUT_VARIABLE pybind11_headers COMMAND_ERROR_IS_FATAL ANY)
+set(python_headers "${toolchain}/python/include")
+python_path(pybind11_headers -c "import pybind11\nprint(pybind11.get_include())")
 add_library(python_module INTERFACE)
-target_include_directories(python_module SYSTEM INTERFACE "${pybind11_headers}"
-                                                          "${python_headers}")
+target_include_directories(python_module SYSTEM INTERFACE "${pybind11_headers}" "${python_headers}")
 target_compile_definitions(python_module INTERFACE MS_WIN64=)
-target_link_libraries(python_module INTERFACE "${windows_python}/libs/python${python_digits}.lib")
+target_link_libraries(python_module INTERFACE "${toolchain}/python/libs/python${python_digits}.lib")
 
 # A private name keeps our SQLite apart from the one Python loads. It takes a new import library.
 set(private_sqlite "${CMAKE_BINARY_DIR}/ds_jit_sqlite")
-file(COPY_FILE "${windows_python}/Library/bin/sqlite3.dll" "${private_sqlite}.dll" ONLY_IF_DIFFERENT)
-file(READ "${windows_python}/Library/include/sqlite3.h" sqlite_header)
+file(COPY_FILE "${toolchain}/Library/bin/sqlite3.dll" "${private_sqlite}.dll" ONLY_IF_DIFFERENT)
+file(READ "${toolchain}/Library/include/sqlite3.h" sqlite_header)
 string(REGEX MATCHALL "sqlite3_[a-z0-9_]+" sqlite_names "${sqlite_header}")
 list(REMOVE_DUPLICATES sqlite_names)
 list(JOIN sqlite_names "\n" sqlite_names)
 file(WRITE "${private_sqlite}.def" "EXPORTS\n${sqlite_names}\n")
 execute_process(
-  COMMAND "${toolchain}/bin/llvm-dlltool" -m i386:x86-64 -D ds_jit_sqlite.dll
-          -d "${private_sqlite}.def" -l "${private_sqlite}.a" COMMAND_ERROR_IS_FATAL ANY)
+  COMMAND "${zig}" dlltool -m i386:x86-64 -D ds_jit_sqlite.dll -d "${private_sqlite}.def"
+          -l "${private_sqlite}.a" COMMAND_ERROR_IS_FATAL ANY)
 add_library(sqlite INTERFACE)
+target_include_directories(sqlite SYSTEM INTERFACE "${toolchain}/Library/include")
 target_link_libraries(sqlite INTERFACE "${private_sqlite}.a")
 install(FILES "${private_sqlite}.dll" DESTINATION ds_jit)
+
+if(DS_JIT_DEVELOP)
+  include(cmake/windows_tidy.cmake)
+endif()

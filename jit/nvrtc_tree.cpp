@@ -36,9 +36,9 @@ NvrtcTree::NvrtcTree(const Job& job, const std::vector<TreeOption>& options,
   std::vector<std::filesystem::path> last;
   for (const auto& [flag, folder] : options) {
     if (flag == kSourceFolderOption) {
-      source_folder = root_.path() / folder;
+      source_folder = root_.path() / path_from_utf8(folder);
     } else {
-      (flag == kFolderOption ? folders : last).push_back(root_.path() / folder);
+      (flag == kFolderOption ? folders : last).push_back(root_.path() / path_from_utf8(folder));
     }
   }
   folders.push_back(root_.path());

@@ -25,7 +25,7 @@ constexpr std::chrono::seconds kFrom1601To1970{11'644'473'600};
 
 Clock::time_point to_time_point(const FILETIME& time) {
   const Ticks ticks((std::int64_t{time.dwHighDateTime} << 32) | time.dwLowDateTime);
-  return Clock::time_point(ticks - kFrom1601To1970);
+  return Clock::time_point(std::chrono::floor<Clock::duration>(ticks - kFrom1601To1970));
 }
 
 }  // namespace

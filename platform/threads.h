@@ -21,8 +21,7 @@ inline void run_with_stack(size_t bytes, const std::function<void()>& work) {
   end.wait();
 }
 
-// A pointer for each thread, which starts as null. It stands in for a thread_local with a
-// destructor, which MinGW runs after it has freed the variable.
+// A pointer for each thread, which starts as null.
 class ThreadValue {
  public:
   // `at_end` is given each value that is not null when its thread ends. The object must never be

@@ -82,13 +82,30 @@ jobs:
           path: dist
       - name: Install what `make test-windows` installs under Wine
         run: |
-          pip install "$(ls dist/*-cp312-win_amd64.whl)[headers]" "torch<=2.16.0" numpy pyyaml pefile \
-            triton-windows pytest nvidia-cuda-nvrtc-cu12 nvidia-cuda-nvrtc
-      - run: pytest
+          python -m pip install "pip>=25.1" # For --group.
+          pip install "$(ls dist/*-cp312-win_amd64.whl)[headers]" --group test-windows
+      - run: pytest -n 4 --dist loadgroup
+
+  # What a user does on Windows without a wheel.
+  build-on-windows:
+    runs-on: windows-2025
+    strategy:
+      fail-fast: false
+      matrix:
+        installer: [pip, uv pip]
+    env:
+      UV_SYSTEM_PYTHON: 1
+    steps:
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install uv
+      - run: ${{ matrix.installer }} install torch git+${{ github.server_url }}/${{ github.repository }}@${{ github.event.pull_request.head.sha || github.sha }}
+      - run: ds-jit check
 
   publish:
     if: github.ref_type == 'tag'
-    needs: [install, test-on-windows]
+    needs: [install, test-on-windows, build-on-windows]
     runs-on: ubuntu-24.04
     environment: pypi
     permissions:

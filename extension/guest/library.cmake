@@ -1,28 +1,33 @@
 # Builds and installs ds_jit/_library: the C and C++ headers that extensions include, and the two
 # objects that they link against. It is the same System V code on Linux and on Windows.
 
-execute_process(
-  COMMAND "${Python_EXECUTABLE}" -c "import ziglang; print(ziglang.__path__[0], end='')"
-  OUTPUT_VARIABLE zig COMMAND_ERROR_IS_FATAL ANY)
-set(zig "${zig}/lib")
-set(musl "${zig}/libc/musl")
+set(zig_lib "${ziglang}/lib")
+set(musl "${zig_lib}/libc/musl")
 set(guest "${CMAKE_CURRENT_LIST_DIR}")
 set(support "${guest}/src")
 set(generated_headers "${CMAKE_BINARY_DIR}/guest/include")
 set(library ds_jit/_library)
 set(support_build "${CMAKE_BINARY_DIR}/support")
-find_program(support_clang clang HINTS "${toolchain}/bin" "${LLVM_TOOLS_BINARY_DIR}" REQUIRED)
-find_program(support_linker ld.lld HINTS "${toolchain}/bin" "${LLVM_TOOLS_BINARY_DIR}" REQUIRED)
+if(WIN32)
+  set(support_clang "${zig}" clang)
+  set(support_linker "${zig}" ld.lld)
+  set(clang_resources "${toolchain}/lib/clang/22")
+else()
+  find_program(support_clang clang HINTS "${toolchain}/bin" "${LLVM_TOOLS_BINARY_DIR}" REQUIRED)
+  find_program(support_linker ld.lld HINTS "${toolchain}/bin" "${LLVM_TOOLS_BINARY_DIR}" REQUIRED)
+  execute_process(COMMAND "${support_clang}" -print-resource-dir OUTPUT_VARIABLE clang_resources
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+endif()
 
 # These must agree with the flags in extension/compile/flags.cpp.
 set(common_flags --no-default-config --target=x86_64-linux-musl -nostdinc -fPIC -mno-red-zone
     -fstack-clash-protection -femulated-tls -fno-stack-protector -funwind-tables -Os
     -I "${guest}/include" -I "${generated_headers}" -I "${CMAKE_SOURCE_DIR}")
-set(c_headers -isystem "${zig}/libc/include/x86_64-linux-musl"
-    -isystem "${zig}/libc/include/generic-musl" -isystem "${zig}/include")
-set(cxx_flags -std=c++23 -isystem "${zig}/libcxx/include" ${c_headers})
+set(c_headers -isystem "${zig_lib}/libc/include/x86_64-linux-musl"
+    -isystem "${zig_lib}/libc/include/generic-musl" -isystem "${zig_lib}/include")
+set(cxx_flags -std=c++23 -isystem "${zig_lib}/libcxx/include" ${c_headers})
 set(own_cxx_flags ${cxx_flags} -include ds_jit/extension/prelude.h -O2 -fno-builtin-malloc -Wall -Werror
-    -Wno-missing-field-initializers -isystem "${zig}/libcxxabi/include" -isystem "${zig}/libunwind/include")
+    -Wno-missing-field-initializers -isystem "${zig_lib}/libcxxabi/include" -isystem "${zig_lib}/libunwind/include")
 
 set(support_group required_objects)
 
@@ -30,7 +35,7 @@ function(add_support_object name source)
   set(object "${support_build}/${name}.o")
   add_custom_command(
     OUTPUT "${object}"
-    COMMAND "${support_clang}" ${common_flags} ${ARGN} -MD -MF "${object}.d" -c "${source}" -o "${object}"
+    COMMAND ${support_clang} ${common_flags} ${ARGN} -MD -MF "${object}.d" -c "${source}" -o "${object}"
     DEPENDS "${source}" DEPFILE "${object}.d" COMMENT "Building support object ${name}" VERBATIM)
   set_property(GLOBAL APPEND PROPERTY ${support_group} "${object}")
 endfunction()
@@ -62,11 +67,12 @@ file(CONFIGURE OUTPUT "${support_build}/c/compile_flags.txt" CONTENT "${common_l
 get_property(required GLOBAL PROPERTY required_objects)
 get_property(optional GLOBAL PROPERTY optional_objects)
 file(CONFIGURE OUTPUT "${support_build}/objects.cmake" CONTENT "set(required \"${required}\")
-set(optional \"${optional}\")\nset(usual_symbols ${usual_symbols})\n")
+set(optional \"${optional}\")\nset(usual_symbols ${usual_symbols})
+set(linker \"${support_linker}\")\n")
 set(halves "${support_build}/support.o" "${support_build}/extras.o")
 add_custom_command(
   OUTPUT ${halves} WORKING_DIRECTORY "${support_build}"
-  COMMAND "${CMAKE_COMMAND}" "-DLINKER=${support_linker}" "-DSECTIONS=${support}/sections.ld"
+  COMMAND "${CMAKE_COMMAND}" "-DSECTIONS=${support}/sections.ld"
           "-DOBJECTS=${support_build}/objects.cmake" -P "${guest}/link.cmake"
   DEPENDS ${required} ${optional} "${support}/sections.ld" "${support_build}/objects.cmake"
           "${guest}/link.cmake"
@@ -80,8 +86,6 @@ install(FILES extension/abi.h DESTINATION ${library}/include/extension)
 install(DIRECTORY extension/abi DESTINATION ${library}/include/extension MESSAGE_NEVER)
 
 # Clang's support for CUDA, which ziglang's copy of its headers lacks.
-execute_process(COMMAND "${support_clang}" -print-resource-dir OUTPUT_VARIABLE clang_resources
-                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 file(GLOB cuda_headers "${clang_resources}/include/__clang_cuda_*.h")
 install(FILES ${cuda_headers} DESTINATION ${library}/cuda)
 install(DIRECTORY "${clang_resources}/include/cuda_wrappers" DESTINATION ${library}/cuda MESSAGE_NEVER)

@@ -1,8 +1,11 @@
 # Links the two halves of the library. support.o is loaded at every start, so it has only what
 # ds_jit's own code and the usual extension need. extras.o has the rest, and is loaded on demand.
 
-include("${OBJECTS}")  # It sets `required`, `optional` and `usual_symbols`.
-set(link "${LINKER}" -r --force-group-allocation --discard-locals -T "${SECTIONS}")
+include("${OBJECTS}")  # It sets `required`, `optional`, `usual_symbols` and `linker`.
+# They are in the working directory, and their whole paths would overflow Windows's command line.
+list(TRANSFORM required REPLACE ".*/" "")
+list(TRANSFORM optional REPLACE ".*/" "")
+set(link ${linker} -r --force-group-allocation --discard-locals -T "${SECTIONS}")
 list(TRANSFORM usual_symbols PREPEND --undefined=)
 execute_process(
   COMMAND ${link} --trace ${usual_symbols} ${required} --start-lib ${optional} --end-lib -o support.o

@@ -1,15 +1,15 @@
 # The C and C++ libraries of extensions: musl, libc++ and its unwinder.
 
 set(llvm_flags -w -DNDEBUG -include ds_jit/extension/libcxx_config.h
-    -I "${zig}/libcxxabi/include" -I "${zig}/libcxx/src" -I "${zig}/libunwind/include")
-set(libcxx_flags ${cxx_flags} ${llvm_flags} -I "${zig}/libcxx/libc" -D_LIBCPP_BUILDING_LIBRARY
+    -I "${zig_lib}/libcxxabi/include" -I "${zig_lib}/libcxx/src" -I "${zig_lib}/libunwind/include")
+set(libcxx_flags ${cxx_flags} ${llvm_flags} -I "${zig_lib}/libcxx/libc" -D_LIBCPP_BUILDING_LIBRARY
     -DLIBCXX_BUILDING_LIBCXXABI -DLIBC_NAMESPACE=llvm_libc)
 set(unwind_flags ${llvm_flags} -D_LIBUNWIND_IS_BAREMETAL -D_LIBUNWIND_IS_NATIVE_ONLY)
 set(musl_flags -std=c11 -ffreestanding -D_XOPEN_SOURCE=700 -isystem "${support}/musl"
     -isystem "${musl}/arch/x86_64" -isystem "${musl}/arch/generic" -isystem "${musl}/src/include"
     -isystem "${musl}/src/internal" -isystem "${musl}/include" ${c_headers})
 
-set(libcxx "${zig}/libcxx/src")
+set(libcxx "${zig_lib}/libcxx/src")
 add_support_unit(streams "${libcxx}" "ios;ios.instantiations;locale;iostream" ${libcxx_flags})
 set(files memory algorithm any bind call_once chrono exception functional hash
     mutex new new_handler new_helpers optional random_shuffle shared_mutex stdexcept string
@@ -22,13 +22,13 @@ endforeach()
 set(files abort_message cxa_aux_runtime cxa_default_handlers cxa_exception cxa_exception_storage
     cxa_guard cxa_handlers cxa_personality cxa_virtual fallback_malloc private_typeinfo
     stdlib_exception stdlib_stdexcept stdlib_typeinfo)
-add_support_unit(libcxxabi "${zig}/libcxxabi/src" "${files}" ${libcxx_flags}
+add_support_unit(libcxxabi "${zig_lib}/libcxxabi/src" "${files}" ${libcxx_flags}
                  -D_LIBCXXABI_BUILDING_LIBRARY -DLIBCXXABI_NON_DEMANGLING_TERMINATE -DHAS_THREAD_LOCAL)
 
-add_support_object(libunwind "${zig}/libunwind/src/libunwind.cpp" ${cxx_flags} ${unwind_flags}
+add_support_object(libunwind "${zig_lib}/libunwind/src/libunwind.cpp" ${cxx_flags} ${unwind_flags}
                    -fno-exceptions -fno-rtti)
 foreach(file UnwindLevel1.c UnwindRegistersRestore.S UnwindRegistersSave.S)
-  add_support_object(${file} "${zig}/libunwind/src/${file}" ${c_headers} ${unwind_flags})
+  add_support_object(${file} "${zig_lib}/libunwind/src/${file}" ${c_headers} ${unwind_flags})
 endforeach()
 
 set(own_c_flags ${musl_flags} -Wall -Werror)
@@ -46,13 +46,13 @@ block()
 
   add_support_unit(threads "${libcxx}" "condition_variable;future;thread" ${libcxx_flags})
   add_support_unit(waiting "${libcxx}" "atomic;barrier" ${libcxx_flags}
-                   -idirafter "${zig}/libc/include/any-linux-any"
-                   -idirafter "${zig}/libc/include/x86-linux-any")
+                   -idirafter "${zig_lib}/libc/include/any-linux-any"
+                   -idirafter "${zig_lib}/libc/include/x86-linux-any")
   add_support_unit(charconv "${libcxx}" "charconv;ryu/d2fixed;ryu/d2s;ryu/f2s" ${libcxx_flags})
   add_support_unit(random_device "${libcxx}" random ${libcxx_flags}
                    -D_LIBCPP_USING_GETENTROPY -include unistd.h)
   add_support_unit(rare "${libcxx}" "memory_resource;regex;valarray" ${libcxx_flags})
-  add_support_unit(demangle "${zig}/libcxxabi/src" cxa_demangle ${libcxx_flags})
+  add_support_unit(demangle "${zig_lib}/libcxxabi/src" cxa_demangle ${libcxx_flags})
 
   # One binary serves both systems, so it asks at run time whether a backslash ends a folder's name.
   file(READ "${libcxx}/filesystem/path_parser.h" parser)
@@ -83,23 +83,24 @@ set(files config float16 traits vector_math)
 list(TRANSFORM files REPLACE ".+" "${CMAKE_SOURCE_DIR}/kernels_src/include/ds_jit/detail/\\0.h")
 install(FILES ${files} DESTINATION ${library}/include/ds_jit/detail)
 
-install(DIRECTORY "${zig}/libcxx/include/" "${zig}/libcxxabi/include/" DESTINATION ${library}/cxx
+install(DIRECTORY "${zig_lib}/libcxx/include/" "${zig_lib}/libcxxabi/include/" DESTINATION ${library}/cxx
         MESSAGE_NEVER)
 # x86-64's headers replace generic ones of the same names. Installing one over the other would not
 # do, since CMake skips a file whose time is within a second of the one that is there.
-set(x86_headers "${zig}/libc/include/x86_64-linux-musl")
+set(x86_headers "${zig_lib}/libc/include/x86_64-linux-musl")
 file(GLOB_RECURSE replaced RELATIVE "${x86_headers}" "${x86_headers}/*.h")
 list(TRANSFORM replaced REPLACE ".+" "PATTERN;generic-musl/\\0;EXCLUDE")
-install(DIRECTORY "${zig}/libc/include/generic-musl/" "${x86_headers}/" DESTINATION ${library}/c
+install(DIRECTORY "${zig_lib}/libc/include/generic-musl/" "${x86_headers}/" DESTINATION ${library}/c
         MESSAGE_NEVER ${replaced})
-# GCC's and MSVC's NULL is an integer, and sources cast it as one.
+# GCC's and MSVC's NULL is an integer, and sources cast it as one. file(WRITE) would end the lines
+# differently on Windows, and so change the digest.
 foreach(name locale stddef stdio stdlib string time unistd wchar)
   install(CODE "set(header \"\${CMAKE_INSTALL_PREFIX}/${library}/c/${name}.h\")
                 file(READ \"\${header}\" text)
                 string(REPLACE \"NULL nullptr\" \"NULL __null\" text \"\${text}\")
-                file(WRITE \"\${header}\" \"\${text}\")")
+                file(CONFIGURE OUTPUT \"\${header}\" CONTENT \"\${text}\" @ONLY NEWLINE_STYLE UNIX)")
 endforeach()
-file(GLOB intrinsics "${zig}/include/*intrin.h" "${zig}/include/__wmm*.h" "${zig}/include/cpuid.h"
-     "${zig}/include/mm_malloc.h" "${zig}/include/mm3dnow.h" "${zig}/include/stdatomic.h")
+file(GLOB intrinsics "${zig_lib}/include/*intrin.h" "${zig_lib}/include/__wmm*.h" "${zig_lib}/include/cpuid.h"
+     "${zig_lib}/include/mm_malloc.h" "${zig_lib}/include/mm3dnow.h" "${zig_lib}/include/stdatomic.h")
 list(FILTER intrinsics EXCLUDE REGEX "/(lsx|lasx|larch|vec|htm|s390|gpu|amdgpu|nvptx|spirv)[^/]*$")
 install(FILES ${intrinsics} DESTINATION ${library}/c)

@@ -11,7 +11,7 @@
 #include "platform/linux_calls.h"
 #include "runtime/cpu/adapter.h"
 
-// What compilers call for complex numbers, from GCC's own library.
+// What compilers call for complex numbers, from their own library.
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" {
 __extension__ _Complex float __mulsc3(float, float, float, float);

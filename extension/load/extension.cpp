@@ -75,7 +75,6 @@ void* SupportLibrary::find(std::string_view symbol) const {
   return import == imports_.end() ? nullptr : import->second;
 }
 
-// No template, since GCC drops the calling convention from a type that depends on one.
 abi::Result SupportLibrary::call(const char* function, void* first, void* second) const {
   using Entry = DS_JIT_KERNEL_ABI abi::Result (*)(void*, void*);
   return reinterpret_cast<Entry>(image_->address_of(function))(first, second);

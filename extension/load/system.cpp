@@ -119,13 +119,9 @@ bool start_thread(Integer stack_bytes, abi::Work work, void* context) noexcept {
 void* this_thread() noexcept { return own_record; }
 
 void set_this_thread(void* record, abi::Work at_end) noexcept {
-  static std::atomic<void*>
-      end_thread;  // The same for all. GCC would drop its convention from a template.
-  static const platform::ThreadValue ending([](void* ended) {
-    own_record = ended;  // MinGW may have freed the variable already.
-    reinterpret_cast<abi::Work>(end_thread.load())(ended);
-  });
-  if (at_end != nullptr) end_thread = reinterpret_cast<void*>(at_end);
+  static std::atomic<abi::Work> end_thread;  // The same for all.
+  static const platform::ThreadValue ending([](void* ended) { end_thread.load()(ended); });
+  if (at_end != nullptr) end_thread = at_end;
   own_record = record;
   ending.set(at_end == nullptr ? nullptr : record);
 }

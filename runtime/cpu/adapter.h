@@ -1,7 +1,4 @@
 // Lets compiled code, which follows System V's calling convention everywhere, call this library.
-//
-// MinGW's GCC can crash on the other functions of a file that has these, so such a file is kept
-// small, and out of its folder's unit.
 #pragma once
 
 #include "platform/library.h"

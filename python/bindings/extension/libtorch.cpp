@@ -12,6 +12,12 @@
 #include "python/bindings/torch/api.h"
 #include "python/bindings/torch/tensor_shortcuts.h"
 
+#ifdef _LIBCPPABI_VERSION  // Its header leaves this out.
+namespace __cxxabiv1 {
+extern "C" void* __cxa_get_globals();
+}
+#endif
+
 namespace ds_jit::python::extension {
 namespace {
 

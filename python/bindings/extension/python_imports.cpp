@@ -46,19 +46,14 @@ struct FunctionState {
   PyMethodDef definition;
 };
 
-// A struct, since GCC drops the calling convention from an argument of a template.
-struct CapsuleHook {
-  Finalizer finalize;
-};
-
-std::unordered_map<PyObject*, CapsuleHook>& capsule_hooks() {
-  static auto& hooks = *new std::unordered_map<PyObject*, CapsuleHook>;
-  return hooks;
+std::unordered_map<PyObject*, Finalizer>& capsule_finalizers() {
+  static auto& finalizers = *new std::unordered_map<PyObject*, Finalizer>;
+  return finalizers;
 }
 
 void destroy_capsule(PyObject* capsule) {
   const Visit visit;
-  capsule_hooks().extract(capsule).mapped().finalize(capsule);
+  capsule_finalizers().extract(capsule).mapped()(capsule);
 }
 
 const InstanceHooks* instance_hooks = nullptr;
@@ -150,7 +145,7 @@ Object* make_function(const Function* function) {
 Object* make_capsule(void* pointer, const char* name, Finalizer finalizer) {
   PyObject* capsule =
       PyCapsule_New(pointer, name, finalizer == nullptr ? nullptr : destroy_capsule);
-  if (capsule != nullptr && finalizer != nullptr) capsule_hooks()[capsule] = {finalizer};
+  if (capsule != nullptr && finalizer != nullptr) capsule_finalizers()[capsule] = finalizer;
   return capsule;
 }
 

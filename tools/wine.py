@@ -1,0 +1,72 @@
+"""Sets up Wine and Pythons for Windows in build/wine, and runs programs there."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import toolchain
+from wheels import CHECKOUT, run
+
+WORK = CHECKOUT / "build/wine"
+PREFIX = WORK / "prefix"
+
+# Wine 8 lacks functions that Python and Intel's OpenMP would call, and its own C and
+# C++ runtimes break NumPy and torch's exceptions.
+AVOID_GAPS = "import sys, _winapi; sys.modules['_wmi'] = None; vars(_winapi).pop('CopyFile2', 0)\n"
+MICROSOFTS_RUNTIMES = "ucrtbase,vcruntime140,vcruntime140_1,msvcp140"
+ENVIRONMENT = {
+    "WINEPREFIX": str(PREFIX),
+    "WINEDEBUG": "-all",
+    "WINEDLLOVERRIDES": f"mscoree,mshtml,winedbg.exe=;{MICROSOFTS_RUNTIMES}=n,b",
+    "KMP_AFFINITY": "disabled",
+    "LC_ALL": "C.UTF-8",
+}
+
+
+def wine(*command: object, **variables: object) -> None:
+    # Through a pipe: Python under Wine cannot start with a file for its output.
+    with subprocess.Popen(
+        ["wine", *map(str, command)],
+        env=os.environ | ENVIRONMENT | {name: str(value) for name, value in variables.items()},
+        cwd=CHECKOUT,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    ) as process:
+        for line in process.stdout or ():
+            print(line.decode(errors="replace").rstrip(), flush=True)
+    if process.returncode != 0:
+        sys.exit(process.returncode)
+
+
+def build_library(source: str, output: Path, *flags: str) -> None:
+    compiler = (sys.executable, "-m", "ziglang", "cc" if source.endswith(".c") else "c++")
+    target = ("--target=x86_64-windows-gnu", "-march=x86_64", "-O2", "-s", "-shared")
+    run(*compiler, *target, *flags, CHECKOUT / "tests/support" / source, "-o", output)
+
+
+def make_prefix() -> None:
+    library = PREFIX / "drive_c/windows/system32/bcryptprimitives.dll"
+    if not PREFIX.exists():
+        PREFIX.mkdir(parents=True)
+        settings = (f"{name}={value}" for name, value in ENVIRONMENT.items())
+        run("env", *settings, "winecfg", "-v", "win10")
+    if not library.exists():
+        build_library("wine_random.c", library)
+
+
+def make_python(version: str, home: Path) -> Path:
+    make_prefix()
+    if not home.exists():
+        shutil.copytree(toolchain.fetch(f"wine-python{version}"), home)
+        (home / "Lib/site-packages/wine.pth").write_text(AVOID_GAPS)
+        for library in home.glob("Library/bin/*.dll"):  # Where python.org's installer has them.
+            shutil.copy(library, home / "DLLs")
+    return home / "python.exe"
+
+
+def add_packages(version: str, home: Path, *packages: str) -> None:
+    platform = ("--python-platform=windows", f"--python-version={version}")
+    run("uv", "pip", "install", "-q", *platform, "--target", home / "Lib/site-packages", *packages)
