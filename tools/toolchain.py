@@ -14,47 +14,32 @@ import platformdirs
 import rattler
 
 import windows_files
-from windows_files import Part
 
-LLVM = "22.1.0"
-HEADER_LIBRARIES = ["xxhash ==0.8.3", "spdlog ==1.17.0", "fmt ==12.1.0"]
-DLPACK = "dlpack ==1.3"
 PACKAGE_SETS = {
     # The sysroot is what makes the wheel manylinux_2_28. GCC provides the static libstdc++.
+    # windows_packages.txt repeats the versions of Clang and of the header libraries.
     "native": [
-        f"clangdev =={LLVM}",
-        f"llvmdev =={LLVM}",
-        f"lld =={LLVM}",
+        "clangdev ==22.1.0",
+        "llvmdev ==22.1.0",
+        "lld ==22.1.0",
         "gxx_impl_linux-64 ==14.3.0",
         "sysroot_linux-64 ==2.28",
         "patchelf ==0.17.2",
         "zlib ==1.3.2",
         "zstd-static ==1.5.7",
-        *HEADER_LIBRARIES,
+        "xxhash ==0.8.3",
+        "spdlog ==1.17.0",
+        "fmt ==12.1.0",
         "doctest ==2.5.2",
-        DLPACK,
+        "dlpack ==1.3",
         "libsqlite ==3.54.1 h0737f62_*",  # The build without ICU.
     ],
     "nvrtc": ["python 3.12.*", "cuda-nvrtc 12.6.*"],  # A user's conda environment, for a test.
     **{f"python3.{minor}": [f"python 3.{minor}.*"] for minor in range(10, 15)},
     **{f"wine-python3.{minor}": [f"python 3.{minor}.*"] for minor in range(10, 15)},
 }
-
-# For Windows the compiler is ziglang's. Clang's CUDA headers must be those of the build for Linux,
-# or one pack would not serve both.
-LLVM_FOLDERS = ("-c", "/ADT", "/BinaryFormat", "/Config", "/Support", "/TargetParser")
-WINDOWS_PARTS = [
-    *(Part("linux-64", package) for package in (*HEADER_LIBRARIES, DLPACK)),
-    Part("linux-64", f"llvmdev =={LLVM}", tuple(f"include/llvm{each}/" for each in LLVM_FOLDERS)),
-    Part("linux-64", f"clang-22 =={LLVM}", ("lib/clang/22/include/",)),
-    Part("win-64", "libsqlite ==3.53.4", ("Library/bin/", "Library/include/")),
-]
 WINDOWS_SETS = {
-    f"windows3.{minor}": [
-        *WINDOWS_PARTS,
-        Part("win-64", f"python 3.{minor}.*", ("include/", "libs/"), into="python"),
-    ]
-    for minor in range(10, 15)
+    f"windows3.{minor}": windows_files.packages_for(f"3.{minor}") for minor in range(10, 15)
 }
 
 
@@ -68,8 +53,8 @@ async def install(packages: list[str], prefix: Path, for_windows: bool) -> None:
 
 
 def fetch(name: str) -> Path:
-    contents = WINDOWS_SETS.get(name) or PACKAGE_SETS[name]
-    digest = hashlib.sha256("\n".join(map(str, contents)).encode()).hexdigest()[:12]
+    packages = WINDOWS_SETS.get(name) or PACKAGE_SETS[name]
+    digest = hashlib.sha256("\n".join(map(str, packages)).encode()).hexdigest()[:12]
     prefix = platformdirs.user_cache_path("ds_jit-build") / f"{name}-{digest}"
     complete = prefix / ".complete"
     if not complete.exists():

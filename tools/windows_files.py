@@ -1,45 +1,63 @@
 """Takes the files that a build for Windows needs out of conda-forge's packages.
 
 The packages are not installed: some are for Linux, and have links that Windows would not create.
+windows_packages.txt pins them. Its Clang must be that of the build for Linux, since Clang's CUDA
+headers are a part of the keys, and one pack serves both systems.
 """
 
-import asyncio
 import hashlib
 import tempfile
+import urllib.request
 from pathlib import Path
 from typing import NamedTuple
 
 import rattler
-from rattler import package_streaming
+from rattler.package_streaming import PackageArchive
+
+LLVM_FOLDERS = ("-c", "/ADT", "/BinaryFormat", "/Config", "/Support", "/TargetParser")
+# What is taken of each, if it is not include/.
+FOLDERS = {
+    "llvmdev": tuple(f"include/llvm{each}/" for each in LLVM_FOLDERS),
+    "clang-22": ("lib/clang/22/include/",),
+    "libsqlite": ("Library/bin/", "Library/include/"),
+    "python": ("include/", "libs/"),
+}
 
 
-class Part(NamedTuple):
-    platform: str
-    package: str
-    starts: tuple[str, ...] = ("include/",)  # Of the paths to take.
-    into: str = "."
+class Package(NamedTuple):
+    sha256: str
+    file: str
+
+    @property
+    def name(self) -> str:
+        return Path(self.file).name.rsplit("-", 2)[0]
 
 
-async def download(part: Part, gateway: rattler.Gateway, folder: Path) -> Path:
-    platform = rattler.Platform(part.platform)
-    (records,) = await gateway.query(["conda-forge"], [platform], [part.package], recursive=False)
-    usual = [record for record in records if not record.track_features]  # Not free-threaded.
-    record = max(usual, key=lambda each: (each.version, each.build_number))
-    path = folder / record.file_name
-    await package_streaming.download_to_path(rattler.Client.default_client(), record.url, path)
-    if hashlib.sha256(path.read_bytes()).digest() != record.sha256:
-        raise OSError(f"The download of {record.url} is damaged")
+def packages_for(python: str) -> list[Package]:
+    lines = Path(__file__).with_name("windows_packages.txt").read_text().splitlines()
+    pinned = (Package(*line.split()) for line in lines)
+    return [each for each in pinned if each.name != "python" or f"-{python}." in each.file]
+
+
+def download(package: Package, folder: Path) -> Path:
+    url = f"{rattler.Channel('conda-forge').base_url.rstrip('/')}/{package.file}"
+    request = urllib.request.Request(url, headers={"User-Agent": "ds-jit"})
+    with urllib.request.urlopen(request, timeout=120) as response:
+        content = response.read()
+    if hashlib.sha256(content).hexdigest() != package.sha256:
+        raise OSError(f"The download of {url} is damaged")
+    path = folder / Path(package.file).name
+    path.write_bytes(content)
     return path
 
 
-async def take(parts: list[Part], folder: Path) -> None:
-    gateway = rattler.Gateway()
+async def take(packages: list[Package], prefix: Path) -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        packages = await asyncio.gather(*(download(part, gateway, Path(scratch)) for part in parts))
-        for part, package in zip(parts, packages, strict=True):
-            archive = await package_streaming.PackageArchive.from_path(package)
+        for package in packages:
+            archive = await PackageArchive.from_path(download(package, Path(scratch)))
+            folder = prefix / "python" if package.name == "python" else prefix
             async for entry in archive.stream():
-                if entry.is_file and entry.name.startswith(part.starts):
-                    path = folder / part.into / entry.name
+                if entry.is_file and entry.name.startswith(FOLDERS.get(package.name, "include/")):
+                    path = folder / entry.name
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(await entry.read())
