@@ -59,7 +59,8 @@ def fetch(name: str) -> Path:
     complete = prefix / ".complete"
     if not complete.exists():
         if name in WINDOWS_SETS:
-            asyncio.run(windows_files.take(WINDOWS_SETS[name], prefix))
+            for package in WINDOWS_SETS[name]:
+                windows_files.take(package, prefix)
         else:
             asyncio.run(install(PACKAGE_SETS[name], prefix, name.startswith("wine")))
         complete.touch()

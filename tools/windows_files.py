@@ -6,13 +6,15 @@ headers are a part of the keys, and one pack serves both systems.
 """
 
 import hashlib
-import tempfile
+import io
+import tarfile
 import urllib.request
 from pathlib import Path
 from typing import NamedTuple
+from zipfile import ZipFile
 
 import rattler
-from rattler.package_streaming import PackageArchive
+import zstandard
 
 LLVM_FOLDERS = ("-c", "/ADT", "/BinaryFormat", "/Config", "/Support", "/TargetParser")
 # What is taken of each, if it is not include/.
@@ -39,25 +41,27 @@ def packages_for(python: str) -> list[Package]:
     return [each for each in pinned if each.name != "python" or f"-{python}." in each.file]
 
 
-def download(package: Package, folder: Path) -> Path:
+def download(package: Package) -> bytes:
     url = f"{rattler.Channel('conda-forge').base_url.rstrip('/')}/{package.file}"
     request = urllib.request.Request(url, headers={"User-Agent": "ds-jit"})
     with urllib.request.urlopen(request, timeout=120) as response:
-        content = response.read()
+        content: bytes = response.read()
     if hashlib.sha256(content).hexdigest() != package.sha256:
         raise OSError(f"The download of {url} is damaged")
-    path = folder / Path(package.file).name
-    path.write_bytes(content)
-    return path
+    return content
 
 
-async def take(packages: list[Package], prefix: Path) -> None:
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        for package in packages:
-            archive = await PackageArchive.from_path(download(package, Path(scratch)))
-            folder = prefix / "python" if package.name == "python" else prefix
-            async for entry in archive.stream():
-                if entry.is_file and entry.name.startswith(FOLDERS.get(package.name, "include/")):
-                    path = folder / entry.name
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    path.write_bytes(await entry.read())
+def take(package: Package, prefix: Path) -> None:
+    folder = prefix / "python" if package.name == "python" else prefix
+    with (
+        ZipFile(io.BytesIO(download(package))) as outer,
+        outer.open(f"pkg-{Path(package.file).stem}.tar.zst") as compressed,
+        zstandard.ZstdDecompressor().stream_reader(compressed) as plain,
+        tarfile.open(fileobj=plain, mode="r|") as archive,
+    ):
+        for entry in archive:
+            is_wanted = entry.name.startswith(FOLDERS.get(package.name, "include/"))
+            if is_wanted and entry.isfile() and (content := archive.extractfile(entry)):
+                path = folder / entry.name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content.read())

@@ -92,14 +92,9 @@ file(GLOB_RECURSE replaced RELATIVE "${x86_headers}" "${x86_headers}/*.h")
 list(TRANSFORM replaced REPLACE ".+" "PATTERN;generic-musl/\\0;EXCLUDE")
 install(DIRECTORY "${zig_lib}/libc/include/generic-musl/" "${x86_headers}/" DESTINATION ${library}/c
         MESSAGE_NEVER ${replaced})
-# GCC's and MSVC's NULL is an integer, and sources cast it as one. file(WRITE) would end the lines
-# differently on Windows, and so change the digest.
-foreach(name locale stddef stdio stdlib string time unistd wchar)
-  install(CODE "set(header \"\${CMAKE_INSTALL_PREFIX}/${library}/c/${name}.h\")
-                file(READ \"\${header}\" text)
-                string(REPLACE \"NULL nullptr\" \"NULL __null\" text \"\${text}\")
-                file(CONFIGURE OUTPUT \"\${header}\" CONTENT \"\${text}\" @ONLY NEWLINE_STYLE UNIX)")
-endforeach()
+install(CODE "execute_process(
+  COMMAND \"${Python_EXECUTABLE}\" \"${CMAKE_SOURCE_DIR}/tools/integer_null.py\"
+          \"\${CMAKE_INSTALL_PREFIX}/${library}/c\" COMMAND_ERROR_IS_FATAL ANY)")
 file(GLOB intrinsics "${zig_lib}/include/*intrin.h" "${zig_lib}/include/__wmm*.h" "${zig_lib}/include/cpuid.h"
      "${zig_lib}/include/mm_malloc.h" "${zig_lib}/include/mm3dnow.h" "${zig_lib}/include/stdatomic.h")
 list(FILTER intrinsics EXCLUDE REGEX "/(lsx|lasx|larch|vec|htm|s390|gpu|amdgpu|nvptx|spirv)[^/]*$")
