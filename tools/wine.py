@@ -48,13 +48,18 @@ def build_library(source: str, output: Path, *flags: str) -> None:
 
 
 def make_prefix() -> None:
-    library = PREFIX / "drive_c/windows/system32/bcryptprimitives.dll"
-    if not PREFIX.exists():
-        PREFIX.mkdir(parents=True)
-        settings = (f"{name}={value}" for name, value in ENVIRONMENT.items())
-        run("env", *settings, "winecfg", "-v", "win10")
-    if not library.exists():
-        build_library("wine_random.c", library)
+    system = PREFIX / "drive_c/windows/system32"
+    if (PREFIX / ".complete").exists():
+        return
+    PREFIX.mkdir(parents=True, exist_ok=True)
+    settings = (f"{name}={value}" for name, value in ENVIRONMENT.items())
+    run("env", *settings, "winecfg", "-v", "win10")
+    for scope, order in (("", "builtin"), ("AppDefaults\\zig.exe\\", "native")):
+        key = f"HKCU\\Software\\Wine\\{scope}DllOverrides"
+        wine("reg", "add", key, "/v", "version", "/d", order, "/f")
+    build_library("wine_zig.c", system / "version.dll")
+    build_library("wine_random.c", system / "bcryptprimitives.dll")
+    (PREFIX / ".complete").touch()
 
 
 def make_python(version: str, home: Path) -> Path:

@@ -1,0 +1,47 @@
+// Fills two gaps of Wine 8 that stop zig's cache. It gets into zig.exe as version.dll, which a
+// build never calls, and changes that program's imports.
+
+#include <windows.h>
+#include <winternl.h>
+
+typedef NTSTATUS Lock(HANDLE, HANDLE, void*, void*, void*, void*, void*, void*, BOOLEAN, BOOLEAN);
+typedef NTSTATUS SetInformation(HANDLE, void*, void*, ULONG, int);
+
+static Lock* wines_lock;
+static SetInformation* wines_set_information;
+
+// Wine refuses a status block.
+static NTSTATUS lock(HANDLE file, HANDLE event, void* callback, void* context, void* status,
+                     void* offset, void* length, void* key, BOOLEAN at_once, BOOLEAN exclusive) {
+  (void)status;
+  return wines_lock(file, event, callback, context, NULL, offset, length, key, at_once, exclusive);
+}
+
+// zig turns to the older ways of deleting and renaming only if it gets Windows's answer.
+static NTSTATUS set_information(HANDLE file, void* status, void* data, ULONG bytes, int kind) {
+  const int disposition_ex = 64;
+  const int rename_ex = 65;
+  if (kind == disposition_ex || kind == rename_ex) return (NTSTATUS)STATUS_INVALID_PARAMETER;
+  return wines_set_information(file, status, data, bytes, kind);
+}
+
+// Returns the function that it replaces.
+static void* replace(const char* name, void* replacement) {
+  void* original = (void*)GetProcAddress(GetModuleHandleA("ntdll"), name);
+  char* program = (char*)GetModuleHandleA(NULL);
+  const IMAGE_NT_HEADERS* headers = (void*)(program + ((IMAGE_DOS_HEADER*)program)->e_lfanew);
+  const IMAGE_DATA_DIRECTORY table =
+      headers->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_IAT];
+  void** slots = (void**)(program + table.VirtualAddress);
+  DWORD protection = 0;
+  VirtualProtect((void*)slots, table.Size, PAGE_READWRITE, &protection);
+  for (size_t index = 0; index < table.Size / sizeof(void*); ++index) {
+    if (slots[index] == original) slots[index] = replacement;
+  }
+  return original;
+}
+
+__attribute__((constructor)) static void fill_gaps(void) {
+  wines_lock = (Lock*)replace("NtLockFile", (void*)lock);
+  wines_set_information = (SetInformation*)replace("NtSetInformationFile", (void*)set_information);
+}
