@@ -1,13 +1,15 @@
-// Fills two gaps of Wine 8 that stop zig's cache. It gets into zig.exe as version.dll, which a
+// Fills the gaps of Wine 8 that stop zig's cache. It gets into zig.exe as version.dll, which a
 // build never calls, and changes that program's imports.
 
 #include <windows.h>
 #include <winternl.h>
 
 typedef NTSTATUS Lock(HANDLE, HANDLE, void*, void*, void*, void*, void*, void*, BOOLEAN, BOOLEAN);
+typedef NTSTATUS Unlock(HANDLE, void*, void*, void*, void*);
 typedef NTSTATUS SetInformation(HANDLE, void*, void*, ULONG, int);
 
 static Lock* wines_lock;
+static Unlock* wines_unlock;
 static SetInformation* wines_set_information;
 
 // Wine refuses a status block.
@@ -15,6 +17,12 @@ static NTSTATUS lock(HANDLE file, HANDLE event, void* callback, void* context, v
                      void* offset, void* length, void* key, BOOLEAN at_once, BOOLEAN exclusive) {
   (void)status;
   return wines_lock(file, event, callback, context, NULL, offset, length, key, at_once, exclusive);
+}
+
+// Wine refuses a key too.
+static NTSTATUS unlock(HANDLE file, void* status, void* offset, void* length, void* key) {
+  (void)status, (void)key;
+  return wines_unlock(file, NULL, offset, length, NULL);
 }
 
 // zig turns to the older ways of deleting and renaming only if it gets Windows's answer.
@@ -43,5 +51,6 @@ static void* replace(const char* name, void* replacement) {
 
 __attribute__((constructor)) static void fill_gaps(void) {
   wines_lock = (Lock*)replace("NtLockFile", (void*)lock);
+  wines_unlock = (Unlock*)replace("NtUnlockFile", (void*)unlock);
   wines_set_information = (SetInformation*)replace("NtSetInformationFile", (void*)set_information);
 }
