@@ -9,9 +9,7 @@ set(third_party_folders "${CMAKE_BINARY_DIR}/generated" "${toolchain}/include")
 target_include_directories(third_party_headers SYSTEM INTERFACE ${third_party_folders})
 target_compile_definitions(third_party_headers INTERFACE LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING
                            SPDLOG_UTF8_TO_WCHAR_CONSOLE SPDLOG_WCHAR_TO_UTF8_SUPPORT)
-# zig keeps them by default. Wine's backtraces, which torch takes for each error, go on past an
-# extension's frames, and crash on a frame pointer that they have guessed.
-add_compile_options(-fomit-frame-pointer)
+add_compile_options(-fomit-frame-pointer)  # zig keeps them by default.
 set(system_libraries api-ms-win-core-synch-l1-2-0)  # For WaitOnAddress.
 
 string(REPLACE "." "" python_digits ${DS_JIT_WINDOWS_PYTHON})

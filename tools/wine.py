@@ -15,6 +15,12 @@ PREFIX = WORK / "prefix"
 # Wine 8 lacks functions that Python and Intel's OpenMP would call, and its own C and
 # C++ runtimes break NumPy and torch's exceptions.
 AVOID_GAPS = "import sys, _winapi; sys.modules['_wmi'] = None; vars(_winapi).pop('CopyFile2', 0)\n"
+# torch takes a backtrace for each error. Wine's goes on past an extension's frames, which have no
+# unwind data for Windows, and may crash on what it guesses. So it becomes `xor eax, eax; ret`.
+NO_BACKTRACES = (
+    "import ctypes; ctypes.windll.kernel32.WriteProcessMemory(ctypes.c_void_p(-1), "
+    "ctypes.windll.ntdll.RtlCaptureStackBackTrace, bytes.fromhex('31c0c3'), 3, None)\n"
+)
 MICROSOFTS_RUNTIMES = "ucrtbase,vcruntime140,vcruntime140_1,msvcp140"
 ENVIRONMENT = {
     "WINEPREFIX": str(PREFIX),
@@ -43,8 +49,9 @@ def wine(*command: object, **variables: object) -> None:
 
 def build_library(source: str, output: Path, *flags: str) -> None:
     compiler = (sys.executable, "-m", "ziglang", "cc" if source.endswith(".c") else "c++")
-    target = ("--target=x86_64-windows-gnu", "-march=x86_64", "-O2", "-s", "-shared")
-    run(*compiler, *target, *flags, CHECKOUT / "tests/support" / source, "-o", output)
+    # As in cmake/zig.cmake, so that zig need not build its libraries again.
+    target = ("--target=x86_64-windows-gnu", "-march=x86_64", "-mno-red-zone", "-O2", "-s")
+    run(*compiler, *target, "-shared", *flags, CHECKOUT / "tests/support" / source, "-o", output)
 
 
 def make_prefix() -> None:
@@ -66,7 +73,7 @@ def make_python(version: str, home: Path) -> Path:
     make_prefix()
     if not home.exists():
         shutil.copytree(toolchain.fetch(f"wine-python{version}"), home)
-        (home / "Lib/site-packages/wine.pth").write_text(AVOID_GAPS)
+        (home / "Lib/site-packages/wine.pth").write_text(AVOID_GAPS + NO_BACKTRACES)
         for library in home.glob("Library/bin/*.dll"):  # Where python.org's installer has them.
             shutil.copy(library, home / "DLLs")
     return home / "python.exe"
