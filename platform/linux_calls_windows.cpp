@@ -13,8 +13,10 @@
 #include "platform/linux_files_windows.h"
 
 // MinGW's headers lack it.
+// NOLINTBEGIN(readability-identifier-naming)
 extern "C" __declspec(dllimport) _invalid_parameter_handler
     _set_thread_local_invalid_parameter_handler(_invalid_parameter_handler);
+// NOLINTEND(readability-identifier-naming)
 
 namespace ds_jit::platform {
 namespace as_linux {

@@ -6,6 +6,7 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "platform/files.h"
@@ -181,7 +182,7 @@ std::int64_t transfer_pieces(std::span<const Piece> pieces, const Transfer& tran
     const int count = transfer(start, static_cast<unsigned>(std::min(bytes, kLargestTransfer)));
     if (count < 0 && total > 0) break;
     total += from_runtime(count);
-    if (static_cast<size_t>(count) < bytes) break;
+    if (std::cmp_less(count, bytes)) break;
   }
   return total;
 }
