@@ -33,6 +33,18 @@ static NTSTATUS set_information(HANDLE file, void* status, void* data, ULONG byt
   return wines_set_information(file, status, data, bytes, kind);
 }
 
+// Wine looks for a relative path in the wrong folder, unless the file is opened.
+static NTSTATUS query_attributes(OBJECT_ATTRIBUTES* name, FILE_BASIC_INFORMATION* result) {
+  HANDLE file = NULL;
+  IO_STATUS_BLOCK block;
+  NTSTATUS status =
+      NtOpenFile(&file, FILE_READ_ATTRIBUTES, name, &block, FILE_SHARE_VALID_FLAGS, 0);
+  if (status != 0) return status;
+  status = NtQueryInformationFile(file, &block, result, sizeof(*result), FileBasicInformation);
+  NtClose(file);
+  return status;
+}
+
 // Returns the function that it replaces.
 static void* replace(const char* name, void* replacement) {
   void* original = (void*)GetProcAddress(GetModuleHandleA("ntdll"), name);
@@ -51,6 +63,7 @@ static void* replace(const char* name, void* replacement) {
 
 __attribute__((constructor)) static void fill_gaps(void) {
   wines_lock = (Lock*)replace("NtLockFile", (void*)lock);
+  replace("NtQueryAttributesFile", (void*)query_attributes);
   wines_unlock = (Unlock*)replace("NtUnlockFile", (void*)unlock);
   wines_set_information = (SetInformation*)replace("NtSetInformationFile", (void*)set_information);
 }
