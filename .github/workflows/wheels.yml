@@ -84,7 +84,7 @@ jobs:
         run: |
           python -m pip install "pip>=25.1" # For --group.
           pip install "$(ls dist/*-cp312-win_amd64.whl)[headers]" --group test-windows
-      - run: pytest -n 4 --dist loadgroup
+      - run: pytest
 
   # What a user does on Windows without a wheel.
   build-on-windows:
