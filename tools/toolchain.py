@@ -13,8 +13,11 @@ from pathlib import Path
 import platformdirs
 import rattler
 
+import windows_files
+
 PACKAGE_SETS = {
     # The sysroot is what makes the wheel manylinux_2_28. GCC provides the static libstdc++.
+    # windows_packages.txt repeats the versions of Clang and of the header libraries.
     "native": [
         "clangdev ==22.1.0",
         "llvmdev ==22.1.0",
@@ -32,12 +35,11 @@ PACKAGE_SETS = {
         "libsqlite ==3.54.1 h0737f62_*",  # The build without ICU.
     ],
     "nvrtc": ["python 3.12.*", "cuda-nvrtc 12.6.*"],  # A user's conda environment, for a test.
-    "mingw": ["gxx_impl_win-64 ==14.3.0"],
     **{f"python3.{minor}": [f"python 3.{minor}.*"] for minor in range(10, 15)},
-    **{
-        f"windows-python3.{minor}": [f"python 3.{minor}.*", "libsqlite ==3.53.4"]
-        for minor in range(10, 15)
-    },
+    **{f"wine-python3.{minor}": [f"python 3.{minor}.*"] for minor in range(10, 15)},
+}
+WINDOWS_SETS = {
+    f"windows3.{minor}": windows_files.packages_for(f"3.{minor}") for minor in range(10, 15)
 }
 
 
@@ -51,18 +53,22 @@ async def install(packages: list[str], prefix: Path, for_windows: bool) -> None:
 
 
 def fetch(name: str) -> Path:
-    packages = PACKAGE_SETS[name]
-    digest = hashlib.sha256("\n".join(packages).encode()).hexdigest()[:12]
+    packages = WINDOWS_SETS.get(name) or PACKAGE_SETS[name]
+    digest = hashlib.sha256("\n".join(map(str, packages)).encode()).hexdigest()[:12]
     prefix = platformdirs.user_cache_path("ds_jit-build") / f"{name}-{digest}"
     complete = prefix / ".complete"
     if not complete.exists():
-        asyncio.run(install(packages, prefix, name.startswith("windows")))
+        if name in WINDOWS_SETS:
+            for package in WINDOWS_SETS[name]:
+                windows_files.take(package, prefix)
+        else:
+            asyncio.run(install(PACKAGE_SETS[name], prefix, name.startswith("wine")))
         complete.touch()
     return prefix
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=PACKAGE_SETS)
+    parser.add_argument("name", choices=[*PACKAGE_SETS, *WINDOWS_SETS])
     print(fetch(parser.parse_args().name), flush=True)
     os._exit(0)  # rattler's threads may still be running, and can crash Python as it shuts down.
