@@ -3,8 +3,11 @@
 import argparse
 import re
 import sys
+import typing
 from pathlib import Path
 from zipfile import ZipFile
+
+import typing_extensions
 
 from torch_headers import edits, selection, wheel
 
@@ -71,6 +74,8 @@ def main() -> None:
 
     path = arguments.wheel or wheel.fetch()
     sys.path.insert(0, str(path))
+    for name in "Self", "assert_never":  # torchgen imports them, and Python 3.10 lacks them.
+        vars(typing).setdefault(name, getattr(typing_extensions, name))
     own = {
         file.relative_to(arguments.own).as_posix(): file.read_text(encoding="utf-8")
         for file in arguments.own.rglob("*.*")
