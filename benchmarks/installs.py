@@ -1,6 +1,7 @@
 """The CPU time from a project's folder to kernels for sm_90, beside the project's own build.
 
-ds_jit starts from an empty cache, and compiles one instance of each kernel template. No GPU is needed.
+ds_jit starts from an empty cache, and compiles one instance of each kernel template.
+No GPU is needed.
 """
 
 import argparse

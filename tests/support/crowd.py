@@ -18,7 +18,11 @@ DS_JIT_KERNEL add(int64_t i, float* x) { x[i] += N + 1; }"""
 
 _context = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
 _context.set_forkserver_preload(
-    ["numpy", "pytest", *(f"ds_jit._{name}" for name in ("installation", "includes", "kernel"))]
+    [
+        "numpy",
+        "pytest",
+        *(f"ds_jit._{name}" for name in ("installation", "program.includes", "kernel")),
+    ]
 )
 
 
