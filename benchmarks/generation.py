@@ -120,7 +120,7 @@ def accuracy() -> None:
 
     def logits_of(model: Any) -> torch.Tensor:
         outputs = [model(tokens[:, :PROMPT])]
-        for token in tokens[:, PROMPT:].split(1, dim=1):
+        for token in torch.split(tokens[:, PROMPT:], 1, dim=1):
             outputs.append(model(token, past_key_values=outputs[-1].past_key_values))
         return torch.cat([each.logits for each in outputs], dim=1).double()
 

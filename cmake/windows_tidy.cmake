@@ -1,9 +1,11 @@
 # Writes tidy/compile_flags.txt. clang-tidy cannot use the build's commands, which leave out the
 # folders and macros that zig adds.
 
-file(TOUCH "${CMAKE_BINARY_DIR}/empty.cpp")
+file(CONFIGURE OUTPUT tidy/empty.cpp CONTENT "")
 separate_arguments(flags UNIX_COMMAND "${CMAKE_CXX_FLAGS}")
-execute_process(COMMAND "${zig}" c++ ${flags} -E "-###" "${CMAKE_BINARY_DIR}/empty.cpp"
+# zig may give paths relative to its working directory, and clang-tidy reads them from the file's.
+execute_process(COMMAND "${zig}" c++ ${flags} -E "-###" empty.cpp
+                WORKING_DIRECTORY "${CMAKE_BINARY_DIR}/tidy"
                 ERROR_VARIABLE command COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL "\"-(isystem|D)\" \"[^\"]*\"" added "${command}")
 list(TRANSFORM added REPLACE "\"(.*)\" \"(.*)\"" "\\1\\2")
