@@ -12,11 +12,15 @@ static Lock* wines_lock;
 static Unlock* wines_unlock;
 static SetInformation* wines_set_information;
 
-// Wine refuses a status block.
+// Wine refuses a status block, and has another code for a lock that someone else holds.
 static NTSTATUS lock(HANDLE file, HANDLE event, void* callback, void* context, void* status,
                      void* offset, void* length, void* key, BOOLEAN at_once, BOOLEAN exclusive) {
   (void)status;
-  return wines_lock(file, event, callback, context, NULL, offset, length, key, at_once, exclusive);
+  const NTSTATUS lock_conflict = (NTSTATUS)0xC0000054;
+  const NTSTATUS lock_not_granted = (NTSTATUS)0xC0000055;
+  const NTSTATUS result =
+      wines_lock(file, event, callback, context, NULL, offset, length, key, at_once, exclusive);
+  return result == lock_conflict ? lock_not_granted : result;
 }
 
 // Wine refuses a key too.
