@@ -11,7 +11,10 @@
 #include "jit/nvrtc_executable/protocol.h"
 #include "jit/nvrtc_tree.h"
 #include "jit/options.h"
+#include "jit/signature.h"
+#include "jit/team_rehearsal.h"
 #include "platform/files.h"
+#include "platform/log.h"
 
 namespace ds_jit::jit {
 namespace {
@@ -93,6 +96,20 @@ Target with_own_instructions(Target target, CudaVersion version) {
 }  // namespace
 
 Binary Nvrtc::compile(const Job& job, const Target& target) const {
+  Binary binary = compile_as_it_is(job, target);
+  const Signature parameters = parse_signature(binary.signature);
+  if (parameters.empty() || parameters.front().passing != Passing::kTeam) return binary;
+  const Clang clang({setup_.clang_executable(), setup_.process.check_interrupt});
+  const auto obstacle = obstacle_to_a_team_of_threads(job, clang);
+  if (!obstacle) return binary;
+  log::warn(format_text("{} in {} runs slowly on a GPU, with one thread for each team, since it {}",
+                        job.kernel, job.source.name, *obstacle));
+  Job alone = job;
+  alone.source.options.emplace_back("-DDS_JIT_DETAIL_TEAM_OF_ONE");
+  return compile_as_it_is(alone, target);
+}
+
+Binary Nvrtc::compile_as_it_is(const Job& job, const Target& target) const {
   const bool is_shipped = job.source.has_all_headers;
   std::vector<std::string> options = with_one_standard(job.source.options);
   // NVRTC's own cache starts the driver, and hides the diagnostics of a repeated compile.

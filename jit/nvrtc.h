@@ -24,6 +24,7 @@ class Nvrtc final : public Compiler {
     CompilerProcess process;  // ds-jit-nvrtc.
     // Where CUDA's own headers are, for a major version. They count as a part of the compiler.
     std::function<std::vector<std::filesystem::path>(int major)> header_folders;
+    std::function<std::filesystem::path()> clang_executable;  // See team_rehearsal.h.
   };
 
   // Throws UnavailableError if the file is not a usable NVRTC.
@@ -38,6 +39,7 @@ class Nvrtc final : public Compiler {
   [[nodiscard]] const std::vector<int>& architectures() const { return library_.architectures(); }
 
  private:
+  [[nodiscard]] Binary compile_as_it_is(const Job& job, const Target& target) const;
   [[nodiscard]] std::string how_to_get_headers() const;
 
   std::filesystem::path path_;

@@ -85,3 +85,62 @@ def test_teams_compile_for_gpus_without_spills():
     binaries = [*summarize.compile(arch="7.5,9.0"), *PROGRAM.kernel("reverse").compile(arch="9.0")]
     assert [binary["shared_bytes"] > 0 for binary in binaries] == [True] * 4 + [False]
     assert binaries[-1]["local_bytes"] == NESTED.compile(arch="9.0")[0]["local_bytes"] == 0
+
+
+# What stands between `float total = 0` and `team.for_each(1, [&](int64_t) { y[row] += total; })`.
+SUM = "team.sum(n, [&](int64_t j) { return x[j]; })"
+BY_ONE_THREAD = {
+    "adds": f"y[row] += {SUM};",
+    "adds_atomically": f"ds_jit::atomic_add(y + row, {SUM});",
+    "adds_in_a_helper": f"add_to(y + row, {SUM});",
+    "counts_in_a_variable": f"ds_jit::atomic_add(&calls, 1); total = {SUM};",
+    "gathers_in_a_local": "team.for_each(n, [&](int64_t j) { total += x[j]; });",
+    "gathers_through_a_lambda": """const auto add = [&](float value) { total += value; };
+        team.for_each(n, [&](int64_t j) { add(x[j]); });""",
+    "keeps_the_last": """int64_t last = -1;
+        total = team.sum(n, [&](int64_t j) { const bool next = j == last + 1; last = j;
+                                             return next * x[j]; });""",
+    "fills_a_local_array": """float parts[4]{};
+        team.for_each(n, [&](int64_t j) { parts[j % 4] += x[j]; });
+        total = parts[0] + parts[1] + parts[2] + parts[3];""",
+}
+BY_A_BLOCK = {
+    "sums": f"total = {SUM};",
+    "reads_a_local_array": """float signs[4];
+        for (int i = 0; i < 4; ++i) signs[(i + n) % 4] = sin(total) + 1;
+        total = team.sum(n, [&](int64_t j) { return signs[j % 4] * x[j]; });""",
+    "has_an_array_in_its_loop": """total = team.sum(n, [&](int64_t j) {
+        float both[2]{}; both[j % 2] = x[j]; return both[0] + both[1]; });""",
+    "loops_in_a_loop": """for (int64_t at = 0; at < n; at += 100) {
+        total += team.sum(min(n - at, int64_t{100}), [&](int64_t j) { return x[at + j]; }); }""",
+    "gathers_in_an_inner_loop": """total = team.sum(n, [&](int64_t j) { float own = 0;
+        team.for_each(j + 1, [&](int64_t k) { own += k == j ? x[k] : 0; }); return own; });""",
+}
+
+
+def row_sums(statements, **options):
+    source = f"""{HEADER}
+        __device__ int calls;
+        __attribute__((noinline)) void add_to(float* y, float value) {{ *y += value; }}
+        DS_JIT_KERNEL sums(ds_jit::team team, int64_t n, const float* x, float* y) {{
+          const int64_t row = team.index();
+          x += row * n;
+          float total = 0;
+          {statements}
+          team.for_each(1, [&](int64_t) {{ y[row] += total; }});
+        }}"""
+    return ds_jit.Program(source, **options).kernel("sums")
+
+
+@pytest.mark.parametrize("name", [*BY_ONE_THREAD, *BY_A_BLOCK])
+def test_the_code_outside_the_loops_takes_effect_once(name, device):
+    x, y = torch.randint(-9, 9, (300, 700), device=device).float(), torch.ones(300, device=device)
+    row_sums({**BY_ONE_THREAD, **BY_A_BLOCK}[name])[len(x)](x.size(1), x, y)
+    assert torch.equal(y, x.sum(1) + 1)
+
+
+@pytest.mark.parametrize("name", [*BY_ONE_THREAD, *BY_A_BLOCK])
+def test_a_team_is_one_thread_only_where_a_block_would_be_wrong(name, capfd):
+    (binary,) = row_sums({**BY_ONE_THREAD, **BY_A_BLOCK}[name], name=name).compile(arch="9.0")
+    assert (binary["shared_bytes"] == 0) == (name in BY_ONE_THREAD)
+    assert ("one thread for each team" in capfd.readouterr().err) == (name in BY_ONE_THREAD)

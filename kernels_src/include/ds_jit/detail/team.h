@@ -110,6 +110,30 @@ DS_JIT_DETAIL_INLINE Number team_reduce(long long count, Body& body) {
   return reduce_warp<Rule>(lane < blockDim.x / kWarpThreads ? of_warps[lane] : identity);
 }
 
+#elif defined(DS_JIT_DETAIL_REHEARSAL)
+
+// These only mark the loops for jit/team_rehearsal.h. `convergent` keeps a call from being copied.
+extern "C" {
+void ds_jit_loop_starts(long long count);
+__attribute__((convergent)) long long ds_jit_next_position();
+void ds_jit_loop_ends();
+double ds_jit_unknown(double used);
+}
+
+template <class Body>
+DS_JIT_DETAIL_INLINE void team_loop(long long count, Body& body) {
+  ds_jit_loop_starts(count);
+  for (long long position = 0; (position = ds_jit_next_position()) >= 0;) body(position);
+  ds_jit_loop_ends();
+}
+
+template <class Rule, class Number, class Body>
+DS_JIT_DETAIL_INLINE Number team_reduce(long long count, Body& body) {
+  const auto use = [&](long long position) { ds_jit_unknown(static_cast<double>(body(position))); };
+  team_loop(count, use);
+  return static_cast<Number>(ds_jit_unknown(0));
+}
+
 #endif
 
 template <class Body>
@@ -145,7 +169,7 @@ class team {
 
   template <class Body>
   DS_JIT_DETAIL_INLINE void for_each(long long count, Body body) const {
-#ifdef __CUDACC__
+#if defined(__CUDACC__) || defined(DS_JIT_DETAIL_REHEARSAL)
     if (!*is_in_loop_) {
       *is_in_loop_ = true;
       detail::team_loop(count, body);
@@ -177,7 +201,7 @@ class team {
   template <class Rule, class Body>
   DS_JIT_DETAIL_INLINE auto reduce(long long count, Body& body) const {
     using Number = decltype(+body(count));
-#ifdef __CUDACC__
+#if defined(__CUDACC__) || defined(DS_JIT_DETAIL_REHEARSAL)
     if (!*is_in_loop_) {
       *is_in_loop_ = true;
       const Number result = detail::team_reduce<Rule, Number>(count, body);

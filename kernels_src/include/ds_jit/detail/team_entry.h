@@ -13,6 +13,13 @@ struct parameter_of<team> {
 
 #ifdef __CUDACC__
 
+// See jit/team_rehearsal.h.
+#ifdef DS_JIT_DETAIL_TEAM_OF_ONE
+constexpr bool kIsTeamOfOne = true;
+#else
+constexpr bool kIsTeamOfOne = false;
+#endif
+
 // Only what nobody writes may be __restrict__, since the mark lets a load cross a barrier.
 template <class Argument, class Address>
 __forceinline__ Argument unaliased_if_constant(const Argument& argument, Address address) {
@@ -29,9 +36,10 @@ template <auto Kernel, class Runner, class... Arguments>
 __global__ void __launch_bounds__(kMaxTeamThreads, 2)
     for_each_team(LaunchSpace space, Arguments... arguments,
                   typename unaliased<Arguments>::type... addresses) {
+  if (kIsTeamOfOne && threadIdx.x != 0) return;
 #pragma unroll 1
   for (long long position = blockIdx.x; position < space.indices.count; position += gridDim.x) {
-    bool is_in_loop = false;
+    bool is_in_loop = kIsTeamOfOne;
     const team own = Runner::at(position, is_in_loop);
     if (space.has_aliases) {
       Kernel(own, arguments...);
@@ -56,8 +64,10 @@ struct runner<team> {
   template <auto Kernel, class... Arguments>
   static DS_JIT_DETAIL_INLINE void run(long long begin, long long end, const LaunchSpace& /*space*/,
                                        const Arguments... arguments) {
-    for (long long position = begin; position < end; ++position)
-      Kernel(team(position, nullptr), arguments...);
+    for (long long position = begin; position < end; ++position) {
+      bool is_in_loop = false;
+      Kernel(team(position, &is_in_loop), arguments...);
+    }
   }
 #endif
 };
