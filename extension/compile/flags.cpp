@@ -12,7 +12,7 @@ namespace ds_jit::extension {
 namespace {
 
 constexpr std::string_view kEveryPass =
-    "-fgnuc-version=4.2.1 -fcxx-exceptions -fexceptions -mrelocation-model pic -pic-level 2 -w "
+    "-fgnuc-version=4.2.1 -fcxx-exceptions -fexceptions -mrelocation-model pic -pic-level 2 "
     "-ferror-limit 3 -ftemplate-backtrace-limit=4 -fmacro-backtrace-limit=2 -fshow-overloads=best "
     // torch does not optimise unless it is asked to, which hides a missing return.
     "-fno-strict-return "
@@ -25,7 +25,11 @@ constexpr std::string_view kEveryPass =
 constexpr std::string_view kHostPass =
     "-triple x86_64-unknown-linux-musl -O2 -vectorize-loops -vectorize-slp -funroll-loops "
     "-ffp-contract=off -funwind-tables=2 -femulated-tls -mconstructor-aliases -disable-red-zone "
-    "-fstack-clash-protection -fregister-global-dtors-with-atexit";
+    "-fstack-clash-protection -fregister-global-dtors-with-atexit "
+    // GCC evaluates arguments from the right and Clang from the left, so `f(i++, i++)` is refused.
+    // -w would hide that. The other three are errors unless they are switched off.
+    "-Wno-everything -Werror=unsequenced -Werror=non-pod-varargs -Werror=return-mismatch "
+    "-Werror=address-of-temporary";
 
 // torch builds for plain x86-64, and libraries such as Eigen choose their layouts by these.
 constexpr std::string_view kMacrosOfNewerCpus =
@@ -39,7 +43,7 @@ constexpr std::string_view kBothCudaPasses =
     "-fms-extensions";
 
 constexpr std::string_view kDevicePass =
-    "-fcuda-is-device -aux-triple x86_64-unknown-linux-musl -aux-target-cpu x86-64 "
+    "-fcuda-is-device -aux-triple x86_64-unknown-linux-musl -aux-target-cpu x86-64 -w "
     "-disable-llvm-passes -fno-threadsafe-statics "
     // Kernels cast pointers freely and shuffle registers that some lanes never set, and nvcc lets
     // them.

@@ -45,6 +45,10 @@ std::string_view advice_for(std::string_view log) {
     return "nvcc ignores that constructor, and Clang cannot. Give the type a defaulted one, or use "
            "an aligned array of bytes.";
   }
+  if (names_any({"-Wunsequenced"})) {
+    return "GCC and Clang would evaluate that in different orders. Change the variable in a "
+           "statement of its own.";
+  }
   return "Correct the source. If it builds with GCC or nvcc, it relies on something that Clang or "
          "ds_jit lacks; install that compiler so that torch can build the extension.";
 }

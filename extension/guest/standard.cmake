@@ -14,7 +14,8 @@ add_support_unit(streams "${libcxx}" "ios;ios.instantiations;locale;iostream" ${
 set(files memory algorithm any bind call_once chrono exception functional hash
     mutex new new_handler new_helpers optional random_shuffle shared_mutex stdexcept string
     system_error typeinfo variant vector verbose_abort)
-add_support_unit(libcxx "${libcxx}" "${files}" ${libcxx_flags})
+add_support_unit(libcxx "${libcxx}" "${files}" ${libcxx_flags}
+                 -D__hash_memory=replaced_in_hashing_cpp)
 # These define what the others' headers do.
 foreach(file condition_variable_destructor error_category mutex_destructor)
   add_support_object(${file} "${libcxx}/${file}.cpp" ${libcxx_flags})
@@ -35,7 +36,7 @@ set(own_c_flags ${musl_flags} -Wall -Werror)
 foreach(file local_time system text)
   add_support_object(own_${file} "${support}/standard/${file}.c" ${own_c_flags})
 endforeach()
-add_own_unit(standard standard/memory standard/threads)
+add_own_unit(standard standard/hashing standard/memory standard/threads)
 add_own_unit(openmp openmp/regions openmp/loops openmp/tasks openmp/parallel_for)
 
 # support.o takes only what it needs of the rest, and what most extensions use.

@@ -1,5 +1,6 @@
-"""Seeded numbers and the order of ties are those of torch's build with g++, which is the oracle."""
+"""Seeded numbers and unspecified orders are those of torch's build with g++, the oracle."""
 
+import itertools
 import os
 import random
 import shutil
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 from torch.utils import cpp_extension as torchs
 
-from ds_jit import cpp_extension
+from ds_jit import CompileError, cpp_extension
 
 SOURCE = str(Path(__file__).with_name("sources") / "unspecified.cpp")
 
@@ -39,7 +40,7 @@ def test_a_seed_draws_the_same_numbers(ours, theirs, engine):
         actual, expected = getattr(ours, engine)(seed), getattr(theirs, engine)(seed)
         for name, numbers in expected.items():
             # The two C libraries may round a logarithm or a tangent differently.
-            error = 0 if name in ("uniform_int", "shuffle") else 1e-6
+            error = 0 if name in ("uniform_int", "shuffle", "sample") else 1e-6
             assert actual[name] == pytest.approx(numbers, rel=error, abs=0), name
 
 
@@ -57,3 +58,23 @@ def test_ties_fall_in_the_same_order(ours, theirs, count):
 def test_ties_fall_in_the_same_order_when_partitioning_fails(ours, theirs, selects):
     keys = [min(key, 150 + key % 7) for key in theirs.worst_keys(1000, selects)]
     assert ours.ordered(keys, 500) == theirs.ordered(keys, 500)
+
+
+@pytest.mark.parametrize("kind", [int, float, str])
+@pytest.mark.parametrize("count", [0, 1, 2, 12, 13, 14, 30, 1000, 6000])
+def test_a_loop_meets_unordered_elements_in_the_same_order(ours, theirs, kind, count):
+    generator = random.Random(count)
+    # Since release 12, GCC has another place for equal strings in a table of up to 20 elements.
+    spreads = [10**12] if kind is str else [count, 10**12]
+    for spread, reserved, load in itertools.product(spreads, (0, 1, 100), (1, 0.3, 2.5)):
+        keys = [kind(generator.randint(-spread, spread)) for _ in range(count)]
+        actual, expected = (
+            getattr(each, f"met_{kind.__name__}")(keys, reserved, load) for each in (ours, theirs)
+        )
+        assert actual == expected, (spread, reserved, load)
+
+
+def test_arguments_whose_order_of_evaluation_shows_are_refused():
+    source = "int f(int a, int b) { return a - b; }\nint g(int i) { return f(i++, i++); }"
+    with pytest.raises(CompileError, match=r"(?s)unsequenced.*a statement of its own"):
+        cpp_extension.load_inline("unsequenced", source, functions=["g"])

@@ -10,7 +10,10 @@
 #include <numeric>
 #include <queue>
 #include <random>
+#include <sstream>
 #include <string>
+#include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 // NOLINTBEGIN(modernize-replace-random-shuffle)
@@ -24,6 +27,14 @@ Results drawn(unsigned seed) {
   Engine engine(seed);
   const auto add = [&](const char* name, auto distribution) {
     for (int count = 0; count < 101; ++count) results[name].push_back(distribution(engine));
+  };
+  const auto add_many = [&](const char* name, auto distribution) {
+    for (int count = 0; count < 2001; ++count) results[name].push_back(distribution(engine));
+    std::stringstream saved;
+    saved << distribution;
+    decltype(distribution) restored;
+    saved >> restored;
+    add(name, restored);
   };
   for (int bits = 1; bits <= 64; ++bits) {
     const uint64_t all = UINT64_MAX >> (64 - bits);
@@ -44,9 +55,33 @@ Results drawn(unsigned seed) {
   add("extreme_value", std::extreme_value_distribution<double>(2, 3));
   add("cauchy", std::cauchy_distribution<double>(2, 3));
   add("discrete", std::discrete_distribution<int>({1, 0, 5, 2}));
+  const std::vector<float> edges{1, 2, 6, 7}, heights{1, 3, 2, 5};
+  add("piecewise",
+      std::piecewise_constant_distribution<float>(edges.begin(), edges.end(), heights.begin()));
+  add("piecewise",
+      std::piecewise_linear_distribution<double>(edges.begin(), edges.end(), heights.begin()));
+  for (const double size : {0.25, 1.0, 11.5, 12.0, 40.75, 3000.0}) {
+    add_many("gamma", std::gamma_distribution(size, 2.0));
+    add_many("gamma", std::gamma_distribution<float>(static_cast<float>(size)));
+    add_many("chi_squared", std::chi_squared_distribution(size));
+    add_many("student_t", std::student_t_distribution(size));
+    add_many("fisher_f", std::fisher_f_distribution(size, 3.0));
+    add_many("poisson", std::poisson_distribution(size));
+  }
+  for (const double chance : {0.03125, 0.3, 0.5, 0.875}) {
+    add_many("geometric", std::geometric_distribution(chance));
+    for (const int trials : {1, 16, 29, 100, 5000}) {
+      add_many("binomial", std::binomial_distribution(trials, chance));
+      add_many("negative_binomial", std::negative_binomial_distribution<int64_t>(trials, chance));
+    }
+  }
   for (const int count : {0, 1, 2, 3, 100, 101, 70000}) {
     std::vector<int> items(count);
     std::iota(items.begin(), items.end(), 0);
+    for (const int wanted : {0, 1, 2, 99, 101}) {
+      std::sample(items.begin(), items.end(), std::back_inserter(results["sample"]), wanted,
+                  engine);
+    }
     std::shuffle(items.begin(), items.end(), engine);
     std::srand(seed);
     std::random_shuffle(items.begin(), items.end());
@@ -83,6 +118,29 @@ std::map<std::string, std::deque<int>> ordered(const std::vector<int>& keys, int
   return results;
 }
 
+// The order in which a loop meets the elements, after each of some changes.
+template <class Key>
+auto met(const std::vector<Key>& keys, size_t reserved, float load) {
+  std::vector<std::vector<std::pair<Key, size_t>>> orders;
+  const auto fill_and_change = [&](auto map) {
+    const auto note = [&](const auto& each) { orders.emplace_back(each.begin(), each.end()); };
+    map.max_load_factor(load);
+    if (reserved > 0) map.reserve(reserved);
+    for (size_t index = 0; index < keys.size(); ++index) map.emplace(keys[index], index);
+    note(map);
+    auto copy = map;
+    for (size_t index = 0; index < keys.size(); index += 3) copy.erase(keys[index]);
+    for (const Key& key : keys) copy.emplace_hint(copy.find(key), key, 0);
+    note(copy);
+    copy.rehash(reserved);
+    note(copy);
+  };
+  fill_and_change(std::unordered_map<Key, size_t>());
+  fill_and_change(std::unordered_multimap<Key, size_t>());
+  const std::unordered_set<Key> set(keys.begin(), keys.end());
+  return std::pair(orders, std::vector<Key>(set.begin(), set.end()));
+}
+
 // McIlroy's adversary: keys that make std::sort or std::nth_element give up partitioning.
 std::vector<int> worst_keys(int count, bool selects) {
   std::vector<int> keys(count, count), indices(count);
@@ -109,6 +167,9 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("ranlux24", drawn<std::ranlux24>);
   m.def("default_random_engine", drawn<std::default_random_engine>);
   m.def("ordered", ordered);
+  m.def("met_int", met<int64_t>);
+  m.def("met_float", met<double>);
+  m.def("met_str", met<std::string>);
   m.def("worst_keys", worst_keys);
 }
 // NOLINTEND(modernize-replace-random-shuffle)

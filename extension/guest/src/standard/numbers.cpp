@@ -1,8 +1,9 @@
-// The rest of <stdlib.h> that zig's copy of musl leaves out, with glibc's results, and the atomic
-// operations that are too wide for one instruction.
+// The rest of <stdlib.h> and <math.h> that zig's copy of musl leaves out, with glibc's results, and
+// the atomic operations that are too wide for one instruction.
 
 #include <algorithm>
 #include <cinttypes>
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
@@ -166,3 +167,9 @@ bool replace_wide(size_t bytes, void* object, void* expected, void* value, int /
 }
 
 }  // extern "C"
+
+// The gamma function is negative from -1 to 0, from -3 to -2, and so on.
+extern "C" double lgamma_r(double x, int* sign) {
+  *sign = x < 0 && std::fmod(std::floor(x), 2) != 0 ? -1 : 1;
+  return std::lgamma(x);
+}

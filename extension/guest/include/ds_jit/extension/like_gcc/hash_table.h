@@ -1,0 +1,125 @@
+// The table of the unordered containers. It has libc++'s buckets, but grows them and places the
+// elements as GCC does, so that a loop meets the elements in the order of torch's build.
+#pragma once
+
+#include <__utility/exception_guard.h>
+#include <__utility/exchange.h>
+#include <__utility/scope_guard.h>
+
+#include <__hash_table>
+#include <__node_handle>
+
+namespace ds_jit::extension {
+
+size_t bucket_count_from(size_t least);
+
+template <class Value, class Hash, class Equal, class Allocator>
+class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
+  using Base = std::__hash_table<Value, Hash, Equal, Allocator>;
+  using Link = typename Base::__next_pointer;
+  using Node = typename Base::__node_pointer;
+  using Position = typename Base::iterator;
+  using Hint = typename Base::const_iterator;
+
+ public:
+  using Base::Base;
+
+  template <class... Arguments>
+  std::pair<Position, bool> __emplace_unique(Arguments&&... arguments) {
+    const auto emplace = [&] {
+      return Base::__emplace_unique(std::forward<Arguments>(arguments)...);
+    };
+    if (has_room_for(1)) return emplace();
+    if (this->bucket_count() == 0) make_room_for(1, true);
+    const auto result = without_growing(emplace);
+    if (result.second && !has_room_for(0)) {
+      auto node = this->remove(result.first);
+      make_room_for(1, true);
+      this->__node_insert_unique_perform(node.release());
+    }
+    return result;
+  }
+
+  template <class... Arguments>
+  Position __emplace_multi(Arguments&&... arguments) {
+    return __emplace_hint_multi(this->end(), std::forward<Arguments>(arguments)...);
+  }
+
+  template <class... Arguments>
+  Position __emplace_hint_multi(Hint hint, Arguments&&... arguments) {
+    auto node = this->__construct_node(std::forward<Arguments>(arguments)...);
+    make_room_for(1, false);
+    const auto& value = node->__get_value();
+    const bool follows_hint = hint != this->end() && this->key_eq()(*hint, value);
+    const auto is_the_place = [&](Link link) {
+      if (follows_hint) return link != first_link() && &value_at(link) == &*hint;
+      return link->__next_ && this->key_eq()(value_at(link->__next_), value);
+    };
+    const size_t bucket = bucket_of(node.get());
+    Link link = this->__bucket_list_[bucket];
+    while (link && !is_the_place(link)) {
+      link = link->__next_ && bucket_of(link->__next_) == bucket ? link->__next_ : nullptr;
+    }
+    const Node added = node.release();
+    insert_after(link, added);
+    Position position = this->find(value);
+    while (&*position != &value) ++position;
+    return position;
+  }
+
+  void __rehash_unique(size_t least) { rehash(least, true); }
+  void __rehash_multi(size_t least) { rehash(least, false); }
+  void __reserve_unique(size_t count) { rehash(buckets_for(count), true); }
+  void __reserve_multi(size_t count) { rehash(buckets_for(count), false); }
+
+ private:
+  static auto& value_at(Link link) { return link->__upcast()->__get_value(); }
+  Link first_link() { return this->__first_node_.__ptr(); }
+  size_t bucket_of(Link link) const { return link->__hash() % this->bucket_count(); }
+  double load_limit() const { return this->max_load_factor(); }
+  size_t buckets_for(size_t count) const { return __builtin_ceil(count / load_limit()); }
+
+  bool has_room_for(size_t more) const {
+    return this->size() + more <= this->bucket_count() * load_limit();
+  }
+
+  template <class Insert>
+  auto without_growing(const Insert& insert) {
+    const float limit = std::exchange(this->max_load_factor(), __FLT_MAX__);
+    const auto restore = std::__make_scope_guard([&] { this->max_load_factor() = limit; });
+    return insert();
+  }
+
+  // With no link, at the start of the node's bucket.
+  void insert_after(Link link, Node node) {
+    link ? this->__node_insert_multi_perform(node, link) : this->__node_insert_unique_perform(node);
+  }
+
+  void make_room_for(size_t more, bool is_unique) {
+    constexpr size_t kFirstRoom = 11;
+    if (has_room_for(more)) return;
+    const size_t count = std::max(this->size() + more, this->bucket_count() == 0 ? kFirstRoom : 0);
+    const auto needed = static_cast<size_t>(count / load_limit()) + 1;
+    rehash(std::max(needed, 2 * this->bucket_count()), is_unique);
+  }
+
+  void rehash(size_t least, bool is_unique) {
+    if (least == 0 && this->bucket_count() == 0) return;
+    const size_t count = bucket_count_from(std::max(least, buckets_for(this->size() + 1)));
+    if (count == this->bucket_count()) return;
+
+    Link next = std::exchange(first_link()->__next_, nullptr);
+    auto undo = std::__make_exception_guard([&] { first_link()->__next_ = next; });
+    this->template __do_rehash<true>(count);
+    undo.__complete();
+    this->size() = 0;
+    for (Link previous = nullptr; next;) {
+      const Link link = std::exchange(next, next->__next_);
+      const bool stays_behind = !is_unique && previous && bucket_of(previous) == bucket_of(link);
+      insert_after(stays_behind ? previous : nullptr, link->__upcast());
+      previous = link;
+    }
+  }
+};
+
+}  // namespace ds_jit::extension
