@@ -1,69 +1,72 @@
-"""The CPU time from a project's folder to kernels for sm_90, beside the project's own build.
+"""The CPU time from installing a project to its first result, beside the project's own build.
 
-ds_jit starts from an empty cache, and compiles one instance of each kernel template.
-No GPU is needed.
+ds_jit starts from an empty cache. Set TORCH_CUDA_ARCH_LIST to the one GPU that both build for.
 """
 
 import argparse
 import os
 import resource
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
-import zipfile
 from pathlib import Path
 
-
-def cpu_seconds_of(*arguments: object, **variables: str) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    command = [sys.executable, *map(str, arguments)]
-    subprocess.run(command, env=os.environ | variables, stdout=subprocess.DEVNULL, check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
-def compile_wheel(wheel: Path) -> None:
-    from ds_jit import _core
-    from ds_jit._packaged import host_code
-    from ds_jit._packaged.manifest import Manifest
-
-    zipfile.ZipFile(wheel).extractall(wheel.parent)
-    (folder,) = wheel.parent.glob("*.ds_jit")
-    extensions = map(_core.Extension, host_code.fetch(Manifest.read(folder)))
-    jobs = [job for each in extensions for job in each.jobs() if job.is_for_gpu]
-    one_of_each = {job.kernel.partition("<")[0]: job for job in jobs}
-    tasks = _core.plan([], [], list(one_of_each.values()), [], _core.gpus("9.0"))[0]
-    work = _core.Prewarm(tasks)
-    for task in range(len(tasks)):
-        work.run(task)
+RUNS = 5
+PIP = ("-m", "pip", "-q")
+BUILD_COMMANDS = {
+    "ds_jit": ("-m", "ds_jit", "wheel"),
+    "native": (*PIP, "wheel", "--no-deps", "--no-build-isolation", "--no-cache-dir"),
+}
+TIMED_IMPORT = """import importlib, sys, time, torch
+start = time.perf_counter()
+importlib.import_module(sys.argv[1])
+print(time.perf_counter() - start)"""
 
 
-def compare(project: Path, scratch: Path) -> None:
-    copy = shutil.copytree(project, scratch / "project")  # Its own build writes there.
-    cache = str(scratch / "cache")
-    ours = cpu_seconds_of(
-        "-m", "ds_jit", "wheel", copy, "-w", scratch / "a", DS_JIT_CACHE_DIR=cache
-    )
-    ours += cpu_seconds_of(__file__, "--child", *scratch.glob("a/*.whl"), DS_JIT_CACHE_DIR=cache)
+def cpu_seconds_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
-    pip = ("-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--no-cache-dir")
-    theirs = cpu_seconds_of(*pip, copy, "-w", scratch / "b", DS_JIT_DISABLE="1")
-    (native,) = scratch.glob("b/*.whl")
-    assert any(name.endswith(".so") for name in zipfile.ZipFile(native).namelist())
-    print(
-        f"{project}: {ours:.0f} s; its own build {theirs:.0f} s; {theirs / ours:.1f}x", flush=True
-    )
+
+def measure(builder: str, project: Path, module: str, use: list[str], folder: Path) -> list[float]:
+    """The seconds to the first result, and those of a later import."""
+    search_path = [str(folder / "site"), os.environ.get("PYTHONPATH")]
+    variables = {
+        **os.environ,
+        "DS_JIT_CACHE_DIR": str(folder / "cache"),
+        "PYTHONPATH": os.pathsep.join(filter(None, search_path)),
+        "TORCH_NO_COMPILER_WRAPPER": "1",  # Or ccache might answer.
+    }
+
+    def python(*arguments: object) -> bytes:
+        return subprocess.check_output([sys.executable, *map(str, arguments)], env=variables)
+
+    copy = shutil.copytree(project, folder / "project")  # Its own build writes there.
+    start = cpu_seconds_of_children()
+    python(*BUILD_COMMANDS[builder], copy, "-w", folder)
+    python(*PIP, "install", "--no-deps", "--target", folder / "site", *folder.glob("*.whl"))
+    python(*use)
+    spent = cpu_seconds_of_children() - start
+    imports = [float(python("-c", TIMED_IMPORT, module).splitlines()[-1]) for _ in range(RUNS)]
+    return [spent, statistics.median(imports)]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("projects", nargs="*", type=Path, help="folders with a setup.py")
-    parser.add_argument("--child", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--keep", type=Path, help="a folder in which both builds then stay")
+    parser.add_argument("project", type=Path, help="a folder with a setup.py")
+    parser.add_argument("module", help="the extension whose import is timed")
+    parser.add_argument("use", nargs=argparse.REMAINDER, help="a script that gives a result")
     options = parser.parse_args()
-    if options.child:
-        compile_wheel(options.child)
-    os.environ.update(TORCH_CUDA_ARCH_LIST="9.0", TORCH_NO_COMPILER_WRAPPER="1", MAX_JOBS="1")
-    for each in options.projects:
-        with tempfile.TemporaryDirectory() as temporary:
-            compare(each, Path(temporary))
+    with tempfile.TemporaryDirectory() as temporary:
+        root = options.keep or Path(temporary)
+        (theirs, their_import), (ours, our_import) = (
+            measure(builder, options.project, options.module, options.use, root / builder)
+            for builder in ("native", "ds_jit")
+        )
+    print(
+        f"{options.project.name}: {ours:.0f} s, its own build {theirs:.0f} s, {theirs / ours:.1f}x; "
+        f"an import {our_import:.3f} s, its own build's {their_import:.3f} s"
+    )
