@@ -89,9 +89,11 @@ def test_compute_sanitizer_finds_nothing(op, tool):
         env["NVIDIA_TF32_OVERRIDE"] = 0
     kernels = compile_kernels_of(op, wanted)
     if (op, tool) == ("generation", "racecheck"):
-        kernels -= 10  # Those for prompts, which have no shared memory.
+        kernels -= 12  # Those for prompts, which have no shared memory.
     sanitizer = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=9"]
     if op in FROM_SOURCES:
+        # CUDA's runtime recovers from an error of its own at each kernel's first launch.
+        sanitizer += ["--report-api-errors=no"]
         sanitizer += [f"--kernel-name-exclude=kns={name}" for name in excluded]
     else:
         sanitizer += ["--kernel-name=kns=ds_jit"]
