@@ -101,6 +101,7 @@ test-windows: install
 	  'apt-get update && apt-get install -y --no-install-recommends wine wine64'
 	python tools/windows.py wheel
 	python tools/windows.py test
+	python tools/windows.py test tests/projects/test_aten.py
 
 FUZZ_SECONDS ?= 300
 fuzz: install

@@ -111,6 +111,14 @@ def test_the_kernels_own_tests(row):
     row.run("-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "not older_machine", *tests)
 
 
+def test_all_of_aten_agrees_with_the_oldest_torchs_build(tmp_path):
+    needs = ["numpy<2", "pytest", "pyyaml", "ninja", "setuptools<70"]
+    environment = new_environment(tmp_path / "env", "3.11", "torch==2.1.2", *needs)
+    env = {"PATH": f"{environment.scripts}:{os.defpath}", "TORCH_EXTENSIONS_DIR": tmp_path}
+    command = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/projects/test_aten.py"]
+    run(environment.python, *command, cwd=CHECKOUT, env=env, timeout=3600)
+
+
 def test_the_nvrtc_extra_prewarms_without_torch(tmp_path):
     environment = new_environment(tmp_path / "env", "3.12")
     assert not environment.torch_files()

@@ -18,6 +18,7 @@ from torchgen.context import native_function_manager
 from torchgen.gen import parse_native_yaml
 from torchgen.model import Argument, NativeFunction, Variant
 
+import ds_jit
 from ds_jit.cpp_extension._torch import DTYPES
 
 # These check too little of their arguments to survive random ones, or need another device.
@@ -26,46 +27,64 @@ UNCHECKED = re.compile(
     r"|gru|embedding|instance_norm|^set|unsafe|unpool|ctc|segment|^sym_|fractional|^thnn|^slow_|choose"
     r"|^resize|as_strided|slice_inverse|^native_|ldl_solve|fused|^range|replication_pad|from_file"
 )
+# In torch 2.1, these read memory that is not theirs or not set.
+FAULTY = re.compile("rrelu_with_noise|reflection_pad|lstsq" if torch.__version__ < "2.2" else "^$")
 UNINITIALISED = re.compile("empty")
 TYPES_WITHOUT_SAMPLES = re.compile("Dimname|Storage|Stream|QScheme|DeviceIndex")
 
 HEAD = """
 #include <torch/extension.h>
 
+#if TORCH_VERSION_MINOR < 2
+using c10::nullopt, c10::optional, c10::string_view;
+#else
+using std::nullopt, std::optional, std::string_view;
+#endif
+
 // Converts the arguments, and keeps what a parameter only refers to.
 struct Given {
-  template <class T> T& get(int index) { return keep(all[index].cast<T>()); }
+  template <class T> T& get(int index) { return keep(convert(all[index], (T*)nullptr)); }
+  template <class T> T convert(py::handle value, T*) { return value.cast<T>(); }
+#if TORCH_VERSION_MINOR < 2  // It converts neither dtypes nor layouts.
+  at::Layout convert(py::handle, at::Layout*) { return at::kStrided; }
+  at::ScalarType convert(py::handle dtype, at::ScalarType*) {
+    return torch::python::detail::py_object_to_dtype(py::reinterpret_borrow<py::object>(dtype));
+  }
+  template <class T> optional<T> convert(py::handle value, optional<T>*) {
+    return value.is_none() ? nullopt : optional<T>(convert(value, (T*)nullptr));
+  }
+#endif
   template <class T> std::vector<T>& list(int index) { return get<std::vector<T>>(index); }
   template <class T> at::ArrayRef<T> array(int index) { return list<T>(index); }
-  template <class T> std::optional<at::ArrayRef<T>> optional_array(int index) {
-    return all[index].is_none() ? std::nullopt : std::optional(array<T>(index));
+  template <class T> optional<at::ArrayRef<T>> optional_array(int index) {
+    return all[index].is_none() ? nullopt : optional<at::ArrayRef<T>>(array<T>(index));
   }
-  std::optional<std::string_view> optional_text(int index) {
-    if (all[index].is_none()) return std::nullopt;
-    return get<std::string>(index);
+  optional<string_view> optional_text(int index) {
+    if (all[index].is_none()) return nullopt;
+    return string_view(get<std::string>(index));
   }
   at::Scalar scalar(py::handle number) {
     if (py::isinstance<py::bool_>(number)) return number.cast<bool>();
     if (py::isinstance<py::int_>(number)) return number.cast<int64_t>();
     return number.cast<double>();
   }
-  std::optional<at::Scalar> optional_scalar(int index) {
-    return all[index].is_none() ? std::nullopt : std::optional(scalar(all[index]));
+  optional<at::Scalar> optional_scalar(int index) {
+    return all[index].is_none() ? nullopt : optional<at::Scalar>(scalar(all[index]));
   }
   at::ArrayRef<at::Scalar> scalars(int index) {
     std::vector<at::Scalar> numbers;
     for (py::handle each : py::list(all[index])) numbers.push_back(scalar(each));
     return keep(numbers);
   }
-  c10::List<std::optional<at::Tensor>> indices(int index) {
-    return c10::List<std::optional<at::Tensor>>(array<std::optional<at::Tensor>>(index));
+  c10::List<optional<at::Tensor>> indices(int index) {
+    return c10::List<optional<at::Tensor>>(array<optional<at::Tensor>>(index));
   }
   at::TensorOptions options(int first) {
     return at::TensorOptions()
-        .dtype(get<std::optional<at::ScalarType>>(first))
-        .layout(get<std::optional<at::Layout>>(first + 1))
-        .device(get<std::optional<at::Device>>(first + 2))
-        .pinned_memory(get<std::optional<bool>>(first + 3));
+        .dtype(get<optional<at::ScalarType>>(first))
+        .layout(get<optional<at::Layout>>(first + 1))
+        .device(get<optional<at::Device>>(first + 2))
+        .pinned_memory(get<optional<bool>>(first + 3));
   }
   template <class T> T& keep(T value) {
     kept.push_back(std::make_shared<T>(std::move(value)));
@@ -77,6 +96,9 @@ struct Given {
 };
 
 template <class T> py::object result(const T& value) { return py::cast(value); }
+#if TORCH_VERSION_MINOR < 2
+py::object result(at::ScalarType dtype) { return py::cast(at::empty({0}, dtype)).attr("dtype"); }
+#endif
 py::object result(const at::Scalar& value) {
   if (value.isBoolean()) return py::cast(value.toBool());
   return value.isIntegral(false) ? py::cast(value.toLong()) : py::cast(value.toDouble());
@@ -97,13 +119,13 @@ READERS = {
     "at::ITensorListRef": "at::ITensorListRef(a.array<at::Tensor>({}))",
     "at::IntArrayRef": "a.array<int64_t>({})",
     "at::OptionalIntArrayRef": "at::OptionalIntArrayRef(a.optional_array<int64_t>({}))",
-    "std::optional<at::ArrayRef<double>>": "a.optional_array<double>({})",
-    "std::string_view": "std::string_view(a.get<std::string>({}))",
-    "std::optional<std::string_view>": "a.optional_text({})",
+    "optional<at::ArrayRef<double>>": "a.optional_array<double>({})",
+    "string_view": "string_view(a.get<std::string>({}))",
+    "optional<string_view>": "a.optional_text({})",
     "at::Scalar": "a.scalar(a.all[{}])",
-    "std::optional<at::Scalar>": "a.optional_scalar({})",
+    "optional<at::Scalar>": "a.optional_scalar({})",
     "at::ArrayRef<at::Scalar>": "a.scalars({})",
-    "c10::List<std::optional<at::Tensor>>": "a.indices({})",
+    "c10::List<optional<at::Tensor>>": "a.indices({})",
     "at::TensorOptions": "a.options({})",
 }
 
@@ -138,12 +160,18 @@ def _call_of(function: NativeFunction, variant: Variant) -> Call:
     arguments = []
     for each in signature.arguments():
         plain = re.sub(r"^const | &$|(?<![\w>])::", "", each.type)
-        plain = re.sub(r"c10::(optional|string_view)", r"std::\1", plain)
+        plain = re.sub(r"(c10|std)::(?=optional|string_view)", "", plain)
         place = places["dtype" if plain == "at::TensorOptions" else each.name]
         arguments.append(READERS.get(plain, f"a.get<{plain}>({{}})").format(place))
     owner = f"a.get<at::Tensor>({places['self']})." if is_method else "at::"
     expression = f"{owner}{signature.name()}({', '.join(arguments)})"
     return Call(function, expression, not function.func.returns)
+
+
+def declared_overloads() -> set[str]:
+    """An older torch also has some that were removed before the release of ds_jit's headers."""
+    header = Path(ds_jit.__file__).parent / "_library/include/ds_jit/extension/torch/operators.h"
+    return set(re.findall(r'Operator \w+{"([^"]+)"', header.read_text()))
 
 
 @functools.cache
@@ -153,7 +181,8 @@ def all_calls() -> list[Call]:
     parsed = parse_native_yaml(str(folder / "native_functions.yaml"), str(folder / "tags.yaml"))
     calls = []
     for function in parsed.native_functions:
-        is_unfit = UNCHECKED.search(str(function.func.name)) or function.manual_cpp_binding
+        name = str(function.func.name)
+        is_unfit = UNCHECKED.search(name) or FAULTY.search(name) or function.manual_cpp_binding
         if not is_unfit and not TYPES_WITHOUT_SAMPLES.search(str(function.func)):
             with native_function_manager(function):
                 calls += [_call_of(function, each) for each in Variant if each in function.variants]
@@ -256,7 +285,7 @@ def _described(value, arguments, with_values: bool):
 def outcome(call: Call, run, arguments: list):
     """Whether it succeeded, and then its results and its arguments, or else its error."""
     arguments = copy.deepcopy(arguments)
-    torch.manual_seed(0)
+    torch.default_generator.manual_seed(0)  # torch.manual_seed formats a traceback each time.
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # On several, index_put's result for a repeated index varies.
     try:
