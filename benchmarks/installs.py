@@ -67,6 +67,6 @@ if __name__ == "__main__":
             for builder in ("native", "ds_jit")
         )
     print(
-        f"{options.project.name}: {ours:.0f} s, its own build {theirs:.0f} s, {theirs / ours:.1f}x; "
-        f"an import {our_import:.3f} s, its own build's {their_import:.3f} s"
+        f"{options.project.name}: {ours:.0f} s, its own build {theirs:.0f} s, "
+        f"{theirs / ours:.1f}x; an import {our_import:.3f} s, its own build's {their_import:.3f} s"
     )

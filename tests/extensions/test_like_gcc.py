@@ -6,6 +6,7 @@ import random
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from torch.utils import cpp_extension as torchs
 
@@ -41,7 +42,7 @@ def test_a_seed_draws_the_same_numbers(ours, theirs, engine):
         for name, numbers in expected.items():
             # The two C libraries may round a logarithm or a tangent differently.
             error = 0 if name in ("uniform_int", "shuffle", "sample") else 1e-6
-            assert actual[name] == pytest.approx(numbers, rel=error, abs=0), name
+            np.testing.assert_allclose(actual[name], numbers, rtol=error, err_msg=name)
 
 
 @pytest.mark.parametrize("count", [*range(20), 32, 33, 100, 1001])

@@ -53,8 +53,8 @@ struct Variates {
   double poisson(double mean, double largest) {
     if (mean < 12) {
       const double limit = std::exp(-mean);
-      double count = 0;
-      for (double product = uniform(); product > limit; product *= uniform()) ++count;
+      double count = 0, product = 1;
+      while ((product *= uniform()) > limit) ++count;
       return count;
     }
     const double mode = std::floor(mean);
@@ -100,11 +100,8 @@ struct Variates {
 
   double binomial_by_waiting(double trials, double chance) {
     const double limit = -std::log(1 - chance);
-    double count = 0;
-    for (double time = 0; count < trials; ++count) {
-      time += exponential() / (trials - count);
-      if (time > limit) break;
-    }
+    double count = 0, time = 0;
+    while (count < trials && (time += exponential() / (trials - count)) <= limit) ++count;
     return count;
   }
 
