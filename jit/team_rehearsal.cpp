@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "jit/options.h"
@@ -17,7 +18,7 @@ namespace {
 // Higher levels also carry values round a loop that only spare it a load.
 constexpr std::string_view kRehearsalFlags =
     "-emit-llvm -triple x86_64-unknown-linux-gnu -O1 -w -mllvm -inline-threshold=1000000 "
-    "-DDS_JIT_DETAIL_REHEARSAL";
+    "-fgnuc-version=4.2.1 -DDS_JIT_DETAIL_REHEARSAL";
 
 constexpr std::string_view kWritesOutside =
     "writes to memory or prints outside the team's loops; do that in team.for_each(1, ...)";
@@ -178,16 +179,30 @@ class Rehearsal {
   std::set<std::string> declared_;
 };
 
+// The author's other options are NVRTC's, and change nothing that the source can see.
+std::vector<std::string> options_for_clang(const Source& source) {
+  constexpr std::string_view kLongDefine = "--define-macro=";
+  std::vector<std::string> options = split(kRehearsalFlags, " ");
+  for (std::string option : with_one_standard(source.options)) {
+    if (option == kDebugOption) continue;  // Its checks write, and may do so anywhere.
+    if (option.starts_with(kLongDefine)) option.replace(0, kLongDefine.size(), "-D");
+    if (tree_option(option) || option.starts_with("-D") || option.starts_with("-U") ||
+        option.starts_with("-std=")) {
+      options.push_back(std::move(option));
+    }
+  }
+  return options;
+}
+
 }  // namespace
 
 std::optional<std::string_view> obstacle_to_a_team_of_threads(const Job& job, const Clang& clang) {
-  Job on_cpu = job.remade_for(Backend::kCpu);
-  std::erase(on_cpu.source.options, kDebugOption);  // Its checks write, and may do so anywhere.
-  std::vector<std::string> options = with_one_standard(on_cpu.source.options);
-  std::erase_if(options, [](const std::string& each) { return each.starts_with("-vectorize"); });
-  std::ranges::move(split(kRehearsalFlags, " "), std::back_inserter(options));
-  const auto result = clang.run(options, on_cpu.source.headers, on_cpu.translation_unit());
-  if (result.end != platform::ProcessResult::End::kSucceeded) return std::nullopt;
+  const Job on_cpu = job.remade_for(Backend::kCpu);
+  const auto result =
+      clang.run(options_for_clang(on_cpu.source), on_cpu.source.headers, on_cpu.translation_unit());
+  using End = platform::ProcessResult::End;
+  if (result.end == End::kFailed) return std::nullopt;
+  if (result.end != End::kSucceeded) fail<CompileError>("{}: {}", job.kernel, result.errors);
   return Rehearsal(result.output).obstacle();
 }
 

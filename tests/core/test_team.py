@@ -1,12 +1,13 @@
 """Row-wise loops and reductions with ds_jit::team."""
 
 import math
+import re
 
 import pytest
 import torch
 
 import ds_jit
-from support import HEADER
+from support import HEADER, python
 
 PROGRAM = ds_jit.Program(f"""{HEADER}
 template <class T>
@@ -87,7 +88,7 @@ def test_teams_compile_for_gpus_without_spills():
     assert binaries[-1]["local_bytes"] == NESTED.compile(arch="9.0")[0]["local_bytes"] == 0
 
 
-# What stands between `float total = 0` and `team.for_each(1, [&](int64_t) { y[row] += total; })`.
+# Statements for the middle of row_sums.
 SUM = "team.sum(n, [&](int64_t j) { return x[j]; })"
 BY_ONE_THREAD = {
     "adds": f"y[row] += {SUM};",
@@ -140,7 +141,21 @@ def test_the_code_outside_the_loops_takes_effect_once(name, device):
 
 
 @pytest.mark.parametrize("name", [*BY_ONE_THREAD, *BY_A_BLOCK])
-def test_a_team_is_one_thread_only_where_a_block_would_be_wrong(name, capfd):
-    (binary,) = row_sums({**BY_ONE_THREAD, **BY_A_BLOCK}[name], name=name).compile(arch="9.0")
+def test_a_team_is_one_thread_only_where_a_block_would_be_wrong(name):
+    (binary,) = row_sums({**BY_ONE_THREAD, **BY_A_BLOCK}[name]).compile(arch="9.0")
     assert (binary["shared_bytes"] == 0) == (name in BY_ONE_THREAD)
-    assert ("one thread for each team" in capfd.readouterr().err) == (name in BY_ONE_THREAD)
+
+
+def test_a_warning_names_the_remedy(cache):
+    source = HEADER + "DS_JIT_KERNEL count(ds_jit::team, int* total) { ++*total; }"
+    said = python(f"import ds_jit; ds_jit.Program({source!r}).kernel('count').compile(arch='9.0')")
+    assert re.search(r"one thread for each team.* team\.for_each\(1, ", said.stderr)
+
+
+def test_nvrtcs_options_and_the_bounds_checks_do_not_change_that():
+    options = ["--use_fast_math", "-lineinfo", "--std=c++17", "-DSUM=sum", "--define-macro=ONE=1"]
+    total = "team.SUM(ds_jit::span(&n, ONE)[0], [&](int64_t j) { return x[j]; });"
+    for target, is_a_block in (("total", True), ("y[row]", False)):
+        kernel = row_sums(f"{target} += {total}", options=options, debug=True)
+        (binary,) = kernel.compile(arch="9.0")
+        assert (binary["shared_bytes"] > 0) == is_a_block
