@@ -134,6 +134,17 @@ auto met(const std::vector<Key>& keys, size_t reserved, float load) {
     note(copy);
     copy.rehash(reserved);
     note(copy);
+    decltype(map) moved, merged;
+    for (size_t index = 0; index < keys.size(); index += 2) {
+      if (index % 4 == 0) moved.insert(copy.extract(keys[index]));
+      if (index % 4 == 2) moved.insert(moved.find(keys[index]), copy.extract(keys[index]));
+    }
+    note(moved);
+    merged.merge(moved);
+    merged.merge(map);
+    note(merged);
+    if (keys.size() > 2) moved = {{keys[0], 0}, {keys[1], 1}, {keys[2], 2}};
+    note(moved);
   };
   fill_and_change(std::unordered_map<Key, size_t>());
   fill_and_change(std::unordered_multimap<Key, size_t>());

@@ -2,6 +2,7 @@
 // elements as GCC does, so that a loop meets the elements in the order of torch's build.
 #pragma once
 
+#include <__utility/as_const.h>
 #include <__utility/exception_guard.h>
 #include <__utility/exchange.h>
 #include <__utility/scope_guard.h>
@@ -26,45 +27,75 @@ class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
 
   template <class... Arguments>
   std::pair<Position, bool> __emplace_unique(Arguments&&... arguments) {
-    const auto emplace = [&] {
-      return Base::__emplace_unique(std::forward<Arguments>(arguments)...);
-    };
-    if (has_room_for(1)) return emplace();
-    if (this->bucket_count() == 0) make_room_for(1, true);
-    const auto result = without_growing(emplace);
-    if (result.second && !has_room_for(0)) {
-      auto node = this->remove(result.first);
-      make_room_for(1, true);
-      this->__node_insert_unique_perform(node.release());
-    }
-    return result;
+    return add_unique([&] { return Base::__emplace_unique(std::forward<Arguments>(arguments)...); },
+                      [](const auto& result) { return result.first; });
+  }
+  template <class Handle, class Result>
+  Result __node_handle_insert_unique(Handle&& handle) {
+    return add_unique(
+        [&] {
+          return Base::template __node_handle_insert_unique<Handle, Result>(std::move(handle));
+        },
+        [](const Result& result) { return result.position; });
+  }
+  template <class Handle>
+  Position __node_handle_insert_unique(Hint hint, Handle&& handle) {
+    return add_unique([&] { return Base::__node_handle_insert_unique(hint, std::move(handle)); },
+                      [](Position result) { return result; });
   }
 
   template <class... Arguments>
   Position __emplace_multi(Arguments&&... arguments) {
     return __emplace_hint_multi(this->end(), std::forward<Arguments>(arguments)...);
   }
-
   template <class... Arguments>
   Position __emplace_hint_multi(Hint hint, Arguments&&... arguments) {
-    auto node = this->__construct_node(std::forward<Arguments>(arguments)...);
+    return add_multi(hint, this->__construct_node(std::forward<Arguments>(arguments)...));
+  }
+  template <class Handle>
+  Position __node_handle_insert_multi(Handle&& handle) {
+    return __node_handle_insert_multi(this->end(), std::move(handle));
+  }
+  template <class Handle>
+  Position __node_handle_insert_multi(Hint hint, Handle&& handle) {
+    if (handle.empty()) return this->end();
     make_room_for(1, false);
-    const auto& value = node->__get_value();
-    const bool follows_hint = hint != this->end() && this->key_eq()(*hint, value);
-    const auto is_the_place = [&](Link link) {
-      if (follows_hint) return link != first_link() && &value_at(link) == &*hint;
-      return link->__next_ && this->key_eq()(value_at(link->__next_), value);
-    };
-    const size_t bucket = bucket_of(node.get());
-    Link link = this->__bucket_list_[bucket];
-    while (link && !is_the_place(link)) {
-      link = link->__next_ && bucket_of(link->__next_) == bucket ? link->__next_ : nullptr;
+    return add_multi(hint, this->remove(Base::__node_handle_insert_multi(std::move(handle))));
+  }
+
+  template <class Table>
+  void __node_handle_merge_unique(Table& source) {
+    size_t expected = std::as_const(source).size();
+    for (auto next = source.begin(); next != source.end();) {
+      const auto each = next++;
+      if (this->find(*each) != this->end()) {
+        expected -= expected > 1;
+        continue;
+      }
+      make_room_for(std::exchange(expected, 1), true);
+      auto node = source.remove(each);
+      this->__node_insert_unique(node.get());
+      node.release();
     }
-    const Node added = node.release();
-    insert_after(link, added);
-    Position position = this->find(value);
-    while (&*position != &value) ++position;
-    return position;
+  }
+  template <class Table>
+  void __node_handle_merge_multi(Table& source) {
+    if (static_cast<void*>(&source) == this) return;
+    __reserve_multi(this->size() + std::as_const(source).size());
+    for (Hint hint = this->end(); source.begin() != source.end();) {
+      auto node = source.remove(source.begin());
+      node->__hash_ = this->hash_function()(node->__get_value());
+      hint = add_multi(hint, std::move(node));
+    }
+  }
+
+  template <class Iterator>
+  void __assign_unique(Iterator next, Iterator end) {
+    for (clear_for(end - next); next != end; ++next) __emplace_unique(*next);
+  }
+  template <class Iterator>
+  void __assign_multi(Iterator next, Iterator end) {
+    for (clear_for(end - next); next != end; ++next) __emplace_multi(*next);
   }
 
   void __rehash_unique(size_t least) { rehash(least, true); }
@@ -88,6 +119,46 @@ class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
     const float limit = std::exchange(this->max_load_factor(), __FLT_MAX__);
     const auto restore = std::__make_scope_guard([&] { this->max_load_factor() = limit; });
     return insert();
+  }
+
+  // Only a key that is new makes the table grow, and it is placed afterwards.
+  template <class Insert, class PositionIn>
+  auto add_unique(const Insert& insert, const PositionIn& position_in) {
+    if (has_room_for(1)) return insert();
+    if (this->bucket_count() == 0) make_room_for(1, true);
+    const size_t before = this->size();
+    auto result = without_growing(insert);
+    if (this->size() > before && !has_room_for(0)) {
+      auto node = this->remove(this->find(*position_in(result)));
+      make_room_for(1, true);
+      this->__node_insert_unique_perform(node.release());
+    }
+    return result;
+  }
+
+  Position add_multi(Hint hint, typename Base::__node_holder node) {
+    make_room_for(1, false);
+    const auto& value = node->__get_value();
+    const bool follows_hint = hint != this->end() && this->key_eq()(*hint, value);
+    const auto is_the_place = [&](Link link) {
+      if (follows_hint) return link != first_link() && &value_at(link) == &*hint;
+      return link->__next_ && this->key_eq()(value_at(link->__next_), value);
+    };
+    const size_t bucket = bucket_of(node.get());
+    Link link = this->__bucket_list_[bucket];
+    while (link && !is_the_place(link)) {
+      link = link->__next_ && bucket_of(link->__next_) == bucket ? link->__next_ : nullptr;
+    }
+    insert_after(link, node.release());
+    Position position = this->find(value);
+    while (&*position != &value) ++position;
+    return position;
+  }
+
+  void clear_for(size_t count) {
+    this->clear();
+    const size_t needed = buckets_for(count);
+    if (needed > std::max<size_t>(this->bucket_count(), 1)) rehash(needed, true);
   }
 
   // With no link, at the start of the node's bucket.
