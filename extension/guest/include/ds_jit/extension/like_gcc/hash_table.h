@@ -34,14 +34,16 @@ class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
   Result __node_handle_insert_unique(Handle&& handle) {
     return add_unique(
         [&] {
-          return Base::template __node_handle_insert_unique<Handle, Result>(std::move(handle));
+          return Base::template __node_handle_insert_unique<Handle, Result>(
+              std::forward<Handle>(handle));
         },
         [](const Result& result) { return result.position; });
   }
   template <class Handle>
   Position __node_handle_insert_unique(Hint hint, Handle&& handle) {
-    return add_unique([&] { return Base::__node_handle_insert_unique(hint, std::move(handle)); },
-                      [](Position result) { return result; });
+    return add_unique(
+        [&] { return Base::__node_handle_insert_unique(hint, std::forward<Handle>(handle)); },
+        [](Position result) { return result; });
   }
 
   template <class... Arguments>
@@ -54,13 +56,14 @@ class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
   }
   template <class Handle>
   Position __node_handle_insert_multi(Handle&& handle) {
-    return __node_handle_insert_multi(this->end(), std::move(handle));
+    return __node_handle_insert_multi(this->end(), std::forward<Handle>(handle));
   }
   template <class Handle>
   Position __node_handle_insert_multi(Hint hint, Handle&& handle) {
     if (handle.empty()) return this->end();
     make_room_for(1, false);
-    return add_multi(hint, this->remove(Base::__node_handle_insert_multi(std::move(handle))));
+    return add_multi(hint,
+                     this->remove(Base::__node_handle_insert_multi(std::forward<Handle>(handle))));
   }
 
   template <class Table>
