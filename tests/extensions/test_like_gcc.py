@@ -75,6 +75,11 @@ def test_a_loop_meets_unordered_elements_in_the_same_order(ours, theirs, kind, c
         assert actual == expected, (spread, reserved, load)
 
 
+def test_keys_that_equal_nothing_are_kept(ours, theirs):
+    keys = [1.0, float("nan")] * 40
+    assert repr(ours.met_float(keys, 0, 1)) == repr(theirs.met_float(keys, 0, 1))
+
+
 def test_arguments_whose_order_of_evaluation_shows_are_refused():
     source = "int f(int a, int b) { return a - b; }\nint g(int i) { return f(i++, i++); }"
     with pytest.raises(CompileError, match=r"(?s)unsequenced.*a statement of its own"):

@@ -117,6 +117,16 @@ class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
     return this->size() + more <= this->bucket_count() * load_limit();
   }
 
+  // By its address, since a key may have equals, or be a NaN and have none.
+  Position position_of(const typename Base::value_type& element) {
+    struct Made : Position {
+      explicit Made(Link link) : Position(link) {}
+    };
+    Link link = this->__bucket_list_[this->bucket(element)]->__next_;
+    while (&value_at(link) != &element) link = link->__next_;
+    return Made(link);
+  }
+
   template <class Insert>
   auto without_growing(const Insert& insert) {
     const float limit = std::exchange(this->max_load_factor(), __FLT_MAX__);
@@ -132,7 +142,7 @@ class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
     const size_t before = this->size();
     auto result = without_growing(insert);
     if (this->size() > before && !has_room_for(0)) {
-      auto node = this->remove(this->find(*position_in(result)));
+      auto node = this->remove(position_of(*position_in(result)));
       make_room_for(1, true);
       this->__node_insert_unique_perform(node.release());
     }
@@ -153,9 +163,7 @@ class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
       link = link->__next_ && bucket_of(link->__next_) == bucket ? link->__next_ : nullptr;
     }
     insert_after(link, node.release());
-    Position position = this->find(value);
-    while (&*position != &value) ++position;
-    return position;
+    return position_of(value);
   }
 
   void clear_for(size_t count) {
