@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "jit/source.h"
+
 namespace ds_jit::jit {
 
 std::vector<std::string> with_one_standard(std::vector<std::string> options) {
@@ -23,6 +25,18 @@ std::vector<std::string> with_one_standard(std::vector<std::string> options) {
     if (option.starts_with("--std=")) option.erase(0, 1);
   }
   return options;
+}
+
+std::vector<std::string> preprocessor_options(const std::vector<std::string>& options) {
+  std::vector<std::string> kept;
+  for (const std::string& option : options) {
+    if (option.starts_with("-D") || option.starts_with("-U") || tree_option(option)) {
+      kept.push_back(option);
+    } else if (option.starts_with("--define-macro=")) {
+      kept.push_back("-D" + option.substr(option.find('=') + 1));
+    }
+  }
+  return kept;
 }
 
 }  // namespace ds_jit::jit

@@ -14,4 +14,7 @@ inline constexpr std::string_view kNoSourceInclude = "--no-source-include";
 // headers need C++17, which also accepts code that was written for an older standard.
 std::vector<std::string> with_one_standard(std::vector<std::string> options);
 
+// Those that name folders of headers or define macros, in Clang's spelling.
+std::vector<std::string> preprocessor_options(const std::vector<std::string>& options);
+
 }  // namespace ds_jit::jit

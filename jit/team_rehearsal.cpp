@@ -181,16 +181,12 @@ class Rehearsal {
 
 // The author's other options are NVRTC's, and change nothing that the source can see.
 std::vector<std::string> options_for_clang(const Source& source) {
-  constexpr std::string_view kLongDefine = "--define-macro=";
+  const std::vector<std::string> given = with_one_standard(source.options);
   std::vector<std::string> options = split(kRehearsalFlags, " ");
-  for (std::string option : with_one_standard(source.options)) {
-    if (option == kDebugOption) continue;  // Its checks write, and may do so anywhere.
-    if (option.starts_with(kLongDefine)) option.replace(0, kLongDefine.size(), "-D");
-    if (tree_option(option) || option.starts_with("-D") || option.starts_with("-U") ||
-        option.starts_with("-std=")) {
-      options.push_back(std::move(option));
-    }
-  }
+  std::ranges::move(preprocessor_options(given), std::back_inserter(options));
+  std::ranges::copy_if(given, std::back_inserter(options),
+                       [](const std::string& each) { return each.starts_with("-std="); });
+  std::erase(options, kDebugOption);  // Its checks write, and may do so anywhere.
   return options;
 }
 

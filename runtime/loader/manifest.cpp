@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "jit/options.h"
 #include "runtime/loader/compilers.h"
 #include "runtime/loader/request.h"
 
@@ -100,13 +101,7 @@ Preprocessor preprocessor_of_programs(const Installation& installation) {
     } else {
       options.emplace_back("-fgnuc-version=4.2.1");
     }
-    for (const std::string& option : source.options) {
-      if (option.starts_with("-D") || option.starts_with("-U") || jit::tree_option(option)) {
-        options.push_back(option);
-      } else if (option.starts_with("--define-macro=")) {
-        options.push_back("-D" + option.substr(option.find('=') + 1));
-      }
-    }
+    std::ranges::move(jit::preprocessor_options(source.options), std::back_inserter(options));
     return clang_of(installation).run(options, job.source.headers, job.translation_unit());
   };
   return {.language = "a program", .run = run};
