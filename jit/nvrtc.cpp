@@ -99,9 +99,17 @@ Binary Nvrtc::compile(const Job& job, const Target& target) const {
   Binary binary = compile_as_it_is(job, target);
   const Signature parameters = parse_signature(binary.signature);
   if (parameters.empty() || parameters.front().passing != Passing::kTeam) return binary;
-  const Clang clang({setup_.clang_executable(), setup_.process.check_interrupt});
-  const auto obstacle = obstacle_to_a_team_of_threads(job, clang);
+  Target as_ptx = target;
+  as_ptx.kind = Target::Kind::kPtx;
+  const auto [obstacle, counts_on_its_threads] =
+      Rehearsal::of(compile_as_it_is(Rehearsal::job_for(job), as_ptx));
   if (!obstacle) return binary;
+  if (counts_on_its_threads) {
+    fail<CompileError>(
+        "{} in {} works with threadIdx or its warp, and also {}. Or else make it a __global__ "
+        "function, where CUDA's rules hold",
+        job.kernel, job.source.name, *obstacle);
+  }
   log::warn(format_text("{} in {} runs slowly on a GPU, with one thread for each team, since it {}",
                         job.kernel, job.source.name, *obstacle));
   Job alone = job;

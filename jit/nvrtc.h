@@ -24,7 +24,6 @@ class Nvrtc final : public Compiler {
     CompilerProcess process;  // ds-jit-nvrtc.
     // Where CUDA's own headers are, for a major version. They count as a part of the compiler.
     std::function<std::vector<std::filesystem::path>(int major)> header_folders;
-    std::function<std::filesystem::path()> clang_executable;  // See team_rehearsal.h.
   };
 
   // Throws UnavailableError if the file is not a usable NVRTC.

@@ -1,18 +1,24 @@
 // On a GPU, every thread of a team runs the code outside the team's loops, with its own local
 // variables. That gives the CPU's result only if that code writes no shared memory, and the loops
-// change none of those variables. Clang's optimised IR shows whether a kernel keeps to that.
+// change none of those variables. A rehearsal shows whether a kernel keeps to that: NVRTC compiles
+// it to PTX with the loops marked.
 #pragma once
 
 #include <optional>
 #include <string_view>
 
-#include "jit/clang.h"
 #include "jit/job.h"
 
 namespace ds_jit::jit {
 
-// What the kernel does, and the remedy. There is none for a kernel that does not compile for the
-// CPU, since that is CUDA code and may count on the whole block.
-std::optional<std::string_view> obstacle_to_a_team_of_threads(const Job& job, const Clang& clang);
+struct Rehearsal {
+  // What keeps the kernel from running on a whole block, and the remedy.
+  std::optional<std::string_view> obstacle;
+  // It reads threadIdx or works with its warp, so one thread cannot stand in for the block.
+  bool counts_on_its_threads = false;
+
+  static Job job_for(Job job);
+  static Rehearsal of(const Binary& ptx);
+};
 
 }  // namespace ds_jit::jit

@@ -24,8 +24,7 @@ inline jit::Clang clang_of(const Installation& installation) {
 
 inline jit::Nvrtc::Setup nvrtc_setup_of(const Installation& installation) {
   return {.process = {installation.nvrtc_executable(), [&] { installation.check_interrupt(); }},
-          .header_folders = [&](int major) { return installation.cuda_header_folders(major); },
-          .clang_executable = [&] { return installation.clang_executable(); }};
+          .header_folders = [&](int major) { return installation.cuda_header_folders(major); }};
 }
 
 // `wanted` is as for jit::choose_nvrtc.

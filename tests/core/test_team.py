@@ -104,6 +104,29 @@ BY_ONE_THREAD = {
     "fills_a_local_array": """float parts[4]{};
         team.for_each(n, [&](int64_t j) { parts[j % 4] += x[j]; });
         total = parts[0] + parts[1] + parts[2] + parts[3];""",
+    "hands_an_array_to_the_next_loop": """float kept[700];
+        team.for_each(n, [&](int64_t j) { kept[j] = x[j]; });
+        total = team.sum(n, [&](int64_t j) { return kept[n - 1 - j]; });""",
+    "gathers_in_a_helper": "team.for_each(n, [&](int64_t j) { add_to(&total, x[j]); });",
+    "sets_a_flag": f"""bool is_set = false;
+        team.for_each(n, [&](int64_t j) {{ if (j == 5) is_set = true; }});
+        total = is_set * {SUM};""",
+    "counts_the_calls": f"""int64_t count = 0;
+        team.for_each(n, [&](int64_t) {{ ++count; }});
+        total = count / n * {SUM};""",
+    "starts_from_no_value": """float last;
+        total = team.sum(n + 1, [&](int64_t j) { const float seen = j > 0 ? last : 0;
+                                                 last = x[j % n]; return seen; });""",
+    "adds_only_on_a_gpu": f"""
+        #ifdef __CUDA_ARCH__
+        y[row] += {SUM};
+        #else
+        total = {SUM};
+        #endif""",
+    "adds_in_assembly": f"""total = {SUM};
+        #ifdef __CUDACC__
+        asm volatile("{{ red.add.f32 [%0], %1; }}" :: "l"(y + row), "f"(total)); total = 0;
+        #endif""",
 }
 BY_A_BLOCK = {
     "sums": f"total = {SUM};",
@@ -116,13 +139,28 @@ BY_A_BLOCK = {
         total += team.sum(min(n - at, int64_t{100}), [&](int64_t j) { return x[at + j]; }); }""",
     "gathers_in_an_inner_loop": """total = team.sum(n, [&](int64_t j) { float own = 0;
         team.for_each(j + 1, [&](int64_t k) { own += k == j ? x[k] : 0; }); return own; });""",
+    "has_functions_of_every_kind": """const auto one = [](auto v) {
+            return round(sin(v) * sin(v) + cos(v) * cos(v) + pow(v * v + 1, v) * 0 + erf(v) * 0); };
+        const double first = one(double(x[0])) * one(x[0]);
+        total = team.sum(n, [&](int64_t j) { return x[j] * first * one(x[j]) * one(x[j] * 1.0); });""",
+    "prints_in_its_loops": f"""team.for_each(n, [&](int64_t j) {{ if (n < 0) printf("%f", x[j]); }});
+        team.for_each(1, [&](int64_t) {{ if (n < 0) printf("%d", int(row)); }});
+        total = {SUM};""",
+    "branches_in_its_loop": """total = team.sum(n, [&](int64_t j) {
+        for (int64_t k = j % 3; k < n; k += 3) {
+          switch (k - j) { case 0: return x[k]; case 3: return 1 / x[k]; case 6: break; } }
+        return 0.0F; });""",
+    "calls_a_helper_in_its_loop": f"""team.for_each(1, [&](int64_t) {{ add_to(y + row, 0); }});
+        total = twice({SUM}) / 2;""",
 }
 
 
-def row_sums(statements, **options):
+def row_sums(statements, includes="", **options):
     source = f"""{HEADER}
+        {includes}
         __device__ int calls;
         __attribute__((noinline)) void add_to(float* y, float value) {{ *y += value; }}
+        __attribute__((noinline)) float twice(float value) {{ return 2 * value; }}
         DS_JIT_KERNEL sums(ds_jit::team team, int64_t n, const float* x, float* y) {{
           const int64_t row = team.index();
           x += row * n;
@@ -142,8 +180,24 @@ def test_the_code_outside_the_loops_takes_effect_once(name, device):
 
 @pytest.mark.parametrize("name", [*BY_ONE_THREAD, *BY_A_BLOCK])
 def test_a_team_is_one_thread_only_where_a_block_would_be_wrong(name):
-    (binary,) = row_sums({**BY_ONE_THREAD, **BY_A_BLOCK}[name]).compile(arch="9.0")
-    assert (binary["shared_bytes"] == 0) == (name in BY_ONE_THREAD)
+    # NVRTC has another optimiser from sm_100 on.
+    for binary in row_sums({**BY_ONE_THREAD, **BY_A_BLOCK}[name]).compile(arch="9.0,12.0"):
+        assert (binary["shared_bytes"] == 0) == (name in BY_ONE_THREAD)
+
+
+@pytest.mark.parametrize(("target", "is_a_block"), [("total", True), ("y[row]", False)])
+def test_a_kernel_that_only_a_gpu_compiles(target, is_a_block):
+    rounded = "team.sum(n, [&](int64_t j) { return __half2float(hexp(__float2half(x[j]))); });"
+    kernel = row_sums(f"assert(n > 0); {target} += {rounded}", "#include <cuda_fp16.h>")
+    assert (kernel.compile(arch="9.0")[0]["shared_bytes"] > 0) == is_a_block
+
+
+@pytest.mark.parametrize("value", ["threadIdx.x", "__shfl_xor_sync(~0U, x[0], 1)"])
+def test_one_thread_does_not_stand_in_for_threads_that_the_kernel_names(value):
+    (binary,) = row_sums(f"total = {value} * {SUM};").compile(arch="9.0")
+    assert binary["shared_bytes"] > 0
+    with pytest.raises(ds_jit.CompileError, match=r"threadIdx.*outside the team's.*__global__"):
+        row_sums(f"y[row] += {value};").compile(arch="9.0")
 
 
 def test_a_warning_names_the_remedy(cache):

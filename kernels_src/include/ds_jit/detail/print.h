@@ -10,11 +10,20 @@ extern "C" int ds_jit_print(const char* format, const ds_jit::detail::Printed* v
 
 namespace ds_jit::detail::printing {
 
-#ifdef __CUDACC__
+#ifdef DS_JIT_DETAIL_REHEARSAL
 
-template <class... Values, class = only_if_t<(one_of<Values, half, bfloat16> || ...), void>>
+// The real one passes its values in local memory, which jit/team_rehearsal.h would see as changed.
+template <class... Values>
+DS_JIT_DETAIL_INLINE int printf(const char* /*format*/, Values... /*values*/) {
+  asm volatile("//!prints");
+  return 0;
+}
+
+#elif defined(__CUDACC__)
+
+template <class... Values, class = only_if_t<(one_of<Values, half, bfloat16> || ...), void> >
 DS_JIT_DETAIL_INLINE int printf(const char* format, Values... values) {
-  return ::printf(format, static_cast<compute_t<Values>>(values)...);
+  return ::printf(format, static_cast<compute_t<Values> >(values)...);
 }
 
 #else

@@ -50,7 +50,33 @@ struct keeping_least {
   }
 };
 
-#ifdef __CUDACC__
+#ifdef DS_JIT_DETAIL_REHEARSAL
+
+// These only mark the loops for jit/team_rehearsal.h. The barriers keep a mark from being copied.
+template <class Body>
+DS_JIT_DETAIL_INLINE void team_loop(long long count, Body& body) {
+  asm volatile("//!loop_starts" ::: "memory");
+  for (long long position = 0;; body(position)) {
+    __syncthreads();
+    asm volatile("mov.u64 %0, %1;\n//!next_position" : "=l"(position) : "l"(count) : "memory");
+    if (position < 0) break;
+  }
+  __syncthreads();
+  asm volatile("//!loop_ends" ::: "memory");
+}
+
+template <class Rule, class Number, class Body>
+DS_JIT_DETAIL_INLINE Number team_reduce(long long count, Body& body) {
+  const auto unknown = [](double used) {
+    asm volatile("mov.f64 %0, %1;" : "=d"(used) : "d"(used));
+    return used;
+  };
+  const auto use = [&](long long position) { unknown(static_cast<double>(body(position))); };
+  team_loop(count, use);
+  return static_cast<Number>(unknown(0));
+}
+
+#elif defined(__CUDACC__)
 
 // From `done` on, runs as many rounds as fit in which every thread takes `Batch` positions, and
 // returns where they end. A warp's positions are consecutive, so a thread's loads differ only by
@@ -110,30 +136,6 @@ DS_JIT_DETAIL_INLINE Number team_reduce(long long count, Body& body) {
   return reduce_warp<Rule>(lane < blockDim.x / kWarpThreads ? of_warps[lane] : identity);
 }
 
-#elif defined(DS_JIT_DETAIL_REHEARSAL)
-
-// These only mark the loops for jit/team_rehearsal.h. `convergent` keeps a call from being copied.
-extern "C" {
-void ds_jit_loop_starts(long long count);
-__attribute__((convergent)) long long ds_jit_next_position();
-void ds_jit_loop_ends();
-double ds_jit_unknown(double used);
-}
-
-template <class Body>
-DS_JIT_DETAIL_INLINE void team_loop(long long count, Body& body) {
-  ds_jit_loop_starts(count);
-  for (long long position = 0; (position = ds_jit_next_position()) >= 0;) body(position);
-  ds_jit_loop_ends();
-}
-
-template <class Rule, class Number, class Body>
-DS_JIT_DETAIL_INLINE Number team_reduce(long long count, Body& body) {
-  const auto use = [&](long long position) { ds_jit_unknown(static_cast<double>(body(position))); };
-  team_loop(count, use);
-  return static_cast<Number>(ds_jit_unknown(0));
-}
-
 #endif
 
 template <class Body>
@@ -169,7 +171,7 @@ class team {
 
   template <class Body>
   DS_JIT_DETAIL_INLINE void for_each(long long count, Body body) const {
-#if defined(__CUDACC__) || defined(DS_JIT_DETAIL_REHEARSAL)
+#ifdef __CUDACC__
     if (!*is_in_loop_) {
       *is_in_loop_ = true;
       detail::team_loop(count, body);
@@ -201,7 +203,7 @@ class team {
   template <class Rule, class Body>
   DS_JIT_DETAIL_INLINE auto reduce(long long count, Body& body) const {
     using Number = decltype(+body(count));
-#if defined(__CUDACC__) || defined(DS_JIT_DETAIL_REHEARSAL)
+#ifdef __CUDACC__
     if (!*is_in_loop_) {
       *is_in_loop_ = true;
       const Number result = detail::team_reduce<Rule, Number>(count, body);

@@ -19,6 +19,11 @@ constexpr bool kIsTeamOfOne = true;
 #else
 constexpr bool kIsTeamOfOne = false;
 #endif
+#ifdef DS_JIT_DETAIL_REHEARSAL
+constexpr bool kIsRehearsal = true;
+#else
+constexpr bool kIsRehearsal = false;
+#endif
 
 // Only what nobody writes may be __restrict__, since the mark lets a load cross a barrier.
 template <class Argument, class Address>
@@ -41,7 +46,7 @@ __global__ void __launch_bounds__(kMaxTeamThreads, 2)
   for (long long position = blockIdx.x; position < space.indices.count; position += gridDim.x) {
     bool is_in_loop = kIsTeamOfOne;
     const team own = Runner::at(position, is_in_loop);
-    if (space.has_aliases) {
+    if (kIsRehearsal || space.has_aliases) {
       Kernel(own, arguments...);
     } else {
       Kernel(own, unaliased_if_constant(arguments, addresses)...);
