@@ -96,8 +96,14 @@ endif()
 target_link_options(_core PRIVATE -s "LINKER:--version-script=${CMAKE_SOURCE_DIR}/cmake/exports.map")
 set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN" BUILD_WITH_INSTALL_RPATH ON)
 
-add_executable(ds-jit-clang jit/clang_executable/main.cpp)
+add_executable(ds-jit-clang jit/clang_executable/main.cpp jit/clang_executable/argument_order.cpp)
 target_link_libraries(ds-jit-clang PRIVATE jit clang_libraries)
+# The name holds the parameters' types, so the link fails if a release of Clang changes them.
+string(CONCAT emit_call_args _ZN5clang7CodeGen15CodeGenFunction12EmitCallArgsERNS0_11CallArgListE
+  NS1_16PrototypeWrapperEN4llvm14iterator_rangeINS_4Stmt12CastIteratorINS_4ExprEKPKS9_KPKS7_EEEE
+  NS1_14AbstractCalleeEjNS1_15EvaluationOrderE)
+target_compile_definitions(ds-jit-clang PRIVATE EMIT_CALL_ARGS="${emit_call_args}")
+target_link_options(ds-jit-clang PRIVATE LINKER:--wrap=${emit_call_args})
 # Without relocations it starts in half the time; with folded functions it fits a 50 MB wheel.
 set_target_properties(ds-jit-clang PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 target_link_options(ds-jit-clang PRIVATE -s -no-pie -fuse-ld=lld LINKER:--icf=all)

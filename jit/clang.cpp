@@ -43,6 +43,9 @@ Mounts Clang::library() const {
 
 platform::ProcessResult Clang::run(std::vector<std::string> options, Files files, std::string main,
                                    const Mounts& mounts, std::string_view main_name) const {
+  if (std::erase(options, kArgumentsFromTheRight) > 0 && is_ours()) {
+    options.insert(options.end(), {"-mllvm", std::string(kArgumentsFromTheRight)});
+  }
   std::vector<std::string> folders;
   std::string main_folder = kMainFolder;
   for (const auto& [flag, folder] : take_tree_options(options)) {

@@ -10,6 +10,9 @@
 
 namespace ds_jit::jit {
 
+// An option for `run`, which a stock Clang lacks. See clang_executable/argument_order.cpp.
+inline constexpr std::string_view kArgumentsFromTheRight = "--arguments-from-the-right";
+
 // Where Clang sees the folder of the C and C++ headers.
 inline constexpr const char* kLibraryRoot = "/library";
 

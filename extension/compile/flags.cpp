@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "jit/clang.h"
 
 namespace ds_jit::extension {
 namespace {
@@ -26,7 +27,7 @@ constexpr std::string_view kHostPass =
     "-triple x86_64-unknown-linux-musl -O2 -vectorize-loops -vectorize-slp -funroll-loops "
     "-ffp-contract=off -funwind-tables=2 -femulated-tls -mconstructor-aliases -disable-red-zone "
     "-fstack-clash-protection -fregister-global-dtors-with-atexit "
-    // GCC evaluates arguments from the right and Clang from the left, so `f(i++, i++)` is refused.
+    // `f(i++, i++)` is refused, since GCC may also read a variable after it has been changed.
     // -w would hide that. The other three are errors unless they are switched off.
     "-Wno-everything -Werror=unsequenced -Werror=non-pod-varargs -Werror=return-mismatch "
     "-Werror=address-of-temporary";
@@ -127,6 +128,7 @@ Options host_flags(const Pass& pass) {
   const Options& options = pass.source.options;
   Options flags;
   append(flags, kHostPass);
+  flags.emplace_back(jit::kArgumentsFromTheRight);
   // Code that GCC has never optimised may also rely on sums that wrap round.
   if (has(options, "-relaxed-aliasing")) flags.emplace_back("-fwrapv");
   if (pass.is_cuda) {  // The device's pass must see the same macros, on any machine.

@@ -65,9 +65,9 @@ def test_ties_fall_in_the_same_order_when_partitioning_fails(ours, theirs, selec
 @pytest.mark.parametrize("count", [0, 1, 2, 12, 13, 14, 30, 1000, 6000])
 def test_a_loop_meets_unordered_elements_in_the_same_order(ours, theirs, kind, count):
     generator = random.Random(count)
-    # Since release 12, GCC has another place for equal strings in a table of up to 20 elements.
-    spreads = [10**12] if kind is str else [count, 10**12]
-    for spread, reserved, load in itertools.product(spreads, (0, 1, 100), (1, 0.3, 2.5)):
+    for spread, reserved, load in itertools.product(
+        (count // 3, count, 10**12), (0, 1, 100), (1, 0.3, 2.5)
+    ):
         keys = [kind(generator.randint(-spread, spread)) for _ in range(count)]
         actual, expected = (
             getattr(each, f"met_{kind.__name__}")(keys, reserved, load) for each in (ours, theirs)
@@ -76,8 +76,12 @@ def test_a_loop_meets_unordered_elements_in_the_same_order(ours, theirs, kind, c
 
 
 def test_keys_that_equal_nothing_are_kept(ours, theirs):
-    keys = [1.0, float("nan")] * 40
-    assert repr(ours.met_float(keys, 0, 1)) == repr(theirs.met_float(keys, 0, 1))
+    for keys in ([1.0, float("nan")] * 40, [float("nan"), 1.0] * 40):
+        assert repr(ours.met_float(keys, 0, 1)) == repr(theirs.met_float(keys, 0, 1))
+
+
+def test_arguments_are_evaluated_in_the_same_order(ours, theirs):
+    assert ours.evaluated() == theirs.evaluated()
 
 
 def test_arguments_whose_order_of_evaluation_shows_are_refused():

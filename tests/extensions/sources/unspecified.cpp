@@ -145,11 +145,55 @@ auto met(const std::vector<Key>& keys, size_t reserved, float load) {
     note(merged);
     if (keys.size() > 2) moved = {{keys[0], 0}, {keys[1], 1}, {keys[2], 2}};
     note(moved);
+    decltype(map) filled(orders[0].begin(), orders[0].end(), reserved), added;
+    note(filled);
+    for (auto* each : {&filled, &added}) {
+      each->max_load_factor(load);
+      if (keys.size() > 1) each->insert({{keys[0], 0}, {keys[1], 1}});
+      each->insert(orders[1].begin(), orders[1].end());
+      note(*each);
+    }
+    if (keys.size() > 2) note(decltype(map){{keys[0], 0}, {keys[1], 1}, {keys[2], 2}});
   };
   fill_and_change(std::unordered_map<Key, size_t>());
   fill_and_change(std::unordered_multimap<Key, size_t>());
   const std::unordered_set<Key> set(keys.begin(), keys.end());
-  return std::pair(orders, std::vector<Key>(set.begin(), set.end()));
+  const std::unordered_multiset bag(keys.begin(), keys.end());
+  return std::tuple(orders, std::vector(set.begin(), set.end()),
+                    std::vector(bag.begin(), bag.end()));
+}
+
+struct Digits {
+  Digits(int64_t first, int64_t second) : value((10 * first) + second) {}
+  [[nodiscard]] Digits with(int64_t first, int64_t second) const {
+    return {value, Digits(first, second).value};
+  }
+  friend Digits operator-(Digits left, Digits right) { return {left.value, right.value}; }
+  Digits operator<<(Digits right) const { return {value, right.value}; }
+
+  int64_t value;
+};
+
+// Each number has its arguments' turns as its digits.
+std::map<std::string, double> evaluated() {
+  int turn = 0;
+  const auto next = [&] { return turn++ % 9; };
+  const auto wrapped = [&] { return Digits(0, next()); };
+  const auto joined = [](auto... digits) { return (digits + ... + std::string()); };
+  const auto digit = [&] { return std::to_string(next()); };
+  std::map<std::string, double> numbers;
+  const auto note = [&](const char* name, double number) { numbers[name] = number, turn = 0; };
+  note("constructor", Digits(next(), next()).value);
+  note("braces", Digits{next(), next()}.value);
+  note("method", wrapped().with(next(), next()).value);
+  note("lambda", std::stod(joined(digit(), digit(), digit())));
+  note("pair", std::make_pair(next(), next()).first);
+  note("new", std::make_unique<Digits>(next(), next())->value);
+  note("operator", (wrapped() - wrapped()).value);
+  note("shift", (wrapped() << wrapped()).value);
+  note("numbers", next() - next());
+  note("library", std::atan2(next(), next()));
+  return numbers;
 }
 
 // McIlroy's adversary: keys that make std::sort or std::nth_element give up partitioning.
@@ -177,6 +221,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("mt19937_64", drawn<std::mt19937_64>);
   m.def("ranlux24", drawn<std::ranlux24>);
   m.def("default_random_engine", drawn<std::default_random_engine>);
+  m.def("evaluated", evaluated);
   m.def("ordered", ordered);
   m.def("met_int", met<int64_t>);
   m.def("met_float", met<double>);

@@ -14,6 +14,30 @@ namespace ds_jit::extension {
 
 size_t bucket_count_from(size_t least);
 
+// To emplace one adds no element, and is how a container reaches its table's make_room_for.
+struct RoomFor {
+  size_t count;
+};
+
+// The size up to which GCC does not look at the load. It is zero in a table that was moved from.
+struct Room {
+  Room() = default;
+  Room(const Room&) = default;
+  Room(Room&& other) noexcept : size(std::exchange(other.size, 0)) {}
+  Room& operator=(Room other) noexcept { return size = other.size, *this; }
+  ~Room() = default;
+
+  size_t size = 0;
+};
+
+// For these, GCC searches a small table for an equal key instead of hashing.
+template <class Hash>
+constexpr bool is_slow_hash = std::is_same_v<Hash, std::hash<long double>>;
+template <template <class...> class Text, class Letter, class... Rest>
+constexpr bool is_slow_hash<std::hash<Text<Letter, std::char_traits<Letter>, Rest...>>> = true;
+template <template <class...> class OfAMap, class Key, class Pair, class Hash, class Equal>
+constexpr bool is_slow_hash<OfAMap<Key, Pair, Hash, Equal>> = is_slow_hash<Hash>;
+
 template <class Value, class Hash, class Equal, class Allocator>
 class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
   using Base = std::__hash_table<Value, Hash, Equal, Allocator>;
@@ -32,6 +56,7 @@ class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
   }
   template <class Handle, class Result>
   Result __node_handle_insert_unique(Handle&& handle) {
+    if (handle.empty()) return {this->end(), false, {}};
     return add_unique(
         [&] {
           return Base::template __node_handle_insert_unique<Handle, Result>(
@@ -41,18 +66,29 @@ class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
   }
   template <class Handle>
   Position __node_handle_insert_unique(Hint hint, Handle&& handle) {
+    if (handle.empty()) return this->end();
     return add_unique(
         [&] { return Base::__node_handle_insert_unique(hint, std::forward<Handle>(handle)); },
         [](Position result) { return result; });
   }
 
+  Position __emplace_multi(RoomFor more) {
+    make_room_for(more.count, false);
+    return this->end();
+  }
   template <class... Arguments>
   Position __emplace_multi(Arguments&&... arguments) {
     return __emplace_hint_multi(this->end(), std::forward<Arguments>(arguments)...);
   }
   template <class... Arguments>
   Position __emplace_hint_multi(Hint hint, Arguments&&... arguments) {
-    return add_multi(hint, this->__construct_node(std::forward<Arguments>(arguments)...));
+    constexpr size_t kSmall = 20;
+    auto node = this->__construct_node(std::forward<Arguments>(arguments)...);
+    const auto& value = node->__get_value();
+    if (is_slow_hash<Hash> && std::as_const(*this).size() <= kSmall && !is_at(hint, value)) {
+      hint = this->find(value);
+    }
+    return add_multi(hint, std::move(node));
   }
   template <class Handle>
   Position __node_handle_insert_multi(Handle&& handle) {
@@ -62,8 +98,10 @@ class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
   Position __node_handle_insert_multi(Hint hint, Handle&& handle) {
     if (handle.empty()) return this->end();
     make_room_for(1, false);
-    return add_multi(hint,
-                     this->remove(Base::__node_handle_insert_multi(std::forward<Handle>(handle))));
+    const auto insert = [&] {
+      return Base::__node_handle_insert_multi(std::forward<Handle>(handle));
+    };
+    return add_multi(hint, this->remove(without_growing(insert)));
   }
 
   template <class Table>
@@ -77,7 +115,7 @@ class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
       }
       make_room_for(std::exchange(expected, 1), true);
       auto node = source.remove(each);
-      this->__node_insert_unique(node.get());
+      without_growing([&] { return this->__node_insert_unique(node.get()); });
       node.release();
     }
   }
@@ -98,11 +136,28 @@ class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
   }
   template <class Iterator>
   void __assign_multi(Iterator next, Iterator end) {
-    for (clear_for(end - next); next != end; ++next) __emplace_multi(*next);
+    clear_for(end - next);
+    for (make_room_for(end - next, false); next != end; ++next) __emplace_multi(*next);
   }
 
-  void __rehash_unique(size_t least) { rehash(least, true); }
-  void __rehash_multi(size_t least) { rehash(least, false); }
+  using Base::max_load_factor;
+  void max_load_factor(float limit) {
+    Base::max_load_factor() = limit;
+    room_.size = 0;
+  }
+
+  void swap(HashTable& other) {
+    Base::swap(other);
+    std::swap(room_.size, other.room_.size);
+  }
+
+  // The constructors call these too, with zero if they need no buckets.
+  void __rehash_unique(size_t least) {
+    if (least + this->bucket_count() > 0) rehash(least, true);
+  }
+  void __rehash_multi(size_t least) {
+    if (least + this->bucket_count() > 0) rehash(least, false);
+  }
   void __reserve_unique(size_t count) { rehash(buckets_for(count), true); }
   void __reserve_multi(size_t count) { rehash(buckets_for(count), false); }
 
@@ -113,8 +168,8 @@ class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
   double load_limit() const { return this->max_load_factor(); }
   size_t buckets_for(size_t count) const { return __builtin_ceil(count / load_limit()); }
 
-  bool has_room_for(size_t more) const {
-    return this->size() + more <= this->bucket_count() * load_limit();
+  bool is_at(Hint hint, const typename Base::value_type& value) {
+    return hint != this->end() && this->key_eq()(*hint, value);
   }
 
   // By its address, since a key may have equals, or be a NaN and have none.
@@ -127,21 +182,13 @@ class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
     return Made(link);
   }
 
-  template <class Insert>
-  auto without_growing(const Insert& insert) {
-    const float limit = std::exchange(this->max_load_factor(), __FLT_MAX__);
-    const auto restore = std::__make_scope_guard([&] { this->max_load_factor() = limit; });
-    return insert();
-  }
-
   // Only a key that is new makes the table grow, and it is placed afterwards.
   template <class Insert, class PositionIn>
   auto add_unique(const Insert& insert, const PositionIn& position_in) {
-    if (has_room_for(1)) return insert();
     if (this->bucket_count() == 0) make_room_for(1, true);
     const size_t before = this->size();
     auto result = without_growing(insert);
-    if (this->size() > before && !has_room_for(0)) {
+    if (this->size() > before && this->size() > room_.size) {
       auto node = this->remove(position_of(*position_in(result)));
       make_room_for(1, true);
       this->__node_insert_unique_perform(node.release());
@@ -149,10 +196,17 @@ class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
     return result;
   }
 
+  template <class Insert>
+  auto without_growing(const Insert& insert) {
+    const float limit = std::exchange(this->max_load_factor(), __FLT_MAX__);
+    const auto restore = std::__make_scope_guard([&] { this->max_load_factor() = limit; });
+    return insert();
+  }
+
   Position add_multi(Hint hint, typename Base::__node_holder node) {
     make_room_for(1, false);
     const auto& value = node->__get_value();
-    const bool follows_hint = hint != this->end() && this->key_eq()(*hint, value);
+    const bool follows_hint = is_at(hint, value);
     const auto is_the_place = [&](Link link) {
       if (follows_hint) return link != first_link() && &value_at(link) == &*hint;
       return link->__next_ && this->key_eq()(value_at(link->__next_), value);
@@ -179,14 +233,15 @@ class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
 
   void make_room_for(size_t more, bool is_unique) {
     constexpr size_t kFirstRoom = 11;
-    if (has_room_for(more)) return;
-    const size_t count = std::max(this->size() + more, this->bucket_count() == 0 ? kFirstRoom : 0);
-    const auto needed = static_cast<size_t>(count / load_limit()) + 1;
-    rehash(std::max(needed, 2 * this->bucket_count()), is_unique);
+    const size_t count = this->size() + more, buckets = this->bucket_count();
+    if (more == 0 || (count <= room_.size && buckets > 0)) return;
+    const auto least =
+        static_cast<size_t>(std::max(count, room_.size == 0 ? kFirstRoom : 0) / load_limit());
+    if (least >= buckets) rehash(std::max(least + 1, 2 * buckets), is_unique);
+    room_.size = this->bucket_count() * load_limit();
   }
 
   void rehash(size_t least, bool is_unique) {
-    if (least == 0 && this->bucket_count() == 0) return;
     const size_t count = bucket_count_from(std::max(least, buckets_for(this->size() + 1)));
     if (count == this->bucket_count()) return;
 
@@ -194,6 +249,7 @@ class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
     auto undo = std::__make_exception_guard([&] { first_link()->__next_ = next; });
     this->template __do_rehash<true>(count);
     undo.__complete();
+    room_.size = count * load_limit();
     this->size() = 0;
     for (Link previous = nullptr; next;) {
       const Link link = std::exchange(next, next->__next_);
@@ -202,6 +258,8 @@ class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
       previous = link;
     }
   }
+
+  Room room_;
 };
 
 }  // namespace ds_jit::extension
