@@ -13,18 +13,18 @@ const llvm::cl::opt<bool> kFromTheRight("arguments-from-the-right");
 struct Range {
   const void *begin, *end;
 };
-enum class Order : int { kUnspecified, kFromTheLeft, kFromTheRight };
+constexpr int kUnspecifiedOrder = 0, kRightToLeft = 2;  // Of Clang's EvaluationOrder.
 
 extern "C" {
 
 using Emit = void(void* self, void* list, void* prototype, Range arguments, void* callee,
-                  unsigned skipped, Order order);
+                  unsigned skipped, int order);
 Emit emit_in_clangs_order asm("__real_" EMIT_CALL_ARGS);
 Emit emit_in_chosen_order asm("__wrap_" EMIT_CALL_ARGS);
 
 void emit_in_chosen_order(void* self, void* list, void* prototype, Range arguments, void* callee,
-                          unsigned skipped, Order order) {
-  if (kFromTheRight && order == Order::kUnspecified) order = Order::kFromTheRight;
+                          unsigned skipped, int order) {
+  if (kFromTheRight && order == kUnspecifiedOrder) order = kRightToLeft;
   emit_in_clangs_order(self, list, prototype, arguments, callee, skipped, order);
 }
 }

@@ -164,14 +164,14 @@ auto met(const std::vector<Key>& keys, size_t reserved, float load) {
 }
 
 struct Digits {
-  Digits(int64_t first, int64_t second) : value((10 * first) + second) {}
-  [[nodiscard]] Digits with(int64_t first, int64_t second) const {
+  Digits(int first, int second) : value((10 * first) + second) {}
+  [[nodiscard]] Digits with(int first, int second) const {
     return {value, Digits(first, second).value};
   }
   friend Digits operator-(Digits left, Digits right) { return {left.value, right.value}; }
   Digits operator<<(Digits right) const { return {value, right.value}; }
 
-  int64_t value;
+  int value;
 };
 
 // Each number has its arguments' turns as its digits.
@@ -189,9 +189,9 @@ std::map<std::string, double> evaluated() {
   note("lambda", std::stod(joined(digit(), digit(), digit())));
   note("pair", std::make_pair(next(), next()).first);
   note("new", std::make_unique<Digits>(next(), next())->value);
-  note("operator", (wrapped() - wrapped()).value);
+  note("operator", (wrapped() - Digits(1, next())).value);
   note("shift", (wrapped() << wrapped()).value);
-  note("numbers", next() - next());
+  note("numbers", next() - (2 * next()));
   note("library", std::atan2(next(), next()));
   return numbers;
 }

@@ -92,7 +92,6 @@ Conventions<Result, Parameters...> conventions_of(Result (*)(Parameters...));
 
 struct Call {
   bool is_windows;
-  bool wants_symbol;
 
   template <class Result, class... Parameters>
   auto callback(Result (*function)(Parameters...)) const {
@@ -106,11 +105,7 @@ struct Call {
 template <class Type>
 struct Argument {
   Argument(Type given, Call& call) : value(given) {
-    if constexpr (std::is_same_v<Type, const void*>) {
-      if (std::exchange(call.wants_symbol, false)) value = translated(value);
-    } else if constexpr (std::is_function_v<std::remove_pointer_t<Type>>) {
-      value = call.callback(value);
-    }
+    if constexpr (std::is_function_v<std::remove_pointer_t<Type>>) value = call.callback(value);
   }
 
   Type value;
@@ -177,6 +172,13 @@ bool is_empty(const void* /*kernel*/, dim3 grid, dim3 block, Rest... /*others*/)
   return grid.x == 0 || grid.y == 0 || grid.z == 0 || block.x == 0 || block.y == 0 || block.z == 0;
 }
 
+// The symbol is the first parameter of its type.
+template <class Type>
+bool translate_if_symbol(Type& argument) {
+  if constexpr (std::is_same_v<Type, const void*>) argument = translated(argument);
+  return std::is_same_v<Type, const void*>;
+}
+
 template <Name Function, class Result, class... Parameters>
 Result call_real(Parameters... arguments) {
   // Not a guarded static, since finding it may wait for the GIL.
@@ -184,7 +186,8 @@ Result call_real(Parameters... arguments) {
   if (__atomic_load_n(&real.address, __ATOMIC_ACQUIRE) == nullptr) find(Function.text, real);
 
   using Both = Conventions<Result, Parameters...>;
-  Call call{real.follows_windows_convention, kTakesASymbol<Function>};
+  Call call{real.follows_windows_convention};
+  if constexpr (kTakesASymbol<Function>) (translate_if_symbol(arguments) || ...);
   if (!call.is_windows) {
     const auto function = reinterpret_cast<typename Both::Linux>(real.address);
     return function(Argument<Parameters>(arguments, call).value...);

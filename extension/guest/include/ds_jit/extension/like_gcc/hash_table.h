@@ -146,7 +146,7 @@ class HashTable : public std::__hash_table<Value, Hash, Equal, Allocator> {
     room_.size = 0;
   }
 
-  void swap(HashTable& other) {
+  void swap(HashTable& other) noexcept(std::is_nothrow_swappable_v<Base>) {
     Base::swap(other);
     std::swap(room_.size, other.room_.size);
   }
