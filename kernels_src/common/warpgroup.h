@@ -25,7 +25,7 @@ struct alignas(sizeof(T) * 8 * kSwizzledColumns) SwizzledTile {
   template <int Threads>
   __forceinline__ void start_filling(const T* source, int64_t stride, int rows, int columns) {
     constexpr int kDown = Threads / kPacketsInRow;
-    const auto first_row = static_cast<int>(threadIdx.x / kPacketsInRow);
+    const auto first_row = static_cast<int>(threadIdx.x % Threads / kPacketsInRow);
     const auto packet = static_cast<int>(threadIdx.x % kPacketsInRow);
     const T* own = source + (first_row * stride) + (packet * kLanes);
     unrolled<Rows / kDown>([&](int i) {
@@ -48,7 +48,17 @@ struct alignas(sizeof(T) * 8 * kSwizzledColumns) SwizzledTile {
   T elements[Rows][kSwizzledColumns];
 };
 
-// After its copies have arrived, a thread must call this before the barrier that hands them on.
+// A warpgroup's threads call these together, and so move registers to those that need them.
+template <int Count>
+__forceinline__ void lower_registers_to() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
+}
+template <int Count>
+__forceinline__ void raise_registers_to() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+// This must come between the arrival of copies and the products that read them.
 __forceinline__ void release_to_warpgroups() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }

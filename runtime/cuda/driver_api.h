@@ -144,6 +144,7 @@ inline constexpr int kComputeCapabilityMajor = 75;
 inline constexpr int kComputeCapabilityMinor = 76;
 
 // CUfunction_attribute
+inline constexpr int kMaxThreads = 0;
 inline constexpr int kPtxVersion = 5;
 inline constexpr int kMaxDynamicSharedBytes = 8;
 

@@ -38,7 +38,7 @@ __global__ void __launch_bounds__(attention_tiling(Head, false).threads())
 
 // How the keys of a single token are divided among blocks.
 struct KeySplit {
-  static constexpr int kFewestKeys = 256;  // With fewer, merging costs more than it saves.
+  static constexpr int kFewestKeys = 128;  // With fewer, merging costs more than it saves.
   static constexpr int kStep = attention_tiling(0, true).keys;  // No head size has longer steps.
 
   __forceinline__ KeySplit(const PagedAttention& attention, const Atom& atom)

@@ -5,21 +5,24 @@
 
 namespace ds_jit::ragged {
 
+template <int Rows>
+constexpr bool kUsesWarpgroups = gpu::kHasWarpgroups && Rows == kManyRows;
+
+// The host reads the size of a block from these bounds.
 template <class T, int Bits, int Rows>
-__global__ void __launch_bounds__(product_tiling(Rows).threads())
-    multiply_groups(const GroupedProduct product) {
+__global__ void __launch_bounds__(kUsesWarpgroups<Rows> ? kWarpgroupThreads
+                                                        : product_tiling(Rows).threads(),
+                                  1) multiply_groups(const GroupedProduct product) {
   const ExpertTile place = find_tile<Rows, product_tiling(Rows).columns()>(product);
   if (place.rows == 0) return;
-  const auto compute = [](auto tile) {
+  if constexpr (!kUsesWarpgroups<Rows>) {
+    WarpProduct<T, Bits, Rows> tile(product, place);
     tile.multiply();
     tile.write_output();
-  };
-  if constexpr (!gpu::kHasWarpgroups || Rows == kFewRows) {
-    compute(WarpProduct<T, Bits, Rows>(product, place));
   } else if constexpr (Bits == 16) {
-    compute(WarpgroupProduct<T, Bits, FloatShare<T>>(product, place));
+    WarpgroupProduct<T, Bits, FloatShare<T>>(product, place).compute();
   } else {
-    compute(WarpgroupProduct<T, Bits, IntegerShare<T, Bits>>(product, place));
+    WarpgroupProduct<T, Bits, IntegerShare<T, Bits>>(product, place).compute();
   }
 }
 

@@ -49,7 +49,9 @@ constexpr ProductTiling product_tiling(int rows) {
   return rows == kFewRows ? ProductTiling{1, 1, 4, 128, 4} : ProductTiling{2, 4, 1, 32, 3};
 }
 
-// On sm_90a, many rows go to warpgroups, with the same tiles and more shared memory.
+// On sm_90a, many rows go to warpgroups, with the same tiles, more shared memory, and one more
+// warpgroup that fetches.
+constexpr int kWarpgroupThreads = product_tiling(kManyRows).threads() + (4 * gpu::kWarp);
 constexpr int kWarpgroupSharedBytes = 192 * 1024;
 
 }  // namespace ds_jit::ragged

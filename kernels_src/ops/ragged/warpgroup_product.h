@@ -1,55 +1,80 @@
-// Computes a tile of a grouped product with the warpgroups of sm_90a.
+// Computes a tile of a grouped product with the warpgroups of sm_90a. The last warpgroup only
+// fetches. The others never wait for each other, so one converts its weights while the tensor cores
+// work for another.
 #pragma once
 
+#include "kernels_src/common/stage_barrier.h"
 #include "kernels_src/ops/ragged/warpgroup_shares.h"
 
 namespace ds_jit::ragged {
 
 template <class T, int Bits, class Share>
 class WarpgroupProduct {
-  static constexpr int kThreads = kGroupTiling.threads();
-  static constexpr int kStages = 4;
-  static constexpr int kAhead = kStages - 2;  // The products of two steps are in flight.
+  struct Stage {
+    GroupInput<T> input;
+    typename Share::WeightTile weights;
+  };
+  static constexpr int kStages = kWarpgroupSharedBytes / sizeof(Stage);
+  static constexpr int kFetchingThreads = kWarpgroupThreads - kGroupTiling.threads();
 
  public:
   __forceinline__ WarpgroupProduct(const GroupedProduct& product, const ExpertTile& tile)
       : product_(product), tile_(tile) {}
 
-  __forceinline__ void multiply() {
-    unrolled<kAhead>([&](int step) { start_fetching(step); });
-    share_.wait();
-    for (int step = 0; step * kGroupDepth < product_.depth; ++step) {
-      gpu::wait_for_copies<kAhead - 1>();
-      gpu::release_to_warpgroups();
-      __syncthreads();
-      start_fetching(step + kAhead);  // First, since starting a product waits for the last ones.
-      share_.start_adding(stage_of(step).input, stage_of(step).weights);
+  __forceinline__ void compute() const {
+    __shared__ Barriers barriers[kStages];
+    if (threadIdx.x < kStages) {
+      barriers[threadIdx.x].filled.expect(kFetchingThreads);
+      barriers[threadIdx.x].used.expect(kGroupTiling.warps());
     }
-    share_.wait();
-  }
-
-  __forceinline__ void write_output() const {
-    share_.write(ProductOutput<T, Bits, kGroupTiling.warps(), 1>(product_, tile_));
+    __syncthreads();
+    if (gpu::this_warp() >= kGroupTiling.warps()) {
+      gpu::lower_registers_to<56>();
+      fetch(barriers);
+    } else {
+      gpu::raise_registers_to<224>();
+      multiply(barriers);
+    }
   }
 
  private:
-  struct Stage {
-    GroupInput<T> input;
-    typename Share::WeightTile weights;
+  struct Barriers {
+    gpu::StageBarrier filled, used;
   };
-  static_assert(kStages * sizeof(Stage) <= kWarpgroupSharedBytes);
 
   static __forceinline__ Stage& stage_of(unsigned step) {
     return reinterpret_cast<Stage*>(product_memory)[step % kStages];
   }
 
-  __forceinline__ void start_fetching(int step) const {
-    tile_.start_fetching<T, Bits, kThreads>(product_, stage_of(step), step * kGroupDepth);
+  __forceinline__ void fetch(Barriers* barriers) const {
+#pragma unroll 1
+    for (unsigned step = 0; step * kGroupDepth < product_.depth; ++step) {
+      Barriers& own = barriers[step % kStages];
+      if (step >= kStages) own.used.wait((step / kStages) - 1);
+      tile_.start_fetching<T, Bits, kFetchingThreads>(product_, stage_of(step),
+                                                      static_cast<int>(step * kGroupDepth));
+      own.filled.arrive_after_copies();
+    }
+    gpu::wait_for_copies<0>();
+  }
+
+  __forceinline__ void multiply(Barriers* barriers) const {
+    Share share;
+    share.wait();
+#pragma unroll 1
+    for (unsigned step = 0; step * kGroupDepth < product_.depth; ++step) {
+      barriers[step % kStages].filled.wait(step / kStages);
+      gpu::release_to_warpgroups();
+      share.start_adding(stage_of(step).input, stage_of(step).weights);
+      // That has waited for the products of the step before.
+      if (step > 0 && gpu::this_lane() == 0) barriers[(step - 1) % kStages].used.arrive();
+    }
+    share.wait();
+    share.write(ProductOutput<T, Bits, kGroupTiling.warps(), 1>(product_, tile_));
   }
 
   const GroupedProduct& product_;
   const ExpertTile& tile_;
-  Share share_;
 };
 
 }  // namespace ds_jit::ragged

@@ -26,21 +26,34 @@ struct Weights {
   static __forceinline__ int column_of(int place, int part) { return (place * kParts) + part; }
 
  private:
+  // In one instruction. With two constants, the compiler would take two.
+  static __forceinline__ unsigned and_xor(unsigned word, [[maybe_unused]] unsigned mask,
+                                          [[maybe_unused]] unsigned bits) {
+#ifdef __CUDA_ARCH__
+    asm("lop3.b32 %0, %0, %1, %2, 0x6a;" : "+r"(word) : "r"(mask), "r"(bits));
+#endif
+    return word;
+  }
+
   // Converts the lowest bits of each half. Placed in the mantissa of a power of two whose last
-  // place is 1, an integer is added to that power exactly. This does so for the sign bit and for
-  // the other bits apart, and subtracts the one from the other.
+  // place is 1, an integer is added to that power exactly, and the excess is then subtracted. The
+  // mantissa of bfloat16 has no room for an eighth bit, so that sign goes into the excess.
   static __forceinline__ unsigned to_floats(unsigned word) {
     constexpr bool kIsHalf = detail::same<T, half>;
     constexpr unsigned kBoth = 0x10001;
     constexpr unsigned kPower = kBoth * (kIsHalf ? 0x6400 : 0x4300);
+    constexpr unsigned kMinusPower = kPower | (kBoth * 0x8000);
     constexpr unsigned kSign = kBoth << (Bits - 1);
-    unsigned value = (word & (kSign - kBoth)) | kPower;
-    [[maybe_unused]] const unsigned negated_sign = (word & kSign) | kPower | (kBoth * 0x8000);
+    constexpr bool kFits = kIsHalf || Bits < 8;
+    unsigned value = kFits ? and_xor(word, kSign | (kSign - kBoth), kPower | kSign)
+                           : and_xor(word, kSign - kBoth, kPower);
+    [[maybe_unused]] const unsigned minus_excess =
+        kFits ? kMinusPower | kSign : and_xor(word, kSign, kMinusPower);
 #ifdef __CUDA_ARCH__
     if constexpr (kIsHalf) {
-      asm("add.f16x2 %0, %0, %1;" : "+r"(value) : "r"(negated_sign));
+      asm("add.f16x2 %0, %0, %1;" : "+r"(value) : "r"(minus_excess));
     } else {  // sm_80 can add bfloat16 only after multiplying it, here by 1.
-      asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(value) : "r"(kBoth * 0x3f80), "r"(negated_sign));
+      asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(value) : "r"(kBoth * 0x3f80), "r"(minus_excess));
     }
 #endif
     return value;

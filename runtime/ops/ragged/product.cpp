@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "kernels_src/ops/ragged/tilings.h"
+#include "runtime/cuda/driver_api.h"
 #include "runtime/op_support/geometry.h"
 #include "runtime/ops/ragged/ops.h"
 #include "runtime/ops/ragged/packets.h"
@@ -82,12 +83,19 @@ void launch_product(const Operands& operands, const Product& given, const Array&
   const std::int64_t tiles_down = short_tiles + ((rows - short_tiles) / tile_rows);
   cuda::Geometry geometry =
       in_blocks(tiles_down * ceil_divide(columns, tiling.columns()), tiling.threads());
-  const bool may_use_warpgroups =
-      tile_rows == kManyRows && cuda::machine_of(input.device.index).target.level == 90;
-  geometry.shared_bytes =
-      may_use_warpgroups ? kWarpgroupSharedBytes : tiling.shared_bytes(tile_rows, bits);
-  launch(operands.host(), product_kernel.on(input.device, {input.dtype, bits, tile_rows}),
-         input.device, geometry, arguments);
+  geometry.shared_bytes = tiling.shared_bytes(tile_rows, bits);
+  const Kernel& kernel = product_kernel.on(input.device, {input.dtype, bits, tile_rows});
+  // The GPU's architecture does not tell, since it may be running PTX for an older one.
+  const auto most_threads = [&] {
+    return kernel.prepare(operands.host(), jit::Style::kPlain, input.device)
+        .on_gpu()
+        .attribute(cuda::kMaxThreads);
+  };
+  if (tile_rows == kManyRows && most_threads() == kWarpgroupThreads) {
+    geometry.block[0] = kWarpgroupThreads;
+    geometry.shared_bytes = kWarpgroupSharedBytes;
+  }
+  launch(operands.host(), kernel, input.device, geometry, arguments);
   operands.finish_writing(given.output, output);
 }
 
