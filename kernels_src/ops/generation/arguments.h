@@ -17,6 +17,14 @@ struct NormWeights {
   float epsilon;
 };
 
+// Normalizes a batch of many rows, which each block of a projection would otherwise do anew.
+struct RowNorm {
+  const void* input;
+  int columns;
+  NormWeights norm;
+  void* output;
+};
+
 // A block of the projection kernel computes one tile of outputs. Its warps share the inputs out in
 // chunks, and a warp goes through a chunk in steps.
 constexpr int kMaxRows = 16;
@@ -29,7 +37,8 @@ template <int Rows>
 constexpr int kStepsInChunk = Rows == kMaxRows ? 4 : 8;
 
 // output = activation(norm(input) * weights + biases) + residual, for up to kMaxRows rows. The
-// matrices' outputs follow one another, unless the second is the gate of the first.
+// matrices' outputs follow one another, unless the second is the gate of the first. The kernel for
+// kMaxRows takes no norm.
 struct Projection {
   struct Matrix {
     const void* weight;

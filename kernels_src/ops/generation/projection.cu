@@ -106,7 +106,7 @@ __global__ void __launch_bounds__(kThreads, Rows < kMaxRows || kHasTensorCores<T
   wait_for_previous_kernel();
   inputs.fetch(first_chunk);
   const T residual = or_zero(projection.residual, index);
-  if (projection.norm.gamma != nullptr) inputs.measure_rows(warp);
+  if (inputs.normalizes()) inputs.measure_rows(warp);
   auto sums = empty_sums<T, decltype(tile), Rows>();
 #pragma unroll 1
   for (int chunk = first_chunk; chunk * kSteps < steps; chunk += stride) {

@@ -17,9 +17,14 @@ class StagedInputs {
 
   __forceinline__ explicit StagedInputs(const Projection& projection) : projection_(projection) {}
 
+  [[nodiscard]] __forceinline__ bool normalizes() const {
+    return Rows < kMaxRows && projection_.norm.gamma != nullptr;
+  }
+
   __forceinline__ void fetch_norm(int chunk) {
+    if (!normalizes()) return;
     const NormWeights& norm = projection_.norm;
-    if (norm.gamma != nullptr) gamma_ = Packet::at(norm.gamma, existing_column(chunk));
+    gamma_ = Packet::at(norm.gamma, existing_column(chunk));
     if (norm.beta != nullptr) beta_ = Packet::at(norm.beta, existing_column(chunk));
   }
 
@@ -88,7 +93,7 @@ class StagedInputs {
 
   // Writes the chunk that was fetched last, with zeros past the end of the rows.
   __forceinline__ void stage(T* rows, int chunk) {
-    if (projection_.norm.gamma != nullptr) {
+    if (normalizes()) {
       unrolled<kHeld>([&](int i) {
         const float mean = __shfl_sync(~0U, mean_, row(i));
         const float scale = __shfl_sync(~0U, scale_, row(i));

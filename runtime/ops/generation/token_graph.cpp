@@ -1,6 +1,8 @@
 #include "runtime/ops/generation/token_graph.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "runtime/op_support/geometry.h"
 #include "runtime/ops/generation/ops.h"
@@ -30,6 +32,11 @@ const ShippedKernel attend_kernel({.file = "ops/generation/attention.cu",
                                    .function = "generation::attend",
                                    .variants = each_of(kFloatTypes, {kSmallHeadSize, kMaxHeadSize}),
                                    .ops = {&op}});
+
+const ShippedKernel norm_kernel({.file = "ops/generation/norm.cu",
+                                 .function = "generation::normalize_rows",
+                                 .variants = each_of(kFloatTypes),
+                                 .ops = {&op}});
 
 const ShippedKernel start_token_kernel({.file = "ops/generation/inputs.cu",
                                         .function = "generation::start_token",
@@ -86,6 +93,7 @@ TokenGraph::TokenGraph(Host& host, const Stack& stack, std::int64_t batch, int s
       qkv_(host.empty({batch, stack.qkv_width()}, stack.like())),
       context_(host.empty({batch, stack.context_width()}, stack.like())),
       attended_(host.empty({batch, stack.width()}, stack.like())),
+      normalized_(host.empty({batch, stack.width()}, stack.like())),
       activated_(host.empty({batch, widest_mlp(stack)}, stack.like())),
       chain_(state_.device.index) {
   for (int index = 0; index < stack.depth(); ++index) {
@@ -123,6 +131,10 @@ void TokenGraph::append_projection(Host& host, const Array& input, std::span<con
 
   int rows = batch_ <= kFewRows ? kFewRows : kMaxRows;
   if (batch_ == 1) rows = 1;
+  if (rows == kMaxRows && extras.norm != nullptr) {
+    append_norm(host, input, std::exchange(projection.norm, {}));
+    projection.input = normalized_.data;
+  }
   const std::int64_t steps_in_chunk = rows == kMaxRows ? kStepsInChunk<kMaxRows> : kStepsInChunk<1>;
   const std::int64_t chunks =
       ceil_divide(linears[0].inputs() * input.element_bytes(), steps_in_chunk * kStepBytes);
@@ -138,6 +150,14 @@ void TokenGraph::append_projection(Host& host, const Array& input, std::span<con
   }
   append(chain_, host, project_kernel.on(input.device, {input.dtype, layout, rows}), geometry,
          projection);
+}
+
+void TokenGraph::append_norm(Host& host, const Array& input, const NormWeights& norm) {
+  const auto packets = static_cast<unsigned>(input.columns() / lanes_of(input.dtype));
+  const unsigned threads =
+      std::clamp<unsigned>(std::bit_ceil(packets), gpu::kWarp, gpu::kMaxRowThreads);
+  append(chain_, host, norm_kernel.on(input.device, {input.dtype}), in_blocks(batch_, threads),
+         RowNorm{input.data, static_cast<int>(input.columns()), norm, normalized_.data});
 }
 
 void TokenGraph::append_attention(Host& host, int layer) {

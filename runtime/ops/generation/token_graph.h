@@ -1,4 +1,5 @@
-// Runs a stack on one token of each sequence, as one CUDA graph of five kernels for each layer.
+// Runs a stack on one token of each sequence, as one CUDA graph of five kernels for each layer, or
+// seven for a large batch.
 #pragma once
 
 #include <span>
@@ -29,6 +30,7 @@ class TokenGraph {
 
   void append_projection(Host& host, const Array& input, std::span<const Linear> linears,
                          const Array& output, const Extras& extras);
+  void append_norm(Host& host, const Array& input, const NormWeights& norm);
   void append_attention(Host& host, int layer);
 
   const Stack& stack_;
@@ -38,7 +40,7 @@ class TokenGraph {
   std::int64_t multiprocessors_;
   Array arrivals_, partials_;  // For each kernel in turn whose blocks share a result.
   Array layer_inputs_;         // One more than there are layers.
-  Array qkv_, context_, attended_, activated_;
+  Array qkv_, context_, attended_, normalized_, activated_;
   cuda::KernelChain chain_;
 };
 
