@@ -18,9 +18,9 @@ DS_JIT_KERNEL forward(ds_jit::team team, const T* x, ds_jit::span<const T> weigh
                       T* y, float* scales) {
   const int64_t width = weight.size();
   x += team.index() * width, y += team.index() * width;
-  const float squares = team.sum(width, [&](int64_t j) { return x[j] * x[j]; });
+  const float squares = team.sum(width, [](float v) { return v * v; }, x);
   const float scale = rsqrt(squares / width + epsilon);
-  team.for_each(width, [&](int64_t j) { y[j] = x[j] * scale * weight[j]; });
+  team.transform(width, y, [&](float v, float w) { return v * scale * w; }, x, weight.data());
   team.for_each(1, [&](int64_t) { scales[team.index()] = scale; });
 }
 

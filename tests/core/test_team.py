@@ -1,5 +1,6 @@
 """Row-wise loops and reductions with ds_jit::team."""
 
+import itertools
 import math
 import re
 
@@ -61,6 +62,47 @@ def test_a_loop_sees_what_the_one_before_wrote(shape, in_place, device):
     expected = (x - x[:, :1]).flip(1)
     PROGRAM.kernel("reverse")[shape[0]](shape[1], x, x if in_place else scratch, y)
     assert torch.equal(y, expected)
+
+
+ROWS = ds_jit.Program(f"""{HEADER}
+template <class T, class U>
+DS_JIT_KERNEL scale(ds_jit::team team, ds_jit::view<const T, 2> x, ds_jit::span<const U> weight,
+                    ds_jit::view<T, 2> y, ds_jit::view<double, 2> found) {{
+  const int64_t row = team.index(), n = weight.size();
+  const T* own = x.data() + row * x.stride(0);
+  const auto product = [](auto a, auto b) {{ return a * b; }};
+  const double results[]{{double(team.sum(n, product, own, weight.data())),
+      double(team.max(n, [](T a) {{ return a; }}, own)),
+      double(team.min(n, product, own, weight.data()))}};
+  team.transform(3, &found(row, 0), [](double a) {{ return a; }}, results);
+  team.transform(n, y.data() + row * y.stride(0), product, own, weight.data());
+}}""")
+NAMES = {"float16": "ds_jit::half", "bfloat16": "ds_jit::bfloat16", "float32": "float"}
+NAMES |= {"float64": "double", "int8": "int8_t"}
+
+
+@pytest.mark.parametrize(
+    "dtypes", [*((name, name) for name in NAMES), ("bfloat16", "float32")], ids="-".join
+)
+def test_loops_over_the_elements_of_rows(dtypes, device):
+    """The values are small integers, so that every order of summing is exact."""
+    kernel = ROWS.kernel(f"scale<{', '.join(NAMES[name] for name in dtypes)}>")
+    dtype, of_weight = (getattr(torch, name) for name in dtypes)
+    for width, gap, in_place in itertools.product([7, 8, 16, 17, *WIDTHS], (0, 1), (False, True)):
+        x = torch.randint(-9, 9, (5, width + gap), device=device).to(dtype)[:, gap:]
+        weight = torch.randint(-3, 3, (width,), device=device).to(of_weight)
+        y = x if in_place else torch.full_like(x, 99)
+        products = x.double() * weight.double()
+        expected = torch.stack([products.sum(1), x.double().amax(1), products.amin(1)], 1)
+        found = torch.zeros_like(expected)
+        kernel[5](x, weight, y, found)
+        assert torch.equal(found, expected)
+        assert torch.equal(y.double(), products)
+
+
+def test_loops_over_rows_keep_a_whole_block():
+    (binary,) = ROWS.kernel("scale<ds_jit::bfloat16, float>").compile(arch="9.0")
+    assert binary["shared_bytes"] > 0
 
 
 NESTED = ds_jit.Program(f"""{HEADER}
@@ -142,8 +184,10 @@ BY_A_BLOCK = {
     "has_functions_of_every_kind": """const auto one = [](auto v) {
             return round(sin(v) * sin(v) + cos(v) * cos(v) + pow(v * v + 1, v) * 0 + erf(v) * 0); };
         const double first = one(double(x[0])) * one(x[0]);
-        total = team.sum(n, [&](int64_t j) { return x[j] * first * one(x[j]) * one(x[j] * 1.0); });""",
-    "prints_in_its_loops": f"""team.for_each(n, [&](int64_t j) {{ if (n < 0) printf("%f", x[j]); }});
+        total = team.sum(n, [&](int64_t j) {
+            return x[j] * first * one(x[j]) * one(x[j] * 1.0); });""",
+    "prints_in_its_loops": f"""
+        team.for_each(n, [&](int64_t j) {{ if (n < 0) printf("%f", x[j]); }});
         team.for_each(1, [&](int64_t) {{ if (n < 0) printf("%d", int(row)); }});
         total = {SUM};""",
     "branches_in_its_loop": """total = team.sum(n, [&](int64_t j) {

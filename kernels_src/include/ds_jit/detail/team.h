@@ -3,8 +3,10 @@
 #pragma once
 
 #include <ds_jit/detail/index.h>
+#include <ds_jit/detail/index_space.h>
 #include <ds_jit/detail/math.h>
 #include <ds_jit/detail/number_limits.h>
+#include <ds_jit/detail/packet.h>
 
 namespace ds_jit {
 namespace detail {
@@ -53,7 +55,7 @@ struct keeping_least {
 #ifdef DS_JIT_DETAIL_REHEARSAL
 
 // These only mark the loops for jit/team_rehearsal.h. The barriers keep a mark from being copied.
-template <class Body>
+template <int Batch, class Body>
 DS_JIT_DETAIL_INLINE void team_loop(long long count, Body& body) {
   asm volatile("//!loop_starts" ::: "memory");
   for (long long position = 0;; body(position)) {
@@ -65,14 +67,14 @@ DS_JIT_DETAIL_INLINE void team_loop(long long count, Body& body) {
   asm volatile("//!loop_ends" ::: "memory");
 }
 
-template <class Rule, class Number, class Body>
+template <class Rule, class Number, int Batch, class Body>
 DS_JIT_DETAIL_INLINE Number team_reduce(long long count, Body& body) {
   const auto unknown = [](double used) {
     asm volatile("mov.f64 %0, %1;" : "=d"(used) : "d"(used));
     return used;
   };
   const auto use = [&](long long position) { unknown(static_cast<double>(body(position))); };
-  team_loop(count, use);
+  team_loop<Batch>(count, use);
   return static_cast<Number>(unknown(0));
 }
 
@@ -95,19 +97,19 @@ DS_JIT_DETAIL_INLINE long long run_batches(long long done, long long count, Body
 }
 
 // The first barrier lets every thread finish its earlier reads before this loop writes.
-template <class Body>
+template <int Batch, class Body>
 DS_JIT_DETAIL_INLINE void run_own_share(long long count, Body& body) {
   __syncthreads();
-  long long done = run_batches<kTeamBatch>(0, count, body);
-  done = run_batches<kTeamBatch / 4>(done, count, body);
+  long long done = run_batches<Batch>(0, count, body);
+  done = run_batches<(Batch > 4 ? 4 : 2)>(done, count, body);
 #pragma unroll 1
   for (long long position = done + threadIdx.x; position < count; position += blockDim.x)
     body(position);
 }
 
-template <class Body>
+template <int Batch, class Body>
 DS_JIT_DETAIL_INLINE void team_loop(long long count, Body& body) {
-  run_own_share(count, body);
+  run_own_share<Batch>(count, body);
   __syncthreads();
 }
 
@@ -120,7 +122,7 @@ DS_JIT_DETAIL_INLINE Number reduce_warp(Number value) {
   return value;
 }
 
-template <class Rule, class Number, class Body>
+template <class Rule, class Number, int Batch, class Body>
 DS_JIT_DETAIL_INLINE Number team_reduce(long long count, Body& body) {
   __shared__ Number of_warps[kMaxTeamThreads / kWarpThreads];
   const auto identity = Rule::template identity<Number>();
@@ -128,7 +130,7 @@ DS_JIT_DETAIL_INLINE Number team_reduce(long long count, Body& body) {
   const auto gather = [&](long long position) {
     own = Rule::template combine<Number>(own, body(position));
   };
-  run_own_share(count, gather);
+  run_own_share<Batch>(count, gather);
   own = reduce_warp<Rule>(own);
   const unsigned lane = threadIdx.x % kWarpThreads;
   if (lane == 0) of_warps[threadIdx.x / kWarpThreads] = own;
@@ -153,6 +155,9 @@ DS_JIT_DETAIL_INLINE Number reduce_alone(long long count, Body& body) {
   Number whole = Rule::template identity<Number>();
   for (long long first = 0; first < count; first += kPiece) {
     Number part = Rule::template identity<Number>();
+#ifndef __CUDACC__
+    DS_JIT_DETAIL_INTERLEAVE
+#endif
     for (long long position = first; position < min(first + kPiece, count); ++position) {
       part = Rule::template combine<Number>(part, body(position));
     }
@@ -171,27 +176,45 @@ class team {
 
   template <class Body>
   DS_JIT_DETAIL_INLINE void for_each(long long count, Body body) const {
+    loop<detail::kTeamBatch>(count, body);
+  }
+
+  // With rows, `body` gets their elements at each position instead. A GPU then moves several
+  // elements at once.
+  template <class Body, class... T>
+  DS_JIT_DETAIL_INLINE auto sum(long long count, Body body, const T*... rows) const {
+    return reduce_rows<detail::adding>(count, body, rows...);
+  }
+  template <class Body, class... T>
+  DS_JIT_DETAIL_INLINE auto max(long long count, Body body, const T*... rows) const {
+    return reduce_rows<detail::keeping_greatest>(count, body, rows...);
+  }
+  template <class Body, class... T>
+  DS_JIT_DETAIL_INLINE auto min(long long count, Body body, const T*... rows) const {
+    return reduce_rows<detail::keeping_least>(count, body, rows...);
+  }
+
+  // Sets results[position] to body(rows[position]...).
+  template <class Result, class Body, class... T>
+  DS_JIT_DETAIL_INLINE void transform(long long count, Result* results, Body body,
+                                      const T*... rows) const {
+    long long done = 0;
 #ifdef __CUDACC__
-    if (!*is_in_loop_) {
-      *is_in_loop_ = true;
-      detail::team_loop(count, body);
-      *is_in_loop_ = false;
-      return;
+    constexpr int kLanes = detail::lanes_for<Result, T...>;
+    if (count >= kLanes && detail::are_aligned(results, rows...)) {
+      const auto of_packet = [&](long long packet) {
+        detail::Packet<Result, kLanes> made;
+        detail::each_lane<kLanes>(
+            [&](int lane, const T&... values) { made.lanes[lane] = body(values...); },
+            detail::Packet<T, kLanes>(rows, packet)...);
+        made.store(results, packet);
+      };
+      loop<detail::kPacketBatch>(count / kLanes, of_packet);
+      done = count / kLanes * kLanes;
+      if (done == count) return;
     }
 #endif
-    detail::loop_alone(count, body);
-  }
-  template <class Body>
-  DS_JIT_DETAIL_INLINE auto sum(long long count, Body body) const {
-    return reduce<detail::adding>(count, body);
-  }
-  template <class Body>
-  DS_JIT_DETAIL_INLINE auto max(long long count, Body body) const {
-    return reduce<detail::keeping_greatest>(count, body);
-  }
-  template <class Body>
-  DS_JIT_DETAIL_INLINE auto min(long long count, Body body) const {
-    return reduce<detail::keeping_least>(count, body);
+    for_each(count - done, [&](long long at) { results[done + at] = body(rows[done + at]...); });
   }
 
  private:
@@ -200,13 +223,56 @@ class team {
   constexpr team(long long position, bool* is_in_loop)
       : index_(position), is_in_loop_(is_in_loop) {}
 
-  template <class Rule, class Body>
+  template <int Batch, class Body>
+  DS_JIT_DETAIL_INLINE void loop(long long count, Body& body) const {
+#ifdef __CUDACC__
+    if (!*is_in_loop_) {
+      *is_in_loop_ = true;
+      detail::team_loop<Batch>(count, body);
+      *is_in_loop_ = false;
+      return;
+    }
+#endif
+    detail::loop_alone(count, body);
+  }
+
+  template <class Rule, class Body, class... T>
+  DS_JIT_DETAIL_INLINE auto reduce_rows(long long count, Body& body, const T*... rows) const {
+    if constexpr (sizeof...(T) == 0) {
+      return reduce<Rule>(count, body);
+    } else {
+      using Number = decltype(+body(*rows...));
+      Number whole = Rule::template identity<Number>();
+      long long done = 0;
+#ifdef __CUDACC__
+      constexpr int kLanes = detail::lanes_for<T...>;
+      if (count >= kLanes && detail::are_aligned(rows...)) {
+        const auto of_packet = [&](long long packet) {
+          Number part = Rule::template identity<Number>();
+          detail::each_lane<kLanes>(
+              [&](int, const T&... values) {
+                part = Rule::template combine<Number>(part, body(values...));
+              },
+              detail::Packet<T, kLanes>(rows, packet)...);
+          return part;
+        };
+        whole = reduce<Rule, detail::kPacketBatch>(count / kLanes, of_packet);
+        done = count / kLanes * kLanes;
+        if (done == count) return whole;
+      }
+#endif
+      const auto of_element = [&](long long at) { return body(rows[done + at]...); };
+      return Rule::template combine<Number>(whole, reduce<Rule>(count - done, of_element));
+    }
+  }
+
+  template <class Rule, int Batch = detail::kTeamBatch, class Body>
   DS_JIT_DETAIL_INLINE auto reduce(long long count, Body& body) const {
     using Number = decltype(+body(count));
 #ifdef __CUDACC__
     if (!*is_in_loop_) {
       *is_in_loop_ = true;
-      const Number result = detail::team_reduce<Rule, Number>(count, body);
+      const Number result = detail::team_reduce<Rule, Number, Batch>(count, body);
       *is_in_loop_ = false;
       return result;
     }
