@@ -42,10 +42,35 @@ PlainFloatReader::PlainFloatReader() {
   }
 }
 
+bool PlainFloatReader::is_plain(PyObject* object) const {
+  const py::handle type = py::type::handle_of(object);
+  return type.is(types_[0]) || type.is(types_[1]);
+}
+
+// A TensorImpl has 24 words or more, and the first few point to its storage, gradient and version.
+// If another release has them elsewhere, a prefetch of any number is still harmless.
+void PlainFloatReader::prefetch(std::span<PyObject* const> objects) const {
+  using Words = const char* const*;
+  const auto each_impl = [&](const auto& visit) {
+    for (PyObject* object : objects) {
+      if (is_plain(object)) visit(*static_cast<const Words*>(shortcuts_.at_tensor(object)));
+    }
+  };
+  for (PyObject* object : objects) __builtin_prefetch(object);
+  each_impl([](Words impl) {
+    for (const int word : {0, 8, 16, 23}) __builtin_prefetch(static_cast<const void*>(impl + word));
+  });
+  each_impl([](Words impl) {
+    for (const int word : {2, 3}) {
+      __builtin_prefetch(impl[word] + 16);
+      __builtin_prefetch(impl[word] + 64);
+    }
+  });
+}
+
 bool PlainFloatReader::read(PyObject* object, runtime::Tensor& tensor,
                             std::optional<Shape>& shape) const {
-  const py::handle type = py::type::handle_of(object);
-  if (!type.is(types_[0]) && !type.is(types_[1])) return false;
+  if (!is_plain(object)) return false;
   const void* source = shortcuts_.at_tensor(object);
 
   std::int32_t code = 0;

@@ -25,7 +25,13 @@ class PlainFloatReader {
   // It also sets `shape` for such a tensor that is not contiguous. That lasts until it is resized.
   bool read(PyObject* object, runtime::Tensor& tensor, std::optional<Shape>& shape) const;
 
+  // Reading a tensor is a chain of cache misses. This overlaps those of several objects, which may
+  // be of any type.
+  void prefetch(std::span<PyObject* const> objects) const;
+
  private:
+  [[nodiscard]] bool is_plain(PyObject* object) const;
+
   // Returns zero unless it fails. torch logs a failure, so the order of the questions avoids them.
   template <class Answer>
   using Getter = std::int32_t(const void* at_tensor, Answer* answer);

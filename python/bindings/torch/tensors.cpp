@@ -9,6 +9,7 @@
 #include "python/bindings/torch/bridge.h"
 #include "python/bindings/torch/dlpack.h"
 #include "python/bindings/torch/memory.h"
+#include "python/bindings/torch/plain_floats.h"
 #include "python/bindings/torch/tensor_shortcuts.h"
 
 namespace ds_jit::python {
@@ -169,8 +170,13 @@ TensorList::TensorList(py::handle sequence, std::string_view name) {
   }
   objects = py::reinterpret_borrow<py::object>(sequence);
   views.reserve(objects.size());
+  const PlainFloatReader& plain_floats = PlainFloatReader::get();
+  plain_floats.prefetch({PySequence_Fast_ITEMS(objects.ptr()), objects.size()});
   for (const py::handle object : objects) {
-    views.push_back(view_tensor(object, {.name = name, .index = std::ssize(views)}));
+    const ArgumentName own{.name = name, .index = std::ssize(views)};
+    Tensor& view = views.emplace_back();
+    std::optional<PlainFloatReader::Shape> unused;
+    if (!plain_floats.read(object.ptr(), view, unused)) view = view_tensor(object, own);
   }
 }
 

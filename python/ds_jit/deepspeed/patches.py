@@ -130,6 +130,9 @@ PATCHES = (
         needs=("is_zero_supported_optimizer",),
         loss="ZeRO takes ds_jit.optim's classes only with zero_allow_untested_optimizer",
     ),
+    _Adapter("deepspeed.ops.adam.fused_adam", "fused_steps.shorten"),
+    _Adapter("deepspeed.ops.lamb.fused_lamb", "fused_steps.shorten"),
+    _Adapter("deepspeed.ops.lion.fused_lion", "fused_steps.shorten", since="0.11"),
     Patch(
         "accelerate",
         "repairs.accelerate_offload.keep_optimizer",

@@ -153,6 +153,7 @@ void OptimizerStep::run_lamb() const {
         launch_lamb(table, {kMoments, norms, trust}, elements);
         if (!rows_are_short) launch_lamb(table, {kTrust, norms, trust}, 0);
         launch_lamb(table, {rows_are_short ? kTrustAndWeights : kWeights, norms, trust}, elements);
+        if (trust_ != nullptr) trust += table.rows;
       });
 }
 

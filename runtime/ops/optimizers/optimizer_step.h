@@ -32,7 +32,7 @@ struct StepTensors {
   const float* learning_rate = nullptr;
   const float* loss_scale = nullptr;
   const float* overflow = nullptr;
-  float* trust = nullptr;  // Receives Lamb's ratio, if there is one parameter.
+  float* trust = nullptr;  // Receives Lamb's ratio for each parameter that is not empty.
 
   // Each parameter's number in its optimizer. Giving them asks for stochastic rounding, which needs
   // the counters too.

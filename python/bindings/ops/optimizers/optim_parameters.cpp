@@ -32,7 +32,6 @@ std::string name_in_group(std::string_view column, size_t group, std::int64_t pl
 }
 
 std::vector<Parameter> ParameterReader::read_all() {
-  static const py::handle grad = interned("grad");
   size_t total = 0;
   for (const Group& group : groups_) total += py::len(keep(py::tuple(group.params)));
   // Each parameter adds its gradient, its state and that state's tensors.
@@ -47,11 +46,12 @@ std::vector<Parameter> ParameterReader::read_all() {
       moment_keys_.push_back(
           py::reinterpret_steal<py::object>(interned(std::string(name).c_str())));
     }
-    PyObject* params = kept_[group].ptr();
-    for (Py_ssize_t place = 0; place < PyTuple_GET_SIZE(params); ++place, ++number) {
-      PyObject* object = PyTuple_GET_ITEM(params, place);
-      PyObject* gradient = keep(py::getattr(object, grad));
-      PyObject* state = keep(py::reinterpret_borrow<py::object>(next_state_if_of(object)));
+    const std::span params(PySequence_Fast_ITEMS(kept_[group].ptr()), py::len(kept_[group]));
+    Window window;
+    for (size_t place = 0; place < params.size(); ++place, ++number) {
+      if (place % kWindow == 0) window = open_window(params.subspan(place));
+      PyObject* object = params[place];
+      const auto [gradient, state] = window[place % kWindow];
       if (gradient == Py_None) continue;
       Parameter& parameter =
           parameters.emplace_back(object, group, place, number, is_dtensor(object));
@@ -59,6 +59,27 @@ std::vector<Parameter> ParameterReader::read_all() {
     }
   }
   return parameters;
+}
+
+ParameterReader::Window ParameterReader::open_window(std::span<PyObject* const> params) {
+  static const py::handle grad = interned("grad");
+  params = params.first(std::min(params.size(), kWindow));
+  Window window{};
+  std::array<PyObject*, kWindow * (2 + kMostMoments)> tensors{};
+  size_t count = 0;
+  plain_floats_.prefetch(params);
+  for (size_t i = 0; i < params.size(); ++i) {
+    window[i].gradient = tensors[count++] = keep(py::getattr(params[i], grad));
+    window[i].state = keep(py::reinterpret_borrow<py::object>(next_state_if_of(params[i])));
+  }
+  for (const auto& [gradient, state] : window) {
+    if (state == nullptr || !PyDict_Check(state)) continue;
+    Py_ssize_t position = 0;
+    while (count < tensors.size() && PyDict_Next(state, &position, nullptr, &tensors[count]) != 0)
+      ++count;
+  }
+  plain_floats_.prefetch(std::span(tensors).first(count));
+  return window;
 }
 
 // Hashing a tensor is a call into Python, which is spared while the state is in the parameters'

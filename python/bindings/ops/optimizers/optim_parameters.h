@@ -90,6 +90,14 @@ class ParameterReader {
     [[nodiscard]] bool has_shape_of(const Form& other) const;
   };
 
+  // The gradients and states of so many parameters are looked up, and prefetched, together.
+  static constexpr size_t kWindow = 32;
+  struct Found {
+    PyObject *gradient, *state;
+  };
+  using Window = std::array<Found, kWindow>;
+
+  Window open_window(std::span<PyObject* const> params);
   Route read(Parameter& parameter, PyObject* gradient, PyObject* state);
   bool read_state(Parameter& parameter, const Form& of_weight,
                   std::optional<Distribution>& distribution, PyObject* state);
