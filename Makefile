@@ -110,37 +110,12 @@ fuzz: install
 	build/native/tests/fuzz/fuzz_reader -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
 	  -artifact_prefix=build/ build/corpus tests/fixtures/format1
 
-benchmark: export DS_JIT_EXTENSIONS = never
 benchmark: install
-	python benchmarks/first_use.py
+	python benchmarks/run.py build/benchmarks.jsonl
 	cmake --build build/native --target cache_scale
 	build/native/cache_scale build/native/ds-jit-clang build/cache_scale
 	python benchmarks/soak.py
-	python benchmarks/adam.py cpu
-	python benchmarks/adam.py cpu --avx2
-	python benchmarks/reflow.py
-	python benchmarks/reflow.py --avx2
 	python benchmarks/rounding.py cpu --output build/rounding.png
-	python benchmarks/storage.py --folder build
-	python benchmarks/all_reduce.py
-	! command -v nvcc > /dev/null || python benchmarks/extensions.py sm_90
-	python benchmarks/cpu_loops.py
-	! nvidia-smi > /dev/null 2>&1 || { python benchmarks/adam.py cuda && \
-	  python benchmarks/first_use.py quantizer && python benchmarks/generation.py && \
-	  python benchmarks/from_sources.py && \
-	  python benchmarks/triton_modules.py && \
-	  python benchmarks/evoformer.py && \
-	  python benchmarks/ragged.py && \
-	  python benchmarks/bandwidth.py transformer_inference quantizer fp_quantizer; }
-	for device in cpu $$(! nvidia-smi > /dev/null 2>&1 || echo cuda); do \
-	  python benchmarks/optimizers.py $$device --json build/optimizers_$$device.json && \
-	  python benchmarks/optimizers.py $$device --fsdp2 && \
-	  python benchmarks/launch.py $$device && \
-	  python benchmarks/portable.py $$device bandwidth && \
-	  python benchmarks/rows.py $$device && \
-	  python benchmarks/extensions.py $$device && \
-	  python benchmarks/portable.py $$device memory || exit; \
-	done
 
 clean:
 	rm -rf build dist bundle

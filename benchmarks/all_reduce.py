@@ -16,11 +16,13 @@ from multiprocessing.connection import Connection
 
 import psutil
 
+from results import record
+
 CORES = psutil.Process().cpu_affinity()
 CONTESTANTS = ("ds_jit", "DeepSpeed", "gloo")
-DTYPES = ("float32", "bfloat16", "float16")
+DTYPES = ("float32", "bfloat16")
 # The calls in a turn, by the tensor's KiB. Short turns fit between other processes' time slices.
-CALLS = {8: 40, 128: 20, 2048: 4, 32768: 1}
+CALLS = {8: 40, 2048: 4, 32768: 1}
 
 Job = list[Connection]
 
@@ -102,24 +104,18 @@ def time_turn(job: Job, dtype: str, kibibytes: int) -> float:
     return slowest_rank(job)
 
 
-def compare(jobs: dict[str, Job], dtype: str, kibibytes: int, turns: int) -> str:
+def compare(jobs: dict[str, Job], dtype: str, kibibytes: int, turns: int) -> dict[str, float]:
     times: dict[str, list[float]] = {who: [] for who in jobs}
     for _ in range(turns):
         for who, job in jobs.items():
             times[who].append(time_turn(job, dtype, kibibytes))
-    medians = {who: statistics.median(each) for who, each in times.items()}
-    # A virtual machine's cores move between chiplets, which the median may not show.
-    return ", ".join(
-        f"{who} {median * 1e6:.1f} us ({median / medians['ds_jit']:.2f}x, "
-        f"90% within {sorted(times[who])[turns * 9 // 10] * 1e6:.1f})"
-        for who, median in medians.items()
-    )
+    return {who: statistics.median(each) for who, each in times.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ranks", type=int, nargs="+", default=[2, 4])
-    parser.add_argument("--turns", type=int, default=30)
+    parser.add_argument("--turns", type=int, default=15)
     parser.add_argument("--builds", help="a folder that keeps both contestants' builds")
     options = parser.parse_args()
     cores = len(CORES)
@@ -129,17 +125,18 @@ def main() -> None:
             threads, is_empty = max(1, cores // ranks), not os.listdir(builds)
             # DeepSpeed's build takes several time slices for each call if ranks share a core.
             turns = options.turns if ranks <= cores else math.ceil(options.turns / 10)
-            print(f"{ranks} ranks of {threads} threads on {cores} cores")
             with contextlib.ExitStack() as stack:
-                jobs = {}
+                jobs, first_uses = {}, {}
                 for who in CONTESTANTS:
                     jobs[who] = stack.enter_context(job_of(who, ranks, threads, builds))
-                    cache = "an empty" if is_empty else "a filled"
-                    print(f"{who}: first use with {cache} cache, {slowest_rank(jobs[who]):.3f} s")
+                    first_uses[who] = slowest_rank(jobs[who])
+                del first_uses["gloo"]  # It has started before the clock.
+                cache = "empty cache" if is_empty else "from the cache"
+                record("All-reduce", f"{ranks} ranks, first use, {cache}", first_uses)
                 for dtype in DTYPES:
                     for kibibytes in CALLS:
                         figures = compare(jobs, dtype, kibibytes, turns)
-                        print(f"{dtype:8} {kibibytes:5} KiB: {figures}", flush=True)
+                        record("All-reduce", f"{ranks} ranks, {dtype}, {kibibytes:,} KiB", figures)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The inference and quantization kernels, beside DeepSpeed's and a copy of as many bytes."""
+"""The inference and quantization kernels, beside DeepSpeed's."""
 
 import argparse
 from collections.abc import Callable, Iterator
@@ -9,6 +9,7 @@ import torch
 
 import ds_jit
 import peers
+from results import OURS, record
 from timing import median_times, repeat
 
 REPEATS = 20  # Launches in a row, so that the host's time is hidden.
@@ -79,26 +80,17 @@ CASES = {
 }
 
 
-def main(name: str, alone: bool) -> None:
-    ops = {"ds_jit": ds_jit.load(name)} | (
-        {} if alone else {"DeepSpeed": peers.built_elsewhere(name)}
-    )
+def compare(name: str) -> None:
+    ops = {OURS: ds_jit.load(name), "DeepSpeed": peers.built_elsewhere(name)}
+    table = "Inference kernels" if name == "transformer_inference" else "Quantizers"
     for title, size, step in CASES[name]():
-        source, target = torch.empty(2, size // 32 * 16, dtype=torch.uint8, device="cuda")
-        steps = {who: partial(repeat, REPEATS, step, op) for who, op in ops.items()}
-        seconds = median_times(
-            {**steps, "copy": partial(repeat, REPEATS, target.copy_, source)}, rounds=15
-        )
-        rates = ", ".join(
-            f"{who} {size * REPEATS / each / 1e12:.2f}" for who, each in seconds.items()
-        )
-        print(f"{title}: {rates} TB/s; {seconds['copy'] / seconds['ds_jit']:.0%} of copy")
+        times = median_times({who: partial(repeat, REPEATS, step, op) for who, op in ops.items()})
+        each_call = {who: seconds / REPEATS for who, seconds in times.items()}
+        record(table, title, each_call, moved={"cuda": size})
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("ops", nargs="+", choices=CASES)
-    parser.add_argument("--alone", action="store_true", help="without DeepSpeed's build")
-    options = parser.parse_args()
-    for each in options.ops:
-        main(each, options.alone)
+    parser.add_argument("--only", nargs="+", choices=CASES, default=CASES)
+    for each in parser.parse_args().only:
+        compare(each)

@@ -15,6 +15,7 @@ from torch.utils import cpp_extension
 
 import ds_jit.cpp_extension
 from ds_jit._hook import inductor_cpu
+from results import record
 from timing import Step
 
 LOOPS = """
@@ -39,6 +40,8 @@ double total(uintptr_t from, uintptr_t, int64_t count) {
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("smooth", smooth).def("total", total); }
 """
 
+TABLE = "CPU loops"
+
 Cases = Iterator[tuple[str, dict[str, Step]]]
 
 
@@ -46,19 +49,20 @@ def graphs() -> Cases:
     layers = nn.Linear(256, 1024), nn.GELU(), nn.Linear(1024, 256), nn.LayerNorm(256)
     cases: dict[str, tuple[Callable[..., torch.Tensor], tuple[int, ...]]] = {
         "MLP": (nn.Sequential(*layers), (256, 256)),
-        "softmax": (lambda x: x.softmax(-1), (512, 1024)),
-        "tanh(x) * sigmoid(x)": (lambda x: x.tanh() * x.sigmoid(), (512, 1024)),
-        "x + 1, 64 elements": (lambda x: x + 1, (64,)),
+        "Softmax": (lambda x: x.softmax(-1), (512, 1024)),
+        "`tanh(x) * sigmoid(x)`": (lambda x: x.tanh() * x.sigmoid(), (512, 1024)),
+        "`x + 1`, 64 elements": (lambda x: x + 1, (64,)),
     }
     for title, (function, shape) in cases.items():
-        x, steps = torch.randn(shape), {}
+        x, steps, builds = torch.randn(shape), {}, {}
         for builder in "g++", "ds_jit":
             with mock.patch.object(inductor_cpu, "is_served", lambda b=builder: b == "ds_jit"):
-                steps[builder] = compiled(function, x, f"{title}, {builder}")
+                steps[builder], builds[builder] = compiled(function, x)
+        record(TABLE, f"{title}: compiling", builds)
         yield title, steps
 
 
-def compiled(function: Callable[..., torch.Tensor], x: torch.Tensor, title: str) -> Step:
+def compiled(function: Callable[..., torch.Tensor], x: torch.Tensor) -> tuple[Step, float]:
     """Without Dynamo, whose cache would give both builders the same code."""
     from torch._inductor.utils import fresh_cache
     from torch.fx.experimental.proxy_tensor import make_fx
@@ -67,10 +71,10 @@ def compiled(function: Callable[..., torch.Tensor], x: torch.Tensor, title: str)
     with fresh_cache():
         start = time.perf_counter()
         built = torch._inductor.compile(graph, [x])
-        print(f"{title}: built in {time.perf_counter() - start:.1f} s")
+        seconds = time.perf_counter() - start
     assert callable(built)
     torch.testing.assert_close(built(x), function(x))
-    return functools.partial(built, x)
+    return functools.partial(built, x), seconds
 
 
 def loops() -> Cases:
@@ -88,7 +92,7 @@ def loops() -> Cases:
             builder: functools.partial(getattr(module, name), *arguments)
             for builder, module in modules.items()
         }
-        yield f"OpenMP's {name}, {count} elements", steps
+        yield f"OpenMP's {name}, {count:,} elements", steps
 
 
 def compare(title: str, steps: dict[str, Step], clock: Callable[[], float]) -> None:
@@ -98,8 +102,7 @@ def compare(title: str, steps: dict[str, Step], clock: Callable[[], float]) -> N
         for _ in range(20):
             steps[builder]()
         times[builder].append((clock() - start) / 20)
-    theirs, ours = (statistics.median(each) * 1e6 for each in times.values())
-    print(f"{title}: g++ {theirs:.1f} us, ds_jit {ours:.1f} us, {ours / theirs:.2f}x")
+    record(TABLE, title, {builder: statistics.median(each) for builder, each in times.items()})
 
 
 if __name__ == "__main__":
@@ -108,7 +111,6 @@ if __name__ == "__main__":
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine")
     options = parser.parse_args()
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-    print(f"torch {torch.__version__}, {torch.get_num_threads()} threads")
     with torch.no_grad():
         for subject in options.subjects:
             for case in {"graphs": graphs, "loops": loops}[subject]():

@@ -15,6 +15,7 @@ from torch import Tensor
 
 import ds_jit
 import peers
+from results import OURS, record
 from timing import Step, median_times
 
 Attention = Callable[..., Tensor]
@@ -22,13 +23,10 @@ Attention = Callable[..., Tensor]
 # Sequences, tokens, heads and the head size in OpenFold, and whether there is a pair bias.
 LAYERS = {
     "MSA rows": (128, 256, 8, 32, True),
-    "MSA rows, fine-tuning": (512, 384, 8, 32, True),
     "MSA columns": (256, 128, 8, 32, False),
     "extra MSA rows": (1024, 256, 8, 8, True),
     "triangle": (256, 256, 4, 32, True),
-    "triangle, fine-tuning": (384, 384, 4, 32, True),
     "triangle, 701 residues": (701, 701, 4, 32, True),
-    "templates": (256, 256, 4, 16, True),
     "heads of 64": (256, 256, 4, 64, True),
 }
 
@@ -49,8 +47,8 @@ def fused(op: ModuleType, q: Tensor, k: Tensor, v: Tensor, *biases: Tensor) -> T
 
 def contestants() -> dict[str, Attention]:
     found: dict[str, Attention] = {
-        "ds_jit": functools.partial(fused, ds_jit.load("evoformer_attn")),
-        "eager": eager,
+        OURS: functools.partial(fused, ds_jit.load("evoformer_attn")),
+        "Eager torch": eager,
     }
     try:
         found["DeepSpeed"] = functools.partial(fused, peers.built_elsewhere("evoformer_attn"))
@@ -86,18 +84,9 @@ def compare(layer: str, dtype: torch.dtype, attentions: dict[str, Attention]) ->
     steps: dict[str, Step] = {
         name: functools.partial(train, each, inputs, grad) for name, each in attentions.items()
     }
-    both = median_times(steps)
-    with torch.no_grad():
-        forward = median_times(
-            {name: functools.partial(each, *inputs) for name, each in attentions.items()}
-        )
-    print(f"{layer} {list(LAYERS[layer][:4])}")
-    for name, step in steps.items():
-        print(
-            f"  {name:10} forward {forward[name] * 1e3:7.3f} ms, with backward "
-            f"{both[name] * 1e3:7.3f} ms ({both[name] / both['ds_jit']:5.2f}x), "
-            f"peak {peak_bytes(step) / 2**20:6.0f} MiB"
-        )
+    title = f"{layer[0].upper()}{layer[1:]}: {', '.join(map(str, LAYERS[layer][:4]))}"
+    record("Evoformer", title, median_times(steps))
+    record("Evoformer's memory", title, {who: peak_bytes(s) for who, s in steps.items()}, "bytes")
 
 
 def main() -> None:
@@ -105,7 +94,6 @@ def main() -> None:
     parser.add_argument("--dtype", choices=["bfloat16", "float16"], default="bfloat16")
     dtype = getattr(torch, parser.parse_args().dtype)
     attentions = contestants()
-    print(torch.cuda.get_device_name(), dtype)
     for layer in LAYERS:
         compare(layer, dtype, attentions)
 

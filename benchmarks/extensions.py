@@ -15,6 +15,7 @@ from functools import partial
 from typing import Any
 
 from first_use import measure_program
+from results import OURS, record
 
 CXX = """
 void scale_on_gpu(const at::Tensor& x, float factor);
@@ -47,7 +48,7 @@ void scale_on_gpu(const at::Tensor& x, float factor) {
         x.data_ptr<scalar_t>(), x.numel(), factor);
   });
 }"""
-RUNS = 5
+RUNS = 3
 MANY_KERNELS = 2000
 CALLS = 2000
 
@@ -61,6 +62,10 @@ def load(load_inline: Callable[..., Any], device: str, name: str = "small") -> A
         functions=["look", "allocate", "forward", "scale"],
         extra_cflags=["-O3", "-fopenmp", *(["-DWITH_CUDA"] if on_gpu else [])],
     )
+
+
+def table_for(device: str) -> str:
+    return f"Extensions, {'CPU' if device == 'cpu' else 'GPU'}"
 
 
 def loader_of(builder: str) -> Callable[..., Any]:
@@ -108,13 +113,11 @@ def compare_first_calls(device: str, scratch: str) -> None:
     warm = statistics.median(measure("ds_jit", 0, "small")[0] for _ in range(RUNS))
     peer_cold, peer_memory = measure("torch", 0, "small", watch=True)
     peer_warm = statistics.median(measure("torch", 0, "small")[0] for _ in range(RUNS))
-    print(
-        f"empty cache: {cold:.2f} s and {memory / 1e6:.0f} MB; torch {peer_cold:.1f} s and "
-        f"{peer_memory / 1e6:.0f} MB; {peer_cold / cold:.0f}x\n"
-        f"after another extension: {second:.2f} s; {peer_cold / second:.0f}x\n"
-        f"from the cache: {warm * 1e3:.1f} ms; torch {peer_warm * 1e3:.1f} ms",
-        flush=True,
-    )
+    table = table_for(device)
+    record(table, "The first call, empty cache", {OURS: cold, "torch": peer_cold})
+    record(table, "Its memory", {OURS: memory, "torch": peer_memory}, "bytes")
+    record(table, "The first call, after another extension", {OURS: second, "torch": peer_cold})
+    record(table, "The first call, from the cache", {OURS: warm, "torch": peer_warm})
 
 
 def list_many_kernels() -> None:
@@ -127,7 +130,7 @@ def list_many_kernels() -> None:
     before = psutil.Process().memory_info().rss
     tasks = _core.plan([], [], module.__ds_jit_extension__.jobs(), [], _core.gpus("9.0"))[0]
     grown = psutil.Process().memory_info().rss - before
-    print(f"listing {len(tasks)} modules of {len(text) / 1e3:.0f} kB: {grown / 1e6:.1f} MB")
+    record(table_for("cuda"), f"Listing {len(tasks):,} kernels", {OURS: grown}, "bytes")
 
 
 def compare_calls(device: str) -> None:
@@ -137,15 +140,21 @@ def compare_calls(device: str) -> None:
 
     modules = {builder: load(loader_of(builder), device) for builder in ("ds_jit", "torch")}
     small, large = torch.ones(8, device=device), torch.ones(1 << 26, device=device)
-    calls = {"look": (small, small, 1.0), "allocate": (small,), "forward": (small,)}
-    for name, arguments in {**calls, "scale": (small, 0.5)}.items():
+    calls = {
+        "Reading the sizes of two tensors": ("look", small, small, 1.0),
+        "`at::empty_like`": ("allocate", small),
+        "`view` and then `sum`": ("forward", small),
+        "Scaling 8 elements": ("scale", small, 0.5),
+    }
+    for title, (name, *arguments) in calls.items():
         steps = {
-            key: partial(repeat, CALLS, getattr(m, name), *arguments) for key, m in modules.items()
+            key: partial(repeat, CALLS, getattr(m, str(name)), *arguments)
+            for key, m in modules.items()
         }
         times = median_times(dict(steps), wait=False)
-        print(f"{name}:", *(f"{key} {each / CALLS * 1e6:.2f} µs" for key, each in times.items()))
+        record(table_for(device), title, {who: each / CALLS for who, each in times.items()})
     times = median_times({key: partial(m.scale, large, 0.5) for key, m in modules.items()})
-    print("scale of 2^26:", *(f"{key} {each * 1e3:.2f} ms" for key, each in times.items()))
+    record(table_for(device), "Scaling 2^26 elements", times)
 
 
 if __name__ == "__main__":

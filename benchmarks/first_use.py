@@ -17,8 +17,9 @@ from pathlib import Path
 import psutil
 
 from peers import deepspeed_op
+from results import OURS, record
 
-RUNS = 7
+RUNS = 3
 
 
 def first_step(name: str, peer: bool) -> None:
@@ -86,9 +87,7 @@ def measure_program(command: list[str], env: dict[str, str], interval: float) ->
         return json.loads(child.stdout.read().splitlines()[-1]), peak - before
 
 
-def compare(name: str, scratch: Path) -> float:
-    """Returns how long DeepSpeed's build took."""
-
+def compare(name: str, scratch: Path) -> None:
     def ours(run: int, watch: bool = False) -> tuple[float, int]:
         # The default directory, so that finding it is part of the time.
         home = {"XDG_CACHE_HOME": str(scratch / f"{name}{run}"), "DS_JIT_CACHE_DIR": ""}
@@ -101,13 +100,9 @@ def compare(name: str, scratch: Path) -> float:
     builds = {"TORCH_EXTENSIONS_DIR": str(scratch / "peers")}
     peer_cold, peer_memory = measure(name, True, builds, watch=True)
     peer_warm = statistics.median(measure(name, True, builds)[0] for _ in range(3))
-    print(
-        f"{name}, empty cache: {cold * 1e3:.0f} ms and {memory / 1e6:.0f} MB; DeepSpeed "
-        f"{peer_cold:.1f} s and {peer_memory / 1e6:.0f} MB; {peer_cold / cold:.0f}x\n"
-        f"{name}, from the cache: {warm * 1e3:.2f} ms; DeepSpeed {peer_warm * 1e3:.1f} ms",
-        flush=True,
-    )
-    return peer_cold
+    record("First use", f"`{name}`, empty cache", {OURS: cold, "DeepSpeed": peer_cold})
+    record("First use", f"`{name}`, from the cache", {OURS: warm, "DeepSpeed": peer_warm})
+    record("First use", f"`{name}`, memory", {OURS: memory, "DeepSpeed": peer_memory}, "bytes")
 
 
 def import_time() -> float:
@@ -146,11 +141,11 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if options.child:
         first_step(options.child, options.peer)
-    print(f"import ds_jit: {import_time() * 1e3:.1f} ms", flush=True)
-    print(f"the start-up hook: {startup_hook_time() * 1e3:.2f} ms", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
-        quickest = min(compare(op, Path(scratch)) for op in options.ops)
-        print(
-            f"prewarm of all ops, one GPU and all CPU levels: {prewarm_time(Path(scratch)):.1f} s;"
-            f" DeepSpeed's quickest build of one op {quickest:.1f} s"
-        )
+        for op in options.ops:
+            compare(op, Path(scratch))
+        if "cpu_adam" in options.ops:
+            record("Start", "`import ds_jit`", {OURS: import_time()})
+            record("Start", "What `ds-jit enable` adds to any Python", {OURS: startup_hook_time()})
+            title = "`ds-jit prewarm` of every kernel, for one GPU and four CPU levels"
+            record("Start", title, {OURS: prewarm_time(Path(scratch))})

@@ -1,15 +1,7 @@
-"""Ops that ds_jit compiles from DeepSpeed's sources, beside nvcc's build of them. It needs a GPU.
-
-First use is timed in a new process, from after the imports to the end of one call of each step.
-"""
+"""Ops that ds_jit compiles from DeepSpeed's sources, beside nvcc's build. It needs a GPU."""
 
 import argparse
-import json
 import os
-import statistics
-import sys
-import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -18,11 +10,10 @@ import torch
 
 import ds_jit
 from ds_jit._check.formulas.from_sources import bert_shapes, random_fp6
-from first_use import measure_program
 from peers import deepspeed_op
+from results import record
 from timing import Step, median_times, repeat
 
-RUNS = 3
 CALLS = 20
 
 
@@ -58,7 +49,7 @@ def bert_steps(op: Any, batch: int) -> dict[str, Step]:
         saved = op.forward_fp16(batch, x, mask, *parameters, True, True, False, False, False)
         op.backward_fp16(batch, grad_y, *saved, x, mask, *parameters)
 
-    return {"forward and backward": forward_and_backward}
+    return {"a layer of BERT, forward and backward": forward_and_backward}
 
 
 # Each op's steps, and numbers of rows at which the host and then the GPU take most of the time.
@@ -67,39 +58,6 @@ WORK: dict[str, tuple[Callable[[Any, int], dict[str, Step]], tuple[int, int]]] =
     "transformer": (bert_steps, (1, 64)),
 }
 LOADERS: dict[str, Callable[[str], Any]] = {"ds_jit": ds_jit.load, "DeepSpeed": deepspeed_op}
-
-
-def first_use(name: str, builder: str) -> None:
-    import deepspeed  # noqa: F401
-
-    normal(1).sum().item()
-    print("ready", flush=True)
-    input()
-    start = time.perf_counter()
-    op, (steps_of, (rows, _)) = LOADERS[builder](name), WORK[name]
-    loading = time.perf_counter() - start
-    steps = steps_of(op, rows)  # Making the inputs is not timed.
-    start = time.perf_counter()
-    for step in steps.values():
-        step()
-    torch.cuda.synchronize()
-    print(json.dumps(loading + time.perf_counter() - start), flush=True)
-    os._exit(0)
-
-
-def compare_first_use(name: str, scratch: str) -> None:
-    def seconds(builder: str, cache: int = 0) -> float:
-        command = [sys.executable, __file__, name, "--child", builder]
-        return measure_program(command, {"DS_JIT_CACHE_DIR": f"{scratch}/{name}{cache}"}, 0)[0]
-
-    cold = statistics.median(seconds("ds_jit", run) for run in range(RUNS))
-    peer_cold = seconds("DeepSpeed")
-    warm, peer_warm = (statistics.median(seconds(each) for _ in range(RUNS)) for each in LOADERS)
-    print(
-        f"{name}, empty cache: {cold:.1f} s; DeepSpeed {peer_cold:.1f} s; {peer_cold / cold:.1f}x\n"
-        f"{name}, from the cache: {warm * 1e3:.0f} ms; DeepSpeed {peer_warm * 1e3:.0f} ms",
-        flush=True,
-    )
 
 
 def compare_speed(name: str) -> None:
@@ -112,19 +70,13 @@ def compare_speed(name: str) -> None:
             times = median_times(
                 {key: partial(repeat, CALLS, each[label]) for key, each in steps.items()}
             )
-            cells = (f"{key} {each / CALLS * 1e6:.1f} µs" for key, each in times.items())
-            print(f"{label}, batch {rows}:", *cells, flush=True)
+            each_call = {who: seconds / CALLS for who, seconds in times.items()}
+            record("Ops from DeepSpeed's sources", f"{label}, batch {rows:,}", each_call)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("ops", nargs="*", default=list(WORK), help=" or ".join(WORK))
-    parser.add_argument("--child", help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.child:
-        first_use(options.ops[0], options.child)
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(DS_JIT_DISABLE="1", TORCH_EXTENSIONS_DIR=folder)
-        for op_name in options.ops:
-            compare_first_use(op_name, folder)
-            compare_speed(op_name)
+    parser.add_argument("--only", nargs="+", choices=WORK, default=WORK)
+    os.environ["DS_JIT_DISABLE"] = "1"
+    for op_name in parser.parse_args().only:
+        compare_speed(op_name)

@@ -22,6 +22,7 @@ import torch
 import ds_jit
 import packages
 import peers
+from results import OURS, record, shown
 from timing import median_times
 
 PROMPT, NEW, LONG_PROMPT, LONG_CONTEXT = 128, 64, 1024, 8192
@@ -77,25 +78,22 @@ def gpu_time_of_token(model: Any, batch: int, context: int) -> float:
 
 
 def on_the_gpu() -> None:
-    source, copied = torch.empty(2, 1 << 30, dtype=torch.uint8, device="cuda")
-    bandwidth = 2 * len(source) / min(gpu_time(lambda: copied.copy_(source), 10) for _ in range(3))
-    print(f"a device-to-device copy: {bandwidth / 1e12:.2f} TB/s")
     for name, dtype in MODELS:
         model = ds_jit.inject(make_model(name, dtype))
         one, three, sixteen = (gpu_time_of_token(model, batch, PROMPT) for batch in (1, 3, 16))
         long = gpu_time_of_token(model, 1, LONG_CONTEXT)
         row = 30 * 2 * 1024 if name == "gpt2" else 16 * 2 * 512
-        cache_rate = (LONG_CONTEXT - PROMPT) * row * dtype.itemsize / (long - one)
-        print(
-            f"{name}, {dtype}, the GPU's time for a token: {1e3 * one:.3f} ms; "
-            f"batch 3 {three / one:.2f}x, batch 16 {sixteen / one:.2f}x; "
-            f"after {LONG_CONTEXT} tokens {1e3 * long:.3f} ms, "
-            f"with the cache read at {cache_rate / bandwidth:.0%} of a copy's bandwidth"
+        notes = {"Batch 3": f"{three / one:.2f}x", "Batch 16": f"{sixteen / one:.2f}x"}
+        record(
+            "A token on the GPU", f"{name}, {dtype}", {OURS: one}, notes=notes | memory_use(model)
         )
-        print(f"  {memory_use(model)}", flush=True)
+        moved = (LONG_CONTEXT - PROMPT) * row * dtype.itemsize
+        record(
+            "Reading the KV cache", f"{name}, {dtype}", {OURS: long - one}, moved={"cuda": moved}
+        )
 
 
-def memory_use(model: Any) -> str:
+def memory_use(model: Any) -> dict[str, str]:
     def generate() -> int:
         model.generate(tokens_of(1, PROMPT), max_new_tokens=100, pad_token_id=0)
         return torch.cuda.memory_allocated()
@@ -108,10 +106,7 @@ def memory_use(model: Any) -> str:
     cache = sum(part.nbytes for layer in past for part in layer[:2])
     extra = torch.cuda.memory_allocated() - before - cache
     first, *_, last = (generate() for _ in range(11))
-    return (
-        f"memory beyond the weights and the cache: {extra / weights:.2%} of the weights, "
-        f"and {(last - first) / 1e6:.1f} MB more after 1,000 calls"
-    )
+    return {"Memory": f"{extra / weights:.1%}", "Growth": shown(last - first, "bytes")}
 
 
 def accuracy() -> None:
@@ -131,9 +126,11 @@ def accuracy() -> None:
             ((logits_of(each) - exact).abs().max() / exact.std()).item()
             for each in (model, ds_jit.inject(copy.deepcopy(model)))
         )
-        print(
-            f"{name}, {dtype}, the logits' largest error over their standard deviation: "
-            f"ds_jit {injected:.1e}, transformers {plain:.1e}"
+        record(
+            "Error of the logits",
+            f"{name}, {dtype}",
+            {OURS: injected, "transformers": plain},
+            "share",
         )
 
 
@@ -148,17 +145,20 @@ def long_prompt() -> None:
         run()
         return torch.cuda.max_memory_allocated() - before, median_times({"": run}, 3)[""]
 
-    for width, more in {"7B's width": {}, "narrow": NARROW}.items():
+    for width, more in {"Width 4,096": {}, "Width 512": NARROW}.items():
         with torch.device("cuda"):
             config = transformers.MistralConfig(**MISTRAL, **more)
             model = transformers.MistralModel(config).eval().bfloat16()
         for padding in 0, 100:
             mask = (torch.arange(LONGEST_PROMPT, device="cuda") >= padding).long()[None]
             theirs, ours = cost(model, mask), cost(ds_jit.inject(copy.deepcopy(model)), mask)
-            print(
-                f"Mistral, {width}, {padding} padding tokens: ds_jit {ours[0] / 1e9:.2f} GB in "
-                f"{1e3 * ours[1]:.0f} ms, transformers {theirs[0] / 1e9:.2f} GB in "
-                f"{1e3 * theirs[1]:.0f} ms"
+            title = f"{width}, {padding} padding tokens"
+            record("A long prompt", title, {OURS: ours[1], "transformers": theirs[1]})
+            record(
+                "A long prompt",
+                f"{title}: memory",
+                {OURS: ours[0], "transformers": theirs[0]},
+                "bytes",
             )
 
 
@@ -177,14 +177,12 @@ def compare(title: str, models: dict[str, Callable[..., object]], rounds: int = 
     if "DeepSpeed" in models:
         results[f"a prompt of {LONG_PROMPT}"] = times(LONG_PROMPT, 1, 15)
     for label, seconds in results.items():
-        figures = (
-            f"{name} {1e3 * each:.2f} ms ({each / seconds['ds_jit']:.2f}x)"
-            for name, each in seconds.items()
-        )
-        print(f"{title}, {label} through generate: {', '.join(figures)}", flush=True)
+        record("Through generate", f"{title}: {label}", seconds)
 
 
 def against_deepspeed() -> None:
+    """DeepSpeed always multiplies float32 as TF32, so torch's setting is made to match."""
+    torch.set_float32_matmul_precision("high")
     sys.path.insert(0, str(packages.installed("transformers==4.51.3")))
     import deepspeed
     from deepspeed.ops.transformer.inference.op_binding.base import BaseOp
@@ -203,12 +201,11 @@ def against_deepspeed() -> None:
 def against_torch_compile() -> None:
     model = make_model("llama", torch.bfloat16)
     compiled = partial(copy.deepcopy(model).generate, cache_implementation="static")
-    start = time.perf_counter()
     compiled(tokens_of(1, PROMPT), max_new_tokens=NEW + 2, pad_token_id=0)
-    print(f"torch.compile's first result: {time.perf_counter() - start:.1f} s")
     injected = ds_jit.inject(copy.deepcopy(model))
     compare(
-        "llama", {"ds_jit": injected.generate, "compiled": compiled, "transformers": model.generate}
+        "llama, bfloat16",
+        {"ds_jit": injected.generate, "`torch.compile`": compiled, "transformers": model.generate},
     )
 
 
@@ -224,10 +221,9 @@ def first_token() -> None:
     seconds_for(2)
     ds_jit.inject(model)
     first, second, later = seconds_for(1), seconds_for(2), seconds_for(1)
-    print(
-        f"with {ds_jit.stats()['compiled']} kernels to compile, the first token: {first:.3f} s; "
-        f"the second: {second - later:.3f} s; a later prompt: {later:.3f} s"
-    )
+    notes = {"The second token": shown(max(second - later, 0)), "A later prompt": shown(later)}
+    title = "Empty cache" if ds_jit.stats()["compiled"] else "From the cache"
+    record("The first token", title, {OURS: first}, notes=notes)
 
 
 PARTS = {

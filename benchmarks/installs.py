@@ -13,6 +13,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from results import OURS, record
+
 RUNS = 5
 PIP = ("-m", "pip", "-q")
 BUILD_COMMANDS = {
@@ -66,7 +68,6 @@ if __name__ == "__main__":
             measure(builder, options.project, options.module, options.use, root / builder)
             for builder in ("native", "ds_jit")
         )
-    print(
-        f"{options.project.name}: {ours:.0f} s, its own build {theirs:.0f} s, "
-        f"{theirs / ours:.1f}x; an import {our_import:.3f} s, its own build's {their_import:.3f} s"
-    )
+    name = options.project.name
+    record("Packages", f"{name}, to the first result", {OURS: ours, "Its own build": theirs})
+    record("Packages", f"{name}, a later import", {OURS: our_import, "Its own build": their_import})

@@ -18,9 +18,11 @@ import torch
 from torch.utils.cpp_extension import load_inline
 
 import ds_jit
+from results import OURS, record, shown
 from timing import Step, median_times, synchronize
 
 SIZE = 256
+BARE = "A bare `cuLaunchKernel`"
 LAUNCHES = 500  # Fewer than fill the driver's queue, where a launch would wait for the GPU.
 
 PLAIN = """extern "C" __global__ void add(const float* x, float* y, int n) {
@@ -49,6 +51,10 @@ void bare(torch::Tensor x, torch::Tensor y, int n, int launches) {{
   void *from = x.data_ptr(), *to = y.data_ptr(), *arguments[] = {{&from, &to, &n}};
   while (launches--) TORCH_CHECK(!launch(function, 1, 1, 1, n, 1, 1, 0, 0, arguments, 0));
 }}"""
+
+
+def table_for(device: str) -> str:
+    return f"Launches, {'GPU' if device == 'cuda' else 'CPU'}"
 
 
 def operands(device: str) -> dict[str, Any]:
@@ -83,7 +89,7 @@ def compare_first_calls(device: str, scratch: str) -> Any:
     inline.run(x, y, n)
     synchronize()
     theirs = time.perf_counter() - start
-    print(f"first call: {ours * 1e3:.0f} ms; load_inline {theirs:.1f} s; {theirs / ours:.0f}x")
+    record(table_for(device), "The first call", {OURS: ours, "`load_inline`": theirs})
     return inline
 
 
@@ -102,17 +108,15 @@ def gpu_peers(names: dict[str, Any]) -> dict[str, str]:
         "plain": ds_jit.Program(PLAIN).kernel("add"),
         "in_triton": in_triton,
         "raw": cupy.RawKernel(PLAIN, "add"),
-        "wrap": cupy.from_dlpack,
         "cupy_x": cupy.zeros(SIZE, "f4"),
         "cupy_y": cupy.zeros(SIZE, "f4"),
         "compiled": torch.cuda._compile_kernel(PLAIN, "add"),
     }
     return {
-        "ds_jit, __global__": "plain[1, n](x, y, n)",
-        "CuPy on its own arrays": "raw((1,), (n,), (cupy_x, cupy_y, n))",
-        "CuPy on torch tensors": "raw((1,), (n,), (wrap(x), wrap(y), n))",
+        "`__global__`": "plain[1, n](x, y, n)",
+        "CuPy, on its own arrays": "raw((1,), (n,), (cupy_x, cupy_y, n))",
         "Triton": "in_triton[1,](x, y, n)",
-        "torch.cuda._compile_kernel": "compiled((1, 1, 1), (n, 1, 1), [x, y, n])",
+        "`_compile_kernel`": "compiled((1, 1, 1), (n, 1, 1), [x, y, n])",
     }
 
 
@@ -121,10 +125,10 @@ def compare_launches(device: str, inline: Any) -> None:
     names |= {"add": torch.add, "portable": ds_jit.Program(PORTABLE).kernel("add")}
     names |= {"inline": inline.run, "op": names["portable"].as_op("benchmark::add")}
     statements = {
-        "ds_jit, portable": "portable[n](x, y, n)",
-        "ds_jit, as_op": "op(n, x, y, n)",
-        "torch.add(out=)": "add(x, x, out=y)",
-        "load_inline": "inline(x, y, n)",
+        "Portable": "portable[n](x, y, n)",
+        "Through `as_op`": "op(n, x, y, n)",
+        "`torch.add(out=)`": "add(x, x, out=y)",
+        "`load_inline`": "inline(x, y, n)",
         **(gpu_peers(names) if device == "cuda" else {}),
     }
     steps: dict[str, Step] = {
@@ -132,10 +136,16 @@ def compare_launches(device: str, inline: Any) -> None:
         for name, statement in statements.items()
     }
     if device == "cuda":
-        steps["bare cuLaunchKernel"] = partial(inline.bare, names["x"], names["y"], SIZE, LAUNCHES)
-    times = median_times(steps, rounds=41, wait=False)
-    for name in sorted(times, key=times.__getitem__):
-        print(f"{times[name] / LAUNCHES * 1e6:6.2f} us  {name}")
+        steps[BARE] = partial(inline.bare, names["x"], names["y"], SIZE, LAUNCHES)
+    times = {who: each / LAUNCHES for who, each in median_times(steps, 41, wait=False).items()}
+    notes = {BARE: shown(times.pop(BARE))} if BARE in times else {}
+    ours = {
+        way: times.pop(way)
+        for way in ("Portable", "`__global__`", "Through `as_op`")
+        if way in times
+    }
+    for way, seconds in ours.items():
+        record(table_for(device), way, {OURS: seconds, **times}, notes=notes)
 
 
 if __name__ == "__main__":

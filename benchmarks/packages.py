@@ -23,10 +23,7 @@ _TOKENIZERS = {
     "4.57.6": "0.22.2",
 }
 
-# Kept out of the environment, where every release of transformers under test would import it.
-TORCHAO = "torchao==0.18.0"
-
-# Kept out of it too, since DeepSpeed would import it whenever it injects.
+# Kept out of the environment, since DeepSpeed would import it whenever it injects.
 DIFFUSERS = "diffusers==0.43.0"
 
 # Its headers are for DeepSpeed's own build of evoformer_attn.
@@ -35,7 +32,6 @@ CUTLASS = "nvidia-cutlass==4.2.0.0"
 # What each needs besides, where the test environment's version will not do.
 REQUIREMENTS: dict[str, list[str]] = {
     "deepspeed==0.18.9": [],
-    TORCHAO: [],
     DIFFUSERS: [],
     CUTLASS: [],
     **{

@@ -46,7 +46,8 @@ def _builders() -> Any:
     return importlib.import_module("deepspeed.ops.op_builder")
 
 
-def deepspeed_op(name: str, avx2: bool = False) -> ModuleType:
+def deepspeed_op(name: str) -> ModuleType:
+    avx2 = os.environ.get("ATEN_CPU_CAPABILITY") == "avx2"
     os.environ.setdefault("TORCH_EXTENSIONS_DIR", str(BUILDS / ("avx2" if avx2 else "native")))
     builder = getattr(_builders(), _BUILDERS[name])()
     if avx2:  # What it would choose on such a machine.

@@ -1,53 +1,62 @@
-"""Draws the figures that optimizers.py kept, one panel for each file."""
+"""The plots that render.py draws."""
 
-import argparse
-import json
-from pathlib import Path
-from typing import Any
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
-import matplotlib.pyplot as plt
-from matplotlib.axes import Axes
+from results import OURS, Row
 
-COLOURS = {
-    "ds_jit.optim": "#0b5fa5",
-    "ds_jit.optim, stochastic": "#1f9e89",
-    "DeepSpeed on ds_jit": "#6fb1e3",
-    "DeepSpeed": "#e08a1e",
-    "torch fused": "#8a8a8a",
-    "torchao, stochastic": "#a05fb4",
-}
+BLUE, GREY, RED = "#0b5fa5", "#8a8a8a", "#d1342f"
+COLOURS = {OURS: BLUE, "DeepSpeed": "#e08a1e", "torch fused": GREY}
 
 
-def draw(axes: Axes, cases: list[dict[str, Any]]) -> None:
-    position, middles = 0.0, []
-    for case in cases:
-        names = [name for name in COLOURS if name in case["seconds"]]
-        middles.append(position + (len(names) - 1) / 2)
-        for name in names:
-            seconds = case["seconds"][name]
-            share = case["bytes"] / seconds / case["limit"]
-            bar = axes.barh(position, 100 * share, 0.9, color=COLOURS[name])
-            axes.bar_label(bar, [f"{seconds * 1e3:.3g} ms"], padding=2, fontsize=7)
-            position += 1
-        position += 0.8
-    axes.set_yticks(middles, [case["title"] for case in cases], fontsize=8)
-    axes.set(ylim=(position - 0.8, -1), xlim=(0, 135))
-    on_gpu = cases[0]["device"] == "cuda"
-    axes.set_title("GPU" if on_gpu else "CPU")
-    axes.set_xlabel(f"% of the run's best {'copy' if on_gpu else 'add_'}; longer is faster")
+def summary(rows: list[Row], tie: float) -> Figure:
+    """A dot for each row that has a peer, and a line of dots for each table."""
+    leads: dict[str, list[float]] = {}
+    for row in rows:
+        if row.lead is not None:
+            leads.setdefault(row.table, []).append(row.lead)
+    figure = Figure(figsize=(9.5, 1.2 + 0.3 * len(leads)), layout="constrained")
+    axes = figure.add_subplot()
+    for line, each in enumerate(leads.values()):
+        heights = [line + 0.5 * ((place + 0.5) / len(each) - 0.5) for place in range(len(each))]
+        colours = [RED if lead < 1 - tie else BLUE if lead > 1 + tie else GREY for lead in each]
+        axes.scatter(each, heights, 22, colours, linewidths=0, zorder=2)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_xscale("log")
+    lowest, highest = axes.get_xlim()
+    ticks = [tick for tick in (0.1, 0.25, 0.5, 1, 2, 5, 10, 100, 1000) if lowest <= tick <= highest]
+    axes.set_xticks(ticks, [f"{tick:g}x" for tick in ticks])
+    axes.set_yticks(range(len(leads)), list(leads), fontsize=9)
+    axes.set(ylim=(len(leads) - 0.5, -0.5), xlabel="ds_jit's lead over the best peer in the row")
+    axes.grid(axis="y", color="#eeeeee")
     axes.spines[["top", "right"]].set_visible(False)
+    meanings = {"A peer wins": RED, f"Within {tie:.0%}": GREY, "ds_jit wins": BLUE}
+    keys = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in meanings.values()]
+    figure.legend(keys, meanings, loc="outside upper center", ncols=3, frameon=False)
+    return figure
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("figures", type=Path, nargs="+")
-    parser.add_argument("--output", type=Path, default=Path("docs/plots/optimizers.png"))
-    options = parser.parse_args()
-    figure = plt.figure(figsize=(5.5 * len(options.figures), 7.5), layout="constrained")
-    panels = [json.loads(path.read_text()) for path in options.figures]
-    for number, panel in enumerate(panels, 1):
-        draw(figure.add_subplot(1, len(panels), number), panel)
-    names = [n for n in COLOURS if any(n in case["seconds"] for each in panels for case in each)]
-    keys = [plt.Rectangle((0, 0), 1, 1, color=COLOURS[name]) for name in names]  # type: ignore[attr-defined]
-    figure.legend(keys, names, loc="outside upper center", ncols=3, frameon=False)
-    figure.savefig(options.output, dpi=110)
+def optimizers(rows: list[Row], bandwidths: dict[str, float]) -> Figure:
+    figure = Figure(figsize=(11, 6), layout="constrained")
+    panels = figure.subplots(1, 2)
+    for axes, device in zip(panels, ("GPU", "CPU"), strict=True):
+        own = [row for row in rows if row.table == f"Optimizers, {device}"]
+        position, middles = 0.0, []
+        for row in own:
+            ((name, size),) = row.moved.items()
+            middles.append(position + (len(row.figures) - 1) / 2)
+            for who, seconds in row.figures.items():
+                share = 100 * size / seconds / bandwidths[name]
+                bar = axes.barh(position, share, 0.9, color=COLOURS[who])
+                axes.bar_label(bar, [f"{seconds * 1e3:.3g} ms"], padding=2, fontsize=7)
+                position += 1
+            position += 0.8
+        axes.set_yticks(middles, [row.title for row in own], fontsize=8)
+        axes.set(ylim=(position - 0.8, -1), title=device)
+        axes.set_xlabel("% of the memory's bandwidth; longer is faster")
+        axes.margins(x=0.15)
+        axes.spines[["top", "right"]].set_visible(False)
+    keys = [Patch(color=colour) for colour in COLOURS.values()]
+    figure.legend(keys, COLOURS, loc="outside upper center", ncols=3, frameon=False)
+    return figure

@@ -9,7 +9,8 @@ import psutil
 import torch
 
 import ds_jit
-from timing import median_times, synchronize
+from results import OURS, record
+from timing import Step, median_times, synchronize
 
 SOURCE = """#include <ds_jit/kernel.h>
 template <class T>
@@ -30,23 +31,18 @@ SIZE = 2**28
 def bandwidth(device: str, dtype: torch.dtype) -> None:
     saxpy, relu, gelu = map(ds_jit.Program(SOURCE).kernel, ("saxpy", "relu", "gelu"))
     x, y = (torch.empty(SIZE, dtype=dtype, device=device).uniform_(-2, 2) for _ in "xy")
-    a, b = x.view(torch.float32), y.view(torch.float32)
-    limit, passes = ("copy", 2) if device == "cuda" else ("add_", 3)
-    times = median_times(
-        {
-            limit: partial(b.copy_ if device == "cuda" else b.add_, a),
-            "saxpy": partial(saxpy[SIZE], 0.5, x, y),
-            "relu": partial(relu[SIZE], x, y),
-            "gelu": partial(gelu[SIZE], x, y),
-            "torch's gelu": partial(torch.ops.aten.gelu.out, x, out=y),
-        }
-    )
+    aten = torch.ops.aten
     # A CPU reads each cache line that it writes.
-    moved = dict.fromkeys(times, passes) | {"saxpy": 3}
-    rates = {name: moved[name] * x.nbytes / seconds for name, seconds in times.items()}
-    ceiling = rates.pop(limit)
-    shares = ", ".join(f"{name} {rate / ceiling:.0%}" for name, rate in rates.items())
-    print(f"{dtype}: of {limit}'s {ceiling / 1e9:.0f} GB/s, {shares}", flush=True)
+    passes = 2 if device == "cuda" else 3
+    cases: dict[str, tuple[int, Step, Step]] = {
+        "`y += a*x`": (3, partial(saxpy[SIZE], 0.5, x, y), partial(y.add_, x, alpha=0.5)),
+        "ReLU": (passes, partial(relu[SIZE], x, y), partial(aten.clamp_min.out, x, 0, out=y)),
+        "GELU": (passes, partial(gelu[SIZE], x, y), partial(aten.gelu.out, x, out=y)),
+    }
+    for name, (count, ours, torchs) in cases.items():
+        title = f"{name}, {'GPU' if device == 'cuda' else 'CPU'}, {dtype}"
+        times = median_times({OURS: ours, "torch": torchs}, 15 if device == "cuda" else 5)
+        record("Portable kernels", title, times, moved={device: count * x.nbytes})
 
 
 def memory_in_use(device: str) -> tuple[int, int]:
@@ -74,14 +70,14 @@ def growth(device: str, programs: int) -> None:
                 before = memory_in_use(device)
             action(number)
         host, gpu = (now - then for now, then in zip(memory_in_use(device), before, strict=True))
-        print(f"{count} {what}: {host / 1e6:+.2f} MB on the host, {gpu / 1e6:+.2f} MB on the GPU")
+        record("Memory that stays", f"{count:,} {what} on {device}", {OURS: host + gpu}, "bytes")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("device", choices=["cpu", "cuda"])
     parser.add_argument("what", choices=["bandwidth", "memory"])
-    parser.add_argument("--programs", type=int, default=1000)
+    parser.add_argument("--programs", type=int, default=500)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as os.environ["DS_JIT_CACHE_DIR"]:
         if options.what == "memory":

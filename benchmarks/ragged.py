@@ -15,6 +15,7 @@ import ds_jit
 from ds_jit._check.cases.grouped_product import random_weights
 from ds_jit._check.cases.ragged_batch import RaggedBatch
 from ds_jit._check.formulas.ragged import IDENTITY
+from results import OURS, record, shown
 from timing import Step, median_times, repeat
 
 REPEATS = 10
@@ -33,25 +34,9 @@ def as_graph(step: Step) -> Step:
     return graph.replay
 
 
-def gpu_times(ours: Step, theirs: Step) -> tuple[float, float]:
-    times = median_times({"ours": as_graph(ours), "theirs": as_graph(theirs)})
-    return times["ours"] / REPEATS, times["theirs"] / REPEATS
-
-
-def beside_a_copy(title: str, moved_bytes: int, step: Step) -> None:
-    source, target = torch.ones(2, 2**30, dtype=torch.uint8, device=GPU)
-    # Inside a graph, a copy is a fifth slower.
-    copies = partial(repeat, REPEATS, target.copy_, source)
-    times = median_times({"ours": as_graph(step), "copy": copies})
-    ours, copy = times["ours"] / REPEATS, times["copy"] / REPEATS
-    speed, limit = moved_bytes / ours, 2 * source.nbytes / copy
-    print(f"{title}: {ours * 1e6:.1f} us, {speed / 1e12:.2f} TB/s, {speed / limit:.0%} of a copy")
-
-
-def beside(peer: str, title: str, operations: float, ours: Step, theirs: Step) -> None:
-    own, other = gpu_times(ours, theirs)
-    speeds = f"{operations / own / 1e12:.0f} TFLOP/s, {other / own:.0%} of the speed of {peer}"
-    print(f"{title}: {own * 1e6:.1f} us, {speeds}")
+def gpu_times(steps: dict[str, Step]) -> dict[str, float]:
+    times = median_times({who: as_graph(step) for who, step in steps.items()})
+    return {who: seconds / REPEATS for who, seconds in times.items()}
 
 
 def attention_step(batch: RaggedBatch, head_size: int, cache_heads: int) -> Step:
@@ -66,14 +51,20 @@ def decoding() -> None:
         "1 x 32,768": [32768],
         "16 x 4,096": [4096] * 16,
         "256 x 1,024": [1024] * 256,
-        "64 uneven": [64 + 2 * number**2 for number in range(64)],
+        "64 of 64 to 8,002": [64 + 2 * number**2 for number in range(64)],
     }
     for head_size, cache_heads in [(128, CACHE_HEADS), (128, QUERY_HEADS), (64, CACHE_HEADS)]:
         for name, lengths in contexts.items():
             batch = RaggedBatch([(length - 1, 1) for length in lengths], GPU, PAGE)
             size = sum(lengths) * 2 * cache_heads * head_size * 2
-            title = f"decoding {name}, {cache_heads} cached heads of {head_size}"
-            beside_a_copy(title, size, attention_step(batch, head_size, cache_heads))
+            # Even a kernel that only reads takes some microseconds to start and to end.
+            numbers = torch.ones(size // 4, device=GPU)
+            times = gpu_times(
+                {OURS: attention_step(batch, head_size, cache_heads), "sum": numbers.sum}
+            )
+            notes = {"torch's sum of as many bytes": shown(times.pop("sum"))}
+            title = f"{name}, {cache_heads} cached heads of {head_size}"
+            record("Paged decoding", title, times, moved={"cuda": size}, notes=notes)
 
 
 def prompts() -> None:
@@ -83,14 +74,13 @@ def prompts() -> None:
             batch = RaggedBatch([(0, length)] * count, GPU, PAGE)
             queries = random(count, length, QUERY_HEADS, head_size).transpose(1, 2)
             keys, values = random(2, count, length, CACHE_HEADS, head_size).transpose(2, 3)
+            steps: dict[str, Step] = {
+                OURS: attention_step(batch, head_size, CACHE_HEADS),
+                "torch's flash attention": partial(flash, queries, keys, values, enable_gqa=True),
+            }
             with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
-                beside(
-                    "torch's flash attention",
-                    f"prompts {count} x {length}, heads of {head_size}",
-                    2 * queries.numel() * length,
-                    attention_step(batch, head_size, CACHE_HEADS),
-                    partial(flash, queries, keys, values, enable_gqa=True),
-                )
+                title = f"{count} x {length:,}, heads of {head_size}"
+                record("Paged prompts", title, gpu_times(steps))
 
 
 def grouped_products() -> None:
@@ -100,13 +90,12 @@ def grouped_products() -> None:
             x, output = random(EXPERTS, rows, depth), random(EXPERTS, rows, columns)
             ends = rows * torch.arange(1, EXPERTS + 1, device=GPU)
             flat = (output.flatten(0, 1), x.flatten(0, 1))
-            beside(
-                "cuBLAS",
-                f"{EXPERTS} experts, each {rows} x {depth} x {columns}",
-                2 * rows * weights.numel(),
-                partial(products.moe_gemm, *flat, weights, None, ends, IDENTITY),
-                partial(torch.bmm, x, weights, out=output),
-            )
+            steps: dict[str, Step] = {
+                OURS: partial(products.moe_gemm, *flat, weights, None, ends, IDENTITY),
+                "cuBLAS": partial(torch.bmm, x, weights, out=output),
+            }
+            title = f"{EXPERTS} experts, each {rows:,} x {depth:,} x {columns:,}"
+            record("FastGen's products", title, gpu_times(steps))
 
 
 def integer_products() -> None:
@@ -114,37 +103,41 @@ def integer_products() -> None:
         weights, scales, values = random_weights(random, bits, CHANNELS, 2 * HIDDEN)
         for rows in (1, 16, 2048):
             x, output = random(rows, CHANNELS), random(rows, 2 * HIDDEN)
-            beside(
-                "cuBLAS on bfloat16 weights",
-                f"{bits}-bit weights, {rows} x {CHANNELS} x {2 * HIDDEN}",
-                2 * rows * values.numel(),
-                partial(products.mixed_gemm, output, x, weights, scales, None, bits, IDENTITY),
-                partial(torch.mm, x, values.bfloat16(), out=output),
-            )
+            steps: dict[str, Step] = {
+                OURS: partial(
+                    products.mixed_gemm, output, x, weights, scales, None, bits, IDENTITY
+                ),
+                "cuBLAS": partial(torch.mm, x, values.bfloat16(), out=output),
+            }
+            title = f"{bits}-bit weights, {rows:,} x {CHANNELS:,} x {2 * HIDDEN:,}"
+            record("FastGen's products", title, gpu_times(steps))
 
 
 def moving_rows() -> None:
+    def measure(title: str, size: int, step: Step) -> None:
+        record("Moving rows", title, gpu_times({OURS: step}), moved={"cuda": size})
+
     tokens = 32768  # Far more than the GPU's cache holds.
     batch = RaggedBatch([(100, 128)] * (tokens // 128), GPU, PAGE)
     x, output = random(2, tokens, CHANNELS)
     ids = torch.randperm(tokens, device=GPU)
     embed = partial(op.ragged_embed, output, ids, x, None, 0, *batch.tables)
-    beside_a_copy("embedding", 2 * x.nbytes, embed)
+    measure("Embedding", 2 * x.nbytes, embed)
 
     projected = random(tokens, (QUERY_HEADS + 2 * CACHE_HEADS) * 128)
     parts = projected.split_with_sizes([QUERY_HEADS * 128, *[CACHE_HEADS * 128] * 2], dim=1)
     cache = random(batch.pages, PAGE, 2, CACHE_HEADS, 128)
     rotate = partial(op.kv_rotary_embeddings, cache, *parts, 128, 1e6, *batch.tables)
-    beside_a_copy("rotating and appending", 2 * projected.nbytes, rotate)
+    measure("Rotating and appending", 2 * projected.nbytes, rotate)
 
     counts, ends = x.new_zeros(EXPERTS).int(), x.new_zeros(EXPERTS).long()
     scores, by_expert = x.new_zeros(tokens, TOP_K).float(), random(tokens * TOP_K, CHANNELS)
     chosen, offsets, slots = (scores.int() for _ in range(3))
     op.top_k_gating(counts, scores, chosen, offsets, random(tokens, EXPERTS), batch.tables[0])
     scatter = partial(op.moe_scatter, by_expert, ends, slots, x, counts, chosen, offsets)
-    beside_a_copy("scattering", x.nbytes + by_expert.nbytes, scatter)
+    measure("Scattering", x.nbytes + by_expert.nbytes, scatter)
     gather = partial(op.moe_gather, output, by_expert, scores, slots, counts, True)
-    beside_a_copy("gathering", x.nbytes + by_expert.nbytes, gather)
+    measure("Gathering", x.nbytes + by_expert.nbytes, gather)
 
 
 PARTS: dict[str, Callable[[], None]] = {

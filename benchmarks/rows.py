@@ -11,6 +11,7 @@ from types import ModuleType
 import torch
 
 import ds_jit
+from results import OURS, record, shown
 from timing import Step, median_times
 
 ROUNDS = 101
@@ -19,26 +20,24 @@ template <class T>
 DS_JIT_KERNEL rms_norm(ds_jit::team team, const T* x, ds_jit::span<const T> weight, T* y) {
   const int64_t width = weight.size();
   x += team.index() * width, y += team.index() * width;
-  const float squares = team.sum(width, [&](int64_t j) { return x[j] * x[j]; });
+  const float squares = team.sum(width, [](float v) { return v * v; }, x);
   const float scale = rsqrt(squares / width + 1e-6F);
-  team.for_each(width, [&](int64_t j) { y[j] = x[j] * scale * weight[j]; });
+  team.transform(width, y, [&](float v, float w) { return v * scale * w; }, x, weight.data());
 }
-#ifdef __CUDACC__
-constexpr bool kExpIsCostly = false;  // Beside a second write of the row.
-#else
-constexpr bool kExpIsCostly = true;
-#endif
 template <class T>
 DS_JIT_KERNEL softmax(ds_jit::team team, int64_t width, const T* x, T* y) {
   x += team.index() * width, y += team.index() * width;
-  const float top = team.max(width, [&](int64_t j) { return x[j]; });
-  constexpr bool keeps = kExpIsCostly && sizeof(T) == sizeof(float);  // 16 bits would round twice.
-  const float share = 1 / team.sum(width, [&](int64_t j) {
-    const float power = exp(x[j] - top);
-    if (keeps) y[j] = power;
-    return power;
-  });
-  team.for_each(width, [&](int64_t j) { y[j] = (keeps ? float(y[j]) : exp(x[j] - top)) * share; });
+  const float top = team.max(width, [](float v) { return v; }, x);
+  const auto power = [&](float v) { return exp(v - top); };
+#ifndef __CUDACC__  // There, a second exponential costs more than keeping the first.
+  if (float own[16384]; width <= 16384) {
+    float* kept = sizeof(T) == sizeof(float) ? reinterpret_cast<float*>(y) : own;
+    const float share = 1 / team.sum(width, [&](int64_t j) { return kept[j] = power(x[j]); });
+    return team.transform(width, y, [&](float v) { return v * share; }, kept);
+  }
+#endif
+  const float share = 1 / team.sum(width, power, x);
+  team.transform(width, y, [&](float v) { return power(v) * share; }, x);
 }
 template <class T>
 DS_JIT_KERNEL by_span(int64_t i, ds_jit::span<const T> x, ds_jit::span<T> y) {
@@ -77,12 +76,12 @@ def rows(x: torch.Tensor, peers: dict[str, ModuleType]) -> None:
     weight = torch.randn_like(x[0])
     contests: dict[str, dict[str, Step]] = {
         "RMSNorm": {
-            "ds_jit": partial(with_result_like, x, rms_norm[len(x)], x, weight),
+            OURS: partial(with_result_like, x, rms_norm[len(x)], x, weight),
             "torch": partial(torch.nn.functional.rms_norm, x, [width], weight, 1e-6),
             **{name: partial(peer.rms_norm, x, weight) for name, peer in peers.items()},
         },
-        "softmax": {
-            "ds_jit": partial(with_result_like, x, softmax[len(x)], width, x),
+        "Softmax": {
+            OURS: partial(with_result_like, x, softmax[len(x)], width, x),
             "torch": partial(x.softmax, 1),
             **{name: partial(peer.softmax, x) for name, peer in peers.items()},
         },
@@ -90,18 +89,17 @@ def rows(x: torch.Tensor, peers: dict[str, ModuleType]) -> None:
     for what, steps in contests.items():
         for step in steps.values():
             torch.testing.assert_close(step(), steps["torch"]())
-        times = median_times({"copy": x.clone, **steps}, ROUNDS)
-        copy, own = times.pop("copy"), times.pop("ds_jit")
-        speed_ups = ", ".join(f"{seconds / own:.2f}x {name}" for name, seconds in times.items())
-        print(f"{x.dtype}, rows of {width}: {what} {speed_ups}, {copy / own:.0%} of a copy")
+        table = f"Teams, {'GPU' if x.is_cuda else 'CPU'}"
+        moved: dict[str, float] = {"cuda": 2 * x.nbytes} if x.is_cuda else {}
+        record(table, f"{what}, {x.dtype}, {width:,}", median_times(steps, ROUNDS), moved=moved)
 
 
 def views(x: torch.Tensor) -> None:
     y = torch.zeros_like(x)
     steps = {"span": by_span[x.numel()], "view": by_view[x.shape]}
     times = median_times({name: partial(launch, x, y) for name, launch in steps.items()}, ROUNDS)
-    share = times["view"] / times["span"]
-    print(f"{x.dtype}, rows of {x.shape[1]}: a view takes {share:.0%} of a span's time", flush=True)
+    title = f"{'GPU' if x.is_cuda else 'CPU'}, {x.dtype}, {x.shape[1]:,}"
+    record("Views", title, {OURS: times["view"]}, notes={"A span": shown(times["span"])})
 
 
 if __name__ == "__main__":
@@ -115,5 +113,5 @@ if __name__ == "__main__":
             values = torch.randn(size, device=device).to(dtype)
             for width in (1024, 4096, 16384):
                 rows(values.view(-1, width), peers)
-            for width in (4, 256, 4096):
+            for width in (4, 4096):
                 views(values.view(-1, width))

@@ -16,9 +16,10 @@ import triton
 import triton.language as tl
 
 import ds_jit
+from results import record
 from timing import Step, median_times, repeat
 
-ROUNDS, LAUNCHES = 5, 200
+ROUNDS, LAUNCHES = 3, 200
 WITHOUT_COMPILER = {"CC": "/nonexistent"}
 
 
@@ -47,8 +48,8 @@ def first_launches() -> None:
         seconds, is_ours = json.loads(output)
         assert is_ours == (name == "ds_jit")
         times[name].append(seconds)
-    medians = (f"{name} {statistics.median(each):.3f} s" for name, each in times.items())
-    print(f"Triton {triton.__version__}, the first launch: {', '.join(medians)}")
+    medians = {name: statistics.median(each) for name, each in times.items()}
+    record("Triton's modules", "The first launch", medians)
 
 
 def launcher(environment: dict[str, str]) -> Any:
@@ -71,8 +72,7 @@ def host_times() -> None:
         name: functools.partial(repeat, LAUNCHES, each) for name, each in launches.items()
     }
     times = median_times(steps, rounds=500, wait=False)
-    figures = (f"{name} {1e6 * each / LAUNCHES:.2f} µs" for name, each in times.items())
-    print(f"a launch's host time: {', '.join(figures)}")
+    record("Triton's modules", "A later one", {who: each / LAUNCHES for who, each in times.items()})
 
 
 if __name__ == "__main__":
