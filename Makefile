@@ -39,7 +39,7 @@ build/nvrtc%: | $(VENV)/.ready
 test: install build/nvrtc11 build/nvrtc12
 	cmake --build build/native --target cpp_tests
 	NVRTC_FOR_TESTS=$(NVRTC) ctest --test-dir build/native --output-on-failure -j 2
-	$(PYTEST)
+	$(PYTEST) -m "not older_release"
 
 # The sdist, and a manylinux wheel for each Python, in dist/.
 wheels: $(VENV)/.ready
@@ -63,8 +63,9 @@ test-apps: install build/packages/speech build/packages/projects build/packages/
 	EXTENSION_BUILDER=torch $(PYTEST) tests/extensions/test_host_code.py tests/extensions/test_pybind.py \
 	  tests/extensions/test_torch_interface.py
 
-test-matrix: install wheels
+test-matrix: install wheels build/nvrtc11 build/nvrtc12
 	cmake --build build/native --target stand_in_driver
+	$(PYTEST) -m older_release
 	$(PYTEST) tests/matrix
 
 lint: install mingw

@@ -1,7 +1,6 @@
 """Ops that ds_jit compiles from DeepSpeed's sources, beside nvcc's build. It needs a GPU."""
 
 import argparse
-import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,8 +9,8 @@ import torch
 
 import ds_jit
 from ds_jit._check.formulas.from_sources import bert_shapes, random_fp6
-from peers import deepspeed_op
-from results import record
+from peers import built_elsewhere
+from results import OURS, record
 from timing import Step, median_times, repeat
 
 CALLS = 20
@@ -57,16 +56,14 @@ WORK: dict[str, tuple[Callable[[Any, int], dict[str, Step]], tuple[int, int]]] =
     "inference_core_ops": (llama_steps, (1, 2048)),
     "transformer": (bert_steps, (1, 64)),
 }
-LOADERS: dict[str, Callable[[str], Any]] = {"ds_jit": ds_jit.load, "DeepSpeed": deepspeed_op}
 
 
 def compare_speed(name: str) -> None:
-    ops = {builder: load(name) for builder, load in LOADERS.items()}
-    assert ops["ds_jit"] is not ops["DeepSpeed"], "DeepSpeed's build needs nvcc, g++ and ninja"
+    ops = {OURS: ds_jit.load(name), "DeepSpeed": built_elsewhere(name)}
     steps_of, sizes = WORK[name]
     for rows in sizes:
         steps = {builder: steps_of(op, rows) for builder, op in ops.items()}
-        for label in steps["ds_jit"]:
+        for label in steps[OURS]:
             times = median_times(
                 {key: partial(repeat, CALLS, each[label]) for key, each in steps.items()}
             )
@@ -77,6 +74,5 @@ def compare_speed(name: str) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=WORK, default=WORK)
-    os.environ["DS_JIT_DISABLE"] = "1"
     for op_name in parser.parse_args().only:
         compare_speed(op_name)

@@ -111,6 +111,7 @@ def memory_use(model: Any) -> dict[str, str]:
 
 def accuracy() -> None:
     """The reference is the plain model with the same weights in float64."""
+    torch.manual_seed(0)
     tokens = tokens_of(3, PROMPT + NEW)
 
     def logits_of(model: Any) -> torch.Tensor:

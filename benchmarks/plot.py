@@ -15,7 +15,7 @@ def summary(rows: list[Row], tie: float) -> Figure:
     leads: dict[str, list[float]] = {}
     for row in rows:
         if row.lead is not None:
-            leads.setdefault(row.table, []).append(row.lead)
+            leads.setdefault(row.table, []).append(round(row.lead, 2))
     figure = Figure(figsize=(9.5, 1.2 + 0.3 * len(leads)), layout="constrained")
     axes = figure.add_subplot()
     for line, each in enumerate(leads.values()):

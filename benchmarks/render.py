@@ -24,7 +24,7 @@ def bandwidths(rows: list[Row]) -> dict[str, float]:
 
 
 def losses(rows: list[Row]) -> list[Row]:
-    lost = (row for row in rows if row.lead is not None and row.lead < 1 - TIE)
+    lost = (row for row in rows if row.lead is not None and round(row.lead, 2) < 1 - TIE)
     return sorted(lost, key=lambda row: row.lead or 0)
 
 
@@ -45,7 +45,9 @@ def markdown(titled: list[tuple[str, dict[str, str]]], last: list[str]) -> str:
         found, key=lambda name: (name != OURS, last.index(name) if name in last else -1)
     )
     lines = [["", *columns], *([title, *(c.get(n, "") for n in columns)] for title, c in titled)]
-    header, *body = (f"| {' | '.join(line)} |\n".replace("|  |", "| |") for line in lines)
+    header, *body = (
+        "|" + "".join(f" {cell} |" if cell else " |" for cell in line) + "\n" for line in lines
+    )
     return header + "|" + "---|" * len(lines[0]) + "\n" + "".join(body)
 
 

@@ -12,7 +12,7 @@ VARIABLE = "BENCHMARK_RESULTS"  # Names the file to add rows to. Without it, the
 Unit = Literal["seconds", "bytes", "share"]
 
 _SCALES: dict[Unit, dict[str, float]] = {
-    "seconds": {"s": 1, "ms": 1e-3, "µs": 1e-6},
+    "seconds": {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9},
     "bytes": {"GB": 1e9, "MB": 1e6},
     "share": {"%": 1e-2},
 }

@@ -102,7 +102,7 @@ Function read_function(const std::vector<std::string>& lines) {
 
 bool Instruction::is(std::string_view word) const { return std::ranges::count(opcode, word) > 0; }
 
-std::map<std::string, Function> read_functions(std::string_view ptx) {
+std::map<std::string, Function> read_functions(std::string_view ptx, std::string_view kernel) {
   std::map<std::string, std::vector<std::string>> bodies;
   std::string name;
   bool is_in_body = false;
@@ -112,7 +112,11 @@ std::map<std::string, Function> read_functions(std::string_view ptx) {
                                                      : trim(whole.substr(0, whole.find("//"))));
     if (line.starts_with('.') && (contains(line, ".func ") || contains(line, ".entry "))) {
       name = split(line, " \t()").back();
-      bodies[name].clear();
+      if (contains(line, ".entry ") && name != kernel) {
+        name.clear();
+      } else {
+        bodies[name].clear();
+      }
       is_in_body = false;
     } else if (is_in_body) {
       bodies[name].push_back(line);

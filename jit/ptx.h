@@ -30,7 +30,8 @@ struct Block {
 // It has no instructions if it is only declared.
 using Function = std::vector<Block>;
 
-// A comment of the form "//!word" is read as an instruction.
-std::map<std::string, Function> read_functions(std::string_view ptx);
+// The kernel, and every function that is not a kernel. A comment of the form "//!word" is read as
+// an instruction.
+std::map<std::string, Function> read_functions(std::string_view ptx, std::string_view kernel);
 
 }  // namespace ds_jit::jit::ptx

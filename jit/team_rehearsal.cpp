@@ -48,10 +48,10 @@ bool names_threads(const Instruction& each) {
          is_any_of(each, {"shfl", "vote", "match", "redux", "activemask", "mma", "wmma"});
 }
 
-class Stage {
+class MarkedKernel {
  public:
-  explicit Stage(const Binary& ptx)
-      : functions_(ptx::read_functions(ptx.bytes)), kernel_(functions_.at(ptx.symbol)) {
+  explicit MarkedKernel(const Binary& ptx)
+      : functions_(ptx::read_functions(ptx.bytes, ptx.symbol)), kernel_(functions_.at(ptx.symbol)) {
     for (size_t round = 0; round < functions_.size(); ++round) {
       for (const auto& [name, function] : functions_) {
         const bool is_unknown = function.front().instructions.empty() && name != "__assertfail";
@@ -63,8 +63,8 @@ class Stage {
     Names addresses;
     for (const Block& block : kernel_) {
       for (const Instruction& each : block.instructions) {
-        if (each.reads.contains("%SP"))
-          addresses.merge(each.is("add") ? Names(each.writes) : Names{"%SP"});
+        if (!each.reads.contains("%SP")) continue;
+        addresses.merge(each.is("add") ? Names(each.writes) : Names{"%SP"});
       }
     }
     has_pointers_to_locals_ =
@@ -153,8 +153,8 @@ Job Rehearsal::job_for(Job job) {
 }
 
 Rehearsal Rehearsal::of(const Binary& ptx) {
-  const Stage stage(ptx);
-  return {.obstacle = stage.obstacle(), .counts_on_its_threads = stage.counts_on_its_threads()};
+  const MarkedKernel kernel(ptx);
+  return {.obstacle = kernel.obstacle(), .counts_on_its_threads = kernel.counts_on_its_threads()};
 }
 
 }  // namespace ds_jit::jit

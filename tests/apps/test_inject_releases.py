@@ -6,11 +6,12 @@ import sys
 import pytest
 
 from injected import with_transformers
-from support import PROGRAMS, printed_json, run, without_toolchain
+from support import PROGRAMS, older_releases, printed_json, run, without_toolchain
 
 # Of the results' spread. The model left alone rounds at least as much as the kernels do.
 TOLERANCES = {"float32": 1e-4, "float16": 0.02, "bfloat16": 0.15}
-RELEASES = ["4.31.0", "4.36.2", "4.43.4", "4.51.3", "4.52.1", "4.54.1", "4.57.6", "installed"]
+RELEASES = [*older_releases("4.31.0", "4.36.2", "4.43.4", "4.52.1", "4.54.1", "4.57.6")]
+RELEASES += ["4.51.3", "installed"]
 
 
 @pytest.mark.parametrize("release", RELEASES)

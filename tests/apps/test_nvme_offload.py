@@ -10,7 +10,14 @@ import pytest
 import packages
 from ds_jit._cli.enable import hook_text
 from environments import ON_CPU
-from support import PROGRAMS, assert_nvme_changes_nothing, printed_json, run, without_toolchain
+from support import (
+    PROGRAMS,
+    assert_nvme_changes_nothing,
+    older_releases,
+    printed_json,
+    run,
+    without_toolchain,
+)
 
 pytestmark = pytest.mark.linux
 
@@ -34,7 +41,7 @@ def test_zero_3_trains_and_resumes_as_without_offload(device, flags, tmp_path):
     )
 
 
-@pytest.mark.parametrize("release", ["installed", "0.18.9"])
+@pytest.mark.parametrize("release", ["installed", *older_releases("0.18.9")])
 @pytest.mark.parametrize(("ranks", "scenarios"), [(1, 11), (2, 2)])
 def test_a_resumed_run_has_exactly_the_losses_of_an_uninterrupted_one(release, ranks, scenarios):
     is_older = release != "installed"

@@ -8,7 +8,7 @@ import pytest
 
 import ds_jit
 from environments import Environment
-from support import CHECKOUT, HEADER, cli, own_mounts, run, shipped_kernels
+from support import CHECKOUT, HEADER, cli, older_releases, own_mounts, run, shipped_kernels
 from test_kernel_header import BINARY, UNARY
 
 OLDEST_ARCHITECTURE = {11: 61, 12: 61, 13: 75}
@@ -28,6 +28,7 @@ def nvrtc(request):
     return request.param, found[0]
 
 
+@pytest.mark.parametrize("nvrtc", [*older_releases(11, 12), 13], indirect=True)
 def test_every_gpu_kernel_compiles_and_adam_for_every_architecture(nvrtc, cache):
     major, library = nvrtc
     known = ds_jit._core.describe_nvrtc(library)["architectures"]

@@ -11,6 +11,8 @@ from environments import Environment
 from injected import assert_logits_match, cases_for, with_transformers
 from support import PROGRAMS, assert_matches_torch, assert_quiet_probes, cli, printed_json
 
+pytestmark = pytest.mark.older_release
+
 # A series and an exact version, as people type them.
 TYPED = {"0.15.0": "v0.15.0", "0.18.9": "0.18.x"}
 

@@ -60,6 +60,10 @@ def cli(*arguments, under=(), **options):
     return run(*under, sys.executable, "-m", "ds_jit", *arguments, **options)
 
 
+def older_releases(*releases):
+    return [pytest.param(each, marks=pytest.mark.older_release) for each in releases]
+
+
 def printed_json(result):
     """The last line of output that is a JSON object: DeepSpeed prints there too."""
     return json.loads([line for line in result.stdout.splitlines() if line.startswith('{"')][-1])

@@ -137,6 +137,9 @@ bool is_tensor(py::handle object) {
 }
 
 Tensor view_tensor(py::handle object, const ArgumentName& name) {
+  Tensor plain;
+  std::optional<PlainFloatReader::Shape> shape;
+  if (PlainFloatReader::get().read(object.ptr(), plain, shape)) return plain;
   DLTensor unused{};
   return read_tensor_of_numbers(object, name, unused);
 }
@@ -170,13 +173,9 @@ TensorList::TensorList(py::handle sequence, std::string_view name) {
   }
   objects = py::reinterpret_borrow<py::object>(sequence);
   views.reserve(objects.size());
-  const PlainFloatReader& plain_floats = PlainFloatReader::get();
-  plain_floats.prefetch({PySequence_Fast_ITEMS(objects.ptr()), objects.size()});
+  PlainFloatReader::get().prefetch({PySequence_Fast_ITEMS(objects.ptr()), objects.size()});
   for (const py::handle object : objects) {
-    const ArgumentName own{.name = name, .index = std::ssize(views)};
-    Tensor& view = views.emplace_back();
-    std::optional<PlainFloatReader::Shape> unused;
-    if (!plain_floats.read(object.ptr(), view, unused)) view = view_tensor(object, own);
+    views.push_back(view_tensor(object, {.name = name, .index = std::ssize(views)}));
   }
 }
 

@@ -56,18 +56,18 @@ py::object lamb(py::handle params, py::handle params_copy, py::handle exp_avg,
   return trust;
 }
 
-// Returns the trust ratios in one tensor. If `lamb` must take the parameters one by one, or refuse
-// one, it changes nothing and returns None.
+// Returns the trust ratios in one tensor. If `lamb` must take the parameters one by one, because
+// they differ in kind or share memory, it changes nothing and returns None.
 py::object lamb_of_lists(py::handle grads, py::handle params, py::handle exp_avg,
                          py::handle exp_avg_sq, double lr, double beta1, double beta2,
                          double max_coeff, double min_coeff, double eps, double grad_scale,
                          std::int64_t step, int mode, bool bias_correction, double weight_decay) {
   const auto settings = settings_of(lr, beta1, beta2, max_coeff, min_coeff, eps, grad_scale, step,
                                     mode, bias_correction, weight_decay);
+  const TensorList gradients(grads, "grads"), weights(params, "params");
+  const TensorList first(exp_avg, "exp_avg"), second(exp_avg_sq, "exp_avg_sq");
+  if (std::ranges::count(weights.views, 0, &runtime::Tensor::length) > 0) return py::none();
   try {
-    const TensorList gradients(grads, "grads"), weights(params, "params");
-    const TensorList first(exp_avg, "exp_avg"), second(exp_avg_sq, "exp_avg_sq");
-    if (std::ranges::count(weights.views, 0, &runtime::Tensor::length) > 0) return py::none();
     const runtime::Array ratios = torch_host().empty({std::ssize(weights.views)}, DType::kFloat32,
                                                      weights.views.at(0).device);
     const runtime::StepTensors tensors{.gradients = gradients.views,
