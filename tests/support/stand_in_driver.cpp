@@ -41,6 +41,7 @@ struct Module {
   std::set<std::string> functions;
   std::string ptx;
   std::set<std::string> undefined;
+  int most_threads = 1024;
 };
 
 std::deque<Module>& modules = *new std::deque<Module>;
@@ -49,6 +50,14 @@ void read_symbols(const char* cubin, Module& module) {
   const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(cubin);
   const std::span sections(reinterpret_cast<const Elf64_Shdr*>(cubin + header.e_shoff),
                            header.e_shnum);
+  for (const Elf64_Shdr& section : sections) {
+    if (section.sh_type != SHT_LOPROC)
+      continue;  // A kernel's attributes, such as its launch bounds.
+    const std::string_view bytes(cubin + section.sh_offset, section.sh_size);
+    const size_t at = bytes.find(std::string_view("\4\5\14\0", 4));
+    if (at != std::string_view::npos)
+      std::memcpy(&module.most_threads, &bytes[at + 4], sizeof(int));
+  }
   const auto table = std::ranges::find(sections, SHT_SYMTAB, &Elf64_Shdr::sh_type);
   for (const Elf64_Sym& symbol :
        std::span(reinterpret_cast<const Elf64_Sym*>(cubin + table->sh_offset),
@@ -261,7 +270,10 @@ int cuModuleGetFunction(void** function, Module* module, const char* name) {
   const std::scoped_lock lock(mutex);
   if (!module->functions.contains(name) && module->ptx.find(name) == std::string::npos)
     return kNotFound;
-  *function = &modules.emplace_back(module->gpu, module->architecture, module->shared_limit, name);
+  Module& kernel =
+      modules.emplace_back(module->gpu, module->architecture, module->shared_limit, name);
+  kernel.most_threads = module->most_threads;
+  *function = &kernel;
   return 0;
 }
 
@@ -379,7 +391,8 @@ int cuLaunchCooperativeKernel(Module* function, unsigned grid_x, unsigned grid_y
 }
 
 int cuFuncGetAttribute(int* value, int attribute, Module* function) {
-  *value = attribute == 5 ? function->architecture : 1024;  // Triton asks for those before it.
+  // Triton asks for those in between.
+  *value = attribute == 5 ? function->architecture : attribute == 0 ? function->most_threads : 1024;
   return attribute <= 5 ? 0 : kInvalidValue;
 }
 

@@ -66,6 +66,21 @@ struct Generating : OpTest {
     return take(before + kLayerNodes + " start_token normalize");
   }
 
+  // A large batch has a kernel for each norm, whose result the projection after it takes.
+  std::vector<Call> take_all_but_norms(int batch) {
+    std::vector<Call> made = take(
+        "normalize_rows project attend project normalize_rows project project start_token "
+        "normalize");
+    for (const int i : {4, 0}) {
+      const auto projection = made[i + 1].argument<Projection>();
+      CHECK(made[i].blocks() == batch);
+      CHECK(made[i].argument<RowNorm>().output == projection.input);
+      CHECK(projection.norm.gamma == nullptr);
+      made.erase(made.begin() + i);
+    }
+    return made;
+  }
+
   DType dtype = DType::kFloat32;
   std::vector<Array> attended_keys;
 };
@@ -78,7 +93,8 @@ TEST_CASE_FIXTURE(Generating, "a token's graph covers every output, for each dty
       Decoder decoder(host, model);
       for (const auto [batch, rows] : {std::pair{1, 1}, {2, 4}, {4, 4}, {5, 16}, {16, 16}}) {
         decoder.run(host, request(batch, 1));
-        const std::vector<Call> made = take_first_token();
+        const std::vector<Call> made =
+            rows == kMaxRows ? take_all_but_norms(batch) : take_first_token();
         const std::array widths{model.qkv_width(), std::int64_t{0}, kWidth, kMlpWidth, kWidth};
         for (const int i : {0, 2, 3, 4}) {
           const auto given = made[i].argument<Projection>();

@@ -48,6 +48,8 @@ TEST_CASE_FIXTURE(Products, "there are blocks for the worst division of the rows
         CHECK(anywhere <= 99 * 1024);
         const bool has_warpgroups = wanted.tile_rows == kManyRows;  // The stand-in GPU is sm_90.
         CHECK(call.geometry.shared_bytes == (has_warpgroups ? kWarpgroupSharedBytes : anywhere));
+        CHECK(call.threads() ==
+              (has_warpgroups ? kWarpgroupThreads : product_tiling(wanted.tile_rows).threads()));
         check_marked({product.output});
       }
     }
