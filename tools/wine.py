@@ -74,6 +74,7 @@ def make_python(version: str, home: Path) -> Path:
     if not home.exists():
         shutil.copytree(toolchain.fetch(f"wine-python{version}"), home)
         (home / "Lib/site-packages/wine.pth").write_text(AVOID_GAPS + NO_BACKTRACES)
+        (home / "Lib/sitecustomize.py").write_text(AVOID_GAPS)  # uv builds in a bare environment.
         for library in home.glob("Library/bin/*.dll"):  # Where python.org's installer has them.
             shutil.copy(library, home / "DLLs")
     return home / "python.exe"
