@@ -1,7 +1,6 @@
 #include "python/bindings/ops/optimizers/pinned_host.h"
 
 #include <algorithm>
-#include <thread>
 
 #include "platform/affinity.h"
 #include "platform/process.h"
@@ -35,12 +34,9 @@ void PinnedHost::parallel_for(std::int64_t count, std::int64_t grain, RangeFunct
     return torch_.parallel_for(count, grain, function, context);
   }
 
-  auto take_shares = [&, caller = std::this_thread::get_id()](std::int64_t first,
-                                                              std::int64_t end) {
+  auto take_shares = [&](std::int64_t first, std::int64_t end) {
     // OpenMP's helpers stay on the cores that the caller had when they were started.
-    const bool is_helper = std::this_thread::get_id() != caller;
-    if (is_helper && platform::Affinity::of_this_thread() != affinity)
-      affinity.apply_to_this_thread();
+    if (platform::Affinity::of_this_thread() != affinity) affinity.apply_to_this_thread();
     function(count * first / threads, count * end / threads, context);
   };
   // Every launch has the whole team, since GNU's runtime ends the threads that a smaller one omits.
