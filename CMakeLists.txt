@@ -98,12 +98,19 @@ set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN" BUILD_WITH_INSTAL
 
 add_executable(ds-jit-clang jit/clang_executable/main.cpp jit/clang_executable/argument_order.cpp)
 target_link_libraries(ds-jit-clang PRIVATE jit clang_libraries)
-# The name holds the parameters' types, so the link fails if a release of Clang changes them.
-string(CONCAT emit_call_args _ZN5clang7CodeGen15CodeGenFunction12EmitCallArgsERNS0_11CallArgListE
-  NS1_16PrototypeWrapperEN4llvm14iterator_rangeINS_4Stmt12CastIteratorINS_4ExprEKPKS9_KPKS7_EEEE
+# The names hold the parameters' types, so the link fails if a release of Clang changes them.
+set(method _ZN5clang7CodeGen15CodeGenFunction)
+string(CONCAT emit_arguments ${method} 12EmitCallArgsERNS0_11CallArgListENS1_16PrototypeWrapperE
+  N4llvm14iterator_rangeINS_4Stmt12CastIteratorINS_4ExprEKPKS9_KPKS7_EEEE
   NS1_14AbstractCalleeEjNS1_15EvaluationOrderE)
-target_compile_definitions(ds-jit-clang PRIVATE EMIT_CALL_ARGS="${emit_call_args}")
-target_link_options(ds-jit-clang PRIVATE LINKER:--wrap=${emit_call_args})
+string(CONCAT emit_operator ${method} 29EmitCXXOperatorMemberCallExprEPKNS_19CXXOperatorCallExprE
+  PKNS_13CXXMethodDeclENS0_15ReturnValueSlotEPPN4llvm8CallBaseE)
+set(emit_builtin ${method}15EmitBuiltinExprENS_10GlobalDeclEjPKNS_8CallExprENS0_15ReturnValueSlotE)
+target_compile_definitions(ds-jit-clang PRIVATE
+  EMIT_ARGUMENTS="${emit_arguments}" EMIT_OPERATOR="${emit_operator}" EMIT_BUILTIN="${emit_builtin}"
+  EMIT_VARIABLE="${method}11EmitVarDeclERKNS_7VarDeclE")
+target_link_options(ds-jit-clang PRIVATE
+  LINKER:--wrap=${emit_arguments},--wrap=${emit_operator},--wrap=${emit_builtin})
 # Without relocations it starts in half the time; with folded functions it fits a 50 MB wheel.
 set_target_properties(ds-jit-clang PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 target_link_options(ds-jit-clang PRIVATE -s -no-pie -fuse-ld=lld LINKER:--icf=all)

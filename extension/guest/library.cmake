@@ -91,7 +91,8 @@ install(FILES ${cuda_headers} DESTINATION ${library}/cuda)
 install(DIRECTORY "${clang_resources}/include/cuda_wrappers" DESTINATION ${library}/cuda MESSAGE_NEVER)
 
 install(CODE "set(library \"\${CMAKE_INSTALL_PREFIX}/${library}\")
-              set(compiler \"${CMAKE_SOURCE_DIR}/extension/compile\")")
+              set(compiler \"${CMAKE_SOURCE_DIR}/extension/compile\"
+                           \"${CMAKE_SOURCE_DIR}/jit/clang_executable\")")
 install(SCRIPT "${guest}/digest.cmake")
 
 # For the modules that Triton builds. Other packages keep their headers in folders beside these.

@@ -4,7 +4,9 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <deque>
 #include <map>
 #include <numeric>
@@ -169,7 +171,13 @@ struct Digits {
     return {value, Digits(first, second).value};
   }
   friend Digits operator-(Digits left, Digits right) { return {left.value, right.value}; }
+  Digits operator*(const Digits& right) const { return {value, right.value}; }
   Digits operator<<(Digits right) const { return {value, right.value}; }
+  Digits operator[](int right) const { return {value, right}; }
+  Digits operator()(int first, int second) const { return with(first, second); }
+  Digits operator&&(Digits right) const { return {value, right.value}; }
+  Digits operator+=(Digits right) const { return {value, right.value}; }
+  int operator<(Digits right) const { return Digits(value, right.value).value; }
 
   int value;
 };
@@ -192,7 +200,18 @@ std::map<std::string, double> evaluated() {
   note("operator", (wrapped() - Digits(1, next())).value);
   note("shift", (wrapped() << wrapped()).value);
   note("numbers", next() - (2 * next()));
+  note("member operator", (wrapped() * wrapped() * wrapped()).value);
+  note("comparison", wrapped() < wrapped());
+  note("subscript", wrapped()[next()].value);
+  note("function object", wrapped()(next(), next()).value);
+  note("and", (wrapped() && wrapped()).value);
+  note("assignment", (wrapped() += wrapped()).value);
+  const auto real = [&] { return std::stod(digit()) + 2; };
   note("library", std::atan2(next(), next()));
+  note("built in", pow(real(), real()));
+  note("built in, nested", turn > 0 ? 0 : fma(real(), copysign(real(), 3 - real()), 0.5));
+  note("built in, with a temporary", __builtin_fmod(std::stod(digit() + "7"), real()));
+  note("built in, of memory", memcmp(digit().c_str(), digit().c_str(), 2) > 0 ? 1 : 0);
   return numbers;
 }
 
