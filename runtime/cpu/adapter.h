@@ -6,6 +6,7 @@
 
 namespace ds_jit::runtime::cpu {
 
+#ifdef _WIN32
 template <class Signature>
 struct Adapter;
 
@@ -18,7 +19,6 @@ struct Adapter<Result(Parameters...)> {
   }
 };
 
-#ifdef _WIN32
 // For Windows, Clang returns a long double through a pointer even in System V's convention, which
 // has it on the x87 stack.
 template <class... Parameters>
@@ -44,7 +44,11 @@ struct Adapter<_Complex long double(Parameters...)> {
 
 template <class Signature, Signature* Function>
 Import adapt(std::string_view name) {
+#ifdef _WIN32
   return {name, reinterpret_cast<void*>(&Adapter<Signature>::template call<Function>)};
+#else
+  return {name, reinterpret_cast<void*>(Function)};
+#endif
 }
 
 }  // namespace ds_jit::runtime::cpu

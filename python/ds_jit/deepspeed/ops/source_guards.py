@@ -88,7 +88,7 @@ def _normalize(norm: Function, *arguments: Any) -> None:
             f"DeepSpeed's norms cannot take rows of {channels} elements in {output.dtype}; they "
             f"take up to {widest_narrow}, or more than 256 and up to {_WIDEST_NORM}"
         )
-    if not all(tensor.is_contiguous() for tensor in tensors):
+    if not all(map(Tensor.is_contiguous, tensors)):
         raise ValueError("DeepSpeed's norms ignore strides; pass contiguous tensors")
     if not 0 < channels <= widest_narrow:
         norm(*arguments)
