@@ -14,7 +14,7 @@ class Affinity {
 
   [[nodiscard]] int cores() const {
     int count = 0;
-    for (const std::uint64_t word : words_) count += std::popcount(word);
+    for (const std::uint64_t word : words_) count += word == 0 ? 0 : std::popcount(word);
     return count;
   }
 

@@ -34,18 +34,15 @@ void PinnedHost::parallel_for(std::int64_t count, std::int64_t grain, RangeFunct
     return torch_.parallel_for(count, grain, function, context);
   }
 
-  auto take_shares = [&](std::int64_t first, std::int64_t end) {
-    // OpenMP's helpers stay on the cores that the caller had when they were started.
-    if (platform::Affinity::of_this_thread() != affinity) affinity.apply_to_this_thread();
-    function(count * first / threads, count * end / threads, context);
-  };
+  // It is written only when it changes, so that it stays in the helpers' caches.
+  thread_local platform::Affinity applied;
+  if (applied != affinity) applied = affinity;
   // Every launch has the whole team, since GNU's runtime ends the threads that a smaller one omits.
-  openmp_->parallel_for(
-      threads, threads, 1,
-      [](std::int64_t first, std::int64_t end, void* closure) {
-        (*static_cast<decltype(take_shares)*>(closure))(first, end);
-      },
-      &take_shares);
+  openmp_->run_on_each(threads, [=, &of_caller = applied](int index, int size) {
+    // OpenMP's helpers stay on the cores that the caller had when they were started.
+    if (applied != of_caller) (applied = of_caller).apply_to_this_thread();
+    function(count * index / size, count * (index + 1) / size, context);
+  });
 }
 
 }  // namespace ds_jit::python::optimizers

@@ -114,7 +114,8 @@ int commit_lion(int id, std::int64_t /*step*/, double lr, double beta1, double b
 
 int accumulate_halves(py::handle dst, py::handle src) {
   // It belongs to no optimizer, so torch's count is the only limit there is.
-  PinnedHost host(TorchApi::get().module.attr("get_num_threads")().cast<int>());
+  static const py::handle get_num_threads = interned("get_num_threads");
+  PinnedHost host(call_method(TorchApi::get().module, get_num_threads).cast<int>());
   runtime::accumulate_gradients(host, view_tensor(dst, {"dst"}), view_tensor(src, {"src"}));
   return 0;
 }
