@@ -1,6 +1,7 @@
 """Portable RMSNorm and softmax beside torch, Triton and CuPy, and a view beside a span."""
 
 import argparse
+import ctypes
 import importlib
 import os
 import tempfile
@@ -102,10 +103,18 @@ def views(x: torch.Tensor) -> None:
     record("Views", title, {OURS: times["view"]}, notes={"A span": shown(times["span"])})
 
 
+def keep_freed_memory() -> None:
+    """Otherwise glibc gives some results new pages, whose faults take longer than the kernels."""
+    trim_threshold, mmap_max = -1, -4
+    ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
+    ctypes.CDLL(None).mallopt(mmap_max, 0)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("device", choices=["cpu", "cuda"])
     device = parser.parse_args().device
+    keep_freed_memory()
     size = 2**28 if device == "cuda" else 2**22
     peers = gpu_peers() if device == "cuda" else {}
     with tempfile.TemporaryDirectory() as os.environ["DS_JIT_CACHE_DIR"]:
