@@ -114,6 +114,7 @@ struct TokenStart {
 
 // Several blocks share a long sequence, and the last of them to finish merges their results.
 constexpr int kLeastKeysInSplit = 256;
+constexpr int kMostSplits = 16;
 constexpr int kKeyLanes = 8;
 
 // With 16-bit types, a block serves this many query heads that share their keys. With float32 it

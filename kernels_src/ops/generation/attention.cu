@@ -35,7 +35,8 @@ template <class T, int Size>
 __global__ void __launch_bounds__(kThreads, 2) attend(const TokenAttention attention) {
   __shared__ NewToken<T> token;
   __shared__ Partial<Size> of_warps[kQueriesInBlock<T>][kWarps];
-  let_next_kernel_start();
+  // The next kernel's weights would hold up a long sequence's keys, which are needed sooner.
+  if (gridDim.x < kMostSplits) let_next_kernel_start();
   __shared__ TokenState state;  // The registers are needed for keys.
   if (threadIdx.x == 0) state = *attention.state;
   __syncthreads();
@@ -45,6 +46,7 @@ __global__ void __launch_bounds__(kThreads, 2) attend(const TokenAttention atten
 
   wait_for_previous_kernel();
   split.read(token);
+  let_next_kernel_start();
   scan.run(token, of_warps);
   __syncthreads();
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels_src/ops/generation/heads.h"
+#include "kernels_src/ops/generation/streaming.h"
 
 namespace ds_jit::generation {
 
@@ -54,8 +55,14 @@ struct KeySplit {
   // Leaves the packets as they are if the cache has nothing there.
   __forceinline__ void fetch(int slot, int column, Packet& key, Packet& value) const {
     if (slot >= min(end, state.cache.used) || column >= attention.heads.size) return;
-    key = Packet::at(keys, (int64_t{slot} * attention.heads.size) + column);
-    value = Packet::at(values, (int64_t{slot} * attention.heads.size) + column);
+    const int64_t index = (int64_t{slot} * attention.heads.size) + column;
+    if constexpr (sizeof(T) == 2) {
+      load_once<4>(key.words.lanes, keys + index);
+      load_once<4>(value.words.lanes, values + index);
+    } else {  // Such a packet takes two loads, and the second needs the L1 cache.
+      key = Packet::at(keys, index);
+      value = Packet::at(values, index);
+    }
   }
 
   __forceinline__ void fetch_if_new(const NewToken<T>& token, int slot, int column, Packet& key,

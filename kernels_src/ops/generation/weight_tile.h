@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernels_src/ops/generation/arguments.h"
+#include "kernels_src/ops/generation/streaming.h"
 #include "kernels_src/ops/generation/tensor_cores.h"
 
 namespace ds_jit::generation {
@@ -29,25 +30,9 @@ struct Fragment {
   unsigned words[8];
 };
 
-// A weight is read once, so it stays out of the L1 cache. Other warps want the rest of its line.
-// A read-only load (.nc) would not do, since the assembler may move that to after the wait.
 template <int Words>
 __forceinline__ void load_weights(Fragment& fragment, int part, const void* address) {
-  unsigned* words = &fragment.words[int64_t{Words} * part];
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 750
-  if constexpr (Words == 4) {
-    asm volatile("ld.global.L1::no_allocate.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
-                 : "l"(address));
-  } else {
-    asm volatile("ld.global.L1::no_allocate.L2::128B.v2.u32 {%0, %1}, [%2];"
-                 : "=r"(words[0]), "=r"(words[1])
-                 : "l"(address));
-  }
-#else
-  const auto loaded = gpu::Elements<unsigned, Words>::at(address, 0);
-  unrolled<Words>([&](int i) { words[i] = loaded[i]; });
-#endif
+  load_once<Words>(&fragment.words[int64_t{Words} * part], address);
 }
 
 // For weights of [outputs, inputs]. A lane reads one packet from each half of the tile.

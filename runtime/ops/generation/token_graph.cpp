@@ -66,9 +66,9 @@ void append(cuda::KernelChain& chain, Host& host, const Kernel& kernel,
 // gets few splits. The count rises in large steps, since each needs a graph of its own.
 int TokenGraph::splits_for(const Stack& stack, std::int64_t batch, std::int64_t slots) {
   constexpr std::int64_t kBlocksInMultiprocessor = 2;
-  constexpr std::int64_t kStep = 4, kMost = 16;
+  constexpr std::int64_t kStep = 4;
   std::int64_t splits = 1;
-  while (splits < kMost && splits * kLeastKeysInSplit < slots) splits *= kStep;
+  while (splits < kMostSplits && splits * kLeastKeysInSplit < slots) splits *= kStep;
   const std::int64_t room =
       kBlocksInMultiprocessor * cuda::multiprocessors_of(stack.like().device.index);
   return static_cast<int>(
