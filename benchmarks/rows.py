@@ -29,8 +29,10 @@ template <class T>
 DS_JIT_KERNEL softmax(ds_jit::team team, int64_t width, const T* x, T* y) {
   x += team.index() * width, y += team.index() * width;
   const float top = team.max(width, [](float v) { return v; }, x);
+#ifdef __CUDACC__  // This is how Triton computes its exp.
+  const auto power = [&](float v) { return exp2f((v - top) * 1.44269504F); };
+#else  // Here, a second exponential costs more than keeping the first.
   const auto power = [&](float v) { return exp(v - top); };
-#ifndef __CUDACC__  // There, a second exponential costs more than keeping the first.
   if (float own[16384]; width <= 16384) {
     float* kept = sizeof(T) == sizeof(float) ? reinterpret_cast<float*>(y) : own;
     const float share = 1 / team.sum(width, [&](int64_t j) { return kept[j] = power(x[j]); });

@@ -100,6 +100,21 @@ def test_loops_over_the_elements_of_rows(dtypes, device):
         assert torch.equal(y.double(), products)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("place", ["__shared__", ""], ids=["shared", "local"])
+def test_rows_may_lie_outside_tensors(place):
+    kernel = ds_jit.Program(f"""{HEADER}
+DS_JIT_KERNEL negate_twice(ds_jit::team team, const float* x, float* y) {{
+  alignas(16) {place} float kept[64];
+  team.transform(64, kept, [](float a) {{ return 1 - a; }}, x + 64 * team.index());
+  team.transform(64, y + 64 * team.index(), [](float a) {{ return -a; }}, kept);
+}}""").kernel("negate_twice")
+    x = torch.arange(192.0, device="cuda")
+    y = torch.zeros_like(x)
+    kernel[3](x, y)
+    assert torch.equal(y, x - 1)
+
+
 def test_loops_over_rows_keep_a_whole_block():
     (binary,) = ROWS.kernel("scale<ds_jit::bfloat16, float>").compile(arch="9.0")
     assert binary["shared_bytes"] > 0

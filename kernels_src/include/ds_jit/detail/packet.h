@@ -37,8 +37,14 @@ struct Packet {
     uint4 words[kWords];
     memcpy(words, lanes, sizeof(words));
 #pragma unroll
-    for (int i = 0; i < kWords; ++i)
-      reinterpret_cast<uint4*>(row)[(packet * kWords) + i] = words[i];
+    for (int i = 0; i < kWords; ++i) {
+      uint4* const place = reinterpret_cast<uint4*>(row) + (packet * kWords) + i;
+      if (__isGlobal(row)) {
+        __stcs(place, words[i]);  // It leaves the caches to the rows that are read again.
+      } else {
+        *place = words[i];
+      }
+    }
   }
 
   T lanes[Lanes];
