@@ -82,15 +82,24 @@ def on_the_gpu() -> None:
         model = ds_jit.inject(make_model(name, dtype))
         one, three, sixteen = (gpu_time_of_token(model, batch, PROMPT) for batch in (1, 3, 16))
         long = gpu_time_of_token(model, 1, LONG_CONTEXT)
-        row = 30 * 2 * 1024 if name == "gpt2" else 16 * 2 * 512
         notes = {"Batch 3": f"{three / one:.2f}x", "Batch 16": f"{sixteen / one:.2f}x"}
         record(
             "A token on the GPU", f"{name}, {dtype}", {OURS: one}, notes=notes | memory_use(model)
         )
-        moved = (LONG_CONTEXT - PROMPT) * row * dtype.itemsize
+        layers, row = (30, 2 * 1024) if name == "gpt2" else (16, 2 * 512)
+        floats = (LONG_CONTEXT - PROMPT) * row * dtype.itemsize // 4
+        cache = torch.rand(layers, floats, device="cuda")
         record(
-            "Reading the KV cache", f"{name}, {dtype}", {OURS: long - one}, moved={"cuda": moved}
+            "Reading the KV cache",
+            f"{name}, {dtype}",
+            {OURS: long - one},
+            moved={"cuda": cache.nbytes},
+            notes={"torch's sum of each layer's bytes": shown(time_of_sums(cache))},
         )
+
+
+def time_of_sums(rows: torch.Tensor) -> float:
+    return statistics.median(gpu_time(lambda: [row.sum() for row in rows], 4) for _ in range(5))
 
 
 def memory_use(model: Any) -> dict[str, str]:
