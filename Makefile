@@ -28,6 +28,7 @@ install: $(VENV)/.ready
 	uv build --wheel --no-build-isolation --python $(VENV) -o build/wheel \
 	  -C build-dir=build/native -C cmake.define.DS_JIT_DEVELOP=ON
 	uv pip install -q --compile-bytecode --reinstall-package ds-jit build/wheel/*.whl
+	cp tests/support/rare_collections.pth $(VENV)/lib/python*/site-packages/
 
 demo: install
 	python examples/finetune.py
