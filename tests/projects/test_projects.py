@@ -55,4 +55,5 @@ assert torch.ops.rwkv.gemm_fp16_cublas""",
 )
 def test_the_projects_own_loader_needs_no_toolchain(script):
     env = {"PYTHONPATH": projects.ROOT, "BASICSR_JIT": True, "RWKV_CUDA_ON": 1, "RWKV_JIT_ON": 0}
-    python("import ds_jit\n" + script, under=without_toolchain(), env=env)
+    sandbox = [*without_toolchain(), "--keep-wheels-headers"]  # RWKV includes torch's cuBLAS.
+    python("import ds_jit\n" + script, under=sandbox, env=env)
