@@ -108,7 +108,7 @@ string(CONCAT emit_operator ${method} 29EmitCXXOperatorMemberCallExprEPKNS_19CXX
 set(emit_builtin ${method}15EmitBuiltinExprENS_10GlobalDeclEjPKNS_8CallExprENS0_15ReturnValueSlotE)
 target_compile_definitions(ds-jit-clang PRIVATE
   EMIT_ARGUMENTS="${emit_arguments}" EMIT_OPERATOR="${emit_operator}" EMIT_BUILTIN="${emit_builtin}"
-  EMIT_VARIABLE="${method}11EmitVarDeclERKNS_7VarDeclE")
+  EMIT_EXPRESSION="${method}17EmitAnyExprToTempEPKNS_4ExprE")
 target_link_options(ds-jit-clang PRIVATE
   LINKER:--wrap=${emit_arguments},--wrap=${emit_operator},--wrap=${emit_builtin})
 # Without relocations it starts in half the time; with folded functions it fits a 50 MB wheel.

@@ -1,6 +1,6 @@
 # Script for the installation: writes the hash of all that ds_jit adds to an extension's binaries,
-# which is a part of their keys. That is the headers in `library`, and the code in the
-# folders of `compiler`.
+# which is a part of their keys. That is the headers in `library`, and the code in the folders
+# of `compiler`.
 
 set(hashes "")
 foreach(folder "${library}/include" "${library}/cxx" "${library}/c" "${library}/cuda" ${compiler})

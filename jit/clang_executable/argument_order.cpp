@@ -30,7 +30,7 @@ using EmitBuiltin = void*(void* result, void* self, clang::GlobalDecl function, 
 EmitBuiltin emit_builtin asm("__real_" EMIT_BUILTIN);
 EmitBuiltin emit_builtin_in_order asm("__wrap_" EMIT_BUILTIN);
 
-void emit_variable(void* self, const clang::VarDecl& variable) asm(EMIT_VARIABLE);
+void* emit_expression(void* result, void* self, const clang::Expr* any) asm(EMIT_EXPRESSION);
 
 namespace {
 
@@ -58,32 +58,29 @@ const CXXOperatorCallExpr* with_object_last(const CXXOperatorCallExpr* call, AST
                                      call->getOperatorLoc(), call->getFPFeatures());
 }
 
-// Emits a local variable that holds `value`, and gives an expression that reads it.
-Expr* evaluated_now(void* self, Expr* value, FunctionDecl* scope) {
-  ASTContext& context = scope->getASTContext();
-  const QualType type = value->getType();
-  const SourceLocation place = value->getExprLoc();
-  auto* variable = VarDecl::Create(context, scope, place, place, nullptr, type, nullptr, SC_Auto);
-  variable->setInit(value);
-  emit_variable(self, *variable);
-  auto* name = new (context) DeclRefExpr(context, variable, false, type, VK_LValue, place);
-  return ImplicitCastExpr::Create(context, type, CK_LValueToRValue, name, nullptr, VK_PRValue, {});
-}
-
-// Each built-in function, such as `pow`, evaluates its own arguments, so it is given their values.
-const CallExpr* with_evaluated_arguments(void* self, const CallExpr* call, FunctionDecl* builtin) {
-  const ASTContext& context = builtin->getASTContext();
-  const auto varies = [&](const Expr* each) {
-    return each->isPRValue() && !each->getType()->isRecordType() && !each->isEvaluatable(context);
+// Each built-in function, such as `pow`, evaluates its own arguments. This gives an expression that
+// evaluates them first and then makes the call, or null if their order cannot matter.
+const Expr* with_arguments_first(const CallExpr* call, ASTContext& context) {
+  const auto is_scalar = [](const Expr* each) {
+    return each->isPRValue() && !each->getType()->isRecordType();
   };
-  const auto has_effects = [&](const Expr* each) { return each->HasSideEffects(context); };
+  const auto varies = [&](Expr* each) { return is_scalar(each) && !each->isEvaluatable(context); };
+  const auto acts = [&](Expr* each) { return each->HasSideEffects(context) && varies(each); };
   llvm::SmallVector<Expr*> arguments = arguments_of(*call);
-  if (llvm::none_of(arguments, has_effects) || llvm::count_if(arguments, varies) < 2) return call;
+  if (!is_scalar(call) || llvm::none_of(arguments, acts)) return nullptr;
+  if (llvm::count_if(arguments, varies) < 2) return nullptr;
+
+  llvm::SmallVector<Expr*> steps;
   for (Expr*& each : llvm::reverse(arguments)) {
-    if (varies(each)) each = evaluated_now(self, each, builtin);
+    if (!varies(each)) continue;
+    each = new (context)
+        OpaqueValueExpr(each->getExprLoc(), each->getType(), VK_PRValue, OK_Ordinary, each);
+    steps.push_back(each);
   }
-  return CallExpr::Create(context, const_cast<Expr*>(call->getCallee()), arguments, call->getType(),
-                          call->getValueKind(), call->getRParenLoc(), call->getFPFeatures());
+  steps.push_back(CallExpr::Create(context, const_cast<Expr*>(call->getCallee()), arguments,
+                                   call->getType(), VK_PRValue, call->getRParenLoc(),
+                                   call->getFPFeatures()));
+  return PseudoObjectExpr::Create(context, const_cast<CallExpr*>(call), steps, steps.size() - 1);
 }
 
 }  // namespace
@@ -102,10 +99,11 @@ void* emit_operator_in_order(void* result, void* self, const CXXOperatorCallExpr
 
 void* emit_builtin_in_order(void* result, void* self, GlobalDecl function, unsigned builtin,
                             const CallExpr* call) {
-  // The first argument of this one must remain a call.
-  if (kFromTheRight && builtin != Builtin::BI__builtin_call_with_static_chain) {
-    call = with_evaluated_arguments(self, call,
-                                    const_cast<Decl*>(function.getDecl())->getAsFunction());
+  ASTContext& context = function.getDecl()->getASTContext();
+  // GCC treats the generic ones, such as __builtin_add_overflow, as operators and not as calls.
+  if (kFromTheRight && !context.BuiltinInfo.hasCustomTypechecking(builtin)) {
+    const Expr* ordered = with_arguments_first(call, context);
+    if (ordered != nullptr) return emit_expression(result, self, ordered);
   }
   [[clang::musttail]] return emit_builtin(result, self, function, builtin, call);
 }

@@ -212,6 +212,9 @@ std::map<std::string, double> evaluated() {
   note("built in, nested", turn > 0 ? 0 : fma(real(), copysign(real(), 3 - real()), 0.5));
   note("built in, with a temporary", __builtin_fmod(std::stod(digit() + "7"), real()));
   note("built in, of memory", memcmp(digit().c_str(), digit().c_str(), 2) > 0 ? 1 : 0);
+  int difference = 0;
+  const bool overflows = __builtin_sub_overflow(next(), next(), &difference);
+  note("built in, generic", overflows ? 0 : difference);
   return numbers;
 }
 
