@@ -5,10 +5,11 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from wheels import CHECKOUT, PYTHONS, run
-from wine import WORK, add_packages, build_library, make_python, wine
+from wine import WORK, add_git, add_packages, build_program, make_python, wine
 
 
 def tag_of(version: str) -> str:
@@ -33,7 +34,7 @@ def build_wheel(version: str) -> None:
 
 def build_stand_in_runtime(wheels: Path) -> None:
     headers = [f"-isystem{wheels / name}/include" for name in ("cuda_runtime", "cuda_nvcc")]
-    build_library("stand_in_runtime.cpp", WORK / "cudart64_12.dll", *headers)
+    build_program("stand_in_runtime.cpp", WORK / "cudart64_12.dll", *headers)
 
 
 def test(version: str, pytest_arguments: list[str]) -> None:
@@ -56,12 +57,16 @@ def install(version: str, installer: str, source: str | None) -> None:
     shutil.rmtree(home, ignore_errors=True)
     python = make_python(version, home)
     add_packages(version, home, installer, "torch<=2.16.0", "numpy")
+    add_git()
     if source is None:
         run("uv", "build", "-q", "--sdist", "-o", home)
         source = f"Z:{next(home.glob('*.tar.gz'))}"
     uv = (home / "Lib/site-packages/bin/uv.exe", "pip", "install", f"--python=Z:{python}")
+    start = time.monotonic()
     wine(*(uv if installer == "uv" else (python, "-m", "pip", "install")), "-v", source)
+    print(f"The installation took {time.monotonic() - start:.0f} s.", flush=True)
     wine(python, "-m", "ds_jit", "check")
+    wine(python, "tests/support/programs/adamw.py")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from wheels import CHECKOUT, run
 
 WORK = CHECKOUT / "build/wine"
 PREFIX = WORK / "prefix"
+SYSTEM = PREFIX / "drive_c/windows/system32"
 
 # Wine 8 lacks functions that Python and Intel's OpenMP would call, and its own C and
 # C++ runtimes break NumPy and torch's exceptions.
@@ -47,15 +48,15 @@ def wine(*command: object, **variables: object) -> None:
         sys.exit(process.returncode)
 
 
-def build_library(source: str, output: Path, *flags: str) -> None:
+def build_program(source: str, output: Path, *flags: str) -> None:
     compiler = (sys.executable, "-m", "ziglang", "cc" if source.endswith(".c") else "c++")
     # As in cmake/zig.cmake, so that zig need not build its libraries again.
     target = ("--target=x86_64-windows-gnu", "-march=x86_64", "-mno-red-zone", "-O2", "-s")
-    run(*compiler, *target, "-shared", *flags, CHECKOUT / "tests/support" / source, "-o", output)
+    kind = "-shared" if output.suffix == ".dll" else "-municode"
+    run(*compiler, *target, kind, *flags, CHECKOUT / "tests/support" / source, "-o", output)
 
 
 def make_prefix() -> None:
-    system = PREFIX / "drive_c/windows/system32"
     if (PREFIX / ".complete").exists():
         return
     PREFIX.mkdir(parents=True, exist_ok=True)
@@ -64,9 +65,13 @@ def make_prefix() -> None:
     for scope, order in (("", "builtin"), ("AppDefaults\\zig.exe\\", "native")):
         key = f"HKCU\\Software\\Wine\\{scope}DllOverrides"
         wine("reg", "add", key, "/v", "version", "/d", order, "/f")
-    build_library("wine_zig.c", system / "version.dll")
-    build_library("wine_random.c", system / "bcryptprimitives.dll")
+    build_program("wine_zig.c", SYSTEM / "version.dll")
+    build_program("wine_random.c", SYSTEM / "bcryptprimitives.dll")
     (PREFIX / ".complete").touch()
+
+
+def add_git() -> None:
+    build_program("wine_git.c", SYSTEM / "git.exe")
 
 
 def make_python(version: str, home: Path) -> Path:
