@@ -1,5 +1,6 @@
 """Sets up Wine and Pythons for Windows in build/wine, and runs programs there."""
 
+import ctypes
 import os
 import shutil
 import subprocess
@@ -22,6 +23,7 @@ NO_BACKTRACES = (
     "import ctypes; ctypes.windll.kernel32.WriteProcessMemory(ctypes.c_void_p(-1), "
     "ctypes.windll.ntdll.RtlCaptureStackBackTrace, bytes.fromhex('31c0c3'), 3, None)\n"
 )
+ADDR_NO_RANDOMIZE = 0x40000
 MICROSOFTS_RUNTIMES = "ucrtbase,vcruntime140,vcruntime140_1,msvcp140"
 ENVIRONMENT = {
     "WINEPREFIX": str(PREFIX),
@@ -33,6 +35,8 @@ ENVIRONMENT = {
 
 
 def wine(*command: object, **variables: object) -> None:
+    # Debian's Wine has no preloader, so a randomly placed heap may cover an address that it needs.
+    ctypes.CDLL(None).personality(ADDR_NO_RANDOMIZE)
     # Through a pipe: Python under Wine cannot start with a file for its output.
     with subprocess.Popen(
         ["wine", *map(str, command)],
