@@ -35,6 +35,7 @@ PACKAGE_SETS = {
         "libsqlite ==3.54.1 h0737f62_*",  # The build without ICU.
     ],
     "nvrtc": ["python 3.12.*", "cuda-nvrtc 12.6.*"],  # A user's conda environment, for a test.
+    **{f"ffmpeg-python3.{minor}": [f"python 3.{minor}.*", "ffmpeg"] for minor in range(10, 15)},
     **{f"python3.{minor}": [f"python 3.{minor}.*"] for minor in range(10, 15)},
     **{f"wine-python3.{minor}": [f"python 3.{minor}.*"] for minor in range(10, 15)},
 }
