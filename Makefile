@@ -11,7 +11,8 @@ CXX_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.cpp' -o -name '*.h' -o -name
 TOOLCHAIN = $(shell $(VENV)/bin/python tools/toolchain.py native)
 TIDY = python $(TOOLCHAIN)/bin/run-clang-tidy -quiet -hide-progress -clang-tidy-binary $(TOOLCHAIN)/bin/clang-tidy
 EXTENSION_TIDY = $(TOOLCHAIN)/bin/clang-tidy --quiet --config-file=tools/extension.clang-tidy -p build/native/support
-PYTEST = OMP_WAIT_POLICY=passive pytest -n 2 --dist loadgroup
+PARALLEL = -n 2 --dist loadgroup
+PYTEST = OMP_WAIT_POLICY=passive pytest $(PARALLEL)
 CUDA_HEADERS = $(wildcard $(VENV)/lib/*/site-packages/nvidia/cuda_*/include)
 NVRTC = $(wildcard $(VENV)/lib/*/site-packages/nvidia/*/lib/libnvrtc.so.*)
 
@@ -102,8 +103,8 @@ test-windows: install
 	command -v wine || $(if $(filter 0,$(shell id -u)),,sudo) sh -c \
 	  'apt-get update && apt-get install -y --no-install-recommends wine wine64'
 	python tools/windows.py wheel
-	python tools/windows.py test
-	python tools/windows.py test tests/projects/test_aten.py
+	python tools/windows.py test --short $(PARALLEL) tests/projects/test_aten.py \
+	  $(addprefix tests/,core hook ops extensions install apps)
 
 FUZZ_SECONDS ?= 300
 fuzz: install

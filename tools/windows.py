@@ -11,6 +11,23 @@ from pathlib import Path
 from wheels import CHECKOUT, PYTHONS, run
 from wine import WORK, add_git, add_packages, build_program, make_python, wine
 
+# Wine takes ten seconds to import torch. These tests are slow there, and what they test is either
+# the same on both systems or reached by a shorter test too.
+LONG_UNDER_WINE = [
+    "core/test_check_cases.py",
+    "core/test_like_float.py",
+    "core/test_prewarm.py::test_from_",
+    "core/test_prewarm.py::test_prewarming_kernel_injection",
+    "core/test_prewarm.py::test_where_the_architectures_come_from",
+    "core/test_program_ops.py",
+    "core/test_team.py",
+    "extensions/test_device_code.py::test_an_access_is_as_wide",
+    "extensions/test_device_code.py::test_atens_helpers",
+    "extensions/test_language.py",
+    "extensions/test_torch_interface.py::test_a_seeded_part_of_aten",
+    "hook/test_patching.py",
+]
+
 
 def tag_of(version: str) -> str:
     return "cp" + version.replace(".", "")
@@ -75,7 +92,10 @@ if __name__ == "__main__":
     parser.add_argument("--python", nargs="+", choices=PYTHONS, default=["3.12"])
     parser.add_argument("--installer", choices=["pip", "uv"], default="pip")
     parser.add_argument("--source", help="what to install, if not this checkout's sdist")
+    parser.add_argument("--short", action="store_true", help="leave out long, portable tests")
     options, for_pytest = parser.parse_known_args()
+    if options.short:
+        for_pytest += [f"--deselect=tests/{name}" for name in LONG_UNDER_WINE]
     for each in options.python:
         if options.action == "wheel":
             build_wheel(each)
