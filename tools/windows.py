@@ -9,23 +9,37 @@ import time
 from pathlib import Path
 
 from wheels import CHECKOUT, PYTHONS, run
-from wine import WORK, add_git, add_packages, build_program, make_python, wine
+from wine import (
+    WITHOUT_MOUNT_MANAGER,
+    WORK,
+    add_git,
+    add_packages,
+    build_program,
+    make_python,
+    wine,
+)
 
 # Wine takes ten seconds to import torch. These tests are slow there, and what they test is either
 # the same on both systems or reached by a shorter test too.
 LONG_UNDER_WINE = [
+    "core/test_cache_commands.py::test_a_mistake_gets",
+    "core/test_cache_faults.py::test_any_sequence_of_mishaps",
     "core/test_check_cases.py",
+    "core/test_fleet.py::test_a_node_",
+    "core/test_fleet.py::test_a_pack_",
     "core/test_like_float.py",
+    "core/test_prewarm.py::test_a_mistake_gets",
     "core/test_prewarm.py::test_from_",
     "core/test_prewarm.py::test_prewarming_kernel_injection",
-    "core/test_prewarm.py::test_where_the_architectures_come_from",
+    "core/test_prewarm.py::test_where_the_architectures",
     "core/test_program_ops.py",
     "core/test_team.py",
-    "extensions/test_device_code.py::test_an_access_is_as_wide",
-    "extensions/test_device_code.py::test_atens_helpers",
+    "extensions/test_cuda_calls.py::test_a_run_without_launches",
+    "extensions/test_device_code.py",
     "extensions/test_language.py",
     "extensions/test_torch_interface.py::test_a_seeded_part_of_aten",
     "hook/test_patching.py",
+    "install/test_wheels.py::test_what_needs_other_tools",
 ]
 
 
@@ -65,7 +79,8 @@ def test(version: str, pytest_arguments: list[str]) -> None:
     pack.unlink(missing_ok=True)
     run("ds-jit", "prewarm", "--arch=8.0", "--cpu=x86-64", "--output", pack)
     os.environ["PACK_FOR_TESTS"] = f"Z:{pack}"
-    wine(python, "-m", "pytest", "-p", "no:cacheprovider", *pytest_arguments)
+    pytest = (python, "-m", "pytest", "-p", "no:cacheprovider")
+    wine(*pytest, *pytest_arguments, WINEDLLOVERRIDES=WITHOUT_MOUNT_MANAGER)
 
 
 def install(version: str, installer: str, source: str | None) -> None:

@@ -32,6 +32,8 @@ ENVIRONMENT = {
     "KMP_AFFINITY": "disabled",
     "LC_ALL": "C.UTF-8",
 }
+# Each stat would ask that driver for the volume's number, which slows down every import.
+WITHOUT_MOUNT_MANAGER = f"mountmgr.sys=;{ENVIRONMENT['WINEDLLOVERRIDES']}"
 
 
 def wine(*command: object, **variables: object) -> None:
