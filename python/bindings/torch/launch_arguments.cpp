@@ -59,10 +59,16 @@ void flatten(py::handle object, const ArgumentName& name, std::vector<Number>& m
   }
 }
 
-// A NumPy array of records has __dlpack__, which then refuses it.
+bool is_numpy_scalar(py::handle object) {
+  const py::object numpy = py::module_::import("sys").attr("modules").attr("get")("numpy");
+  return !numpy.is_none() && py::isinstance(object, numpy.attr("generic"));
+}
+
+// A NumPy array of records has __dlpack__, which then refuses it. NumPy 2.6's scalars have it too.
 bool is_array(py::handle object) {
   const py::object dtype = py::getattr(object, "dtype", py::none());
-  return py::hasattr(object, "__dlpack__") && py::getattr(dtype, "names", py::none()).is_none();
+  return py::hasattr(object, "__dlpack__") && py::getattr(dtype, "names", py::none()).is_none() &&
+         !is_numpy_scalar(object);
 }
 
 bool is_record(py::handle object) {
