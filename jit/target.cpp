@@ -1,5 +1,7 @@
 #include "jit/target.h"
 
+#include <cpuid.h>
+
 #include <algorithm>
 
 #include "base/format.h"
@@ -19,11 +21,38 @@ bool strip_prefix(std::string_view& text, std::string_view prefix) {
   return true;
 }
 
-// These also ask whether the operating system saves the wider registers.
+struct CpuLeaf {
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+
+  explicit CpuLeaf(unsigned number) { __get_cpuid_count(number, 0, &eax, &ebx, &ecx, &edx); }
+};
+
+bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+// With zig's runtime, __builtin_cpu_supports denies every level.
 int detect_x86_level() {
-  if (__builtin_cpu_supports("x86-64-v4")) return 4;
-  if (__builtin_cpu_supports("x86-64-v3")) return 3;
-  return __builtin_cpu_supports("x86-64-v2") ? 2 : 1;
+  static const CpuLeaf basic(1);
+  static const CpuLeaf later(7);
+  static const CpuLeaf extended(0x80000001);
+  if (!has_all(basic.ecx,
+               bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT | bit_CMPXCHG16B) ||
+      !has_all(extended.ecx, bit_LAHF_LM)) {
+    return 1;
+  }
+  if (!has_all(basic.ecx, bit_AVX | bit_FMA | bit_F16C | bit_MOVBE | bit_OSXSAVE) ||
+      !has_all(later.ebx, bit_AVX2 | bit_BMI | bit_BMI2) || !has_all(extended.ecx, bit_LZCNT)) {
+    return 2;
+  }
+
+  // The system must also save the wider registers.
+  constexpr unsigned kAvxState = 0x06;
+  constexpr unsigned kAvx512State = 0xe6;
+  unsigned saved = 0;
+  asm volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+  if (!has_all(saved, kAvxState)) return 2;
+  constexpr unsigned kAvx512 =
+      bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL;
+  return has_all(later.ebx, kAvx512) && has_all(saved, kAvx512State) ? 4 : 3;
 }
 
 }  // namespace

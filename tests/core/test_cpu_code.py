@@ -5,8 +5,9 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+import torch
 
-from support import python
+from support import cli, python
 
 LOWER_STACK_BY_A_PAGE = bytes.fromhex("4881ec00100000")
 LOWER_STACK_BY_ABOUT_64 = re.compile(rb"\x48\x83\xec[\x40-\x50]")
@@ -56,3 +57,9 @@ def test_a_long_kernel_runs_on_torch_s_threads(old_torch):
                 counts.append(len(stacks.unique_consecutive().unique()))
             assert min(threads, 2) <= max(counts) <= threads, counts"""
     python(program, env={"_DS_JIT_OLD_TORCH": old_torch})
+
+
+def test_the_cpu_s_level_is_the_one_that_torch_finds():
+    levels = {"AVX512": ["x86-64-v4"], "AVX2": ["x86-64-v3"], "DEFAULT": ["x86-64", "x86-64-v2"]}
+    (found,) = re.findall(r"^CPU +([\w-]+),", cli("report").stdout, re.M)
+    assert found in levels[torch.backends.cpu.get_cpu_capability()]
