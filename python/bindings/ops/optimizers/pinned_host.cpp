@@ -35,12 +35,14 @@ void PinnedHost::parallel_for(std::int64_t count, std::int64_t grain, RangeFunct
   }
 
   // It is written only when it changes, so that it stays in the helpers' caches.
-  thread_local platform::Affinity applied;
-  if (applied != affinity) applied = affinity;
+  thread_local platform::Affinity latest;
+  if (latest != affinity) latest = affinity;
   // Every launch has the whole team, since GNU's runtime ends the threads that a smaller one omits.
-  openmp_->run_on_each(threads, [=, &of_caller = applied](int index, int size) {
+  openmp_->run_on_each(threads, [=, &of_caller = latest](int index, int size) {
     // OpenMP's helpers stay on the cores that the caller had when they were started.
-    if (applied != of_caller) (applied = of_caller).apply_to_this_thread();
+    if (index > 0 && platform::Affinity::of_this_thread() != of_caller) {
+      of_caller.apply_to_this_thread();
+    }
     function(count * index / size, count * (index + 1) / size, context);
   });
 }
