@@ -60,8 +60,10 @@ void flatten(py::handle object, const ArgumentName& name, std::vector<Number>& m
 }
 
 bool is_numpy_scalar(py::handle object) {
-  const py::object numpy = py::module_::import("sys").attr("modules").attr("get")("numpy");
-  return !numpy.is_none() && py::isinstance(object, numpy.attr("generic"));
+  static const py::handle name = interned("numpy");
+  static const py::handle generic = interned("generic");
+  const py::handle numpy = PyDict_GetItem(PyImport_GetModuleDict(), name.ptr());
+  return numpy && !numpy.is_none() && py::isinstance(object, numpy.attr(generic));
 }
 
 // A NumPy array of records has __dlpack__, which then refuses it. NumPy 2.6's scalars have it too.
