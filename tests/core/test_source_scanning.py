@@ -1,5 +1,6 @@
 """The compilers find every header that a source asks for, and no text can be misread."""
 
+import os
 import random
 
 import pytest
@@ -53,8 +54,14 @@ def with_text(program, **fields):
 def assert_value(program, value):
     """On the CPU, and by a static_assert for NVRTC, which needs no GPU."""
     assert cpu_value(program) == value
-    text = f'{program.__getstate__()["text"]}\nstatic_assert(V == {value}, "");'
-    assert with_text(program, text=text).kernel("k")._parameters(True, True) == [("Tensor", True)]
+    state = program.__getstate__()
+    text = f'{state["text"]}\nstatic_assert(V == {value}, "");'
+    kernel = with_text(program, text=text).kernel("k")
+    if os.name == "nt" and "__has_include_next" in str(state):  # NVRTC for Windows lacks it.
+        with pytest.raises(ds_jit.CompileError, match="__has_include_next"):
+            kernel._parameters(True, True)
+    else:
+        assert kernel._parameters(True, True) == [("Tensor", True)]
 
 
 @pytest.mark.parametrize(
