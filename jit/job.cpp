@@ -19,6 +19,8 @@ constexpr std::string_view kClangFlags =
     "-std=c++17 -O3 -vectorize-loops -vectorize-slp -funroll-loops -ffp-contract=on "
     "-mprefer-vector-width=512 -fgnuc-version=4.2.1 -fno-rtti "
     "-mrelocation-model pic -pic-level 2 "
+    // Without it, LLVM spills vectors to unaligned slots, which can make a loop twice as slow.
+    "-mframe-pointer=all "
     // Windows has guard pages and no red zone.
     "-disable-red-zone -fstack-clash-protection "
     // The loader runs no constructors, and a key holds no time.

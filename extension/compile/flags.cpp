@@ -27,6 +27,8 @@ constexpr std::string_view kHostPass =
     "-triple x86_64-unknown-linux-musl -O2 -vectorize-loops -vectorize-slp -funroll-loops "
     "-ffp-contract=off -funwind-tables=2 -femulated-tls -mconstructor-aliases -disable-red-zone "
     "-fstack-clash-protection -fregister-global-dtors-with-atexit "
+    // Without it, LLVM spills vectors to unaligned slots.
+    "-mframe-pointer=all "
     // `f(i++, i++)` is refused, since GCC may also read a variable after it has been changed.
     // -w would hide that. The other three are errors unless they are switched off.
     "-Wno-everything -Werror=unsequenced -Werror=non-pod-varargs -Werror=return-mismatch "

@@ -23,17 +23,14 @@ DS_JIT_DETAIL_INLINE float polynomial(float x, float constant, Higher... higher)
   }
 }
 
-DS_JIT_DETAIL_INLINE float power_of_two(int exponent) {
-  return float_from(static_cast<unsigned>(exponent + 127) << 23);
-}
-
 DS_JIT_DETAIL_INLINE float vector_exp(float x) {
   x = x < -105 ? -105 : x;
   x = x > 89 ? 89 : x;
   // Floats this large are whole numbers, so the addition rounds, and leaves the result in the bits.
-  constexpr float kRounder = 0x1.8p23F;
-  const float shifted = (x * 1.44269504F) + kRounder;
-  const auto exponent = static_cast<int>(bits_of(shifted) - bits_of(kRounder));
+  // It also adds the biases of two exponents.
+  constexpr float kRounder = 0x1.8p23F + (2 * 127);
+  const unsigned biased = bits_of((x * 1.44269504F) + kRounder);
+  const auto exponent = static_cast<int>(biased - bits_of(kRounder));
   const auto whole = static_cast<float>(exponent);
   const float rest = x - (whole * kLn2High) - (whole * kLn2Low);
   const float mantissa = polynomial(rest, 1.0F, 1.0F, 0.5F, 0.166665182F, 0.041666206F,
@@ -42,8 +39,8 @@ DS_JIT_DETAIL_INLINE float vector_exp(float x) {
   return __builtin_elementwise_ldexp(mantissa, exponent);  // One instruction.
 #else
   // In two factors, so that the result can be subnormal or infinite.
-  const int lower = exponent >> 1;
-  return mantissa * power_of_two(lower) * power_of_two(exponent - lower);
+  const unsigned lower = (biased >> 1) << 23;
+  return mantissa * float_from(lower) * float_from((biased << 23) - lower);
 #endif
 }
 
