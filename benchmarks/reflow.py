@@ -43,8 +43,9 @@ def compare(rule: str, half: torch.dtype, log2_elements: int) -> None:
         steps_of(load(f"reflow_cpu_{rule}"), rule, half, 2**log2_elements)
         for load in (ds_jit.load, deepspeed_op)
     )
+    rounds = 21 if log2_elements > 20 else 2001
     for name, step in ours.items():
-        times = median_times({OURS: step, "DeepSpeed": theirs[name]}, rounds=21)
+        times = median_times({OURS: step, "DeepSpeed": theirs[name]}, rounds)
         record("Reflow", f"{name.capitalize()}, {half}, 2^{log2_elements}", times)
 
 

@@ -15,7 +15,8 @@ import ds_jit
 from results import OURS, record, shown
 from timing import Step, median_times
 
-ROUNDS = 101
+# A shared machine stalls a core for a second at a time, so a contest must last longer than that.
+ROUNDS = {"cpu": 401, "cuda": 101}
 PROGRAM = ds_jit.Program("""#include <ds_jit/kernel.h>
 template <class T>
 DS_JIT_KERNEL rms_norm(ds_jit::team team, const T* x, ds_jit::span<const T> weight, T* y) {
@@ -94,13 +95,15 @@ def rows(x: torch.Tensor, peers: dict[str, ModuleType]) -> None:
             torch.testing.assert_close(step(), steps["torch"]())
         table = f"Teams, {'GPU' if x.is_cuda else 'CPU'}"
         moved: dict[str, float] = {"cuda": 2 * x.nbytes} if x.is_cuda else {}
-        record(table, f"{what}, {x.dtype}, {width:,}", median_times(steps, ROUNDS), moved=moved)
+        times = median_times(steps, ROUNDS[x.device.type])
+        record(table, f"{what}, {x.dtype}, {width:,}", times, moved=moved)
 
 
 def views(x: torch.Tensor) -> None:
     y = torch.zeros_like(x)
-    steps = {"span": by_span[x.numel()], "view": by_view[x.shape]}
-    times = median_times({name: partial(launch, x, y) for name, launch in steps.items()}, ROUNDS)
+    launches = {"span": by_span[x.numel()], "view": by_view[x.shape]}
+    steps: dict[str, Step] = {name: partial(launch, x, y) for name, launch in launches.items()}
+    times = median_times(steps, ROUNDS[x.device.type])
     title = f"{'GPU' if x.is_cuda else 'CPU'}, {x.dtype}, {x.shape[1]:,}"
     record("Views", title, {OURS: times["view"]}, notes={"A span": shown(times["span"])})
 

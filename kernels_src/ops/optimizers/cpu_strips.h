@@ -24,24 +24,26 @@ DS_JIT_DETAIL_INLINE void prefetch_strips(const T*... strips) {
 }
 
 // Calls update(i, its place in its strip) for each element, vectorised, and prefetch(i) for each
-// strip. The host has checked that no columns overlap.
-template <class Prefetch, class Update>
+// strip. One iteration takes `Width` elements. The host has checked that no columns overlap.
+template <int Width = 16, class Prefetch, class Update>
 DS_JIT_DETAIL_INLINE void for_each_place(int length, const Prefetch& prefetch,
                                          const Update& update) {
   int strip = 0;
   for (; strip + kStripElements <= length; strip += kStripElements) {
     prefetch(strip + kPrefetchElements);
-#pragma clang loop vectorize(assume_safety) vectorize_width(16) interleave(disable) unroll(disable)
+#pragma clang loop vectorize(assume_safety) vectorize_width(Width) interleave(disable) \
+    unroll(disable)
     for (int i = 0; i < kStripElements; ++i) update(strip + i, i);
   }
 #pragma clang loop vectorize(disable) unroll(disable)
   for (int i = strip; i < length; ++i) update(i, i - strip);
 }
 
-template <class Prefetch, class Update>
+template <int Width = 16, class Prefetch, class Update>
 DS_JIT_DETAIL_INLINE void for_each_element(int length, const Prefetch& prefetch,
                                            const Update& update) {
-  for_each_place(length, prefetch, [&](int i, int) __attribute__((always_inline)) { update(i); });
+  for_each_place<Width>(length, prefetch,
+                        [&](int i, int) __attribute__((always_inline)) { update(i); });
 }
 
 template <class T>

@@ -136,14 +136,17 @@ DS_JIT_KERNEL commit_lion(int64_t index, ReflowRange range, Step step) {
 template <class Half>
 DS_JIT_KERNEL accumulate(int64_t index, ReflowRange range) {
   using StoredHalf = typename Stored<Half, Half>::type;
-  const ReflowTile tile(index, range);
+  // The caller's thread has the first tile, and adds this much while its helpers start.
+  constexpr int kHeadStart = 4096;
+  const ReflowTile tile(index, range, kHeadStart);
   const auto* terms = static_cast<const StoredHalf*>(range.gradients) + tile.start;
   auto* sums = static_cast<StoredHalf*>(range.output) + tile.start;
   const auto prefetch = [&](int i) __attribute__((always_inline)) {
-    prefetch_strips(terms + i, sums + i);
+    if (i < tile.length) prefetch_strips(terms + i, sums + i);  // The rest may be another core's.
   };
   const auto add = [&](int i) __attribute__((always_inline)) { sums[i] = sums[i] + terms[i]; };
-  for_each_element(tile.length, prefetch, add);
+  // So little arithmetic would not hide the cost of a loop.
+  for_each_element<kStripElements>(tile.length, prefetch, add);
 }
 
 }  // namespace ds_jit::optimizers

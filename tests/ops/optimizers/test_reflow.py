@@ -121,7 +121,7 @@ def test_gradients_are_unscaled_and_a_negative_decay_is_ignored(rule):
 @pytest.mark.parametrize("half", [F16, BF16], ids=str)
 def test_accumulation(half):
     special = torch.tensor([math.inf, -math.inf, math.nan, -0.0, torch.finfo(half).max])
-    for size in SIZES:
+    for size in [*SIZES, 12287, 12288, 12289, 20479, 20480, 20481]:  # Its tiles end there.
         for offsets in [(0, 0), (1, 0), (0, 3)]:
             total, term = (view_into_more(size, half, offset) for offset in offsets)
             if size >= 25:
