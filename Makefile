@@ -41,7 +41,7 @@ build/nvrtc%: | $(VENV)/.ready
 test: install build/nvrtc11 build/nvrtc12
 	cmake --build build/native --target cpp_tests
 	NVRTC_FOR_TESTS=$(NVRTC) ctest --test-dir build/native --output-on-failure -j 2
-	$(PYTEST) -m "not older_release"
+	$(PYTEST) -m "not older_release and not slow"
 
 # The sdist, and a manylinux wheel for each Python, in dist/.
 wheels: $(VENV)/.ready
@@ -60,7 +60,8 @@ build/packages/triton_apps: tests/triton_apps/requirements.txt | $(VENV)/.ready
 	rm -rf $@
 	uv pip install -q --no-deps --target $@/site-packages -r $<
 
-test-apps: install build/packages/speech build/packages/projects build/packages/triton_apps
+test-apps: install build/nvrtc11 build/nvrtc12 build/packages/speech build/packages/projects build/packages/triton_apps
+	$(PYTEST) -m slow
 	$(PYTEST) tests/speech tests/projects tests/triton_apps tests/pypi_packages
 	EXTENSION_BUILDER=torch $(PYTEST) tests/extensions/test_host_code.py tests/extensions/test_pybind.py \
 	  tests/extensions/test_torch_interface.py

@@ -17,6 +17,7 @@ def test_fsdp2_and_tensor_parallelism(device):
     assert len(printed_json(result)) == 9
 
 
+@pytest.mark.slow
 def test_deepspeed_accelerate_the_trainer_and_lightning(tmp_path):
     pytest.importorskip("lightning")
     command = [*without_toolchain(), sys.executable, PROGRAMS / "frameworks.py"]

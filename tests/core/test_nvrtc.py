@@ -69,6 +69,7 @@ def test_all_of_the_kernel_header_compiles(nvrtc, cache, monkeypatch):
     assert len(ds_jit.Program(source, debug=True).kernel("k")._parameters(True, True)) == 5
 
 
+@pytest.mark.parametrize("nvrtc", [*older_releases(11, 12), 13], indirect=True)
 def test_teams_views_and_the_rest_compile(nvrtc, cache, monkeypatch):
     monkeypatch.setenv("DS_JIT_NVRTC", str(nvrtc[1]))
     source = f"""#include <limits>\n{HEADER}

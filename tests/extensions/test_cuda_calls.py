@@ -82,6 +82,7 @@ def test_callbacks_and_the_drivers_entry_points_get_their_arguments():
     assert not requests_of("assert m.both_directions() == (18, 123456789012)")
 
 
+@pytest.mark.slow
 def test_a_run_without_launches_is_enough_to_pack_every_kernel(tmp_path, cache):
     requests_of()
     pack, targets = tmp_path / "pack.db", ["--cpu=x86-64", "--arch=8.0+PTX"]

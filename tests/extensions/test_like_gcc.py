@@ -15,6 +15,7 @@ from ds_jit import CompileError, cpp_extension
 SOURCE = str(Path(__file__).with_name("sources") / "unspecified.cpp")
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.xdist_group("like_gcc"),
     pytest.mark.skipif(os.name == "nt" or not shutil.which("g++"), reason="needs g++ on Linux"),
 ]

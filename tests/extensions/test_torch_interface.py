@@ -64,6 +64,7 @@ def test_a_seeded_part_of_aten_agrees_with_torch_ops():
     assert len(satisfied) > 80
 
 
+@pytest.mark.older_release
 @pytest.mark.skipif(IS_TORCHS or GOES_THROUGH_PYTHON, reason="this run is that of the other route")
 def test_all_of_this_holds_where_operators_go_through_python():
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]

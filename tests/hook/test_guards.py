@@ -105,6 +105,7 @@ def test_only_the_features_that_have_lost_a_guard_raise(tmp_path, changes, cause
     assert all("could give wrong results" in message for message in refused.values())
 
 
+@pytest.mark.slow
 def test_a_resume_that_cannot_be_mended_raises_before_it_changes_anything(tmp_path):
     script = f"""
         import sys; sys.modules["mpi4py"] = None

@@ -65,6 +65,7 @@ def test_with_pip_it_is_a_package_like_any_other(environment, index):
     assert files_of(environment) == before
 
 
+@pytest.mark.slow
 def test_with_uv_a_sync_keeps_it_and_can_bring_it_back(environment, index, tmp_path):
     (environment.packages / "no_pip.pth").write_text("import sys; sys.modules['pip'] = None\n")
     add_sdist(index, "counter", counter())
@@ -88,6 +89,7 @@ def test_with_uv_a_sync_keeps_it_and_can_bring_it_back(environment, index, tmp_p
     assert environment.script(COUNT).stdout == "1\n"
 
 
+@pytest.mark.slow
 def test_an_editable_install_picks_up_edits(environment, tmp_path):
     files = counter()
     files["counter/__init__.py"] += (

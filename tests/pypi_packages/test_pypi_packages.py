@@ -22,7 +22,7 @@ REQUIREMENTS = {
     "torch_scatter": "torch-scatter==2.1.2",
 }
 
-pytestmark = [pytest.mark.slow, pytest.mark.linux]
+pytestmark = pytest.mark.linux
 
 
 @pytest.fixture(scope="module")

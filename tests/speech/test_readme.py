@@ -38,7 +38,6 @@ def samples_of(path):
         return np.frombuffer(file.readframes(file.getnframes()), "<i2").astype(float)
 
 
-@pytest.mark.slow
 def test_xtts_reads_a_voice_and_writes_speech(environment, tmp_path):
     readme = (CHECKOUT / "README.md").read_text()
     (commands,) = re.findall(r"with XTTS, run these.*?```sh\n(.*?)```", readme, re.S)

@@ -53,6 +53,7 @@ def test_ranges_longer_than_a_chunk_train_alike():
     assert_trains_alike(runs[: len(cases)], runs[len(cases) :])
 
 
+@pytest.mark.slow
 def test_reflow_trains_as_on_deepspeeds_own_build(device):
     if not all(peers.library_of(f"reflow_cpu_{rule}").exists() for rule in ("adam", "lion")):
         pytest.skip("needs DeepSpeed's own builds, which benchmarks/reflow.py makes")
