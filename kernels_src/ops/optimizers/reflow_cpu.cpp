@@ -8,12 +8,22 @@
 namespace ds_jit::optimizers {
 
 struct ReflowTile {
-  // All tiles but the first begin `shift` elements late.
+  // All tiles but the first begin `shift` elements late. The first is the calling thread's, so a
+  // shift also gives it work for the time that its helpers take to start.
   DS_JIT_DETAIL_INLINE ReflowTile(int64_t index, const ReflowRange& range, int shift = 0) {
     const int64_t end = ((index + 1) * kReflowTileElements) + shift;
     start = index == 0 ? 0 : end - kReflowTileElements;
     if (start > range.length) start = range.length;
     length = static_cast<int>((end < range.length ? end : range.length) - start);
+  }
+
+  // What follows may be another thread's, and a prefetch would take it from that core's cache.
+  template <int Width, class Prefetch, class Update>
+  DS_JIT_DETAIL_INLINE void for_each(const Prefetch& prefetch, const Update& update) const {
+    const auto prefetch_own = [&](int i) __attribute__((always_inline)) {
+      if (i < length) prefetch(i);
+    };
+    for_each_element<Width>(length, prefetch_own, update);
   }
 
   int64_t start;
@@ -83,7 +93,9 @@ DS_JIT_DETAIL_INLINE void preview_tile(int64_t index, const ReflowRange& range, 
 
   alignas(kCacheLineBytes) Half strip[kStripElements];
   for (int start = 0; start < tile.length; start += kStripElements) {
-    const auto prefetch = [&](int i) __attribute__((always_inline)) { inputs.prefetch(start + i); };
+    const auto prefetch = [&](int i) __attribute__((always_inline)) {
+      if (start + i < tile.length) inputs.prefetch(start + i);
+    };
     const auto preview = [&](int i) __attribute__((always_inline)) {
       float unused[Rule::kMoments];
       strip[i] = inputs.new_weight(start + i, unused);
@@ -101,7 +113,7 @@ DS_JIT_DETAIL_INLINE void preview_tile(int64_t index, const ReflowRange& range, 
 
 template <class Rule, class Half, class Moment>
 DS_JIT_DETAIL_INLINE void commit_tile(int64_t index, const ReflowRange& range, const Step& step) {
-  const ReflowTile tile(index, range);
+  const ReflowTile tile(index, range, 1024);
   const ReflowInputs<Rule, Half, Moment> inputs(range, tile.start, step);
   const auto prefetch = [&](int i) __attribute__((always_inline)) { inputs.prefetch(i); };
   const auto commit = [&](int i) __attribute__((always_inline)) {
@@ -110,7 +122,7 @@ DS_JIT_DETAIL_INLINE void commit_tile(int64_t index, const ReflowRange& range, c
 #pragma unroll
     for (int m = 0; m < Rule::kMoments; ++m) inputs.moments[m][i] = moments[m];
   };
-  for_each_element(tile.length, prefetch, commit);
+  tile.for_each<Rule::kMoments == 1 ? 32 : 16>(prefetch, commit);
 }
 
 template <class Half, class Moment>
@@ -136,17 +148,15 @@ DS_JIT_KERNEL commit_lion(int64_t index, ReflowRange range, Step step) {
 template <class Half>
 DS_JIT_KERNEL accumulate(int64_t index, ReflowRange range) {
   using StoredHalf = typename Stored<Half, Half>::type;
-  // The caller's thread has the first tile, and adds this much while its helpers start.
-  constexpr int kHeadStart = 4096;
-  const ReflowTile tile(index, range, kHeadStart);
+  const ReflowTile tile(index, range, 4096);
   const auto* terms = static_cast<const StoredHalf*>(range.gradients) + tile.start;
   auto* sums = static_cast<StoredHalf*>(range.output) + tile.start;
   const auto prefetch = [&](int i) __attribute__((always_inline)) {
-    if (i < tile.length) prefetch_strips(terms + i, sums + i);  // The rest may be another core's.
+    prefetch_strips(terms + i, sums + i);
   };
   const auto add = [&](int i) __attribute__((always_inline)) { sums[i] = sums[i] + terms[i]; };
   // So little arithmetic would not hide the cost of a loop.
-  for_each_element<kStripElements>(tile.length, prefetch, add);
+  tile.for_each<kStripElements>(prefetch, add);
 }
 
 }  // namespace ds_jit::optimizers

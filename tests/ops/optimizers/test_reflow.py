@@ -18,7 +18,7 @@ PAIRS = [(F16, F32), (F16, F16), (BF16, F32), (BF16, BF16)]
 LR, BETAS, EPS, DECAY, STEP = 0.01, (0.9, 0.99), 1e-8, 0.1, 3
 
 # Around each vector width, the strip, the tile, and the point where threads take over.
-EDGES = [8, 16, 32, 64, 8192, 8192 + 32, 65536]
+EDGES = [8, 16, 32, 64, 8192, 8192 + 32, 8192 + 1024, 8192 + 4096, 65536]
 SIZES = [0, 1, 2, *(edge + offset for edge in EDGES for offset in (-1, 0, 1)), 100_003]
 
 
@@ -121,7 +121,7 @@ def test_gradients_are_unscaled_and_a_negative_decay_is_ignored(rule):
 @pytest.mark.parametrize("half", [F16, BF16], ids=str)
 def test_accumulation(half):
     special = torch.tensor([math.inf, -math.inf, math.nan, -0.0, torch.finfo(half).max])
-    for size in [*SIZES, 12287, 12288, 12289, 20479, 20480, 20481]:  # Its tiles end there.
+    for size in SIZES:
         for offsets in [(0, 0), (1, 0), (0, 3)]:
             total, term = (view_into_more(size, half, offset) for offset in offsets)
             if size >= 25:
