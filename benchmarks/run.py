@@ -1,6 +1,6 @@
 """Runs every benchmark that this machine can, and keeps the results for render.py.
 
-With enough cores, three groups of benchmarks run side by side, each on cores of its own.
+With enough cores, the GPU's benchmarks run beside the CPU's, each on cores of their own.
 """
 
 import argparse
@@ -16,7 +16,7 @@ import results
 
 HERE = Path(__file__).parent
 HELD_TO_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "_DS_JIT_CPU": "x86-64-v3"}
-CORES_FOR_ALL = 12
+CORES_FOR_BOTH = 8
 
 ON_THE_GPU = [
     "machine.py cuda",
@@ -59,8 +59,9 @@ def run(commands: list[str], cores: list[int], variables: dict[str, str]) -> lis
     return failed
 
 
-def on_two_cores(cores: list[int]) -> list[str]:
-    return run(ON_TWO_CORES, cores, {}) + run(WITH_AVX2, cores, HELD_TO_AVX2)
+def on_the_cpu(cores: list[int]) -> list[str]:
+    failed = run(ON_TWO_CORES, cores[:2], {}) + run(WITH_AVX2, cores[:2], HELD_TO_AVX2)
+    return failed + run(ON_FOUR_CORES, cores[:4], {})
 
 
 if __name__ == "__main__":
@@ -69,12 +70,11 @@ if __name__ == "__main__":
     output = parser.parse_args().output.resolve()
     output.write_text("")
     os.environ.update({results.VARIABLE: str(output), "DS_JIT_EXTENSIONS": "never"})
-    cores = sorted(os.sched_getaffinity(0))
-    side_by_side = len(cores) >= CORES_FOR_ALL
-    four, for_gpu = (cores[2:6], cores[6:]) if side_by_side else (cores[:4], cores)
-    with ThreadPoolExecutor(3 if side_by_side else 1) as pool:
-        lanes = [pool.submit(on_two_cores, cores[:2]), pool.submit(run, ON_FOUR_CORES, four, {})]
+    every_core = sorted(os.sched_getaffinity(0))
+    side_by_side = len(every_core) >= CORES_FOR_BOTH
+    with ThreadPoolExecutor(2 if side_by_side else 1) as pool:
+        lanes = [pool.submit(on_the_cpu, every_core)]
         if shutil.which("nvidia-smi"):
-            lanes.append(pool.submit(run, ON_THE_GPU, for_gpu, {}))
+            lanes.append(pool.submit(run, ON_THE_GPU, every_core[4 * side_by_side :], {}))
     if failures := [command for lane in lanes for command in lane.result()]:
         sys.exit(f"These benchmarks failed: {', '.join(failures)}")

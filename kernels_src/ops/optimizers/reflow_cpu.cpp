@@ -113,7 +113,7 @@ DS_JIT_DETAIL_INLINE void preview_tile(int64_t index, const ReflowRange& range, 
 
 template <class Rule, class Half, class Moment>
 DS_JIT_DETAIL_INLINE void commit_tile(int64_t index, const ReflowRange& range, const Step& step) {
-  const ReflowTile tile(index, range, 1024);
+  const ReflowTile tile(index, range, 2048);
   const ReflowInputs<Rule, Half, Moment> inputs(range, tile.start, step);
   const auto prefetch = [&](int i) __attribute__((always_inline)) { inputs.prefetch(i); };
   const auto commit = [&](int i) __attribute__((always_inline)) {
@@ -122,6 +122,7 @@ DS_JIT_DETAIL_INLINE void commit_tile(int64_t index, const ReflowRange& range, c
 #pragma unroll
     for (int m = 0; m < Rule::kMoments; ++m) inputs.moments[m][i] = moments[m];
   };
+  // The less arithmetic there is to hide the cost of the loop, the wider it is.
   tile.for_each<Rule::kMoments == 1 ? 32 : 16>(prefetch, commit);
 }
 
@@ -155,7 +156,6 @@ DS_JIT_KERNEL accumulate(int64_t index, ReflowRange range) {
     prefetch_strips(terms + i, sums + i);
   };
   const auto add = [&](int i) __attribute__((always_inline)) { sums[i] = sums[i] + terms[i]; };
-  // So little arithmetic would not hide the cost of a loop.
   tile.for_each<kStripElements>(prefetch, add);
 }
 

@@ -18,7 +18,7 @@ PAIRS = [(F16, F32), (F16, F16), (BF16, F32), (BF16, BF16)]
 LR, BETAS, EPS, DECAY, STEP = 0.01, (0.9, 0.99), 1e-8, 0.1, 3
 
 # Around each vector width, the strip, the tile, and the point where threads take over.
-EDGES = [8, 16, 32, 64, 8192, 8192 + 32, 8192 + 1024, 8192 + 4096, 65536]
+EDGES = [8, 16, 32, 64, 8192, 8192 + 32, 8192 + 2048, 8192 + 4096, 65536]
 SIZES = [0, 1, 2, *(edge + offset for edge in EDGES for offset in (-1, 0, 1)), 100_003]
 
 
