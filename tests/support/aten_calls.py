@@ -27,8 +27,10 @@ UNCHECKED = re.compile(
     r"|gru|embedding|instance_norm|^set|unsafe|unpool|ctc|segment|^sym_|fractional|^thnn|^slow_|choose"
     r"|^resize|as_strided|slice_inverse|^native_|ldl_solve|fused|^range|replication_pad|from_file"
 )
-# In torch 2.1, these read memory that is not theirs or not set.
-FAULTY = re.compile("rrelu_with_noise|reflection_pad|lstsq" if torch.__version__ < "2.2" else "^$")
+# These read memory that is not theirs or not set, so torch disagrees with itself. Each is given
+# with the first tested release in which it does not.
+SOUND_FROM = {"rrelu_with_noise": "2.6", "reflection_pad": "2.6", "lstsq": "2.16"}
+FAULTY = [name for name, release in SOUND_FROM.items() if torch.__version__ < release]
 UNINITIALISED = re.compile("empty")
 TYPES_WITHOUT_SAMPLES = re.compile("Dimname|Storage|Stream|QScheme|DeviceIndex")
 
@@ -182,7 +184,8 @@ def all_calls() -> list[Call]:
     calls = []
     for function in parsed.native_functions:
         name = str(function.func.name)
-        is_unfit = UNCHECKED.search(name) or FAULTY.search(name) or function.manual_cpp_binding
+        is_faulty = any(each in name for each in FAULTY)
+        is_unfit = UNCHECKED.search(name) or is_faulty or function.manual_cpp_binding
         if not is_unfit and not TYPES_WITHOUT_SAMPLES.search(str(function.func)):
             with native_function_manager(function):
                 calls += [_call_of(function, each) for each in Variant if each in function.variants]
