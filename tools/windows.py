@@ -33,6 +33,7 @@ LONG_UNDER_WINE = [
     "core/test_prewarm.py::test_prewarming_kernel_injection",
     "core/test_prewarm.py::test_where_the_architectures",
     "core/test_program_ops.py",
+    "core/test_source_scanning.py::test_no_source_takes_quadratic_time",
     "core/test_team.py",
     "extensions/test_cuda_calls.py::test_a_run_without_launches",
     "extensions/test_device_code.py",

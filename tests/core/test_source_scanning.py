@@ -364,7 +364,7 @@ def test_no_source_takes_quadratic_time(tmp_path):
         for source in sources + [line * 20_000 for line in lines]:
             ds_jit.Program(source, options=["-I."]).kernel("k")
     """
-    python(script, cwd=tmp_path, timeout=120)
+    python(script, cwd=tmp_path, timeout=600 if os.name == "nt" else 120)  # Wine is slow.
 
 
 def random_source(choose):
