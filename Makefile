@@ -60,7 +60,7 @@ build/packages/triton_apps: tests/triton_apps/requirements.txt | $(VENV)/.ready
 	rm -rf $@
 	uv pip install -q --no-deps --target $@/site-packages -r $<
 
-test-apps: install build/nvrtc11 build/nvrtc12 build/packages/speech build/packages/projects build/packages/triton_apps
+test-apps: install build/packages/speech build/packages/projects build/packages/triton_apps
 	$(PYTEST) -m slow
 	$(PYTEST) tests/speech tests/projects tests/triton_apps tests/pypi_packages
 	EXTENSION_BUILDER=torch $(PYTEST) tests/extensions/test_host_code.py tests/extensions/test_pybind.py \

@@ -15,7 +15,7 @@ import ds_jit
 from results import OURS, record, shown
 from timing import Step, median_times
 
-# A shared machine stalls a core for a second at a time, so a contest must last longer than that.
+# A shared machine stalls its cores in bursts, which a contest on the CPU must outlast.
 ROUNDS = {"cpu": 401, "cuda": 101}
 PROGRAM = ds_jit.Program("""#include <ds_jit/kernel.h>
 template <class T>

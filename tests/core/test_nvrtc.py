@@ -15,6 +15,10 @@ OLDEST_ARCHITECTURE = {11: 61, 12: 61, 13: 75}
 NEWEST_ARCHITECTURE = {11: 90, 12: 120, 13: 120}
 ARCHITECTURE_FOR_ALL = {11: 61, 12: 120, 13: 80}  # The oldest, the newest, and the first with bf16.
 
+long_with_older_nvrtc = pytest.mark.parametrize(
+    "nvrtc", [*older_releases(11, 12), 13], indirect=True
+)
+
 
 @pytest.fixture(params=[11, 12, 13])
 def nvrtc(request):
@@ -28,7 +32,7 @@ def nvrtc(request):
     return request.param, found[0]
 
 
-@pytest.mark.parametrize("nvrtc", [*older_releases(11, 12), 13], indirect=True)
+@long_with_older_nvrtc
 def test_every_gpu_kernel_compiles_and_adam_for_every_architecture(nvrtc, cache):
     major, library = nvrtc
     known = ds_jit._core.describe_nvrtc(library)["architectures"]
@@ -69,7 +73,7 @@ def test_all_of_the_kernel_header_compiles(nvrtc, cache, monkeypatch):
     assert len(ds_jit.Program(source, debug=True).kernel("k")._parameters(True, True)) == 5
 
 
-@pytest.mark.parametrize("nvrtc", [*older_releases(11, 12), 13], indirect=True)
+@long_with_older_nvrtc
 def test_teams_views_and_the_rest_compile(nvrtc, cache, monkeypatch):
     monkeypatch.setenv("DS_JIT_NVRTC", str(nvrtc[1]))
     source = f"""#include <limits>\n{HEADER}
