@@ -7,6 +7,10 @@
 
 namespace ds_jit::optimizers {
 
+// The elements that the calling thread gets through while its helpers start.
+constexpr int kCommitHeadStart = 2048;
+constexpr int kAccumulateHeadStart = 4096;
+
 struct ReflowTile {
   // All tiles but the first begin `shift` elements late. The first is the calling thread's, so a
   // shift also gives it work for the time that its helpers take to start.
@@ -113,7 +117,7 @@ DS_JIT_DETAIL_INLINE void preview_tile(int64_t index, const ReflowRange& range, 
 
 template <class Rule, class Half, class Moment>
 DS_JIT_DETAIL_INLINE void commit_tile(int64_t index, const ReflowRange& range, const Step& step) {
-  const ReflowTile tile(index, range, 2048);
+  const ReflowTile tile(index, range, kCommitHeadStart);
   const ReflowInputs<Rule, Half, Moment> inputs(range, tile.start, step);
   const auto prefetch = [&](int i) __attribute__((always_inline)) { inputs.prefetch(i); };
   const auto commit = [&](int i) __attribute__((always_inline)) {
@@ -149,7 +153,7 @@ DS_JIT_KERNEL commit_lion(int64_t index, ReflowRange range, Step step) {
 template <class Half>
 DS_JIT_KERNEL accumulate(int64_t index, ReflowRange range) {
   using StoredHalf = typename Stored<Half, Half>::type;
-  const ReflowTile tile(index, range, 4096);
+  const ReflowTile tile(index, range, kAccumulateHeadStart);
   const auto* terms = static_cast<const StoredHalf*>(range.gradients) + tile.start;
   auto* sums = static_cast<StoredHalf*>(range.output) + tile.start;
   const auto prefetch = [&](int i) __attribute__((always_inline)) {
