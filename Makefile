@@ -61,7 +61,7 @@ build/packages/triton_apps: tests/triton_apps/requirements.txt | $(VENV)/.ready
 	uv pip install -q --no-deps --target $@/site-packages -r $<
 
 test-apps: install build/packages/speech build/packages/projects build/packages/triton_apps
-	$(PYTEST) -m slow
+	$(PYTEST) -m "slow and not older_release"
 	$(PYTEST) tests/speech tests/projects tests/triton_apps tests/pypi_packages
 	EXTENSION_BUILDER=torch $(PYTEST) tests/extensions/test_host_code.py tests/extensions/test_pybind.py \
 	  tests/extensions/test_torch_interface.py

@@ -44,6 +44,7 @@ def test_logits_in_bfloat16_match_transformers(device):
     assert_logits_match(device, "bfloat16", ["llama", "sliding mixtral", "opt", "qwen2"])
 
 
+@pytest.mark.older_release
 def test_older_releases_follow_the_configuration_too():
     releases = ["deepspeed==0.18.9", "transformers==4.51.3"]
     env = {"PYTHONPATH": os.pathsep.join(str(packages.installed(each)) for each in releases)}

@@ -43,6 +43,7 @@ def test_zero_3_trains_and_resumes_as_without_offload(device, flags, tmp_path):
 
 @pytest.mark.parametrize("release", ["installed", *older_releases("0.18.9")])
 @pytest.mark.parametrize(("ranks", "scenarios"), [(1, 11), (2, 2)])
+@pytest.mark.slow
 def test_a_resumed_run_has_exactly_the_losses_of_an_uninterrupted_one(release, ranks, scenarios):
     is_older = release != "installed"
     env = {"PYTHONPATH": packages.installed(f"deepspeed=={release}")} if is_older else {}

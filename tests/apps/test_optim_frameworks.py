@@ -11,6 +11,7 @@ from support import PROGRAMS, printed_json, run, warnings_in, without_toolchain
 pytestmark = pytest.mark.linux  # Wine cannot connect the ranks.
 
 
+@pytest.mark.slow
 def test_fsdp2_and_tensor_parallelism(device):
     ranks = 2 if device == "cpu" else min(2, torch.cuda.device_count())
     result = run(sys.executable, PROGRAMS / "sharded_optim.py", device, ranks)

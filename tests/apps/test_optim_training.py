@@ -86,6 +86,7 @@ def test_a_step_takes_no_memory_in_proportion_to_the_model(name):
 
 
 @pytest.mark.linux  # Wine cannot connect the ranks.
+@pytest.mark.slow
 def test_two_ddp_ranks_stay_identical_and_follow_one_process(device):
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
     torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]

@@ -43,6 +43,7 @@ def test_fused_adam_matches_torch(device):
     assert_matches_torch(train(device), "adam_gpu.cu" if device == "cuda" else "adam_cpu.cpp")
 
 
+@pytest.mark.slow
 def test_zero_3_offload_in_bf16_follows_torch(device):
     result = train(device, "--offload", "--stage=3", "--bf16")
     assert_matches_torch(result, "adam_cpu.cpp", tolerance=2e-2)
@@ -56,6 +57,7 @@ def test_two_ranks_under_torchrun_match_torch():
 
 
 @pytest.mark.parametrize("arguments", [["--offload"], []], ids=["offload", "fused"])
+@pytest.mark.slow
 def test_deepspeed_alone_fails_there(device, arguments):
     # Under torchrun, so that it gets past MPI discovery and as far as building.
     torchrun = ["-m", "torch.distributed.run", "--rdzv-backend=c10d"]

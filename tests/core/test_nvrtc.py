@@ -92,6 +92,7 @@ def test_teams_views_and_the_rest_compile(nvrtc, cache, monkeypatch):
         assert [binary["registers"] > 0 for binary in binaries] == [True] * len(dtypes)
 
 
+@long_with_older_nvrtc
 @pytest.mark.parametrize("layout", ["pip", "conda", "toolkit", "versioned toolkit"])
 def test_it_is_found_with_no_variable(nvrtc, layout, tmp_path, cache):
     major, library = nvrtc

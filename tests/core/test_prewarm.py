@@ -277,6 +277,7 @@ def test_a_mistake_gets_one_line_and_changes_nothing(cache, arguments, message):
 
 @pytest.mark.parametrize("offload", [[], ["--offload"]], ids=["fused", "offload"])
 @pytest.mark.linux
+@pytest.mark.slow
 def test_training_on_a_newer_host_compiles_and_writes_nothing(device, offload, cache):
     """The pack is for an older CPU level, and the host's NVRTC is not the pack's."""
     if elsewhere := os.environ.get("PACK_FOR_TESTS"):  # From a machine without a GPU.

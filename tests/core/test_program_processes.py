@@ -137,6 +137,7 @@ def test_ctrl_c_in_a_terminal_is_an_interrupt_and_leaves_no_compiler(on_gpu, cac
 
 @pytest.mark.parametrize("on_gpu", [False, True], ids=["clang", "nvrtc"])
 @pytest.mark.linux  # Wine does not enforce a job's limits.
+@pytest.mark.slow
 def test_a_compile_that_needs_too_much_memory_is_refused(on_gpu):
     table = "__attribute__((used)) DEVICE char table[5LL << 30] = {1};"
     defines = {"DEVICE": "__device__" if on_gpu else ""}

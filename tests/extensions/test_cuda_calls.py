@@ -141,6 +141,7 @@ def libraries():
     return cpp_extension.load_inline("libraries", source, caller, functions=names)
 
 
+@pytest.mark.slow
 def test_nvidias_own_runtime_and_libraries_are_called(libraries):
     assert libraries.channels() == [8, 16, 24, 32, 2]
     assert libraries.error_name(2) == "cudaErrorMemoryAllocation"

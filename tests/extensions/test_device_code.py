@@ -43,6 +43,7 @@ def test_every_kernel_that_the_host_names_compiles(m):
     ]
 
 
+@pytest.mark.slow
 def test_atens_helpers_curand_and_cub_compile():
     names = compile_kernels(
         load("""

@@ -135,6 +135,7 @@ def test_a_pack_with_numbered_headers_is_renewed(tmp_path, cache):
     assert json.loads(python(script, cwd=tmp_path, env=env).stdout) == 7
 
 
+@pytest.mark.slow
 def test_a_large_folder_of_headers_is_stored_once_and_still_reaches_a_pack(tmp_path, cache):
     (tmp_path / "library").mkdir()
     (tmp_path / "library/large.h").write_text("#define STEP 7\n" + "// Filling.\n" * 200_000)

@@ -97,6 +97,7 @@ def changed_deepspeed(folder, moved=(), renamed=()):
     ],
     ids=["some", "others"],
 )
+@pytest.mark.slow
 def test_only_the_features_that_have_lost_a_guard_raise(tmp_path, changes, causes):
     env = changed_deepspeed(tmp_path, **changes)
     refused = printed_json(python(START_FEATURES, env=env, cwd=SUPPORT))["refused"]

@@ -138,6 +138,7 @@ def test_a_compiler_s_errors_are_shown_if_both_fail(gcc, tmp_path):
     assert "undeclared" in ours
 
 
+@pytest.mark.slow
 def test_inductor_s_workers_get_the_hook_and_the_added_caches(tmp_path):
     """A new process, as Inductor starts one, unpickles the task and then needs Triton's driver."""
     launch(environment(tmp_path, DS_JIT_CACHE_DIR=tmp_path / "filled"))

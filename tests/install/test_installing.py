@@ -45,6 +45,7 @@ def files_of(environment):
 
 
 @pytest.mark.usefixtures("cache")
+@pytest.mark.slow
 def test_with_pip_it_is_a_package_like_any_other(environment, index):
     needs = "install_requires=['torch<2', 'plain'], extras_require={'more': ['extra'], 'no': ['x']}"
     files = counter(arguments=f"{needs}, setup_requires=['late']")

@@ -63,6 +63,7 @@ def test_it_has_the_headers_for_every_gpu_and_no_others(unpacked):
     assert "Requires-Dist: ds-jit>=" in (unpacked / "halver-1.0.dist-info/METADATA").read_text()
 
 
+@pytest.mark.slow
 def test_prewarm_covers_it_and_it_runs_anywhere_without_the_hook(unpacked, tmp_path, device):
     pack, env = tmp_path / "pack.db", {"PYTHONPATH": unpacked}
     arch = ["--arch=8.6"] if device == "cpu" else []

@@ -32,7 +32,9 @@ def command(capsys, *arguments):
 @pytest.mark.parametrize(
     ("name", "kernels"),
     [
-        ("inference_core_ops", ["fused_ln<__half", "QUANT_GEMM_Kernel<"]),
+        pytest.param(
+            "inference_core_ops", ["fused_ln<__half", "QUANT_GEMM_Kernel<"], marks=pytest.mark.slow
+        ),
         ("transformer", ["dropout_kernel("]),
     ],
 )
@@ -144,6 +146,7 @@ def test_every_op_has_cases():
     assert CASES.keys() == FROM_SOURCES.keys()
 
 
+@pytest.mark.slow
 def test_an_op_of_a_later_deepspeed_is_tried_but_not_promised(tmp_path):
     program = [sys.executable, PROGRAMS / "later_ops.py", tmp_path]
     found = printed_json(run(*program, env={"PATH": tmp_path, "DS_ACCELERATOR": "cpu"}))

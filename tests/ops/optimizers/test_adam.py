@@ -9,12 +9,11 @@ import torch
 
 import ds_jit
 from ds_jit._check.formulas.optimizers import adam
-from support import CHECKOUT, run
+from support import CHECKOUT, older_releases, run
 
 F32, F16, BF16 = torch.float32, torch.float16, torch.bfloat16
 PAIRS = [(F32, F32), (F16, F32), (F16, F16), (BF16, F32), (BF16, BF16)]
 HYPER = {"lr": 0.01, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.1}
-LEVELS = ["x86-64", "x86-64-v2", "x86-64-v3"]
 
 # Around each vector width, the tile, and the point where threads take over.
 EDGES = [4, 8, 16, 32, 64, 2048, 4096, 65536]
@@ -213,8 +212,12 @@ def test_more_than_2_to_the_31_elements():
 
 @pytest.mark.parametrize(
     "env",
-    [pytest.param({"_DS_JIT_CPU": level}, marks=pytest.mark.linux) for level in LEVELS]
-    + [{"_DS_JIT_OLD_TORCH": "1"}],
+    [
+        pytest.param({"_DS_JIT_CPU": "x86-64"}, marks=pytest.mark.linux),
+        pytest.param({"_DS_JIT_CPU": "x86-64-v2"}, marks=[pytest.mark.linux, pytest.mark.slow]),
+        pytest.param({"_DS_JIT_CPU": "x86-64-v3"}, marks=[pytest.mark.linux, pytest.mark.slow]),
+        *older_releases({"_DS_JIT_OLD_TORCH": "1"}),
+    ],
     ids=str,
 )
 def test_again_as_on_an_older_machine(env):

@@ -37,6 +37,7 @@ def assert_trains_alike(reflowed, others):
         assert ours["losses"][-1] < 0.9 * ours["losses"][0]
 
 
+@pytest.mark.slow
 def test_reflow_trains_as_plain_offload_does(device):
     runs = train(with_reflow(CASES) + CASES, device, without_toolchain())
     assert runs[0]["batches"] > 0

@@ -96,6 +96,7 @@ def test_mistakes_are_named_in_the_training_process():
 
 
 @pytest.mark.linux
+@pytest.mark.slow
 def test_deepspeed_trains_with_overlapped_steps(device):
     command = [*without_toolchain(), sys.executable, PROGRAMS / "zenflow.py"]
     result = printed_json(run(*command, env={} if device == "cuda" else ON_CPU))
