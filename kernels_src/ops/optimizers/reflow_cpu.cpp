@@ -22,10 +22,12 @@ struct ReflowTile {
   }
 
   // What follows may be another thread's, and a prefetch would take it from that core's cache.
+  [[nodiscard]] DS_JIT_DETAIL_INLINE bool may_prefetch(int i) const { return i < length; }
+
   template <int Width, class Prefetch, class Update>
   DS_JIT_DETAIL_INLINE void for_each(const Prefetch& prefetch, const Update& update) const {
     const auto prefetch_own = [&](int i) __attribute__((always_inline)) {
-      if (i < length) prefetch(i);
+      if (may_prefetch(i)) prefetch(i);
     };
     for_each_element<Width>(length, prefetch_own, update);
   }
@@ -98,7 +100,7 @@ DS_JIT_DETAIL_INLINE void preview_tile(int64_t index, const ReflowRange& range, 
   alignas(kCacheLineBytes) Half strip[kStripElements];
   for (int start = 0; start < tile.length; start += kStripElements) {
     const auto prefetch = [&](int i) __attribute__((always_inline)) {
-      if (start + i < tile.length) inputs.prefetch(start + i);
+      if (tile.may_prefetch(start + i)) inputs.prefetch(start + i);
     };
     const auto preview = [&](int i) __attribute__((always_inline)) {
       float unused[Rule::kMoments];
