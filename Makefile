@@ -16,7 +16,7 @@ PYTEST = OMP_WAIT_POLICY=passive pytest $(PARALLEL)
 CUDA_HEADERS = $(wildcard $(VENV)/lib/*/site-packages/nvidia/cuda_*/include)
 NVRTC = $(wildcard $(VENV)/lib/*/site-packages/nvidia/*/lib/libnvrtc.so.*)
 
-.PHONY: install demo test wheels test-apps test-matrix lint format mingw wheel-windows test-windows fuzz benchmark clean
+.PHONY: install demo test-setup test wheels test-apps test-matrix lint format mingw wheel-windows test-windows fuzz benchmark clean
 
 $(VENV)/.ready: pyproject.toml
 	test -x $(VENV)/bin/uv || { $(PYTHON) -m venv $(VENV) && $(VENV)/bin/pip install -q uv; }
@@ -38,7 +38,11 @@ build/nvrtc%: | $(VENV)/.ready
 	uv pip install -q --target $@ nvidia-cuda-nvrtc-cu$* nvidia-cuda-runtime-cu$* \
 	  $(if $(filter 12,$*),nvidia-cuda-cccl-cu12 nvidia-cuda-nvcc-cu12 nvidia-curand-cu12)
 
-test: install build/nvrtc11 build/nvrtc12
+# Without the older NVRTCs and the stand-ins for CUDA's libraries, many tests would be skipped.
+test-setup: install build/nvrtc11 build/nvrtc12
+	cmake --build build/native --target stand_in_driver stand_in_runtime
+
+test: test-setup
 	cmake --build build/native --target cpp_tests
 	NVRTC_FOR_TESTS=$(NVRTC) ctest --test-dir build/native --output-on-failure -j 2
 	$(PYTEST) -m "not older_release and not slow"
@@ -60,14 +64,13 @@ build/packages/triton_apps: tests/triton_apps/requirements.txt | $(VENV)/.ready
 	rm -rf $@
 	uv pip install -q --no-deps --target $@/site-packages -r $<
 
-test-apps: install build/packages/speech build/packages/projects build/packages/triton_apps
+test-apps: test-setup build/packages/speech build/packages/projects build/packages/triton_apps
 	$(PYTEST) -m "slow and not older_release"
 	$(PYTEST) tests/speech tests/projects tests/triton_apps tests/pypi_packages
 	EXTENSION_BUILDER=torch $(PYTEST) tests/extensions/test_host_code.py tests/extensions/test_pybind.py \
 	  tests/extensions/test_torch_interface.py
 
-test-matrix: install wheels build/nvrtc11 build/nvrtc12
-	cmake --build build/native --target stand_in_driver
+test-matrix: test-setup wheels
 	$(PYTEST) -m older_release
 	$(PYTEST) tests/matrix
 

@@ -68,7 +68,7 @@ target_link_libraries(storage_tests PRIVATE storage_with_tsan)
 target_link_options(storage_tests PRIVATE -fsanitize=thread)
 add_test(NAME test_transfers COMMAND storage_tests)
 
-add_custom_target(cpp_tests DEPENDS runtime_tests storage_tests nvidia_header_tests stand_in_runtime)
+add_custom_target(cpp_tests DEPENDS runtime_tests storage_tests nvidia_header_tests)
 add_subdirectory(fuzz)
 add_subdirectory(layers)
 add_subdirectory(nvidia_headers)
