@@ -101,6 +101,7 @@ template <int Batch, class Body>
 DS_JIT_DETAIL_INLINE void run_own_share(long long count, Body& body) {
   __syncthreads();
   long long done = run_batches<Batch>(0, count, body);
+  if (done == count) return;
   done = run_batches<(Batch > 4 ? 4 : 2)>(done, count, body);
 #pragma unroll 1
   for (long long position = done + threadIdx.x; position < count; position += blockDim.x)
@@ -113,29 +114,31 @@ DS_JIT_DETAIL_INLINE void team_loop(long long count, Body& body) {
   __syncthreads();
 }
 
-template <class Rule, class Number>
-DS_JIT_DETAIL_INLINE Number reduce_warp(Number value) {
+// `lanes` is a power of two.
+template <class Rule, int MostLanes, class Number>
+DS_JIT_DETAIL_INLINE Number reduce_lanes(Number value, unsigned lanes = MostLanes) {
 #pragma unroll
-  for (int distance = kWarpThreads / 2; distance > 0; distance /= 2) {
-    value = Rule::combine(value, __shfl_xor_sync(~0U, value, distance));
+  for (unsigned distance = MostLanes / 2; distance > 0; distance /= 2) {
+    if (distance < lanes) value = Rule::combine(value, __shfl_xor_sync(~0U, value, distance));
   }
   return value;
 }
 
 template <class Rule, class Number, int Batch, class Body>
 DS_JIT_DETAIL_INLINE Number team_reduce(long long count, Body& body) {
-  __shared__ Number of_warps[kMaxTeamThreads / kWarpThreads];
-  const auto identity = Rule::template identity<Number>();
-  Number own = identity;
+  constexpr int kMostWarps = kMaxTeamThreads / kWarpThreads;
+  __shared__ Number of_warps[kMostWarps];
+  auto own = Rule::template identity<Number>();
   const auto gather = [&](long long position) {
     own = Rule::template combine<Number>(own, body(position));
   };
   run_own_share<Batch>(count, gather);
-  own = reduce_warp<Rule>(own);
-  const unsigned lane = threadIdx.x % kWarpThreads;
-  if (lane == 0) of_warps[threadIdx.x / kWarpThreads] = own;
+  own = reduce_lanes<Rule, kWarpThreads>(own);
+  if (threadIdx.x % kWarpThreads == 0) of_warps[threadIdx.x / kWarpThreads] = own;
   __syncthreads();
-  return reduce_warp<Rule>(lane < blockDim.x / kWarpThreads ? of_warps[lane] : identity);
+  const unsigned warps = blockDim.x / kWarpThreads;
+  if (warps == 1) return own;
+  return reduce_lanes<Rule, kMostWarps>(of_warps[threadIdx.x & (warps - 1)], warps);
 }
 
 #endif
