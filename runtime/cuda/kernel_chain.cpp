@@ -11,13 +11,6 @@ const GraphApi& graph_api() {
   return instance;
 }
 
-// The GPU's own architecture does not tell, since it may be running PTX for an older one.
-bool can_start_early(const Module& module) {
-  constexpr int kFirstArchitecture = 90;
-  return graph_api().cuGraphAddDependencies_v2 != nullptr &&
-         module.attribute(kPtxVersion) >= kFirstArchitecture;
-}
-
 }  // namespace
 
 KernelChain::KernelChain(int gpu) : api_(graph_api()), gpu_(gpu) {
@@ -28,6 +21,12 @@ KernelChain::KernelChain(int gpu) : api_(graph_api()), gpu_(gpu) {
 KernelChain::~KernelChain() {
   if (executable_ != nullptr) api_.cuGraphExecDestroy(executable_);
   api_.cuGraphDestroy(graph_);
+}
+
+// The GPU's own architecture does not tell, since it may be running PTX for an older one.
+bool KernelChain::can_start_early(const Module& module) const {
+  return api_.cuGraphAddDependencies_v2 != nullptr &&
+         module.attribute(kPtxVersion) >= kFirstToOverlap;
 }
 
 void KernelChain::append(Module& module, const Geometry& geometry, void** arguments) {

@@ -13,6 +13,7 @@ struct GraphApi;
 class KernelChain {
  public:
   static constexpr int kLeastDriverMajor = 12;
+  static constexpr int kFirstToOverlap = 90;  // An architecture.
 
   explicit KernelChain(int gpu);
   KernelChain(const KernelChain&) = delete;
@@ -20,6 +21,7 @@ class KernelChain {
   ~KernelChain();  // Launches that are still queued run to their end.
 
   [[nodiscard]] int gpu() const { return gpu_; }
+  [[nodiscard]] bool can_start_early(const Module& module) const;
 
   // Copies the arguments. Nothing can be appended after the first launch.
   void append(Module& module, const Geometry& geometry, void** arguments);

@@ -7,6 +7,17 @@ namespace ds_jit::runtime {
 
 using jit::Backend;
 
+namespace {
+
+// Whether a job that used one of an op's kernels may use this GPU kernel on another machine.
+bool may_take_place_of(const KernelVariant& on_gpu, const KernelVariant& used) {
+  if (used.declaration.backend() != Backend::kCuda) return true;
+  return used.declaration.is_chosen_by_gpu && on_gpu.declaration.is_chosen_by_gpu &&
+         used.arguments.front() == on_gpu.arguments.front();  // The dtype.
+}
+
+}  // namespace
+
 void PrewarmPlan::add(const Op& op) {
   for (const Backend backend : {Backend::kCuda, Backend::kCpu}) {
     for (const KernelVariant* variant : op.kernels(backend)) add(*variant, false);
@@ -43,14 +54,14 @@ void PrewarmPlan::add_used(const cache::Request& request, const std::vector<cons
                        job.backend);
 }
 
-// A CPU kernel does not tell which of its op's GPU kernels the job would use, so it stands for all.
 void PrewarmPlan::add_shipped(const cache::Request& request, const jit::Job& job, const Op& op) {
   for (const KernelVariant* variant : op.kernels(job.backend)) {
     if (variant->name() != job.kernel) continue;
     const bool is_migration = request_for(variant->job(), abi_tag_) != request;
     add(*variant, is_migration);
-    if (job.backend == Backend::kCuda) continue;
-    for (const KernelVariant* on_gpu : op.kernels(Backend::kCuda)) add(*on_gpu, is_migration);
+    for (const KernelVariant* on_gpu : op.kernels(Backend::kCuda)) {
+      if (may_take_place_of(*on_gpu, *variant)) add(*on_gpu, is_migration);
+    }
   }
 }
 

@@ -38,6 +38,8 @@ struct KernelDeclaration {
   std::vector<TemplateArguments> variants{{}};
   std::vector<const Op*> ops;  // The ops of the kernel's own family that may launch it.
   int least_architecture = 0;  // 80 for a kernel that needs compute capability 8.0.
+  // Which of an op's such kernels a call launches, and in which variant, depends on the GPU.
+  bool is_chosen_by_gpu = false;
 
   [[nodiscard]] jit::Backend backend() const;
 };

@@ -8,7 +8,7 @@ import pytest
 
 import ds_jit
 from environments import Environment
-from support import CHECKOUT, HEADER, cli, older_releases, own_mounts, run, shipped_kernels
+from support import CHECKOUT, HEADER, cli, older_releases, own_mounts, run, shipped_gpu_kernels
 from test_kernel_header import BINARY, UNARY
 
 OLDEST_ARCHITECTURE = {11: 61, 12: 61, 13: 75}
@@ -53,7 +53,10 @@ def test_every_gpu_kernel_compiles_and_adam_for_every_architecture(nvrtc, cache)
         assert prewarm("--ops=generation", "--arch=7.5")["compiled"] > 0
         newer = prewarm("--ops=cutlass_ops,evoformer_attn,ragged_device_ops", "--arch=8.0")
         count += newer["kernels"] - 1  # Both runs have the copy kernel.
-    assert count == len(shipped_kernels("cuda"))
+    assert count == len(shipped_gpu_kernels(max(ARCHITECTURE_FOR_ALL[major], 80)))
+    for_newer_gpus = shipped_gpu_kernels(120) - shipped_gpu_kernels(80)
+    assert for_newer_gpus <= shipped_gpu_kernels(90, ["generation"])
+    assert prewarm("--ops=generation", "--arch=9.0")["compiled"] > 0
 
 
 def test_all_of_the_kernel_header_compiles(nvrtc, cache, monkeypatch):

@@ -177,6 +177,13 @@ def test_from_brings_the_gpu_kernels_of_an_op_that_ran_on_the_cpu(cache, tmp_pat
     )["ok"]
 
 
+def test_from_brings_the_kernels_that_another_gpu_would_choose(tmp_path):
+    recorded, fleet = tmp_path / "recorded.db", tmp_path / "fleet.db"
+    prewarm("--ops=generation", "--arch=compute_80", "-o", recorded)
+    prewarm("--from", recorded, "--arch=compute_90", "-o", fleet)
+    assert prewarm("--check", "--ops=generation", "--arch=compute_90", "-o", fleet)["ok"]
+
+
 def test_from_an_older_release_s_cache_gives_what_this_release_asks_for(tmp_path):
     old = CHECKOUT / "tests/fixtures/format1"
     check = ["prewarm", "--check", "--from", old, "--cpu=x86-64", "-o"]

@@ -19,7 +19,7 @@ from support import (
     assert_nvme_changes_nothing,
     cli,
     run,
-    shipped_kernels,
+    shipped_gpu_kernels,
 )
 
 NO_PATH = {"PATH": ""}
@@ -41,13 +41,10 @@ def test_nvidia_s_wheels_are_found_and_compile_every_gpu_kernel(cache):
     libraries = ds_jit._core.nvrtc_libraries()
     assert {"nvrtc64_120_0.dll", "nvrtc64_130_0.dll"} <= {path.name for path in libraries}
     for library in libraries:
-        arguments = [
-            "--arch=8.0" if "_130_" in library.name else "--arch=12.0",
-            "--cpu=none",
-            "--json",
-        ]
+        architecture = 80 if "_130_" in library.name else 120
+        arguments = [f"--arch={architecture}", "--cpu=none", "--json"]
         result = cli("prewarm", *arguments, env={"DS_JIT_NVRTC": library})
-        assert json.loads(result.stdout)["compiled"] == len(shipped_kernels("cuda"))
+        assert json.loads(result.stdout)["compiled"] == len(shipped_gpu_kernels(architecture))
 
 
 def test_nvrtc_s_long_has_32_bits_which_is_why_launches_check_the_index():

@@ -3,11 +3,11 @@
 import shutil
 
 import pytest
+import torch
 
-from ds_jit import _core
 from ds_jit.deepspeed.ops.known_ops import FROM_SOURCES
 from source_ops import load_or_skip
-from support import cli, printed_json, python
+from support import cli, printed_json, python, shipped_gpu_kernels
 
 pytestmark = pytest.mark.gpu
 ON_TENSOR_CORES = ["ragged_device_ops", "cutlass_ops", "evoformer_attn"]
@@ -51,13 +51,14 @@ def targets_of_passing_run(op, wanted="", **options):
     return result["targets"], finished.stdout
 
 
-def compile_kernels_of(op, wanted=""):
+def compile_kernels_of(op, wanted="", architecture=None):
     """Returns how many of them the cases launch."""
     if op in FROM_SOURCES:  # The cases use few of the hundreds that it has.
         load_or_skip(op)
         return len(targets_of_passing_run(op, wanted)[0])
     cli("prewarm", f"--ops={op}")
-    return len(_core.op_kernels(op, "cuda"))
+    major, minor = torch.cuda.get_device_capability()
+    return len(shipped_gpu_kernels(architecture or 10 * major + minor, [op]))
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,8 @@ def compile_kernels_of(op, wanted=""):
     ],
 )
 def test_an_older_architecture_s_code_is_right_too(op, target, cache, tmp_path):
-    kernels, pack = compile_kernels_of(op), tmp_path / "ptx.db"
+    kernels = compile_kernels_of(op, architecture=int(target.removeprefix("compute_")))
+    pack = tmp_path / "ptx.db"
     cli("prewarm", f"--from={cache}", f"--arch={target}", "--cpu=native", "-o", pack)
     only_the_pack = {"DS_JIT_CACHE_DIR": tmp_path / "empty", "DS_JIT_CACHE_PATH": pack}
     targets, _ = targets_of_passing_run(op, env={**only_the_pack, "DS_JIT_COMPILE": "never"})

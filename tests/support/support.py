@@ -31,8 +31,15 @@ def kernel(parameters, body="", before="", **options):
     return ds_jit.Program(source, **options).kernel("k")
 
 
-def shipped_kernels(backend):
-    return {name for op in _core.op_names() for name in _core.op_variants(op, backend)}
+def shipped_gpu_kernels(architecture, ops=None):
+    return {
+        name
+        for op in ops or _core.op_names()
+        for name, (_, _, least) in zip(
+            _core.op_variants(op, "cuda"), _core.op_kernels(op, "cuda"), strict=True
+        )
+        if least <= architecture
+    }
 
 
 def run(*command, env=None, status=0, cwd="/", timeout=600):

@@ -25,7 +25,7 @@ struct RowNorm {
   void* output;
 };
 
-// A block of the projection kernel computes one tile of outputs. Its warps share the inputs out in
+// A block of a projection computes one or two tiles of outputs. Its warps share the inputs out in
 // chunks, and a warp goes through a chunk in steps.
 constexpr int kMaxRows = 16;
 constexpr int kTileOutputs = 16;
@@ -55,8 +55,8 @@ struct Projection {
   void* output;
   int outputs;
   // Without a norm or a gate, the grid's second axis may split the inputs among blocks.
-  float* partials;     // kThreads for each block.
-  unsigned* arrivals;  // One for each tile.
+  float* partials;     // kThreads for each split of each tile.
+  unsigned* arrivals;  // One for each block along the first axis.
 };
 
 constexpr int kMaxHeadSize = 128;

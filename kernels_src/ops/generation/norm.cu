@@ -1,7 +1,8 @@
-// Normalizes one row of a token's batch in each block.
-#include "kernels_src/common/rows.h"
-#include "kernels_src/ops/generation/arguments.h"
+// Normalizes one row of a token's batch in each block. The projection after it is waiting, so it
+// has only one barrier, and a thread keeps its first packet, which is usually its only one.
+#include "kernels_src/common/warp.h"
 #include "kernels_src/ops/generation/overlap.h"
+#include "kernels_src/ops/generation/row_moments.h"
 
 namespace ds_jit::generation {
 
@@ -9,32 +10,41 @@ template <class T>
 __global__ void __launch_bounds__(gpu::kMaxRowThreads) normalize_rows(const RowNorm rows) {
   constexpr int kLanes = gpu::kLanesOf<T>;
   using Packet = gpu::Packet<T, kLanes>;
+  __shared__ Moments of_warps[gpu::kMaxRowThreads / gpu::kWarp];
   const NormWeights& norm = rows.norm;
-  const int own_column = static_cast<int>(threadIdx.x) * kLanes;
-  const auto weights_at = [&](const void* weights, int column) {
-    return weights != nullptr && column < rows.columns ? Packet::at(weights, column) : Packet{};
+  const int start = static_cast<int>(blockIdx.x) * rows.columns;
+  const int first = static_cast<int>(threadIdx.x) * kLanes;
+  const int stride = static_cast<int>(blockDim.x) * kLanes;
+  const auto packet_at = [&](const void* data, int column) {
+    return data != nullptr && column < rows.columns ? Packet::at(data, column) : Packet{};
+  };
+  const auto each_later_column = [&](const auto& visit) {
+#pragma unroll 1
+    for (int column = first + stride; column < rows.columns; column += stride) visit(column);
   };
   let_next_kernel_start();
-  const Packet first_gamma = weights_at(norm.gamma, own_column);
-  const Packet first_beta = weights_at(norm.beta, own_column);
-  wait_for_previous_kernel();
+  const Packet gamma = packet_at(norm.gamma, first);
+  const Packet beta = packet_at(norm.beta, first);
 
-  const int64_t start = int64_t{blockIdx.x} * rows.columns;
-  const auto row = gpu::hold_row<T, kLanes>(rows.input, start, rows.columns);
-  const auto mean_of = [&](const auto& term) {
-    float sum = 0;
-    row.each_value([&](float value) { sum += term(value); });
-    return __fdividef(gpu::across_row(sum, gpu::Sum()), static_cast<float>(rows.columns));
-  };
-  const float mean = norm.beta != nullptr ? mean_of([](float value) { return value; }) : 0;
-  const float variance = mean_of([&](float value) { return (value - mean) * (value - mean); });
-  const float scale = rsqrtf(variance + norm.epsilon);
-  row.each([&](const Packet& packet, int column) {
-    const Packet gamma = column == own_column ? first_gamma : weights_at(norm.gamma, column);
-    const Packet beta = column == own_column ? first_beta : weights_at(norm.beta, column);
-    Packet::of([&](int i) {
-      return ((packet[i] - mean) * scale * gamma[i]) + beta[i];
-    }).store_at(rows.output, start + column);
+  wait_for_previous_kernel();
+  const T* row = static_cast<const T*>(rows.input) + start;
+  const Packet values = packet_at(row, first);
+  issue_loads_here();
+  const float origin = origin_of_row<T>(norm, row, 0);
+  Moments own{};
+  if (first < rows.columns) own.add<T>(values, origin);
+  each_later_column([&](int column) { own.add<T>(Packet::at(row, column), origin); });
+  own = own.across_lanes<gpu::kWarp>();
+  if (gpu::this_lane() == 0) of_warps[threadIdx.x / gpu::kWarp] = own;
+  __syncthreads();
+
+  const auto scale = RowScale::of(norm, Moments::across_warps(of_warps), origin, rows.columns);
+  if (first < rows.columns) scale.apply(values, gamma, beta).store_at(rows.output, start + first);
+  each_later_column([&](int column) {
+    scale
+        .apply(Packet::at(row, column), Packet::at(norm.gamma, column),
+               packet_at(norm.beta, column))
+        .store_at(rows.output, start + column);
   });
 }
 

@@ -19,4 +19,7 @@ __forceinline__ void wait_for_previous_kernel() {
 #endif
 }
 
+// The compiler would put earlier loads off until their values are used, where each is waited for.
+__forceinline__ void issue_loads_here() { __syncwarp(); }
+
 }  // namespace ds_jit::generation

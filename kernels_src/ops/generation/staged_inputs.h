@@ -2,6 +2,7 @@
 // way. Each warp has chunks of its own, so only the norm's statistics need the whole block.
 #pragma once
 
+#include "kernels_src/ops/generation/row_moments.h"
 #include "kernels_src/ops/generation/weight_tile.h"
 
 namespace ds_jit::generation {
@@ -39,29 +40,16 @@ class StagedInputs {
   // Finds each row's mean and scale for the norm. All threads of the block must call this, and
   // each warp must have fetched its first chunk, which it still holds afterwards.
   __forceinline__ void measure_rows(int warp) {
-    __shared__ float of_warp[2][kWarps][Rows];
+    __shared__ Moments of_warps[Rows][kWarps];
     const int warps = static_cast<int>(blockDim.x / kWarp);
     const int own_row = min(this_lane(), projection_.rows - 1);
-    const bool centres = projection_.norm.beta != nullptr;
-    // One pass is accurate if it measures from a value near the mean.
-    float shift = 0;
-    if (centres) {
-      const Packet sample = Packet::at(projection_.input, own_row * projection_.inputs);
-      unrolled<kLanes>([&](int i) { shift += sample[i] * (1.0F / kLanes); });
-    }
-
-    float sums[kHeld] = {};
-    float squares[kHeld] = {};
+    const float origin =
+        origin_of_row<T>(projection_.norm, projection_.input, own_row * projection_.inputs);
+    Moments moments[kHeld] = {};
     const auto add = [&](int i, const Packet& packet, int chunk) {
-      const float from = __shfl_sync(~0U, shift, row(i));
-      float sum = sums[i];
-      float square = squares[i];
-      unrolled<kLanes>([&](int lane) {
-        sum += packet[lane] - from;
-        square += (packet[lane] - from) * (packet[lane] - from);
-      });
-      sums[i] = exists(chunk) ? sum : sums[i];
-      squares[i] = exists(chunk) ? square : squares[i];
+      Moments more = moments[i];
+      more.add<T>(packet, __shfl_sync(~0U, origin, row(i)));
+      moments[i] = exists(chunk) ? more : moments[i];
     };
     unrolled<kHeld>([&](int i) { add(i, held_[i], warp); });
     if ((warp + warps) * kChunk < projection_.inputs) {
@@ -73,33 +61,21 @@ class StagedInputs {
       fetch(warp);
     }
     unrolled<kHeld>([&](int i) {
-      const float sum = gpu::across_lanes(sums[i], 1, kPacketsInRow, gpu::Sum());
-      const float square = gpu::across_lanes(squares[i], 1, kPacketsInRow, gpu::Sum());
-      if (this_lane() % kPacketsInRow != 0) return;
-      of_warp[0][warp][row(i)] = sum;
-      of_warp[1][warp][row(i)] = square;
+      const Moments total = moments[i].template across_lanes<kPacketsInRow>();
+      if (this_lane() % kPacketsInRow == 0) of_warps[row(i)][warp] = total;
     });
-    const float share = __fdividef(1, static_cast<float>(projection_.inputs));
     __syncthreads();
-
-    float totals[2] = {};
-    unrolled<kWarps>([&](int each) {
-      unrolled<2>([&](int i) { totals[i] += each < warps ? of_warp[i][each][own_row] : 0; });
-    });
-    const float offset = centres ? totals[0] * share : 0;
-    mean_ = shift + offset;
-    scale_ = rsqrtf(fmaxf((totals[1] * share) - (offset * offset), 0) + projection_.norm.epsilon);
+    scale_ = RowScale::of(projection_.norm, Moments::across_warps(of_warps[own_row]), origin,
+                          projection_.inputs);
   }
 
   // Writes the chunk that was fetched last, with zeros past the end of the rows.
   __forceinline__ void stage(T* rows, int chunk) {
     if (normalizes()) {
       unrolled<kHeld>([&](int i) {
-        const float mean = __shfl_sync(~0U, mean_, row(i));
-        const float scale = __shfl_sync(~0U, scale_, row(i));
-        held_[i] = gpu::packet_of<T, kLanes>([&](int lane) {
-          return ((held_[i][lane] - mean) * scale * gamma_[lane]) + beta_[lane];
-        });
+        const RowScale scale{__shfl_sync(~0U, scale_.mean, row(i)),
+                             __shfl_sync(~0U, scale_.scale, row(i))};
+        held_[i] = scale.apply(held_[i], gamma_, beta_);
       });
     }
     unrolled<kHeld>([&](int i) {
@@ -133,7 +109,7 @@ class StagedInputs {
   Packet held_[kHeld];
   Packet gamma_ = {};
   Packet beta_ = {};
-  float mean_ = 0, scale_ = 0;  // Lane i has those of row i.
+  RowScale scale_ = {};  // Lane i has that of row i.
 };
 
 }  // namespace ds_jit::generation

@@ -30,28 +30,27 @@ struct Fragment {
   unsigned words[8];
 };
 
-template <int Words>
-__forceinline__ void load_weights(Fragment& fragment, int part, const void* address) {
-  load_once<Words>(&fragment.words[int64_t{Words} * part], address);
-}
-
-// For weights of [outputs, inputs]. A lane reads one packet from each half of the tile.
-template <class T>
-class OutputMajorTile {
+// Both kinds of weights are read for `Tiles` consecutive tiles of one matrix, with a fragment for
+// each. In weights of [outputs, inputs], a lane reads one packet for every 8 outputs.
+template <class T, int Tiles>
+class OutputMajorTiles {
  public:
   static constexpr int kOutputsOfLane = 2;
   static constexpr int kInputsOfLane = gpu::kLanesOf<T>;
   static constexpr int kNearestSharer = 1, kSharerLimit = 4;  // The lanes with the same outputs.
+  static constexpr int kTotalsPitch = (Tiles * kTileOutputs) + 4;  // Lanes get different banks.
 
-  __forceinline__ OutputMajorTile(const T* first_half, const T* second_half, int pitch) {
+  __forceinline__ OutputMajorTiles(const T* first_half, const T* second_half, int pitch)
+      : pitch_(pitch) {
     const int64_t offset = (int64_t{pitch} * this_group()) + first_input();
     halves_[0] = first_half + offset;
     halves_[1] = second_half + offset;
   }
 
-  __forceinline__ void load(Fragment& fragment, int step) const {
-    unrolled<2>([&](int half) {
-      load_weights<4>(fragment, half, halves_[half] + (step * kStepInputs<T>));
+  __forceinline__ void load(Fragment (&fragments)[Tiles], int step) const {
+    unrolled<2 * Tiles>([&](int i) {
+      load_once<4>(&fragments[i / 2].words[i % 2 * 4],
+                   halves_[i / Tiles] + (i % Tiles * 8 * pitch_) + (step * kStepInputs<T>));
     });
   }
 
@@ -66,38 +65,46 @@ class OutputMajorTile {
   static __forceinline__ unsigned operand(const Fragment& fragment, int half, int pair) {
     return fragment.words[(4 * half) + pair];
   }
-  static __forceinline__ int output_of_operand(int half) { return output(half); }
+  static __forceinline__ int output_of_operand(int tile, int half) {
+    return (tile * kTileOutputs) + output(half);
+  }
 
  private:
   const T* halves_[2];
+  int pitch_;
 };
 
-// For weights of [inputs, outputs]. A lane reads four outputs for each of a few inputs.
-template <class T>
-class InputMajorTile {
+// In weights of [inputs, outputs], a lane reads four outputs for each fragment, for each of a few
+// inputs. They are all adjacent, so one load fills every fragment.
+template <class T, int Tiles>
+class InputMajorTiles {
  public:
   static constexpr int kOutputsOfLane = 4;
   static constexpr int kInputsOfLane = kStepInputs<T> / 8;
   static constexpr int kNearestSharer = 4, kSharerLimit = kWarp;
+  static constexpr int kTotalsPitch = (Tiles * kTileOutputs) + 1;
 
   // For the tensor cores, the inputs are dealt out so that transposing leaves each lane with those
   // of one packet.
-  __forceinline__ InputMajorTile(const T* tile, int pitch)
+  __forceinline__ InputMajorTiles(const T* tile, int pitch)
       : first_(tile + output(0) +
                (int64_t{pitch} * (kHasTensorCores<T> ? (this_group() / 2 * 8) + (this_group() % 2)
                                                      : first_input()))),
         pitch_(pitch) {}
 
-  __forceinline__ void load(Fragment& fragment, int step) const {
+  __forceinline__ void load(Fragment (&fragments)[Tiles], int step) const {
     constexpr int kWords = 8 / kInputsOfLane;
     unrolled<kInputsOfLane>([&](int i) {
       const int input = (step * kStepInputs<T>)+(kHasTensorCores<T> ? 2 * i : i);
-      load_weights<kWords>(fragment, i, first_ + (int64_t{pitch_} * input));
+      unsigned words[Tiles * kWords];
+      load_once<Tiles * kWords>(words, first_ + (int64_t{pitch_} * input));
+      unrolled<Tiles * kWords>(
+          [&](int j) { fragments[j / kWords].words[(i * kWords) + (j % kWords)] = words[j]; });
     });
   }
 
   static __forceinline__ int first_input() { return this_group() * kInputsOfLane; }
-  static __forceinline__ int output(int index) { return (4 * place_in_group()) + index; }
+  static __forceinline__ int output(int index) { return (4 * Tiles * place_in_group()) + index; }
   static __forceinline__ int element(int output, int input) {
     return (input * kOutputsOfLane) + output;
   }
@@ -110,8 +117,8 @@ class InputMajorTile {
   static __forceinline__ unsigned operand(const Fragment& fragment, int half, int pair) {
     return fragment.words[(2 * pair) + half];
   }
-  static __forceinline__ int output_of_operand(int half) {
-    return (this_group() / 2 * 4) + (2 * half) + (this_group() % 2);
+  static __forceinline__ int output_of_operand(int tile, int half) {
+    return (this_group() / 2 * 4 * Tiles) + (4 * tile) + (2 * half) + (this_group() % 2);
   }
 
  private:
@@ -120,7 +127,7 @@ class InputMajorTile {
 };
 
 // Both kinds of sums take a step's inputs with `pitch` elements between rows, and finally write
-// the warp's totals as [Rows][kTileOutputs].
+// the warp's totals as [Rows][Tile::kTotalsPitch].
 template <class T, class Tile, int Rows>
 class PlainSums {
  public:
@@ -142,7 +149,7 @@ class PlainSums {
       unrolled<Tile::kOutputsOfLane>([&](int output) {
         const float total = gpu::across_lanes(sums_[row][output], Tile::kNearestSharer,
                                               Tile::kSharerLimit, gpu::Sum());
-        if (is_first_sharer) totals[(row * kTileOutputs) + Tile::output(output)] = total;
+        if (is_first_sharer) totals[(row * Tile::kTotalsPitch) + Tile::output(output)] = total;
       });
     });
   }
@@ -154,35 +161,52 @@ class PlainSums {
 // The weights are the tensor cores' first operand, so one product covers 8 rows of inputs.
 template <class T, class Tile, int Rows>
 class TensorCoreSums {
+  static constexpr int kOctets = (Rows + 7) / 8;
+
  public:
-  __forceinline__ void add(const Fragment& fragment, const T* inputs, int pitch) {
+  // One lane's share of a step's inputs.
+  struct Inputs {
     gpu::Pairs<T> packets[kOctets];
+  };
+
+  template <class RowAt>
+  static __forceinline__ Inputs read(const RowAt& row_at) {
+    Inputs inputs;
     unrolled<kOctets>([&](int octet) {
-      const int row = ((8 * octet) + this_group()) % Rows;
-      packets[octet] = gpu::Pairs<T>::at(inputs, (row * pitch) + (8 * place_in_group()));
+      const T* row = row_at(((8 * octet) + this_group()) % Rows);
+      inputs.packets[octet] = gpu::Pairs<T>::at(row, 8 * place_in_group());
     });
+    return inputs;
+  }
+
+  __forceinline__ void add(const Fragment& fragment, const T* inputs, int pitch) {
+    add(fragment, read([&](int row) { return inputs + (row * pitch); }));
+  }
+
+  __forceinline__ void add(const Fragment& fragment, const Inputs& inputs) {
     unrolled<4>([&](int pair) {
       const unsigned first = Tile::operand(fragment, 0, pair);
       const unsigned second = Tile::operand(fragment, 1, pair);
       unrolled<kOctets>([&](int octet) {
-        multiply_add<T>(sums_[octet][pair % kChains], first, second, packets[octet].words[pair]);
+        multiply_add<T>(sums_[octet][pair % kChains], first, second,
+                        inputs.packets[octet].words[pair]);
       });
     });
   }
 
-  __forceinline__ void write(float* totals) const {
+  __forceinline__ void write(float* totals, int tile = 0) const {
     unrolled<kOctets>([&](int octet) {
       unrolled<4>([&](int i) {
         const int row = (8 * octet) + (2 * place_in_group()) + (i % 2);
         float total = 0;
         unrolled<kChains>([&](int chain) { total += sums_[octet][chain][i]; });
-        if (row < Rows) totals[(row * kTileOutputs) + Tile::output_of_operand(i / 2)] = total;
+        if (row < Rows)
+          totals[(row * Tile::kTotalsPitch) + Tile::output_of_operand(tile, i / 2)] = total;
       });
     });
   }
 
  private:
-  static constexpr int kOctets = (Rows + 7) / 8;
   static constexpr int kChains = 2 / kOctets;  // So that a product need not wait for the last.
 
   float sums_[kOctets][kChains][4] = {};

@@ -14,19 +14,30 @@ namespace {
 constexpr int kFewRows = 4;
 constexpr int kSmallHeadSize = 64;
 
-// The second argument is 1 for weights of [inputs, outputs], and the third the most rows.
-std::vector<TemplateArguments> projection_variants() {
+// With more blocks for each multiprocessor, it is quicker to stream the weights than to hold them.
+constexpr std::int64_t kMostHeldBlocks = 3;
+
+// The second argument is 1 for weights of [inputs, outputs].
+std::vector<TemplateArguments> each_layout(DTypes dtypes, std::initializer_list<int> numbers) {
   std::vector<TemplateArguments> variants;
-  for (const TemplateArguments& layout : each_of(kFloatTypes, {0, 1})) {
-    for (const int rows : {1, kFewRows, kMaxRows}) variants.push_back({layout[0], layout[1], rows});
+  for (const TemplateArguments& layout : each_of(dtypes, {0, 1})) {
+    for (const int number : numbers) variants.push_back({layout[0], layout[1], number});
   }
   return variants;
 }
 
 const ShippedKernel project_kernel({.file = "ops/generation/projection.cu",
                                     .function = "generation::project",
-                                    .variants = projection_variants(),
-                                    .ops = {&op}});
+                                    .variants = each_layout(kFloatTypes, {1, kFewRows, kMaxRows}),
+                                    .ops = {&op},
+                                    .is_chosen_by_gpu = true});
+
+const ShippedKernel held_kernel({.file = "ops/generation/held_projection.cu",
+                                 .function = "generation::project_held",
+                                 .variants = each_layout(kHalfTypes, {1, 2}),
+                                 .ops = {&op},
+                                 .least_architecture = cuda::KernelChain::kFirstToOverlap,
+                                 .is_chosen_by_gpu = true});
 
 const ShippedKernel attend_kernel({.file = "ops/generation/attention.cu",
                                    .function = "generation::attend",
@@ -46,6 +57,20 @@ const ShippedKernel start_token_kernel({.file = "ops/generation/inputs.cu",
 unsigned attention_blocks(const Stack& stack) {
   const int queries_in_block = stack.like().dtype == DType::kFloat32 ? 1 : kSharedQueries;
   return stack.kv_heads * ceil_divide(stack.heads / stack.kv_heads, queries_in_block);
+}
+
+const Kernel& attention_kernel(const Stack& stack) {
+  const int size = stack.head_size <= kSmallHeadSize ? kSmallHeadSize : kMaxHeadSize;
+  return attend_kernel.on(stack.like().device, {stack.like().dtype, size});
+}
+
+int tiles_of(const Projection& projection) {
+  return projection.outputs * (projection.gated ? 2 : 1) / kTileOutputs;
+}
+
+std::int64_t chunks_of(const Projection& projection, DType dtype, int rows) {
+  const std::int64_t steps = rows == kMaxRows ? kStepsInChunk<kMaxRows> : kStepsInChunk<1>;
+  return ceil_divide(std::int64_t{projection.inputs} * traits_of(dtype).size, steps * kStepBytes);
 }
 
 std::int64_t widest_mlp(const Stack& stack) {
@@ -83,11 +108,11 @@ TokenGraph::TokenGraph(Host& host, const Stack& stack, std::int64_t batch, int s
                           .block = {kThreads, 1, 1}},
       state_(host.empty({sizeof(TokenState)}, DType::kUInt8, stack.like().device)),
       multiprocessors_(cuda::multiprocessors_of(state_.device.index)),
-      arrivals_(
-          host.empty({std::max<std::int64_t>(batch * attention_blocks(stack), multiprocessors_)},
-                     DType::kInt32, state_.device)),
+      arrivals_(host.empty(
+          {std::max(batch * attention_blocks(stack), kMostHeldBlocks * multiprocessors_)},
+          DType::kInt32, state_.device)),
       partials_(host.empty({std::max(batch * stack.heads * splits * kPartialFloats,
-                                     2 * multiprocessors_ * kThreads)},
+                                     2 * kMostHeldBlocks * multiprocessors_ * kThreads)},
                            DType::kFloat32, state_.device)),
       layer_inputs_(host.empty({stack.depth() + 1, batch, 1, stack.width()}, stack.like())),
       qkv_(host.empty({batch, stack.qkv_width()}, stack.like())),
@@ -135,13 +160,13 @@ void TokenGraph::append_projection(Host& host, const Array& input, std::span<con
     append_norm(host, input, std::exchange(projection.norm, {}));
     projection.input = normalized_.data;
   }
-  const std::int64_t steps_in_chunk = rows == kMaxRows ? kStepsInChunk<kMaxRows> : kStepsInChunk<1>;
-  const std::int64_t chunks =
-      ceil_divide(linears[0].inputs() * input.element_bytes(), steps_in_chunk * kStepBytes);
+  const int layout = linears[0].is_input_major() ? 1 : 0;
+  if (rows == kMaxRows && append_held(host, projection, layout)) return;
+
+  const std::int64_t chunks = chunks_of(projection, input.dtype, rows);
   const std::int64_t finishing_warps = ceil_divide(batch_ * kTileOutputs, gpu::kWarp);
   const auto warps = std::clamp<std::int64_t>(chunks, finishing_warps, kWarps);
-  const int layout = linears[0].is_input_major() ? 1 : 0;
-  const int tiles = products / kTileOutputs;
+  const int tiles = tiles_of(projection);
   cuda::Geometry geometry = in_blocks(tiles, static_cast<unsigned>(warps * gpu::kWarp));
   if (extras.norm == nullptr) {  // A narrow matrix would otherwise leave much of the GPU idle.
     const std::int64_t room = (input.dtype == DType::kFloat32 ? 1 : 2) * multiprocessors_;
@@ -150,6 +175,26 @@ void TokenGraph::append_projection(Host& host, const Array& input, std::span<con
   }
   append(chain_, host, project_kernel.on(input.device, {input.dtype, layout, rows}), geometry,
          projection);
+}
+
+bool TokenGraph::append_held(Host& host, const Projection& projection, int layout) {
+  const Array& like = stack_.like();
+  // It gains by leaving room for the next kernel, so kernels must be able to start early.
+  const Function& attend = attention_kernel(stack_).prepare(host, jit::Style::kPlain, like.device);
+  if (like.dtype == DType::kFloat32 || !chain_.can_start_early(attend.on_gpu())) return false;
+  const std::int64_t splits = ceil_divide(chunks_of(projection, like.dtype, kMaxRows), kWarps);
+  if (splits > (projection.gated ? 1 : kMaxInputSplits)) return false;
+
+  const int tiles_in_block = tiles_of(projection) * splits > multiprocessors_ ? 2 : 1;
+  for (const Projection::Matrix& matrix : projection.matrices) {
+    if (matrix.outputs % (tiles_in_block * kTileOutputs) != 0) return false;
+  }
+  cuda::Geometry geometry = in_blocks(tiles_of(projection) / tiles_in_block, kThreads);
+  geometry.grid[1] = static_cast<unsigned>(splits);
+  if (geometry.grid[0] * splits > kMostHeldBlocks * multiprocessors_) return false;
+  append(chain_, host, held_kernel.on(like.device, {like.dtype, layout, tiles_in_block}), geometry,
+         projection);
+  return true;
 }
 
 void TokenGraph::append_norm(Host& host, const Array& input, const NormWeights& norm) {
@@ -162,8 +207,7 @@ void TokenGraph::append_norm(Host& host, const Array& input, const NormWeights& 
 
 void TokenGraph::append_attention(Host& host, int layer) {
   const Layer& settings = stack_.layers[layer];
-  const int size = stack_.head_size <= kSmallHeadSize ? kSmallHeadSize : kMaxHeadSize;
-  append(chain_, host, attend_kernel.on(qkv_.device, {qkv_.dtype, size}), attention_geometry_,
+  append(chain_, host, attention_kernel(stack_), attention_geometry_,
          TokenAttention{
              .state = reinterpret_cast<const TokenState*>(state_.data),
              .qkv = qkv_.data,

@@ -30,6 +30,8 @@ class TokenGraph {
 
   void append_projection(Host& host, const Array& input, std::span<const Linear> linears,
                          const Array& output, const Extras& extras);
+  // Returns false if the matrix or the GPU does not suit the kernel that holds all of its weights.
+  bool append_held(Host& host, const Projection& projection, int layout);
   void append_norm(Host& host, const Array& input, const NormWeights& norm);
   void append_attention(Host& host, int layer);
 

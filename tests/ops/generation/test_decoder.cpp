@@ -11,7 +11,7 @@ using namespace runtime::generation;
 constexpr const char* kLayerNodes = "project attend project project project";
 
 struct Generating : OpTest {
-  static constexpr std::int64_t kWidth = 64, kMlpWidth = 4128;
+  static constexpr std::int64_t kWidth = 64;
 
   Generating() : OpTest(op) {}
 
@@ -35,10 +35,10 @@ struct Generating : OpTest {
            .scale = 0.25,
            .attention_output = linear(kWidth, made.context_width()),
            .mlp_norm = norm(),
-           .up = gated ? Linears{linear(kMlpWidth, kWidth), linear(kMlpWidth, kWidth)}
-                       : Linears{linear(kMlpWidth, kWidth)},
+           .up = gated ? Linears{linear(mlp_width, kWidth), linear(mlp_width, kWidth)}
+                       : Linears{linear(mlp_width, kWidth)},
            .activation = gated ? Activation::kSilu : Activation::kTanhGelu,
-           .down = linear(kWidth, kMlpWidth)});
+           .down = linear(kWidth, mlp_width)});
     }
     return made;
   }
@@ -68,9 +68,10 @@ struct Generating : OpTest {
 
   // A large batch has a kernel for each norm, whose result the projection after it takes.
   std::vector<Call> take_all_but_norms(int batch) {
-    std::vector<Call> made = take(
-        "normalize_rows project attend project normalize_rows project project start_token "
-        "normalize");
+    const char* of_heads = dtype == DType::kFloat32 ? "project" : "project_held";
+    std::vector<Call> made = take(format_text(
+        "normalize_rows {0} attend {0} normalize_rows project project start_token normalize",
+        of_heads));
     for (const int i : {4, 0}) {
       const auto projection = made[i + 1].argument<Projection>();
       CHECK(made[i].blocks() == batch);
@@ -82,6 +83,7 @@ struct Generating : OpTest {
   }
 
   DType dtype = DType::kFloat32;
+  std::int64_t mlp_width = 4128;
   std::vector<Array> attended_keys;
 };
 
@@ -95,12 +97,16 @@ TEST_CASE_FIXTURE(Generating, "a token's graph covers every output, for each dty
         decoder.run(host, request(batch, 1));
         const std::vector<Call> made =
             rows == kMaxRows ? take_all_but_norms(batch) : take_first_token();
-        const std::array widths{model.qkv_width(), std::int64_t{0}, kWidth, kMlpWidth, kWidth};
+        const std::array widths{model.qkv_width(), std::int64_t{0}, kWidth, mlp_width, kWidth};
         for (const int i : {0, 2, 3, 4}) {
           const auto given = made[i].argument<Projection>();
-          CHECK(made[i].variant == format_text("{}/{}/{}", name_of(dtype), gated ? 0 : 1, rows));
+          const bool is_held = rows == kMaxRows && dtype != DType::kFloat32 && i <= 2;
+          const int tiles =
+              is_held && widths[i] / kTileOutputs > stand_in::kMultiprocessors ? 2 : 1;
+          CHECK(made[i].variant ==
+                format_text("{}/{}/{}", name_of(dtype), gated ? 0 : 1, is_held ? tiles : rows));
           CHECK(given.outputs == widths[i]);
-          CHECK(made[i].blocks() * kTileOutputs == widths[i] * (gated && i == 3 ? 2 : 1));
+          CHECK(made[i].blocks() * tiles * kTileOutputs == widths[i] * (gated && i == 3 ? 2 : 1));
           CHECK(made[i].threads() >= batch * kTileOutputs);
           CHECK(made[i].threads() <= kThreads);
         }
@@ -119,6 +125,29 @@ TEST_CASE_FIXTURE(Generating, "a token's graph covers every output, for each dty
         CHECK(start.packets * 16 == batch * kWidth * traits_of(dtype).size);
         CHECK(made[5].blocks() * made[5].threads() >= std::max(start.packets, start.arrival_count));
       }
+    }
+  }
+}
+
+TEST_CASE_FIXTURE(Generating, "a large batch holds small matrices, if kernels can overlap") {
+  mlp_width = std::int64_t{32} * stand_in::kMultiprocessors;
+  for (const DType each : runtime::kHalfTypes) {
+    dtype = each;
+    for (const bool gated : {false, true}) {
+      Decoder(host, stack(gated)).run(host, request(kMaxRows, 1));
+      const std::vector<Call> made = take(
+          "normalize_rows project_held attend project_held normalize_rows project_held "
+          "project_held "
+          "start_token normalize");
+      const Call& up = made[5];
+      CHECK(up.variant == format_text("{}/{}/2", name_of(dtype), gated ? 0 : 1));
+      CHECK(up.blocks() * 2 * kTileOutputs == mlp_width * (gated ? 2 : 1));
+      CHECK(up.threads() == kThreads);
+      const Call& down = made[6];
+      CHECK(down.variant == format_text("{}/{}/1", name_of(dtype), gated ? 0 : 1));
+      CHECK(down.blocks() * kTileOutputs == kWidth);
+      check_covers(down.geometry.grid[1],
+                   std::int64_t{kWarps} * kStepsInChunk<kMaxRows> * kStepBytes, 2 * mlp_width);
     }
   }
 }
@@ -295,15 +324,15 @@ TEST_CASE_FIXTURE(Generating, "a stack that the kernels cannot take is refused")
     make([&](Stack&, Layer& layer) { layer.down.weight = weight; });
   };
   CHECK_REFUSED(ValueError, "multiple of 32", with_down(array({kWidth, 48})));
-  CHECK_REFUSED(ValueError, "not aligned", with_down(unaligned({kWidth, kMlpWidth})));
-  CHECK_REFUSED(ValueError, "strided", with_down(with_gaps({kWidth, kMlpWidth})));
+  CHECK_REFUSED(ValueError, "not aligned", with_down(unaligned({kWidth, mlp_width})));
+  CHECK_REFUSED(ValueError, "strided", with_down(with_gaps({kWidth, mlp_width})));
   CHECK_REFUSED(ValueError, "give it [32, 64]", with_down(array({kWidth, 32})));
-  CHECK_REFUSED(TypeError, "one dtype", with_down(array({kWidth, kMlpWidth}, DType::kFloat16)));
+  CHECK_REFUSED(TypeError, "one dtype", with_down(array({kWidth, mlp_width}, DType::kFloat16)));
   CHECK_REFUSED(ValueError, "head size is 136", Decoder(host, stack(true, 1, 136)));
   CHECK_REFUSED(ValueError, "divisor", make([](Stack& all, Layer&) { all.kv_heads = 3; }));
   CHECK_REFUSED(ValueError, "need a gate", make([](Stack&, Layer& layer) { layer.up.pop_back(); }));
   CHECK_REFUSED(ValueError, "gated MLP has a bias",
-                make([&](Stack&, Layer& layer) { layer.up[1].bias = array({kMlpWidth}); }));
+                make([&](Stack&, Layer& layer) { layer.up[1].bias = array({mlp_width}); }));
   driver.version = 11080;
   CHECK_REFUSED(ValueError, "install 525", Decoder(host, stack(true)));
 }

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import ds_jit
-from ds_jit._check.case import FLOAT_TYPES
+from ds_jit._check.case import FLOAT_TYPES, HALF_TYPES
 from ds_jit._check.cases.generation import Shape, decode_and_compare, random_stack
 from ds_jit._check.comparison import assert_equal, assert_within
 from ds_jit._check.formulas import generation as formulas
@@ -60,10 +60,45 @@ def test_widths_around_a_warp_s_chunk_and_a_block_s(activation, batch, random):
         (2048, 4128),
         (2080, 32),
         (64, 8224),
+        (4128, 32),
     ]:
         sequences = Sequences(Shape(activation, width, mlp_width, windows=(0,)), random, batch)
         sequences.add(2)
         sequences.add()
+
+
+def launches_with_two_tiles():
+    kernels = ds_jit._core.op_kernels("generation", "cuda")
+    counts = ds_jit._core.op_launch_counts("generation", "cuda")
+    return sum(
+        count
+        for (name, arguments, _), count in zip(kernels, counts, strict=True)
+        if (name, arguments[-1:]) == ("project_held", ["2"])
+    )
+
+
+@pytest.mark.parametrize("activation", ["tanh_gelu", "silu"])
+@pytest.mark.parametrize("batch", [5, 8, 9, 16])
+@pytest.mark.parametrize("dtype", HALF_TYPES, ids=str)
+def test_blocks_that_hold_two_tiles(activation, batch, dtype):
+    gpu = torch.cuda.get_device_properties(0)
+    if gpu.major < 9:
+        pytest.skip("needs compute capability 9.0")
+    random = partial(torch.randn, dtype=dtype, device="cuda")
+    wide = 32 * gpu.multi_processor_count
+    for width, mlp_width, heads in [
+        (32, wide, 2),
+        (160, wide, 2),
+        (992, wide, 2),
+        (1024, 4096, 4 * (gpu.multi_processor_count // 4)),
+        (1024, 4096, 4 * (gpu.multi_processor_count // 4) + 2),  # Its keys' tiles do not pair up.
+        (wide // 2 // 32 * 32, 1056, 2),
+        (wide // 4 // 32 * 32, 4064, 2),
+    ]:
+        shape = Shape(activation, width, mlp_width, heads, heads // 2, 16, windows=(0,))
+        before = launches_with_two_tiles()
+        Sequences(shape, random, batch, 3).add()
+        assert launches_with_two_tiles() > before
 
 
 @pytest.mark.parametrize(
@@ -95,10 +130,11 @@ def test_a_token_that_sees_nothing_gets_no_context(random):
     Sequences(Shape("relu"), random, 2, 600).add(1, torch.zeros(2, 601, device="cuda").long())
 
 
-def test_a_layer_norm_of_values_far_from_zero():
+@pytest.mark.parametrize("batch", [1, 16])
+def test_a_layer_norm_of_values_far_from_zero(batch):
     random = partial(torch.randn, device="cuda")
-    sequences = Sequences(Shape("relu", width=1024, windows=(0,)), random)
-    embeddings = 1000 + random(1, 1, 1024)
+    sequences = Sequences(Shape("relu", width=1024, windows=(0,)), random, batch)
+    embeddings = 1000 + random(batch, 1, 1024)
     actual = sequences.run(embeddings, None, None, []).cache[0]
     expected = formulas.decode(sequences.stack, embeddings, None, None, []).cache[0]
     assert_within(actual, expected, atol=1e-3)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ds_jit._check.case import FLOAT_TYPES, Case, Cases, Op, Random, random_case
+from ds_jit._check.case import FLOAT_TYPES, HALF_TYPES, Case, Cases, Op, Random, random_case
 from ds_jit._check.comparison import assert_near, assert_within
 from ds_jit._check.formulas import generation as formulas
 from ds_jit._generation.runner import Decoded, Runner
@@ -82,11 +82,13 @@ def _tensors_of(decoded: Decoded) -> list[Tensor]:
     return [*decoded.cache, *decoded.layer_inputs, decoded.last_hidden_state]
 
 
-def _continue(op: Op, random: Random, *, like: str, batch: int, tokens: int) -> None:
+def _continue(
+    op: Op, random: Random, *, like: str, batch: int, tokens: int, mlp_width: int = 2080
+) -> None:
     """The first call copies the past in, and the second appends to it. Two blocks share it."""
-    shape = Shape("tanh_gelu", mlp_width=2080)
+    shape = Shape("tanh_gelu", mlp_width=mlp_width)
     if like == "Qwen3":
-        shape = Shape("silu", mlp_width=2080, kv_heads=2, head_size=128, windows=(0, 5))
+        shape = Shape("silu", mlp_width=mlp_width, kv_heads=2, head_size=128, windows=(0, 5))
     stack = random_stack(shape, random)
     run = Runner(op, stack)
     past = list(random(2 * len(stack.layers), batch, shape.kv_heads, 300, shape.head_size))
@@ -113,6 +115,13 @@ def _cases(device: str) -> list[Case]:
             for dtype in FLOAT_TYPES
             for like in ("GPT-2", "Qwen3")
             for batch, tokens in ((1, 1), (3, 1), (11, 1), (2, 7))
+        ),
+        # A large batch's kernel depends on the size of the matrix, and on that of the GPU.
+        *(
+            random_case(_continue, device, dtype, like=like, batch=11, tokens=1, mlp_width=width)
+            for dtype in HALF_TYPES
+            for like in ("GPT-2", "Qwen3")
+            for width in (544, 4128)
         ),
     ]
 
