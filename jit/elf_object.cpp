@@ -83,6 +83,7 @@ void ElfObject::measure_stack() {
     }
   }
   stack_use_.dynamic = std::ssize(functions) > fixed_frames;
+  stack_use_.may_recurse = functions.size() > 1;
 }
 
 std::string_view ElfObject::name_of(const Elf64_Sym& symbol) const {

@@ -21,8 +21,9 @@ inline constexpr std::uint64_t kMaxFrameBytes = std::uint64_t{8} << 20;
 
 // What a kernel may put on the stack, apart from recursion.
 struct StackUse {
-  std::uint64_t bytes = 0;  // The sum of all its functions' frames.
-  bool dynamic = false;     // Some function has an array whose size is known only when it runs.
+  std::uint64_t bytes = 0;   // The sum of all its functions' frames.
+  bool dynamic = false;      // Some function has an array whose size is known only when it runs.
+  bool may_recurse = false;  // The entry point, which nothing calls, is not its only function.
 };
 
 // A view of the object's bytes. Everything here throws CompileError.

@@ -25,6 +25,17 @@ std::error_code start_thread(size_t stack_bytes, std::function<void()> work) {
   return {error, std::generic_category()};
 }
 
+StackBounds find_stack() {
+  pthread_attr_t attributes;
+  if (::pthread_getattr_np(::pthread_self(), &attributes) != 0) return {};
+  void* start = nullptr;
+  size_t bytes = 0;
+  ::pthread_attr_getstack(&attributes, &start, &bytes);
+  ::pthread_attr_destroy(&attributes);
+  const auto low = reinterpret_cast<std::uintptr_t>(start);
+  return {low, low + bytes};
+}
+
 ThreadValue::ThreadValue(void (*at_end)(void*)) { ::pthread_key_create(&key_, at_end); }
 
 void ThreadValue::set(void* value) const { ::pthread_setspecific(key_, value); }

@@ -19,6 +19,12 @@ std::error_code start_thread(size_t stack_bytes, std::function<void()> work) {
   return {};
 }
 
+StackBounds find_stack() {
+  StackBounds stack;
+  ::GetCurrentThreadStackLimits(&stack.low, &stack.high);
+  return stack;
+}
+
 ThreadValue::ThreadValue(void (*at_end)(void*)) : key_(::FlsAlloc(at_end)) {}
 
 void ThreadValue::set(void* value) const { ::FlsSetValue(key_, value); }

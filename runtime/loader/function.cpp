@@ -13,12 +13,14 @@ namespace {
 
 // A thread of Python's or torch's may have as little as a megabyte of stack, and part of it is
 // used.
-size_t own_stack_for(const jit::StackUse& use) {
+size_t stack_to_ask_for(const jit::StackUse& use) {
   constexpr size_t kFitsAnyThread = 64 << 10;
+  constexpr size_t kForLibraries = 256 << 10;
   constexpr size_t kForRecursion = 8 << 20;
   constexpr size_t kForDynamicArrays = 256 << 20;
   if (use.bytes <= kFitsAnyThread && !use.dynamic) return 0;
-  return use.bytes + (use.dynamic ? kForDynamicArrays : kForRecursion);
+  if (use.dynamic) return use.bytes + kForDynamicArrays;
+  return use.bytes + (use.may_recurse ? kForRecursion : kForLibraries);
 }
 
 }  // namespace
@@ -37,7 +39,7 @@ Function::Function(const cache::Entry& entry, Device device, std::shared_ptr<Sto
 void Function::link_on_cpu(const cache::Entry& entry) {
   using cpu::Definition;
   const jit::ElfObject object(entry.binary);
-  own_stack_bytes_ = own_stack_for(object.stack_use());
+  stack_bytes_ = stack_to_ask_for(object.stack_use());
   const std::vector<Definition> definitions = cpu::definitions_in(object);
   const auto has = [&](Definition::Kind kind) {
     return std::ranges::count(definitions, kind, &Definition::kind) > 0;
@@ -59,14 +61,17 @@ void Function::load_on_gpu(const cache::Entry& entry, int gpu) {
 }
 
 void Function::run_on_cpu(std::int64_t begin, std::int64_t end, void** arguments) const {
-  if (own_stack_bytes_ == 0) return entry_point_(begin, end, arguments);
+  // A new thread may be put on a core that is busy with another share of the launch.
+  if (stack_bytes_ == 0 || stack_bytes_ <= platform::stack_left()) {
+    return entry_point_(begin, end, arguments);
+  }
   try {
-    platform::run_with_stack(own_stack_bytes_, [&] { entry_point_(begin, end, arguments); });
+    platform::run_with_stack(stack_bytes_, [&] { entry_point_(begin, end, arguments); });
   } catch (const std::system_error& error) {
     fail<Error>(
         "cannot start a thread with the {} MiB of stack that a CPU kernel needs ({}); give the "
         "kernel smaller local arrays of a fixed size",
-        own_stack_bytes_ >> 20, error.what());
+        stack_bytes_ >> 20, error.what());
   }
 }
 

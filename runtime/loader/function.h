@@ -54,7 +54,7 @@ class Function {
   jit::Properties properties_;
   std::shared_ptr<const cpu::Module> cpu_module_;
   cpu::EntryPoint entry_point_ = nullptr;
-  size_t own_stack_bytes_ = 0;  // 0 if the calling thread's stack will do.
+  size_t stack_bytes_ = 0;  // 0 if any thread's stack will do.
   std::shared_ptr<cuda::Module> gpu_module_;
 };
 

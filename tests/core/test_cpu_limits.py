@@ -105,6 +105,16 @@ def with_local(declaration, before=""):
     return kernel("int n, float* x", body, before=before)
 
 
+def run_with_stack(size, launch, *arguments):
+    before = threading.stack_size(size)
+    try:
+        thread = threading.Thread(target=launch, args=arguments)
+        thread.start()
+    finally:
+        threading.stack_size(before)
+    thread.join()
+
+
 def test_a_frame_past_the_limit_is_refused():
     with pytest.raises(ds_jit.CompileError, match="limit on a stack frame is 8 MiB"):
         with_local("volatile float t[1 << 22]")[1](1 << 22, torch.zeros(1))
@@ -113,20 +123,34 @@ def test_a_frame_past_the_limit_is_refused():
 @pytest.mark.parametrize(
     ("declaration", "size"),
     [
+        ("volatile float t[100000]", 100_000),
         ("volatile float t[2000000]", 2_000_000),
         ("volatile float t[n]", 10_000_000),
         ("auto* t = (volatile float*)__builtin_alloca(4 * n)", 10_000_000),
     ],
 )
 def test_large_frames_run_on_any_thread(declaration, size):
-    x, before = torch.zeros(1 << 17), threading.stack_size(256 << 10)
-    try:
-        thread = threading.Thread(target=with_local(declaration)[4], args=[size, x])
-        thread.start()
-    finally:
-        threading.stack_size(before)
-    thread.join()
+    x = torch.zeros(1 << 17)
+    run_with_stack(256 << 10, with_local(declaration)[4], size, x)
     assert x[:5].tolist() == [3, 3, 3, 3, 0]
+
+
+def test_a_large_frame_that_fits_needs_no_other_thread():
+    places = torch.zeros(2, dtype=torch.int64)
+    for place, size in zip(places, (1, 100_000), strict=True):
+        kernel("int64_t* x", f"volatile char t[{size}]; t[i] = 1; x[i] = int64_t(t);")[1](place)
+    assert 90_000 < places[0] - places[1] < 110_000
+
+
+def test_large_frames_have_room_to_recurse():
+    dive = """__attribute__((noinline)) int dive(int depth) {
+        volatile char frame[100000];
+        frame[depth] = 1;
+        return depth == 0 ? 0 : dive(depth - 1) + frame[depth];
+    }"""
+    x = torch.tensor([70], dtype=torch.int32)
+    run_with_stack(1 << 20, kernel("int* x", "x[i] = -dive(x[i]);", before=dive)[1], x)
+    assert x == -70
 
 
 def test_the_frames_of_nested_calls_may_add_up_to_more_than_the_limit():
