@@ -112,7 +112,7 @@ void Kernel::launch(Host& host, const Indices& indices, std::span<const Argument
     run_on_cpu(host, function, {.count = count, .elements = elements}, bound.cpu_addresses(&space));
   } else {
     stream = host.current_stream(device.index);
-    const cuda::Geometry geometry = deal_to_threads(space, signature, arguments);
+    const cuda::Geometry geometry = deal_to_threads(space, signature, arguments, device.index);
     function.on_gpu().launch(geometry, stream, bound.portable_addresses(&space));
     hand_back(arguments, stream);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
@@ -54,16 +55,35 @@ bool writes_to_an_alias(Parameters parameters, std::span<const Argument> argumen
   return false;
 }
 
-// The length of a team's loops is unknown, but is usually its share of the largest tensor. Fewer
-// bytes for each thread spend more on barriers; more push the rows out of L1 between loops.
-cuda::Geometry deal_to_teams(std::int64_t teams, std::span<const Argument> arguments) {
-  std::uint64_t most_bytes = 0;
-  for (const Argument& argument : arguments) {
-    if (const auto* tensor = std::get_if<Tensor>(&argument)) {
-      most_bytes = std::max<std::uint64_t>(most_bytes, tensor->end() - tensor->begin());
-    }
+// The length of a team's loops is unknown, but is usually its share of the largest tensor. Of
+// several, this takes one that is only read.
+const Tensor* likely_rows(Parameters parameters, std::span<const Argument> arguments) {
+  const Tensor* best = nullptr;
+  std::pair<std::uintptr_t, bool> best_rank;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const auto* tensor = std::get_if<Tensor>(&arguments[i]);
+    if (tensor == nullptr) continue;
+    const std::pair rank(tensor->end() - tensor->begin(), !parameters[i].writable);
+    if (rank > best_rank) best = tensor, best_rank = rank;
   }
-  const std::uint64_t row_bytes = most_bytes / teams;
+  return best;
+}
+
+// The row must be one whose team has not yet started. But if it is too far ahead, or too long, it
+// pushes the rows in use out of L2.
+detail::TeamRows rows_to_read_ahead(const Tensor& rows, std::uint64_t row_bytes, int gpu) {
+  constexpr std::uint64_t kLongestRow = 128 << 10;
+  constexpr std::uint64_t kLeadOfMultiprocessor = 32 << 10;
+  if (!rows.layout.dense || row_bytes == 0 || row_bytes > kLongestRow) return {};
+  if (rows.begin() % 16 != 0 || row_bytes % 16 != 0) return {};
+  const std::uint64_t lead = kLeadOfMultiprocessor + std::min(row_bytes, kLeadOfMultiprocessor);
+  return {.first = rows.begin(),
+          .bytes = static_cast<unsigned>(row_bytes),
+          .ahead = static_cast<unsigned>(lead * cuda::multiprocessors_of(gpu) / row_bytes)};
+}
+
+// Fewer bytes for each thread spend more on barriers; more push the rows out of L1 between loops.
+cuda::Geometry deal_to_teams(std::int64_t teams, std::uint64_t row_bytes) {
   const std::uint64_t bytes_per_thread = row_bytes < (32 << 10) ? 64 : 128;
   const auto wanted = std::clamp<std::uint64_t>(row_bytes / bytes_per_thread, detail::kWarpThreads,
                                                 detail::kMaxTeamThreads);
@@ -96,12 +116,16 @@ detail::LaunchSpace launch_space(const jit::Signature& signature, const Indices&
 }
 
 cuda::Geometry deal_to_threads(detail::LaunchSpace& space, const jit::Signature& signature,
-                               std::span<const Argument> arguments) {
+                               std::span<const Argument> arguments, int gpu) {
   const Parameters parameters = std::span(signature).subspan(1);
   const std::int64_t count = space.indices.count;
   if (signature.front().passing == jit::Passing::kTeam) {
     space.has_aliases = writes_to_an_alias(parameters, arguments);
-    return deal_to_teams(count, arguments);
+    const Tensor* rows = likely_rows(parameters, arguments);
+    if (rows == nullptr) return deal_to_teams(count, 0);
+    const std::uint64_t row_bytes = (rows->end() - rows->begin()) / count;
+    space.team_rows = rows_to_read_ahead(*rows, row_bytes, gpu);
+    return deal_to_teams(count, row_bytes);
   }
 
   constexpr std::int64_t kThreads = detail::kThreadsPerBlock;

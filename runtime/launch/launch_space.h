@@ -32,7 +32,7 @@ detail::LaunchSpace launch_space(const jit::Signature& signature, const Indices&
 
 // Returns the geometry of the launch on a GPU, and completes `space` to match.
 cuda::Geometry deal_to_threads(detail::LaunchSpace& space, const jit::Signature& signature,
-                               std::span<const Argument> arguments);
+                               std::span<const Argument> arguments, int gpu);
 
 std::int64_t largest_tensor(std::span<const Argument> arguments);
 

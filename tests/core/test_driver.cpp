@@ -121,6 +121,22 @@ TEST_CASE_FIXTURE(Gpus, "a team is a block of whole warps, and is told about ali
   CHECK(std::tuple(last.grid[0], last.block[0], has_aliases) == std::tuple(500U, 32U, true));
 }
 
+TEST_CASE_FIXTURE(Gpus, "teams read ahead in the input, if its rows are aligned and not too long") {
+  const auto kernel = kernel_from(
+      "#include <ds_jit/kernel.h>\nDS_JIT_KERNEL k(ds_jit::team, float*, const float*) {}", "k");
+  x.resize(1 << 16), y.resize(1 << 16);
+  const auto rows_of = [&](std::int64_t teams) {
+    detail::TeamRows rows{};
+    inspect = [&](const auto& launch) {
+      rows = argument<detail::LaunchSpace>(launch, 0).team_rows;
+    };
+    kernel.launch(host, {.count = teams}, std::vector<Argument>{view_of(y, 0), view_of(x, 0)});
+    return std::tuple(rows.first, rows.bytes, rows.ahead / stand_in::kMultiprocessors);
+  };
+  CHECK(rows_of(64) == std::tuple(reinterpret_cast<std::uintptr_t>(x.data()), 4096, 9));
+  for (const int teams : {1, 1 << 15, 1 << 20}) CHECK(rows_of(teams) == std::tuple(0, 0, 0));
+}
+
 TEST_CASE_FIXTURE(Gpus, "fresh threads launch at once, compile once, and keep no context") {
   const auto saxpy = kernel_from(kSaxpy, "saxpy");
   std::vector<int> context_after(8);

@@ -115,9 +115,32 @@ DS_JIT_KERNEL negate_twice(ds_jit::team team, const float* x, float* y) {{
     assert torch.equal(y, x - 1)
 
 
+CENTRE = ds_jit.Program(f"""{HEADER}
+DS_JIT_KERNEL centre(ds_jit::team team, int64_t n, int64_t step, const float* x, float* y) {{
+  x += team.index() * step, y += team.index() * n;
+  const auto value = [](float v) {{ return v; }};
+  const float middle = (team.max(n, value, x) + team.min(n, value, x)) / 2;
+  team.transform(n, y, [&](float v) {{ return v - middle; }}, x);
+}}""").kernel("centre")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("width", [4, 1001, 1024, 32_768, 32_772])
+def test_teams_that_read_ahead(width):
+    """There are more rows than a team reads ahead."""
+    rows = 2**24 // width
+    memory = torch.randn(rows * width + 1, device="cuda")
+    for start, step in itertools.product((0, 1), (width, 0)):
+        x = memory[start:].as_strided((rows, width), (step, 1))
+        y = torch.zeros(rows, width, device="cuda")
+        CENTRE[rows](width, step, memory[start : start + rows * width], y)
+        assert torch.equal(y, x - (x.amax(1, True) + x.amin(1, True)) / 2)
+
+
 def test_loops_over_rows_keep_a_whole_block():
-    (binary,) = ROWS.kernel("scale<ds_jit::bfloat16, float>").compile(arch="9.0")
-    assert binary["shared_bytes"] > 0
+    for kernel in (ROWS.kernel("scale<ds_jit::bfloat16, float>"), CENTRE):
+        (binary,) = kernel.compile(arch="9.0")
+        assert binary["shared_bytes"] > 0
 
 
 NESTED = ds_jit.Program(f"""{HEADER}

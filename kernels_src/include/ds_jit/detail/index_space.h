@@ -18,12 +18,20 @@ struct IndexSpace {
   unsigned batched_blocks;
 };
 
+// A tensor that has a row for each team, or all zeros. See read_ahead.h.
+struct TeamRows {
+  unsigned long long first;  // Its address. This and `bytes` are multiples of 16.
+  unsigned bytes;            // Of one row.
+  unsigned ahead;            // How many rows after its own a team asks for.
+};
+
 // What the entry points of index and team kernels are told. The others take only its first member.
 struct LaunchSpace {
   IndexSpace indices;
   long long shape[kMaxRank];
   bool views_match;  // Every view with the launch's rank has its shape, and is row-major.
   bool has_aliases;  // A tensor that is written may overlap another.
+  TeamRows team_rows;
 };
 
 template <class Described>

@@ -7,9 +7,18 @@
 #include <ds_jit/detail/math.h>
 #include <ds_jit/detail/number_limits.h>
 #include <ds_jit/detail/packet.h>
+#include <ds_jit/detail/read_ahead.h>
 
 namespace ds_jit {
 namespace detail {
+
+// A thread's own, which copies of its team share. It is optimised away with the branches.
+struct TeamState {
+#ifdef __CUDACC__
+  bool is_in_loop;
+  ReadAhead read_ahead;
+#endif
+};
 
 struct adding {
   template <class Number>
@@ -223,16 +232,15 @@ class team {
  private:
   friend struct detail::runner<team>;
 
-  constexpr team(long long position, bool* is_in_loop)
-      : index_(position), is_in_loop_(is_in_loop) {}
+  constexpr team(long long position, detail::TeamState* state) : index_(position), state_(state) {}
 
   template <int Batch, class Body>
   DS_JIT_DETAIL_INLINE void loop(long long count, Body& body) const {
 #ifdef __CUDACC__
-    if (!*is_in_loop_) {
-      *is_in_loop_ = true;
+    if (!state_->is_in_loop) {
+      state_->is_in_loop = true;
       detail::team_loop<Batch>(count, body);
-      *is_in_loop_ = false;
+      state_->is_in_loop = false;
       return;
     }
 #endif
@@ -248,6 +256,7 @@ class team {
       Number whole = Rule::template identity<Number>();
       long long done = 0;
 #ifdef __CUDACC__
+      if (!state_->is_in_loop) state_->read_ahead.before_reducing(count, rows...);
       constexpr int kLanes = detail::lanes_for<T...>;
       if (count >= kLanes && detail::are_aligned(rows...)) {
         const auto of_packet = [&](long long packet) {
@@ -273,10 +282,10 @@ class team {
   DS_JIT_DETAIL_INLINE auto reduce(long long count, Body& body) const {
     using Number = decltype(+body(count));
 #ifdef __CUDACC__
-    if (!*is_in_loop_) {
-      *is_in_loop_ = true;
+    if (!state_->is_in_loop) {
+      state_->is_in_loop = true;
       const Number result = detail::team_reduce<Rule, Number, Batch>(count, body);
-      *is_in_loop_ = false;
+      state_->is_in_loop = false;
       return result;
     }
 #endif
@@ -284,8 +293,7 @@ class team {
   }
 
   long long index_;
-  // The thread's own flag, which copies of the team share. It is optimised away with the branches.
-  [[maybe_unused]] bool* is_in_loop_;
+  [[maybe_unused]] detail::TeamState* state_;
 };
 
 }  // namespace ds_jit

@@ -44,8 +44,8 @@ __global__ void __launch_bounds__(kMaxTeamThreads, 2)
   if (kIsTeamOfOne && threadIdx.x != 0) return;
 #pragma unroll 1
   for (long long position = blockIdx.x; position < space.indices.count; position += gridDim.x) {
-    bool is_in_loop = kIsTeamOfOne;
-    const team own = Runner::at(position, is_in_loop);
+    TeamState state{kIsTeamOfOne, ReadAhead(space, position)};
+    const team own = Runner::at(position, state);
     if (kIsRehearsal || space.has_aliases) {
       Kernel(own, arguments...);
     } else {
@@ -59,7 +59,7 @@ __global__ void __launch_bounds__(kMaxTeamThreads, 2)
 template <>
 struct runner<team> {
 #ifdef __CUDACC__
-  static constexpr team at(long long position, bool& is_in_loop) { return {position, &is_in_loop}; }
+  static constexpr team at(long long position, TeamState& state) { return {position, &state}; }
 
   template <auto Kernel, class... Arguments>
   static constexpr auto entry_point() {
@@ -70,8 +70,7 @@ struct runner<team> {
   static DS_JIT_DETAIL_INLINE void run(long long begin, long long end, const LaunchSpace& /*space*/,
                                        const Arguments... arguments) {
     for (long long position = begin; position < end; ++position) {
-      bool is_in_loop = false;
-      Kernel(team(position, &is_in_loop), arguments...);
+      Kernel(team(position, nullptr), arguments...);
     }
   }
 #endif
