@@ -65,8 +65,8 @@ std::set<std::pair<const runtime::Op*, const runtime::KernelVariant*>>& OpTest::
 }
 
 void OpTest::record(const stand_in::Launch& launch) {
-  CHECK(launch.gpu == kGpu.index);
-  CHECK(launch.stream == (launch.is_graph_node ? nullptr : host.current_stream(kGpu.index)));
+  CHECK(launch.gpu == device.index);
+  CHECK(launch.stream == (launch.is_graph_node ? nullptr : host.current_stream(device.index)));
   const std::string name = kernel_name_in(launch.kernel);
   const auto declared = op_.kernels(jit::Backend::kCuda);
   const auto found = std::ranges::find(declared, name, &runtime::KernelVariant::name);
@@ -83,7 +83,8 @@ void OpTest::record(const stand_in::Launch& launch) {
       .variant = runtime::describe(variant.arguments),
       .geometry = {std::to_array(launch.grid), std::to_array(launch.block), launch.shared_bytes}};
   void** argument = launch.arguments;
-  for (const auto& parameter : variant.kernel().prepare(host, variant.style(), kGpu).signature()) {
+  for (const auto& parameter :
+       variant.kernel().prepare(host, variant.style(), device).signature()) {
     call.arguments.emplace_back(static_cast<const char*>(*argument++), parameter.size);
   }
   if (call.name == "copy") {
@@ -94,7 +95,7 @@ void OpTest::record(const stand_in::Launch& launch) {
   calls.push_back(std::move(call));
 }
 
-Array OpTest::array(const Extents& shape, DType dtype) { return host.empty(shape, dtype, kGpu); }
+Array OpTest::array(const Extents& shape, DType dtype) { return host.empty(shape, dtype, device); }
 
 Array OpTest::on_cpu(const Extents& shape, DType dtype) { return host.empty(shape, dtype, {}); }
 

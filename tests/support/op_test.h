@@ -85,6 +85,7 @@ class OpTest {
 
   [[nodiscard]] size_t effects() const { return calls.size() + host.written.size(); }
 
+  runtime::Device device = kGpu;  // It is an sm_90, and GPU 0 is an sm_86.
   TestHost host;
   stand_in::State& driver = stand_in::state();
   stand_in::CublasState& cublas = stand_in::cublas_state();

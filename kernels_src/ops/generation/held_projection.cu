@@ -25,6 +25,7 @@ __global__ void __launch_bounds__(kThreads, 2) project_held(const Projection pro
     if (first_step + i < steps) tiles.load(weights[i], first_step + i);
   });
   const auto arrange = [&](int i) { tiles.arrange(weights[i / Tiles][i % Tiles]); };
+  // Without the condition, the compiler would put this off until after the wait.
   if (first_step < steps) unrolled<Tiles * kSteps>(arrange);
 
   wait_for_previous_kernel();

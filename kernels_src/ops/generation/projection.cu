@@ -26,15 +26,15 @@ __global__ void __launch_bounds__(kThreads, Rows < kMaxRows || kHasTensorCores<T
   let_next_kernel_start();
   BlockOutputs<T, InputMajor != 0, 1> outputs(projection);
   auto tile = outputs.weights();
-  Fragment weights[kSteps][1] = {};
+  Fragment weights[kSteps] = {};
   const auto fetch_weights = [&](int chunk, int i) {
-    if ((chunk * kSteps) + i < steps) tile.load(weights[i], (chunk * kSteps) + i);
+    if ((chunk * kSteps) + i < steps) tile.load(&weights[i], (chunk * kSteps) + i);
   };
   Inputs inputs(projection);
   inputs.fetch_norm(first_chunk);
   outputs.fetch_bias();
   unrolled<kSteps>([&](int i) { fetch_weights(first_chunk, i); });
-  const auto arrange = [&] { unrolled<kSteps>([&](int i) { tile.arrange(weights[i][0]); }); };
+  const auto arrange = [&] { unrolled<kSteps>([&](int i) { tile.arrange(weights[i]); }); };
   if (first_chunk * kSteps < steps) arrange();
 
   wait_for_previous_kernel();
@@ -52,7 +52,7 @@ __global__ void __launch_bounds__(kThreads, Rows < kMaxRows || kHasTensorCores<T
       inputs.fetch(chunk + stride);
     }
     unrolled<kSteps>([&](int i) {
-      sums.add(weights[i][0], staged + (i * kStepInputs<T>), Inputs::kPitch);
+      sums.add(weights[i], staged + (i * kStepInputs<T>), Inputs::kPitch);
       fetch_weights(chunk + stride, i);
     });
     __syncwarp();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels_src/common/packet.h"
+#include "kernels_src/common/rows.h"
 #include "kernels_src/ops/generation/arguments.h"
 
 namespace ds_jit::generation {
@@ -30,13 +31,8 @@ struct Moments {
 
   template <int Lanes>
   [[nodiscard]] __forceinline__ Moments across_lanes() const {
-    Moments total = *this;
-#pragma unroll
-    for (int distance = 1; distance < Lanes; distance *= 2) {
-      total.sum += __shfl_xor_sync(~0U, total.sum, distance);
-      total.squares += __shfl_xor_sync(~0U, total.squares, distance);
-    }
-    return total;
+    return {gpu::across_lanes(sum, 1, Lanes, gpu::Sum()),
+            gpu::across_lanes(squares, 1, Lanes, gpu::Sum())};
   }
 
   template <int MostWarps>

@@ -47,7 +47,7 @@ class OutputMajorTiles {
     halves_[1] = second_half + offset;
   }
 
-  __forceinline__ void load(Fragment (&fragments)[Tiles], int step) const {
+  __forceinline__ void load(Fragment* fragments, int step) const {
     unrolled<2 * Tiles>([&](int i) {
       load_once<4>(&fragments[i / 2].words[i % 2 * 4],
                    halves_[i / Tiles] + (i % Tiles * 8 * pitch_) + (step * kStepInputs<T>));
@@ -92,7 +92,7 @@ class InputMajorTiles {
                                                      : first_input()))),
         pitch_(pitch) {}
 
-  __forceinline__ void load(Fragment (&fragments)[Tiles], int step) const {
+  __forceinline__ void load(Fragment* fragments, int step) const {
     constexpr int kWords = 8 / kInputsOfLane;
     unrolled<kInputsOfLane>([&](int i) {
       const int input = (step * kStepInputs<T>)+(kHasTensorCores<T> ? 2 * i : i);

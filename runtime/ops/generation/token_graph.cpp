@@ -120,7 +120,8 @@ TokenGraph::TokenGraph(Host& host, const Stack& stack, std::int64_t batch, int s
       attended_(host.empty({batch, stack.width()}, stack.like())),
       normalized_(host.empty({batch, stack.width()}, stack.like())),
       activated_(host.empty({batch, widest_mlp(stack)}, stack.like())),
-      chain_(state_.device.index) {
+      chain_(state_.device.index),
+      holds_matrices_(may_hold_matrices(host)) {
   for (int index = 0; index < stack.depth(); ++index) {
     const Layer& layer = stack.layers[index];
     const Array input = layer_inputs_.at(index);
@@ -161,7 +162,7 @@ void TokenGraph::append_projection(Host& host, const Array& input, std::span<con
     projection.input = normalized_.data;
   }
   const int layout = linears[0].is_input_major() ? 1 : 0;
-  if (rows == kMaxRows && append_held(host, projection, layout)) return;
+  if (holds_matrices_ && append_held(host, projection, layout)) return;
 
   const std::int64_t chunks = chunks_of(projection, input.dtype, rows);
   const std::int64_t finishing_warps = ceil_divide(batch_ * kTileOutputs, gpu::kWarp);
@@ -177,11 +178,16 @@ void TokenGraph::append_projection(Host& host, const Array& input, std::span<con
          projection);
 }
 
-bool TokenGraph::append_held(Host& host, const Projection& projection, int layout) {
+bool TokenGraph::may_hold_matrices(Host& host) const {
   const Array& like = stack_.like();
+  if (batch_ <= kFewRows || like.dtype == DType::kFloat32) return false;
   // It gains by leaving room for the next kernel, so kernels must be able to start early.
   const Function& attend = attention_kernel(stack_).prepare(host, jit::Style::kPlain, like.device);
-  if (like.dtype == DType::kFloat32 || !chain_.can_start_early(attend.on_gpu())) return false;
+  return chain_.can_start_early(attend.on_gpu());
+}
+
+bool TokenGraph::append_held(Host& host, const Projection& projection, int layout) {
+  const Array& like = stack_.like();
   const std::int64_t splits = ceil_divide(chunks_of(projection, like.dtype, kMaxRows), kWarps);
   if (splits > (projection.gated ? 1 : kMaxInputSplits)) return false;
 

@@ -30,7 +30,9 @@ class TokenGraph {
 
   void append_projection(Host& host, const Array& input, std::span<const Linear> linears,
                          const Array& output, const Extras& extras);
-  // Returns false if the matrix or the GPU does not suit the kernel that holds all of its weights.
+  // Whether the batch and the GPU suit the kernel that holds all of a matrix's weights.
+  bool may_hold_matrices(Host& host) const;
+  // Returns false if the matrix does not suit that kernel.
   bool append_held(Host& host, const Projection& projection, int layout);
   void append_norm(Host& host, const Array& input, const NormWeights& norm);
   void append_attention(Host& host, int layer);
@@ -44,6 +46,7 @@ class TokenGraph {
   Array layer_inputs_;         // One more than there are layers.
   Array qkv_, context_, attended_, normalized_, activated_;
   cuda::KernelChain chain_;
+  bool holds_matrices_;
 };
 
 }  // namespace ds_jit::runtime::generation

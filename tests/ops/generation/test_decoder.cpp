@@ -152,6 +152,13 @@ TEST_CASE_FIXTURE(Generating, "a large batch holds small matrices, if kernels ca
   }
 }
 
+TEST_CASE_FIXTURE(Generating, "a large batch streams small matrices, if kernels cannot overlap") {
+  device = {0}, dtype = DType::kFloat16;
+  Decoder(host, stack(false)).run(host, request(kMaxRows, 1));
+  take(
+      "normalize_rows project attend project normalize_rows project project start_token normalize");
+}
+
 TEST_CASE_FIXTURE(Generating, "each kernel of a token reads what the one before it wrote") {
   const Stack model = stack(true);
   Decoder(host, model).run(host, request(1, 1));
