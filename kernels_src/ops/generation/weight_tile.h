@@ -49,7 +49,7 @@ class OutputMajorTiles {
 
   __forceinline__ void load(Fragment* fragments, int step) const {
     unrolled<2 * Tiles>([&](int i) {
-      load_once<4>(&fragments[i / 2].words[i % 2 * 4],
+      load_once<4>(&fragments[i / 2].words[i % 2 == 0 ? 0 : 4],
                    halves_[i / Tiles] + (i % Tiles * 8 * pitch_) + (step * kStepInputs<T>));
     });
   }
