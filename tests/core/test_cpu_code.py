@@ -1,13 +1,11 @@
 """How CPU kernels use stacks and threads. Linux and Wine would forgive a fault in either."""
 
 import re
-import sqlite3
-from contextlib import closing
 
 import pytest
 import torch
 
-from support import cli, python
+from support import cli, python, stored_binaries
 
 LOWER_STACK_BY_A_PAGE = bytes.fromhex("4881ec00100000")
 LOWER_STACK_BY_ABOUT_64 = re.compile(rb"\x48\x83\xec[\x40-\x50]")
@@ -25,9 +23,8 @@ def object_with_a_frame_of(size, cache):
             DS_JIT_KERNEL k(int64_t i, int* x) {{ x[i] = leaf(x[i]); }}''').kernel("k")[1](
             x := torch.tensor([{size - 1}], dtype=torch.int32))
         assert x == 7""")
-    (single,) = cache.rglob("*.db")
-    with closing(sqlite3.connect(single)) as database:
-        return database.execute("SELECT binary FROM entries").fetchone()[0]
+    (binary,) = stored_binaries(cache)
+    return binary
 
 
 def test_a_large_frame_is_entered_a_page_at_a_time(cache):

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import ds_jit
-from support import HEADER, python
+from support import HEADER, python, stored_binaries
 
 PROGRAM = ds_jit.Program(f"""{HEADER}
 template <class T>
@@ -115,13 +115,14 @@ DS_JIT_KERNEL negate_twice(ds_jit::team team, const float* x, float* y) {{
     assert torch.equal(y, x - 1)
 
 
-CENTRE = ds_jit.Program(f"""{HEADER}
+CENTRE_SOURCE = f"""{HEADER}
 DS_JIT_KERNEL centre(ds_jit::team team, int64_t n, int64_t step, const float* x, float* y) {{
   x += team.index() * step, y += team.index() * n;
   const auto value = [](float v) {{ return v; }};
   const float middle = (team.max(n, value, x) + team.min(n, value, x)) / 2;
   team.transform(n, y, [&](float v) {{ return v - middle; }}, x);
-}}""").kernel("centre")
+}}"""
+CENTRE = ds_jit.Program(CENTRE_SOURCE).kernel("centre")
 
 
 @pytest.mark.gpu
@@ -135,6 +136,13 @@ def test_teams_that_read_ahead(width):
         y = torch.zeros(rows, width, device="cuda")
         CENTRE[rows](width, step, memory[start : start + rows * width], y)
         assert torch.equal(y, x - (x.amax(1, True) + x.amin(1, True)) / 2)
+
+
+def test_a_row_without_aliases_is_loaded_as_constant(cache):
+    """Only such loads are issued before earlier stores, which makes up to a tenth of the speed."""
+    centre = f"ds_jit.Program({CENTRE_SOURCE!r}).kernel('centre')"
+    python(f"import ds_jit; {centre}.compile(arch='9.0+PTX')")
+    assert any(b"ld.global.nc.v4" in binary for binary in stored_binaries(cache))
 
 
 def test_loops_over_rows_keep_a_whole_block():

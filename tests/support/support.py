@@ -2,9 +2,11 @@ import json
 import os
 import re
 import shlex
+import sqlite3
 import subprocess
 import sys
 import textwrap
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -127,3 +129,9 @@ def own_mounts():
 def without_toolchain(python=sys.executable):
     """A command prefix under which no compiler, linker, ninja, toolkit or header can be reached."""
     return [*own_mounts(), python, PROGRAMS / "without_toolchain.py"]
+
+
+def stored_binaries(cache):
+    for single in cache.rglob("*.db"):
+        with closing(sqlite3.connect(single)) as database:
+            yield database.execute("SELECT binary FROM entries").fetchone()[0]

@@ -21,9 +21,9 @@ class ReadAhead {
 #if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ >= 12 && !defined(DS_JIT_DETAIL_REHEARSAL)
     if (++reductions_ != 2 || threadIdx.x != 0 || team_ + rows_.ahead >= teams_) return;
     const unsigned long long own = rows_.first + (team_ * rows_.bytes);
+    // If the row's address were compared as a number, NVRTC would forget that it is __restrict__.
     const auto is_own = [&](const auto* row) {
-      return reinterpret_cast<unsigned long long>(row) == own &&
-             count * sizeof(*row) == rows_.bytes;
+      return row == reinterpret_cast<const void*>(own) && count * sizeof(*row) == rows_.bytes;
     };
     if (!(is_own(rows) || ...)) return;
     asm volatile(
