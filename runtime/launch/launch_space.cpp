@@ -14,6 +14,7 @@ namespace {
 using Parameters = std::span<const jit::Parameter>;
 
 constexpr std::int64_t kMostBlocks = std::numeric_limits<std::int32_t>::max();
+constexpr std::uint64_t kLongRow = 32 << 10;
 
 // NVRTC on Windows has a 32-bit `long`, as Visual C++ does.
 void check_index_range(const jit::Parameter& index, std::int64_t count, std::string_view kernel) {
@@ -69,12 +70,15 @@ const Tensor* likely_rows(Parameters parameters, std::span<const Argument> argum
   return best;
 }
 
-// The row must be one whose team has not yet started. But if it is too far ahead, or too long, it
-// pushes the rows in use out of L2.
-detail::TeamRows rows_to_read_ahead(const Tensor& rows, std::uint64_t row_bytes, int gpu) {
+// The row must be one whose team has not yet started, and must not push the rows in use out of L2.
+// Short rows with many bytes for each thread would lose up to a third on an H100.
+detail::TeamRows rows_to_read_ahead(const Tensor& rows, std::uint64_t row_bytes,
+                                    std::uint64_t threads, int gpu) {
   constexpr std::uint64_t kLongestRow = 128 << 10;
+  constexpr std::uint64_t kMostBytesPerThread = 80;
   constexpr std::uint64_t kLeadOfMultiprocessor = 32 << 10;
   if (!rows.layout.dense || row_bytes == 0 || row_bytes > kLongestRow) return {};
+  if (row_bytes < kLongRow && row_bytes > kMostBytesPerThread * threads) return {};
   if (rows.begin() % 16 != 0 || row_bytes % 16 != 0) return {};
   const std::uint64_t lead = kLeadOfMultiprocessor + std::min(row_bytes, kLeadOfMultiprocessor);
   return {.first = rows.begin(),
@@ -84,7 +88,7 @@ detail::TeamRows rows_to_read_ahead(const Tensor& rows, std::uint64_t row_bytes,
 
 // Fewer bytes for each thread spend more on barriers; more push the rows out of L1 between loops.
 cuda::Geometry deal_to_teams(std::int64_t teams, std::uint64_t row_bytes) {
-  const std::uint64_t bytes_per_thread = row_bytes < (32 << 10) ? 64 : 128;
+  const std::uint64_t bytes_per_thread = row_bytes < kLongRow ? 64 : 128;
   const auto wanted = std::clamp<std::uint64_t>(row_bytes / bytes_per_thread, detail::kWarpThreads,
                                                 detail::kMaxTeamThreads);
   return {.grid = {static_cast<unsigned>(std::min(teams, kMostBlocks)), 1, 1},
@@ -124,8 +128,9 @@ cuda::Geometry deal_to_threads(detail::LaunchSpace& space, const jit::Signature&
     const Tensor* rows = likely_rows(parameters, arguments);
     if (rows == nullptr) return deal_to_teams(count, 0);
     const std::uint64_t row_bytes = (rows->end() - rows->begin()) / count;
-    space.team_rows = rows_to_read_ahead(*rows, row_bytes, gpu);
-    return deal_to_teams(count, row_bytes);
+    const cuda::Geometry geometry = deal_to_teams(count, row_bytes);
+    space.team_rows = rows_to_read_ahead(*rows, row_bytes, geometry.block[0], gpu);
+    return geometry;
   }
 
   constexpr std::int64_t kThreads = detail::kThreadsPerBlock;

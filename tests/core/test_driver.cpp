@@ -121,7 +121,8 @@ TEST_CASE_FIXTURE(Gpus, "a team is a block of whole warps, and is told about ali
   CHECK(std::tuple(last.grid[0], last.block[0], has_aliases) == std::tuple(500U, 32U, true));
 }
 
-TEST_CASE_FIXTURE(Gpus, "teams read ahead in the input, if its rows are aligned and not too long") {
+TEST_CASE_FIXTURE(
+    Gpus, "teams read ahead in the input, if its rows are aligned and of a suitable length") {
   const auto kernel = kernel_from(
       "#include <ds_jit/kernel.h>\nDS_JIT_KERNEL k(ds_jit::team, float*, const float*) {}", "k");
   x.resize(1 << 16), y.resize(1 << 16);
@@ -134,7 +135,9 @@ TEST_CASE_FIXTURE(Gpus, "teams read ahead in the input, if its rows are aligned 
     return std::tuple(rows.first, rows.bytes, rows.ahead / stand_in::kMultiprocessors);
   };
   CHECK(rows_of(64) == std::tuple(reinterpret_cast<std::uintptr_t>(x.data()), 4096, 9));
-  for (const int teams : {1, 1 << 15, 1 << 20}) CHECK(rows_of(teams) == std::tuple(0, 0, 0));
+  CHECK(std::get<1>(rows_of(2)) == 128 << 10);
+  // Too long, 126 bytes for each thread, unaligned, and empty.
+  for (const int teams : {1, 65, 1 << 15, 1 << 20}) CHECK(rows_of(teams) == std::tuple(0, 0, 0));
 }
 
 TEST_CASE_FIXTURE(Gpus, "fresh threads launch at once, compile once, and keep no context") {
