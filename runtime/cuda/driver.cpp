@@ -222,8 +222,12 @@ jit::Machine machine_of(int gpu) {
 }
 
 int multiprocessors_of(int gpu) {
-  int count = 0;
-  check(api().cuDeviceGetAttribute(&count, kMultiprocessorCount, open_device(gpu)), "query", gpu);
+  static std::array<std::atomic<int>, kMaxGpus> counts;  // Launches ask, so the driver is spared.
+  int count = counts.at(gpu);
+  if (count == 0) {
+    check(api().cuDeviceGetAttribute(&count, kMultiprocessorCount, open_device(gpu)), "query", gpu);
+    counts.at(gpu) = count;
+  }
   return count;
 }
 

@@ -12,13 +12,15 @@
 namespace ds_jit {
 namespace detail {
 
+#ifdef __CUDACC__
 // A thread's own, which copies of its team share. It is optimised away with the branches.
 struct TeamState {
-#ifdef __CUDACC__
   bool is_in_loop;
   ReadAhead read_ahead;
-#endif
 };
+#else
+struct TeamState;
+#endif
 
 struct adding {
   template <class Number>
