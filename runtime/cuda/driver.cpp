@@ -149,6 +149,14 @@ void* load_bound(std::string cubin, const Image::Addresses& elsewhere, int gpu) 
   return module;
 }
 
+int launch_early(void* function, const Geometry& geometry, void* stream, void** arguments) {
+  static const LaunchApi launch_api(platform::Library::open(platform::kCudaDriverName));
+  LaunchAttribute early{.id = kProgrammaticSerialization, .value = {1}};
+  const auto& [grid, block, shared_bytes] = geometry;
+  const LaunchConfig config{grid, block, shared_bytes, stream, &early, 1};
+  return launch_api.cuLaunchKernelEx(&config, function, arguments, nullptr);
+}
+
 }  // namespace
 
 bool is_being_captured(void* stream) {
@@ -346,7 +354,11 @@ int Module::grant_shared_bytes(unsigned bytes) {
   return status;
 }
 
-void Module::launch(const Geometry& geometry, void* stream, void** arguments) {
+// The GPU's own architecture does not tell, since it may be running PTX for an older one.
+bool Module::can_start_early() const { return attribute(kPtxVersion) >= kFirstToOverlap; }
+
+void Module::launch(const Geometry& geometry, void* stream, void** arguments,
+                    bool may_start_early) {
   const InContext context(gpu_);
   if (!is_kept_ && is_being_captured(stream)) give_to_captured_graph(gpu_, stream, graphs_token_);
   const auto& [grid, block, shared_bytes] = geometry;
@@ -355,6 +367,9 @@ void Module::launch(const Geometry& geometry, void* stream, void** arguments) {
   if (status == 0 && cooperative_) {
     status = api().cuLaunchCooperativeKernel(function_, grid[0], grid[1], grid[2], block[0],
                                              block[1], block[2], shared_bytes, stream, arguments);
+  } else if (status == 0 && may_start_early && can_start_early() && !is_being_captured(stream)) {
+    // Drivers before CUDA 12.3 cannot capture such a launch.
+    status = launch_early(function_, geometry, stream, arguments);
   } else if (status == 0) {
     status = api().cuLaunchKernel(function_, grid[0], grid[1], grid[2], block[0], block[1],
                                   block[2], shared_bytes, stream, arguments, nullptr);

@@ -21,6 +21,9 @@ namespace ds_jit::runtime::cuda {
 
 inline constexpr int kMaxGpus = 64;
 
+// From this architecture on, a kernel can start before the one before it has ended.
+inline constexpr int kFirstToOverlap = 90;
+
 struct Geometry {
   std::array<unsigned, 3> grid{1, 1, 1};
   std::array<unsigned, 3> block{1, 1, 1};
@@ -93,7 +96,10 @@ class Module {
 
   [[nodiscard]] const Image& image() const { return *image_; }
 
-  void launch(const Geometry& geometry, void* stream, void** arguments);
+  void launch(const Geometry& geometry, void* stream, void** arguments,
+              bool may_start_early = false);
+
+  [[nodiscard]] bool can_start_early() const;
 
   // A kernel must stay loaded for as long as a CUDA graph that captured it exists.
   [[nodiscard]] bool is_in_a_graph() const { return is_kept_ || graphs_token_.use_count() > 1; }

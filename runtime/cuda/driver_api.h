@@ -51,6 +51,10 @@
   apply(cuLaunchKernel, int(void*, unsigned, unsigned, unsigned, unsigned, unsigned,        \
                             unsigned, unsigned, void*, void**, void**))
 
+// This needs the driver for CUDA 11.8, as sm_90 does.
+#define DS_JIT_LAUNCH_FUNCTIONS(apply)                                                      \
+  apply(cuLaunchKernelEx, int(const LaunchConfig*, void*, void**, void**))
+
 // These need the driver for CUDA 12.0. A `void*` may also be a graph or one of its nodes.
 #define DS_JIT_GRAPH_FUNCTIONS(apply)                                                       \
   apply(cuGraphCreate, int(void**, unsigned))                                               \
@@ -78,6 +82,21 @@
 // clang-format on
 
 namespace ds_jit::runtime::cuda {
+
+// CUlaunchAttribute
+struct LaunchAttribute {
+  int id;
+  alignas(8) std::array<int, 16> value;
+};
+
+// CUlaunchConfig
+struct LaunchConfig {
+  std::array<unsigned, 3> grid, block;
+  unsigned shared_bytes;
+  void* stream;
+  LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
 
 // CUDA_KERNEL_NODE_PARAMS_v2
 struct KernelNode {
@@ -107,6 +126,14 @@ struct GraphApi {
 };
 
 // clang-format off
+struct LaunchApi {
+  explicit LaunchApi(const platform::Library& library) {
+    DS_JIT_LAUNCH_FUNCTIONS(DS_JIT_REQUIRE_FUNCTION)
+  }
+
+  DS_JIT_LAUNCH_FUNCTIONS(DS_JIT_DECLARE_FUNCTION)
+};
+
 struct CaptureApi {
   explicit CaptureApi(const platform::Library& library) {
     DS_JIT_USER_OBJECT_FUNCTIONS(DS_JIT_REQUIRE_FUNCTION)
@@ -155,6 +182,7 @@ inline constexpr int kGlobalSymbolCount = 19;
 
 inline constexpr int kPtxInput = 1;                    // CUjitInputType
 inline constexpr unsigned kUntimedEvent = 2;           // CU_EVENT_DISABLE_TIMING
+inline constexpr int kProgrammaticSerialization = 6;   // CUlaunchAttributeID
 inline constexpr int kProgrammaticPort = 1;            // CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC
 inline constexpr int kProgrammaticEdge = 1;            // CUgraphDependencyType
 inline constexpr int kNoDestructorSync = 1;            // CUuserObject_flags

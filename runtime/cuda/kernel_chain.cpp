@@ -23,10 +23,8 @@ KernelChain::~KernelChain() {
   api_.cuGraphDestroy(graph_);
 }
 
-// The GPU's own architecture does not tell, since it may be running PTX for an older one.
 bool KernelChain::can_start_early(const Module& module) const {
-  return api_.cuGraphAddDependencies_v2 != nullptr &&
-         module.attribute(kPtxVersion) >= kFirstToOverlap;
+  return api_.cuGraphAddDependencies_v2 != nullptr && module.can_start_early();
 }
 
 void KernelChain::append(Module& module, const Geometry& geometry, void** arguments) {

@@ -13,7 +13,6 @@ struct GraphApi;
 class KernelChain {
  public:
   static constexpr int kLeastDriverMajor = 12;
-  static constexpr int kFirstToOverlap = 90;  // An architecture.
 
   explicit KernelChain(int gpu);
   KernelChain(const KernelChain&) = delete;

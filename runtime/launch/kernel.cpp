@@ -133,7 +133,7 @@ void Kernel::launch(Host& host, const Grid& grid, std::span<const Argument> argu
   if (std::ranges::count(grid.geometry.grid, 0U) > 0) return;
   begin_launch(host, bound.written());
   void* stream = grid.stream ? *grid.stream : host.current_stream(device.index);
-  function.on_gpu().launch(grid.geometry, stream, bound.addresses());
+  function.on_gpu().launch(grid.geometry, stream, bound.addresses(), grid.may_start_early);
   hand_back(arguments, stream);
   if (checks_bounds_) report_fault(host, function, stream, arguments);
 }

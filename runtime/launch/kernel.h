@@ -27,6 +27,7 @@ struct Grid {
   cuda::Geometry geometry;
   std::optional<void*> stream;   // The host's current one by default.
   std::optional<Device> device;  // That of the tensor arguments by default.
+  bool may_start_early = false;  // See kernels_src/common/overlap.h.
 };
 
 // One entry point of a program. It is loaded for a device when it is first launched there, and

@@ -74,6 +74,7 @@ struct Constants {
 TEST_CASE_FIXTURE(Constants, "the driver's declarations are NVIDIA's") {
   using namespace runtime::cuda;
   DS_JIT_DRIVER_FUNCTIONS(CHECK_FUNCTION)
+  DS_JIT_LAUNCH_FUNCTIONS(CHECK_FUNCTION)
   DS_JIT_GRAPH_FUNCTIONS(CHECK_FUNCTION)
   DS_JIT_GRAPH_EDGE_FUNCTIONS(CHECK_FUNCTION)
   DS_JIT_USER_OBJECT_FUNCTIONS(CHECK_FUNCTION)
@@ -84,6 +85,15 @@ TEST_CASE_FIXTURE(Constants, "the driver's declarations are NVIDIA's") {
   CHECK(offsetof(KernelNode, arguments) == offsetof(CUDA_KERNEL_NODE_PARAMS, kernelParams));
   CHECK_MEMBER(GraphEdge, from_port, CUgraphEdgeData, from_port);
   CHECK_MEMBER(GraphEdge, type, CUgraphEdgeData, type);
+  CHECK(offsetof(LaunchConfig, grid) == offsetof(CUlaunchConfig, gridDimX));
+  CHECK(offsetof(LaunchConfig, block) == offsetof(CUlaunchConfig, blockDimX));
+  CHECK_MEMBER(LaunchConfig, shared_bytes, CUlaunchConfig, sharedMemBytes);
+  CHECK(offsetof(LaunchConfig, stream) == offsetof(CUlaunchConfig, hStream));
+  CHECK(offsetof(LaunchConfig, attributes) == offsetof(CUlaunchConfig, attrs));
+  CHECK_MEMBER(LaunchConfig, attribute_count, CUlaunchConfig, numAttrs);
+  CHECK_MEMBER(LaunchAttribute, id, CUlaunchAttribute, id);
+  CHECK_MEMBER(LaunchAttribute, value, CUlaunchAttribute, value);
+  CHECK_CONSTANT(kProgrammaticSerialization, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
   CHECK_CONSTANT(kProgrammaticPort, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC);
   CHECK_CONSTANT(kProgrammaticEdge, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC);
   CHECK_CONSTANT(kMaxThreads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);

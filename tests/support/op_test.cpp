@@ -81,7 +81,8 @@ void OpTest::record(const stand_in::Launch& launch) {
   Call call{
       .name = std::string(function.substr(function.rfind(':') + 1)),
       .variant = runtime::describe(variant.arguments),
-      .geometry = {std::to_array(launch.grid), std::to_array(launch.block), launch.shared_bytes}};
+      .geometry = {std::to_array(launch.grid), std::to_array(launch.block), launch.shared_bytes},
+      .may_start_early = launch.may_start_early};
   void** argument = launch.arguments;
   for (const auto& parameter :
        variant.kernel().prepare(host, variant.style(), device).signature()) {

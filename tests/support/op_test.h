@@ -53,6 +53,7 @@ struct Call {
   std::string variant;  // "float16/8"
   runtime::cuda::Geometry geometry;
   std::vector<std::string> arguments;  // The bytes of each.
+  bool may_start_early = false;
   stand_in::Gemm gemm{};
 };
 

@@ -21,6 +21,8 @@
 
 namespace {
 
+namespace cuda = ds_jit::runtime::cuda;
+
 constexpr int kInvalidValue = 1;
 constexpr int kInvalidDevice = 101;
 constexpr int kInvalidImage = 200;
@@ -233,7 +235,6 @@ int cuModuleLoadData(void** module, const char* image) {
 
 int cuModuleLoadDataEx(void** module, const char* image, unsigned count, const int* options,
                        void** values) {
-  namespace cuda = ds_jit::runtime::cuda;
   if (const int status = cuModuleLoadData(module, image)) return status;
   const auto value_of = [&](int option) {
     const int* found = std::find(options, options + count, option);
@@ -378,6 +379,21 @@ int cuLaunchKernel(Module* function, unsigned grid_x, unsigned grid_y, unsigned 
                             .arguments = arguments});
 }
 
+int cuLaunchKernelEx(const cuda::LaunchConfig* config, Module* function, void** arguments,
+                     void** /*extra*/) {
+  const auto& [grid, block, shared_bytes, stream, attributes, count] = *config;
+  const auto asks_to_start_early = [](const cuda::LaunchAttribute& attribute) {
+    return attribute.id == cuda::kProgrammaticSerialization && attribute.value[0] != 0;
+  };
+  return report(*function, {.grid = {grid[0], grid[1], grid[2]},
+                            .block = {block[0], block[1], block[2]},
+                            .shared_bytes = shared_bytes,
+                            .stream = stream,
+                            .arguments = arguments,
+                            .may_start_early =
+                                std::any_of(attributes, attributes + count, asks_to_start_early)});
+}
+
 int cuLaunchCooperativeKernel(Module* function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                               unsigned block_x, unsigned block_y, unsigned block_z,
                               unsigned shared_bytes, void* stream, void** arguments) {
@@ -410,7 +426,7 @@ int cuGraphCreate(void** graph, unsigned /*flags*/) {
 }
 
 int cuGraphAddKernelNode_v2(char** node, char** graph, char* const* before, size_t count,
-                            const ds_jit::runtime::cuda::KernelNode* kernel) {
+                            const cuda::KernelNode* kernel) {
   if (count > 0 && *before != *graph) return kInvalidValue;
   static char positions[1 << 16];
   *node = *graph = *graph == nullptr ? positions : *graph + 1;
@@ -425,7 +441,7 @@ int cuGraphAddKernelNode_v2(char** node, char** graph, char* const* before, size
 }
 
 int cuGraphAddDependencies_v2(void* /*graph*/, char* const* from, char* const* to,
-                              const ds_jit::runtime::cuda::GraphEdge* edge, size_t count) {
+                              const cuda::GraphEdge* edge, size_t count) {
   if (count != 1 || *from + 1 != *to || edge->from_port != 1 || edge->type != 1) {
     return kInvalidValue;
   }

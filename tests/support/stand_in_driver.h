@@ -23,6 +23,7 @@ struct Launch {
   const char* kernel;  // Its mangled name.
   bool is_graph_node;  // It is reported as it is added, and has no stream.
   bool is_cooperative;
+  bool may_start_early;
 };
 
 struct State {

@@ -4,21 +4,10 @@
 
 #include "tests/support/stand_in_driver.h"
 
-namespace {
-
-struct LaunchConfig {
-  unsigned grid[3], block[3], shared_bytes;
-  void* stream;
-};
-
-}  // namespace
-
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 
 int cuCtxPushCurrent_v2(void* context);
-int cuLaunchKernel(void* function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-                   unsigned shared_bytes, void* stream, void** arguments, void** extra);
 
 int cuCtxSetCurrent(void* context) { return cuCtxPushCurrent_v2(context); }
 
@@ -30,12 +19,6 @@ int cuCtxGetDevice(int* gpu) {
 int cuPointerGetAttribute(std::uint64_t* on_gpu, int /*attribute*/, std::uint64_t address) {
   *on_gpu = address;
   return 0;
-}
-
-int cuLaunchKernelEx(const LaunchConfig* config, void* function, void** arguments, void** extra) {
-  const auto& [grid, block, shared_bytes, stream] = *config;
-  return cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-                        shared_bytes, stream, arguments, extra);
 }
 
 // They only have to exist.

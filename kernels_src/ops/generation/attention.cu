@@ -1,8 +1,8 @@
 // Attention for one new token. A block reads its split of one head's keys and values, for the
 // query heads that share them. It merges its warps' results, and the last block merges the splits'.
+#include "kernels_src/common/overlap.h"
 #include "kernels_src/ops/generation/arrivals.h"
 #include "kernels_src/ops/generation/key_scans.h"
-#include "kernels_src/ops/generation/overlap.h"
 
 namespace ds_jit::generation {
 
@@ -36,7 +36,7 @@ __global__ void __launch_bounds__(kThreads, 2) attend(const TokenAttention atten
   __shared__ NewToken<T> token;
   __shared__ Partial<Size> of_warps[kQueriesInBlock<T>][kWarps];
   // The next kernel's weights would hold up a long sequence's keys, which are needed sooner.
-  if (gridDim.x < kMostSplits) let_next_kernel_start();
+  if (gridDim.x < kMostSplits) gpu::let_next_kernel_start();
   __shared__ TokenState state;  // The registers are needed for keys.
   if (threadIdx.x == 0) state = *attention.state;
   __syncthreads();
@@ -44,9 +44,9 @@ __global__ void __launch_bounds__(kThreads, 2) attend(const TokenAttention atten
   if (blockIdx.x >= split.count) return;
   auto scan = scan_of<Size>(split);
 
-  wait_for_previous_kernel();
+  gpu::wait_for_previous_kernel();
   split.read(token);
-  let_next_kernel_start();
+  gpu::let_next_kernel_start();
   scan.run(token, of_warps);
   __syncthreads();
 

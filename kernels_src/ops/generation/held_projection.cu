@@ -3,8 +3,8 @@
 //
 // A warp has one chunk. With two tiles for each block, the inputs are read half as often, and the
 // blocks leave room for the next kernel's, which can then fetch their weights early.
+#include "kernels_src/common/overlap.h"
 #include "kernels_src/ops/generation/block_outputs.h"
-#include "kernels_src/ops/generation/overlap.h"
 
 namespace ds_jit::generation {
 
@@ -15,10 +15,10 @@ __global__ void __launch_bounds__(kThreads, 2) project_held(const Projection pro
   const int first_step = ((static_cast<int>(blockIdx.y) * kWarps) + warp) * kSteps;
   const int steps = projection.inputs / kStepInputs<T>;
 
-  let_next_kernel_start();
+  gpu::let_next_kernel_start();
   BlockOutputs<T, InputMajor != 0, Tiles> outputs(projection);
   outputs.fetch_bias();
-  issue_loads_here();
+  gpu::issue_loads_here();
   auto tiles = outputs.weights();
   Fragment weights[kSteps][Tiles] = {};
   unrolled<kSteps>([&](int i) {
@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(kThreads, 2) project_held(const Projection pro
   // Without the condition, the compiler would put this off until after the wait.
   if (first_step < steps) unrolled<Tiles * kSteps>(arrange);
 
-  wait_for_previous_kernel();
+  gpu::wait_for_previous_kernel();
   using Sums = TensorCoreSums<T, decltype(tiles), kMaxRows>;
   typename Sums::Inputs inputs[kSteps];
   // Rows and steps that do not exist repeat the last one, which is quicker than leaving them out.
@@ -40,7 +40,7 @@ __global__ void __launch_bounds__(kThreads, 2) project_held(const Projection pro
     });
   });
   outputs.fetch_residuals();
-  issue_loads_here();
+  gpu::issue_loads_here();
   Sums sums[Tiles];
   unrolled<kSteps>([&](int i) {
     if (first_step + i >= steps) return;

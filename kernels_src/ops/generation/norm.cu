@@ -1,7 +1,7 @@
 // Normalizes one row of a token's batch in each block. The projection after it is waiting, so it
 // has only one barrier, and a thread keeps its first packet, which is usually its only one.
+#include "kernels_src/common/overlap.h"
 #include "kernels_src/common/warp.h"
-#include "kernels_src/ops/generation/overlap.h"
 #include "kernels_src/ops/generation/row_moments.h"
 
 namespace ds_jit::generation {
@@ -22,14 +22,14 @@ __global__ void __launch_bounds__(gpu::kMaxRowThreads) normalize_rows(const RowN
 #pragma unroll 1
     for (int column = first + stride; column < rows.columns; column += stride) visit(column);
   };
-  let_next_kernel_start();
+  gpu::let_next_kernel_start();
   const Packet gamma = packet_at(norm.gamma, first);
   const Packet beta = packet_at(norm.beta, first);
 
-  wait_for_previous_kernel();
+  gpu::wait_for_previous_kernel();
   const T* row = static_cast<const T*>(rows.input) + start;
   const Packet values = packet_at(row, first);
-  issue_loads_here();
+  gpu::issue_loads_here();
   const float origin = origin_of_row<T>(norm, row, 0);
   Moments own{};
   if (first < rows.columns) own.add<T>(values, origin);

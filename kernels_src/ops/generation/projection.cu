@@ -1,8 +1,8 @@
 // A token's matrix products, each fused with the norm before it and with the bias, activation and
 // residual after it. Their time is that of reading the weights, so a block asks for its first
 // weights before the previous kernel has ended, and asks for more as soon as it has used any.
+#include "kernels_src/common/overlap.h"
 #include "kernels_src/ops/generation/block_outputs.h"
-#include "kernels_src/ops/generation/overlap.h"
 #include "kernels_src/ops/generation/staged_inputs.h"
 
 namespace ds_jit::generation {
@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(kThreads, Rows < kMaxRows || kHasTensorCores<T
   const int steps = projection.inputs / kStepInputs<T>;
   T* staged = reinterpret_cast<T*>(staging[warp]);
 
-  let_next_kernel_start();
+  gpu::let_next_kernel_start();
   BlockOutputs<T, InputMajor != 0, 1> outputs(projection);
   auto tile = outputs.weights();
   Fragment weights[kSteps] = {};
@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(kThreads, Rows < kMaxRows || kHasTensorCores<T
   const auto arrange = [&] { unrolled<kSteps>([&](int i) { tile.arrange(weights[i]); }); };
   if (first_chunk * kSteps < steps) arrange();
 
-  wait_for_previous_kernel();
+  gpu::wait_for_previous_kernel();
   inputs.fetch(first_chunk);
   outputs.fetch_residuals();
   if (inputs.normalizes()) inputs.measure_rows(warp);

@@ -2,6 +2,7 @@
 // tensor.
 #pragma once
 
+#include "kernels_src/common/overlap.h"
 #include "kernels_src/common/packet.h"
 #include "kernels_src/ops/optimizers/rounding.h"
 #include "kernels_src/ops/optimizers/rules.h"
@@ -55,6 +56,10 @@ __forceinline__ void update_tile(const TableFor<Rule>& table, const Step& step) 
   constexpr int kLanes = kPacketBytes / sizeof(T);
   constexpr int kThreads = threads_per_tile(sizeof(T));
   constexpr int kColumns = kFirstMoment + Rule::kMoments;
+  // A step's tables share no memory that is written, so the next one fills the GPU as this one
+  // drains. One block waits, so that the last launch ends only after all the others.
+  if (table.has_next) gpu::let_next_kernel_start();
+  if (blockIdx.x == gridDim.x - 1) gpu::wait_for_previous_kernel();
   if (is_skipped(step)) return;
   const auto tile = table.tile(static_cast<int>(blockIdx.x));
 

@@ -87,6 +87,7 @@ struct TensorTable {
   RowExtent extents[kCapacity];
   int first_index[kCapacity + 1];  // The last one is the end.
   int rows;
+  bool has_next;  // Whether another table of the same step follows.
 };
 
 // The fifth column is a copy of the new weights in the gradients' type, or null.

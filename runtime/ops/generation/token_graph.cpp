@@ -36,7 +36,7 @@ const ShippedKernel held_kernel({.file = "ops/generation/held_projection.cu",
                                  .function = "generation::project_held",
                                  .variants = each_layout(kHalfTypes, {1, 2}),
                                  .ops = {&op},
-                                 .least_architecture = cuda::KernelChain::kFirstToOverlap,
+                                 .least_architecture = cuda::kFirstToOverlap,
                                  .is_chosen_by_gpu = true});
 
 const ShippedKernel attend_kernel({.file = "ops/generation/attention.cu",

@@ -76,7 +76,8 @@ void Rows::for_each_table(std::span<float* const> counters, std::span<const std:
   using Table = optimizers::TensorTable<Columns>;
   Table table{};
   std::int64_t elements = 0;
-  const auto flush = [&] {
+  const auto flush = [&](bool has_next) {
+    table.has_next = has_next;
     if (table.rows > 0) use(table, std::exchange(elements, 0));
     table.rows = 0;
   };
@@ -85,7 +86,7 @@ void Rows::for_each_table(std::span<float* const> counters, std::span<const std:
     if (length == 0) continue;
     const std::int64_t count = optimizers::pieces_in(length, piece_length(length));
     const bool too_many = table.first_index[table.rows] + count > std::numeric_limits<int>::max();
-    if (table.rows == Table::kCapacity || too_many) flush();
+    if (table.rows == Table::kCapacity || too_many) flush(true);
 
     const int place = table.rows++;
     for (size_t column = 0; column < columns_.size(); ++column) {
@@ -96,7 +97,7 @@ void Rows::for_each_table(std::span<float* const> counters, std::span<const std:
     table.first_index[place + 1] = static_cast<int>(table.first_index[place] + count);
     elements += length;
   }
-  flush();
+  flush(false);
 }
 
 }  // namespace ds_jit::runtime

@@ -122,10 +122,12 @@ template <int Columns>
 void OptimizerStep::run_elementwise() const {
   const unsigned threads = optimizers::threads_per_tile(traits_of(rows_.dtype(kWeight)).size);
   const auto tile_length = [](std::int64_t) { return optimizers::kTileElements; };
+  bool follows_a_table = false;
   rows_.for_each_table<Columns>(
       counters_, numbers_, tile_length, [&](const auto& table, std::int64_t elements) {
         const std::array<Argument, 2> arguments{bytes_of(table), bytes_of(step_)};
-        launch(table.first_index[table.rows], elements, threads, arguments);
+        launch(table.first_index[table.rows], elements, threads, arguments, follows_a_table);
+        follows_a_table = true;
       });
 }
 
@@ -192,14 +194,16 @@ void OptimizerStep::launch_lamb(const optimizers::LambTable& table,
 }
 
 void OptimizerStep::launch(int count, std::int64_t elements, unsigned threads,
-                           std::span<const Argument> arguments) const {
+                           std::span<const Argument> arguments, bool may_start_early) const {
   if (rows_.device().is_cpu()) {
     kernel_->launch(host_, Indices{.count = count, .elements = elements}, arguments);
     return;
   }
-  const cuda::Geometry geometry{.grid = {static_cast<unsigned>(count), 1, 1},
-                                .block = {threads, 1, 1}};
-  kernel_->launch(host_, Grid{.geometry = geometry, .device = rows_.device()}, arguments);
+  const Grid grid{
+      .geometry = {.grid = {static_cast<unsigned>(count), 1, 1}, .block = {threads, 1, 1}},
+      .device = rows_.device(),
+      .may_start_early = may_start_early};
+  kernel_->launch(host_, grid, arguments);
 }
 
 void advance_counters(Host& host, Device device, std::span<float* const> counters, bool stochastic,

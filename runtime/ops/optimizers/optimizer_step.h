@@ -61,7 +61,7 @@ class OptimizerStep {
   void launch_lamb(const optimizers::LambTable& table, const optimizers::LambLaunch& extra,
                    std::int64_t elements) const;
   void launch(int count, std::int64_t elements, unsigned threads,
-              std::span<const Argument> arguments) const;
+              std::span<const Argument> arguments, bool may_start_early = false) const;
 
   Host& host_;
   bool needs_norms_;

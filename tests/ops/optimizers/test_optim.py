@@ -101,6 +101,28 @@ def test_thousands_of_tensors_with_empty_ones_anywhere(name, device):
     twin.check_one_step()
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["AdamW", "Adagrad", "Lion"])
+def test_launches_that_overlap_follow_earlier_work_and_precede_later_work(name):
+    kind, _, settings = CASES[name]
+    params = parameters([2**22, *[3000] * 200], "cuda")
+    separate = [p.detach().clone() for p in params]
+    together, in_turn = (
+        kind(params, **settings),
+        kind([{"params": p} for p in separate], **settings),
+    )
+    for p, other in zip(params, separate, strict=True):
+        p.grad = other.grad = torch.empty_like(p)
+    for _ in range(20):
+        torch.cuda._sleep(20_000_000)  # So that everything below is queued before it runs.
+        for p in params:
+            p.grad.normal_()
+        together.step()
+        seen = torch.cat([p.detach() for p in params])
+        in_turn.step()
+        assert torch.equal(seen, torch.cat(separate))
+
+
 def test_infinities_and_nans_spread_as_in_float64(case, device):
     twin = Twin(case, [{"params": (params := parameters([100] * 3, device))}])
     give_gradients(params)

@@ -25,7 +25,7 @@ struct Steps : testing::OpTest {
         columns[i].push_back({.data = made.data,
                               .length = length,
                               .dtype = made.dtype,
-                              .device = kGpu,
+                              .device = device,
                               .owner = made.owner.get()});
       }
     }
@@ -187,6 +187,32 @@ TEST_CASE_FIXTURE(Steps, "Adam covers many tensors in few launches, skipping emp
   make({});
   step(lamb);
   check_no_calls();
+}
+
+TEST_CASE_FIXTURE(Steps, "a step's tables overlap each other from sm_90 on, and nothing else") {
+  const std::vector<std::int64_t> lengths((2 * TensorTable<4>::kCapacity) + 1, 8);
+  const auto early_launches = [&](const Optimizer& optimizer, const char* kernels) {
+    make(lengths);
+    step(optimizer);
+    std::string marks;
+    for (const Call& call : take(kernels)) marks += call.may_start_early ? 'e' : '-';
+    return marks;
+  };
+  CHECK(early_launches(adam, "adam adam adam") == "-ee");
+  CHECK(early_launches(lamb, "lamb lamb lamb lamb lamb lamb") == "------");
+
+  step(adam);
+  const auto launches = take("adam adam adam");
+  CHECK(launches[1].argument<TensorTable<4>>().has_next);
+  CHECK(!launches[2].argument<TensorTable<4>>().has_next);
+
+  driver.capturing = true;
+  CHECK(early_launches(adam, "adam adam adam") == "---");
+  driver.capturing = false;
+  stand_in::destroy_captured_graph();
+
+  device = {0};
+  CHECK(early_launches(adam, "adam adam adam") == "---");
 }
 
 TEST_CASE_FIXTURE(Steps,

@@ -117,24 +117,27 @@ void Plan::add_to_batch(const Parameter& parameter) {
 Plan::Batch& Plan::batch_for(const Parameter& parameter) {
   const runtime::Optimizer& optimizer = *groups_[parameter.group].optimizer;
   PyObject* dtensor = parameter.is_shard ? parameter.object : nullptr;
-  std::erase_if(open_batches_, [&](Batch* batch) {
-    return batch->group != parameter.group || batch->places.size() == kRowsPerBatch;
-  });
-  for (Batch* batch : open_batches_) {
-    const Tensor& first = batch->weights.front();
+  const bool sums_over_ranks = dtensor != nullptr && optimizer.needs_norms;
+  for (Batch& batch : std::ranges::equal_range(batches_, parameter.group, {}, &Batch::group)) {
+    const Tensor& first = batch.weights.front();
     if (first.device != parameter.weight.device || first.dtype != parameter.weight.dtype ||
-        (batch->dtensor == nullptr) != (dtensor == nullptr)) {
+        (batch.dtensor == nullptr) != (dtensor == nullptr)) {
       continue;
     }
-    const bool sums_over_ranks = dtensor != nullptr && optimizer.needs_norms;
-    if (!sums_over_ranks || Distribution(batch->dtensor).is_that_of(dtensor)) return *batch;
+    if (!sums_over_ranks) return batch;
+    if (batch.places.size() < kMostRowsInSum && Distribution(batch.dtensor).is_that_of(dtensor))
+      return batch;
   }
-  Batch& batch = *open_batches_.emplace_back(&batches_.emplace_back(parameter.group, dtensor));
-  batch.places.reserve(kRowsPerBatch);
-  batch.weights.reserve(kRowsPerBatch);
-  batch.gradients.reserve(kRowsPerBatch);
-  for (size_t i = 0; i < optimizer.moments.size(); ++i) batch.moments[i].reserve(kRowsPerBatch);
-  batch.counters.reserve(kRowsPerBatch);
+  Batch& batch = batches_.emplace_back(parameter.group, dtensor);
+  const size_t most_rows =
+      sums_over_ranks
+          ? kMostRowsInSum
+          : std::ranges::equal_range(parameters_, parameter.group, {}, &Parameter::group).size();
+  batch.places.reserve(most_rows);
+  batch.weights.reserve(most_rows);
+  batch.gradients.reserve(most_rows);
+  for (size_t i = 0; i < optimizer.moments.size(); ++i) batch.moments[i].reserve(most_rows);
+  batch.counters.reserve(most_rows);
   return batch;
 }
 

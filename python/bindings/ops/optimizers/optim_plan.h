@@ -3,7 +3,6 @@
 
 #include <array>
 #include <cstdint>
-#include <deque>
 #include <span>
 #include <vector>
 
@@ -25,9 +24,10 @@ class Plan {
   void run(runtime::MemoryClaims::Order& order);
 
  private:
-  static constexpr size_t kRowsPerBatch = 64;  // This many fit in one launch of any optimizer.
+  // Lamb on shards keeps the norms of a whole batch, so this bounds their memory.
+  static constexpr size_t kMostRowsInSum = 64;
 
-  // Some parameters of one group that have one device and dtype, and are all DTensors or all not.
+  // Parameters of one group that have one device and dtype, and are all DTensors or all not.
   struct Batch {
     size_t group;
     PyObject* dtensor;  // The first, or null. With Lamb, the others are distributed like it.
@@ -58,8 +58,7 @@ class Plan {
   std::vector<Parameter> parameters_;
   py::object detour_;             // Null while every parameter is on the direct route.
   std::vector<py::object> kept_;  // Tensors that were made for the kernels to read.
-  std::deque<Batch> batches_;
-  std::vector<Batch*> open_batches_;
+  std::vector<Batch> batches_;    // In the order of their groups.
 };
 
 }  // namespace ds_jit::python::optimizers
