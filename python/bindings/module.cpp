@@ -7,6 +7,7 @@
 #include "python/bindings/core/threads.h"
 #include "python/bindings/extension/extension.h"
 #include "python/bindings/torch/launch.h"
+#include "python/bindings/torch/source_shortcuts.h"
 
 namespace ds_jit::python {
 namespace {
@@ -52,6 +53,7 @@ PYBIND11_MODULE(_core, module) {
   bind_prewarm(module);
   bind_extension(module);
   bind_c_module(module);
+  bind_source_shortcuts(module);
 }
 
 }  // namespace ds_jit::python

@@ -1,6 +1,7 @@
 """What DeepSpeed's sources would get wrong is right or refused, whoever has built them."""
 
 import gc
+import itertools
 import weakref
 from types import ModuleType
 
@@ -8,6 +9,7 @@ import pytest
 import torch
 
 import ds_jit
+from ds_jit import _core
 from ds_jit._check.comparison import assert_near
 from ds_jit.deepspeed.ops import builders, ops_by_name, source_guards, toolchain
 from ds_jit.deepspeed.ops.build_arguments import arguments_of
@@ -33,6 +35,19 @@ def test_norms_that_would_be_wrong_are_refused(core):
     x = torch.ones(2, 528)[:, :264]
     with pytest.raises(ValueError, match="ignore strides"):
         core.rms_norm(x.contiguous(), x, x[0], 1e-5)
+
+
+def test_a_norm_of_wide_rows_gets_its_arguments_once_and_its_errors_are_passed_on():
+    calls, op = [], module_with("layer_norm", "pre_layer_norm", "post_layer_norm", "rms_pre_norm")
+    op.rms_norm = lambda *arguments: calls.append([*map(id, arguments)]) or 1 / arguments[-1]
+    source_guards.guard("inference_core_ops", op)
+    for channels in (257, 16384):
+        arguments = (*torch.ones(2, 3, channels), torch.ones(channels), 1e-5)
+        op.rms_norm(*arguments)
+        assert calls.pop() == [*map(id, arguments)]
+        assert not calls
+    with pytest.raises(ZeroDivisionError):
+        op.rms_norm(*arguments[:-1], 0)
 
 
 LAYOUTS = {
@@ -68,18 +83,48 @@ def test_a_product_may_have_spare_columns_take_a_parameter_or_replace_its_input(
     assert torch.equal(y, x)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_the_usual_product_takes_the_shortcut_and_is_right_on_any_stream(dtype):
+    def unaligned(*shape):
+        values = torch.randint(-2, 3, [torch.Size(shape).numel() + 1], device="cuda", dtype=dtype)
+        return values[1:].view(shape)
+
+    shapes = itertools.product([(), (1,), (17,), (2, 3)], [1, 7, 64], [1, 9, 128], [0, 3])
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for rows, inputs, outputs, spare in shapes:
+            torch.cuda._sleep(1_000_000)  # A product on another stream would read too early.
+            x, weight = unaligned(*rows, inputs), unaligned(outputs, inputs)
+            y = unaligned(*rows, outputs + spare)
+            expected, version = y.double(), y._version
+            assert _core.try_linear(None, (y, x, weight))
+            expected[..., :outputs] = x.double() @ weight.double().t()
+            assert torch.equal(y.double(), expected)
+            assert y._version > version
+
+
+def test_a_product_may_overlap_a_part_of_its_input(core, device):
+    memory = torch.randint(-2, 3, (4100, 64), device=device, dtype=torch.bfloat16)
+    y, x, weight = memory[100:], memory[:-100], memory[:64].clone()
+    expected = x.double() @ weight.double().t()
+    core.blas_linear(y, x, weight)
+    assert torch.equal(y.double(), expected)
+
+
 def test_stacked_products_may_be_strided(core, device):
     x, weight, y = torch.randn(3, 2, 3, 8, 8, device=device).transpose(1, 2)
     core.blas_4d_matmul(y, x, weight)
     assert_near(y, x.double() @ weight.double().mT, 8)
 
 
-def test_factors_that_do_not_fit_are_refused(core):
-    y, x, weight = torch.zeros(4, 16), torch.ones(4, 8), torch.ones(16, 8)
+def test_factors_that_do_not_fit_are_refused(core, device):
+    options = {"device": device, "dtype": torch.bfloat16}
+    y = torch.zeros(4, 16, **options)
+    x, weight = torch.ones(4, 8, **options), torch.ones(16, 8, **options)
     for arguments in [
-        (y[:, :15], x, weight),
+        (y[:, :15].clone(), x, weight),
         (y, x[:3], weight),
-        (y, x[:, :7], weight),
+        (y, x[:, :7].clone(), weight),
         (y, x, x[0]),
     ]:
         with pytest.raises(ValueError, match=r"have the shapes .* and \[out, in\]"):

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 import torch
 from torch import Tensor
 
+from ds_jit import _core
 from ds_jit._errors import UnavailableError
 from ds_jit.deepspeed.ops import source_replacements as ours
 
@@ -24,6 +25,8 @@ _REMEDY = "if this DeepSpeed has changed it, upgrade ds-jit or use an older Deep
 class _Guard(NamedTuple):
     arguments: str  # A "T" for each tensor, and a "-" for anything else.
     call: Function  # It gets DeepSpeed's function, and then the arguments.
+    # It gets that function and the arguments' tuple, and returns whether it has made the call.
+    shortcut: Callable[[Function, tuple[object, ...]], bool] | None = None
 
 
 def guard(name: str, op: ModuleType) -> ModuleType:
@@ -50,6 +53,9 @@ def wrap(op: ModuleType, name: str, call: Function) -> None:
 def _call_if_it_fits(
     name: str, guard: _Guard, function: Function, /, *arguments: Any, **keywords: Any
 ) -> Any:
+    may_be_usual = not keywords and len(arguments) == len(guard.arguments)
+    if may_be_usual and guard.shortcut and guard.shortcut(function, arguments):
+        return None
     given = "".join(["T" if isinstance(each, Tensor) else "-" for each in arguments])
     if keywords or given != guard.arguments:
         raise TypeError(
@@ -128,6 +134,7 @@ def _run_layer(dtype: torch.dtype, forward: Function, *arguments: Any) -> Any:
     return forward(*arguments)
 
 
+_WIDE_NORM = functools.partial(_core.try_norm, _NORM_THREADS + 1, _WIDEST_NORM)
 _OF_A_LAYER = "-" + 14 * "T" + "-----"
 _LAYER = {
     "forward_fp32": _Guard(_OF_A_LAYER, functools.partial(_run_layer, torch.float32)),
@@ -135,12 +142,12 @@ _LAYER = {
 }
 _GUARDS = {
     "inference_core_ops": {
-        "layer_norm": _Guard("TTTT-", _normalize),
-        "pre_layer_norm": _Guard("TTTTTT-", _normalize),
-        "post_layer_norm": _Guard("TTTTT-", _normalize),
-        "rms_norm": _Guard("TTT-", _normalize),
-        "rms_pre_norm": _Guard("TTTTT-", _normalize),
-        "blas_linear": _Guard("TTT", _instead(ours.blas_linear)),
+        "layer_norm": _Guard("TTTT-", _normalize, _WIDE_NORM),
+        "pre_layer_norm": _Guard("TTTTTT-", _normalize, _WIDE_NORM),
+        "post_layer_norm": _Guard("TTTTT-", _normalize, _WIDE_NORM),
+        "rms_norm": _Guard("TTT-", _normalize, _WIDE_NORM),
+        "rms_pre_norm": _Guard("TTTTT-", _normalize, _WIDE_NORM),
+        "blas_linear": _Guard("TTT", _instead(ours.blas_linear), _core.try_linear),
         "blas_4d_matmul": _Guard("TTT", _instead(ours.blas_4d_matmul)),
     },
     "ragged_ops": {

@@ -21,17 +21,7 @@ def blas_linear(output: Tensor, hidden_states: Tensor, weights: Tensor) -> None:
     outputs, inputs = weights.shape
     if given != inputs or room < outputs or math.prod(rows) != math.prod(output_rows):
         raise _misshapen(_LINEAR_SHAPES, output, hidden_states, weights)
-    if room > outputs:
-        output = output[..., :outputs]
-    is_plain = (
-        len(rows) == len(output_rows) == 1
-        and not (hidden_states.requires_grad or weights.requires_grad)
-        and output.data_ptr() not in (hidden_states.data_ptr(), weights.data_ptr())
-    )
-    if is_plain:
-        torch.mm(hidden_states, weights.t(), out=output)
-    else:
-        _multiply_into(output, hidden_states, weights.t())
+    _multiply_into(output[..., :outputs], hidden_states, weights.t())
 
 
 def blas_4d_matmul(output: Tensor, hidden_states: Tensor, weights: Tensor) -> None:
