@@ -8,6 +8,9 @@
 #define __shared__
 #define memcpy __builtin_memcpy
 
+struct float2 {
+  float x, y;
+};
 struct uint2 {
   unsigned x, y;
 };

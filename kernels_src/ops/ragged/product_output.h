@@ -42,16 +42,28 @@ class ProductOutput {
   __forceinline__ ProductOutput(const GroupedProduct& product, const ExpertTile& tile)
       : product_(product), tile_(tile) {}
 
+  // Otherwise the tensor cores would be idle while the first packets wait for their scales.
+  __forceinline__ void prefetch_scales(int columns) const {
+    const auto column = static_cast<int>(threadIdx.x) * kLanes;
+    if (Bits == 16 || column >= min(columns, product_.columns - tile_.first_column)) return;
+    const T* scales =
+        static_cast<const T*>(product_.scales) + place_of(tile_.first_column + column);
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(scales));
+  }
+
   // `publish` is given the pieces to fill, and `corner_of` tells where one of them belongs.
   template <class Publish, class CornerOf>
   __forceinline__ void write_pieces(const Publish& publish, const CornerOf& corner_of) const {
     constexpr int kPacketsInRow = kColumnsInWarp / kLanes;
+    constexpr int kThreads = WarpsInLayer * Layers * gpu::kWarp;
+    static_assert(WarpsInLayer * kFragment * kPacketsInRow % kThreads == 0);
     __syncthreads();
     publish(pieces());
     __syncthreads();
 #pragma unroll 1
-    for (int i = static_cast<int>(threadIdx.x); i < WarpsInLayer * kFragment * kPacketsInRow;
-         i += WarpsInLayer * Layers * gpu::kWarp) {
+    for (unsigned first = 0; first < WarpsInLayer * kFragment * kPacketsInRow; first += kThreads) {
+      // The remainder tells the compiler that a thread keeps its row and column within a piece.
+      const auto i = static_cast<int>(first + (threadIdx.x % kThreads));
       const int warp = i / (kFragment * kPacketsInRow);
       write_packet(warp, corner_of(warp), i / kPacketsInRow % kFragment,
                    i % kPacketsInRow * kLanes);
@@ -63,6 +75,11 @@ class ProductOutput {
   using Packet = gpu::Packet<T, kLanes>;
 
   static __forceinline__ Piece* pieces() { return reinterpret_cast<Piece*>(product_memory); }
+
+  // Among the scales or the biases.
+  __forceinline__ int64_t place_of(int column) const {
+    return (int64_t{tile_.expert} * product_.columns) + column;
+  }
 
   // The row and the column are within that warp's piece.
   __forceinline__ void write_packet(int warp, Corner corner, int row, int column) const {
@@ -76,7 +93,7 @@ class ProductOutput {
       const Floats more = Floats::at(pieces()[warp + ((layer + 1) * WarpsInLayer)][row], column);
       sums = Floats::of([&](int i) { return sums[i] + more[i]; });
     });
-    const int64_t of_expert = (int64_t{tile_.expert} * product_.columns) + output_column;
+    const int64_t of_expert = place_of(output_column);
     if constexpr (Bits < 16) {
       const Packet scales = Packet::at(product_.scales, of_expert);
       sums = Floats::of([&](int i) { return sums[i] * scales[i]; });

@@ -59,6 +59,8 @@ class WarpgroupProduct {
   }
 
   __forceinline__ void multiply(Barriers* barriers) const {
+    const ProductOutput<T, Bits, kGroupTiling.warps(), 1> output(product_, tile_);
+    output.prefetch_scales(kGroupTiling.columns());
     Share share;
     share.wait();
 #pragma unroll 1
@@ -70,7 +72,7 @@ class WarpgroupProduct {
       if (step > 0 && gpu::this_lane() == 0) barriers[(step - 1) % kStages].used.arrive();
     }
     share.wait();
-    share.write(ProductOutput<T, Bits, kGroupTiling.warps(), 1>(product_, tile_));
+    share.write(output);
   }
 
   const GroupedProduct& product_;

@@ -103,13 +103,15 @@ class IntegerShare {
     constexpr int kRows = kGroupTiling.warps_down * kFragment;  // Of all pieces together.
     unrolled<kManyRows / kRows>([&](int round) {
       const auto publish = [&](auto* pieces) {
-        unrolled<2 * 4 * kRows / 8>([&](int i) {
-          const int j = i % 2, element = i / 2 % 4, block = i / 8;
+        // A thread's two parts are neighbouring columns. Stored apart, they would collide in banks.
+        unrolled<4 * kRows / 8>([&](int i) {
+          const int element = i % 4, block = i / 4;
           const int row = (block % 2 * 8) + gpu::Sums::column_of(element);
           const int column =
-              Weights<T, Bits>::column_of(first_place() + gpu::Sums::row_of(element), part(j));
-          pieces[(block / 2 * kAcross) + (column / kColumnsInWarp)][row][column % kColumnsInWarp] =
-              sums_[j][(round * kRows / 8) + block][element];
+              Weights<T, Bits>::column_of(first_place() + gpu::Sums::row_of(element), part(0));
+          auto& piece = pieces[(block / 2 * kAcross) + (column / kColumnsInWarp)];
+          const auto sum = [&](int j) { return sums_[j][(round * kRows / 8) + block][element]; };
+          *reinterpret_cast<float2*>(&piece[row][column % kColumnsInWarp]) = {sum(0), sum(1)};
         });
       };
       output.write_pieces(publish, [&](int piece) {
