@@ -117,13 +117,16 @@ def test_stacked_products_may_be_strided(core, device):
     assert_near(y, x.double() @ weight.double().mT, 8)
 
 
-def test_factors_that_do_not_fit_are_refused(core, device):
-    options = {"device": device, "dtype": torch.bfloat16}
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_factors_that_do_not_fit_are_refused(core, device, dtype):
+    options = {"device": device, "dtype": dtype}
     y = torch.zeros(4, 16, **options)
     x, weight = torch.ones(4, 8, **options), torch.ones(16, 8, **options)
     for arguments in [
+        (y[:, :15], x, weight),
         (y[:, :15].clone(), x, weight),
         (y, x[:3], weight),
+        (y, x[:, :7], weight),
         (y, x[:, :7].clone(), weight),
         (y, x, x[0]),
     ]:
