@@ -1,11 +1,11 @@
 // Defines Tensor, the flat, non-owning view in which a tensor is passed to a kernel.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string>
 
+#include "base/byte_range.h"
 #include "jit/signature.h"
 #include "runtime/loader/device.h"
 
@@ -45,9 +45,7 @@ struct Tensor {
 
   [[nodiscard]] std::uintptr_t begin() const { return reinterpret_cast<std::uintptr_t>(data); }
   [[nodiscard]] std::uintptr_t end() const { return begin() + (length * traits_of(dtype).size); }
-  [[nodiscard]] bool overlaps(const Tensor& other) const {
-    return std::max(begin(), other.begin()) < std::min(end(), other.end());
-  }
+  [[nodiscard]] ByteRange range() const { return {begin(), end()}; }
 };
 
 }  // namespace ds_jit::runtime

@@ -6,6 +6,7 @@
 #include <span>
 #include <stdexcept>
 
+#include "base/byte_range.h"
 #include "python/bindings/core/function.h"
 #include "python/bindings/torch/bridge.h"
 #include "python/bindings/torch/plain_floats.h"
@@ -33,11 +34,8 @@ bool is_contiguous_tensor(py::handle object) try {
   return false;
 }
 
-bool share_memory(const Array& one, const Array& other) {
-  const auto end = [](const Array& array) {
-    return array.data + (array.size() * array.element_bytes());
-  };
-  return std::max(one.data, other.data) < std::min(end(one), end(other));
+ByteRange bytes_of(const Array& contiguous) {
+  return ByteRange::from(contiguous.data, contiguous.size() * contiguous.element_bytes());
 }
 
 // A norm takes its output, its other tensors and epsilon.
@@ -68,7 +66,7 @@ bool try_linear(py::handle /*replaced*/, py::handle arguments) {
   const Array weights = plain_halves(given[2]);
   const auto can_be_factor = [&](const Array& factor) {
     return factor && factor.dtype == output.dtype && factor.device == output.device &&
-           !share_memory(factor, output);
+           !bytes_of(factor).overlaps(bytes_of(output));
   };
   if (!can_be_factor(input) || !can_be_factor(weights) || weights.rank() != 2 ||
       weights.shape[0] > output.columns() || weights.shape[1] != input.columns() ||

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/byte_range.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "platform/files.h"
@@ -20,12 +21,12 @@ constexpr std::uintptr_t kDirectMemoryAlignment = 512;
 // cuFile splits and queues a call's bytes itself.
 constexpr std::uint64_t kCuFileBlockBytes = 16 << 20;
 
-bool overlap(std::uint64_t a, std::uint64_t a_bytes, std::uint64_t b, std::uint64_t b_bytes) {
-  return std::max(a, b) < std::min(a + a_bytes, b + b_bytes);
+ByteRange in_file(const Transfer& transfer) {
+  return ByteRange::from(transfer.offset, transfer.memory.size());
 }
 
-std::uintptr_t address_of(std::span<char> memory) {
-  return reinterpret_cast<std::uintptr_t>(memory.data());
+ByteRange in_memory(const Transfer& transfer) {
+  return ByteRange::from(transfer.memory.data(), transfer.memory.size());
 }
 
 std::string_view remedy_for(const std::exception& failure) {
@@ -43,11 +44,10 @@ std::string_view remedy_for(const std::exception& failure) {
 }  // namespace
 
 bool Transfer::conflicts_with(const Transfer& other) const {
-  const bool in_file = overlap(offset, memory.size(), other.offset, other.memory.size()) &&
-                       (writes() || other.writes()) && real_path == other.real_path;
-  return in_file ||
-         ((!writes() || !other.writes()) && overlap(address_of(memory), memory.size(),
-                                                    address_of(other.memory), other.memory.size()));
+  const bool shares_file = in_file(*this).overlaps(in_file(other)) && real_path == other.real_path;
+  const bool shares_memory = in_memory(*this).overlaps(in_memory(other));
+  return (shares_file && (writes() || other.writes())) ||
+         (shares_memory && (!writes() || !other.writes()));
 }
 
 std::string Transfer::describe(const std::exception& failure) const {
@@ -96,7 +96,7 @@ const platform::RawFile* OpenTransfer::direct_file_for(const Block& block) const
 bool OpenTransfer::needs_staging(const Block& block) const {
   if (in_cufile_) return false;
   if (!transfer_.device.is_cpu()) return true;
-  const bool aligned = (address_of(transfer_.memory) + block.start) % kDirectMemoryAlignment == 0;
+  const bool aligned = (in_memory(transfer_).begin + block.start) % kDirectMemoryAlignment == 0;
   return direct_file_for(block) != nullptr && (transfer_.snapshot || !aligned);
 }
 

@@ -19,14 +19,27 @@ bool is_plain(py::handle tensor) {
          !is_true(tensor, "is_neg");
 }
 
-MemoryRange storage_range_of(py::handle tensor) {
+// The addresses that a tensor's elements lie between.
+ByteRange range_of(py::handle tensor) {
+  const auto begin = tensor.attr("data_ptr")().cast<std::uintptr_t>();
+  const auto shape = tensor.attr("shape").cast<std::vector<std::uintptr_t>>();
+  const auto strides = tensor.attr("stride")().cast<std::vector<std::uintptr_t>>();
+  std::uintptr_t elements = 1;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 0) return {begin, begin};
+    elements += (shape[axis] - 1) * strides[axis];
+  }
+  return ByteRange::from(begin, elements * tensor.attr("element_size")().cast<std::uintptr_t>());
+}
+
+ByteRange storage_range_of(py::handle tensor) {
   const py::object storage = tensor.attr("untyped_storage")();
   const auto begin = storage.attr("data_ptr")().cast<std::uintptr_t>();
-  return {begin, begin + storage.attr("nbytes")().cast<std::uintptr_t>()};
+  return ByteRange::from(begin, storage.attr("nbytes")().cast<std::uintptr_t>());
 }
 
 bool has_its_memory(py::handle tensor) {
-  const MemoryRange elements = MemoryRange::of(tensor);
+  const ByteRange elements = range_of(tensor);
   return elements.begin == elements.end || elements.end <= storage_range_of(tensor).end;
 }
 
@@ -63,25 +76,13 @@ py::object detached(py::handle tensor, Direction direction) {
 
 }  // namespace
 
-MemoryRange MemoryRange::of(py::handle tensor) {
-  const auto begin = tensor.attr("data_ptr")().cast<std::uintptr_t>();
-  const auto shape = tensor.attr("shape").cast<std::vector<std::uintptr_t>>();
-  const auto strides = tensor.attr("stride")().cast<std::vector<std::uintptr_t>>();
-  std::uintptr_t elements = 1;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 0) return {begin, begin};
-    elements += (shape[axis] - 1) * strides[axis];
-  }
-  return {begin, begin + (elements * tensor.attr("element_size")().cast<std::uintptr_t>())};
-}
-
 TensorTransfer::TensorTransfer(py::handle tensor, Direction direction, bool in_background,
                                CuFile* cufile)
     : tensor_(detached(tensor, direction)),
       direction_(direction),
       device_(device_of(tensor_)),
       cufile_(device_.is_cpu() ? nullptr : cufile),
-      range_(MemoryRange::of(tensor_)),
+      range_(range_of(tensor_)),
       is_indirect_(!is_plain(tensor_)) {
   if (is_indirect_ || !in_background || memory_cannot_move()) return;
   // cuFile has no buffers of ours to take a snapshot in.
@@ -148,7 +149,7 @@ const py::object& TensorTransfer::bytes() const {
 }
 
 void TensorTransfer::require_memory_unmoved() const {
-  if (MemoryRange::of(tensor_).begin == range_.begin && has_its_memory(tensor_)) return;
+  if (range_of(tensor_).begin == range_.begin && has_its_memory(tensor_)) return;
   fail<Error>("its tensor was resized or moved meanwhile; leave a buffer alone until wait()");
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 
+#include "base/byte_range.h"
 #include "python/bindings/core/python.h"
 #include "runtime/ops/storage/open_transfer.h"
 
@@ -12,17 +13,6 @@ namespace ds_jit::python::storage {
 
 using runtime::storage::CuFile;
 using runtime::storage::Direction;
-
-// The addresses that a tensor's elements lie between.
-struct MemoryRange {
-  static MemoryRange of(py::handle tensor);
-  [[nodiscard]] bool overlaps(const MemoryRange& other) const {
-    return std::max(begin, other.begin) < std::min(end, other.end);
-  }
-
-  std::uintptr_t begin;
-  std::uintptr_t end;
-};
 
 // While a background transfer runs, the caller may resize the tensor's storage, which frees its
 // memory. Such a transfer therefore uses the tensor's own memory only if it is pinned. Otherwise a
@@ -57,7 +47,7 @@ class TensorTransfer {
   Direction direction_;
   runtime::Device device_;
   CuFile* cufile_;
-  MemoryRange range_{};
+  ByteRange range_;
   bool is_indirect_;  // `bytes_` is a buffer of ours, not the tensor's memory.
   bool takes_snapshot_ = false;
   py::object bytes_;
