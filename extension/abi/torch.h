@@ -40,6 +40,8 @@ struct DirectCall {
   apply(find_tensor_data, bool(const TensorHandle*, void** data))                              \
   /* at::_ops::NAME::call, if it has these parameters, or null. Also gives at::Tensor(). */    \
   apply(find_operator, void*(const char* name, const char* parameters, TensorHandle* undefined)) \
+  /* Any other function of libtorch's, by its mangled name, or null. */                        \
+  apply(find_exported, void*(const char* name))                                                \
   apply(call_directly, Result(DirectCall*))                                                    \
   apply(free_for_libtorch, void(void*))                                                        \
   /* The GIL, and a turn if this thread had the GIL already. The first gives a token. */       \

@@ -94,14 +94,18 @@ void set_python_error(std::exception_ptr error, const void* extension) {
   translate_standard_exception(error);
 }
 
+// If it were inlined, Clang would look up the thread's variable ahead of the caller's test.
+[[gnu::noinline]] PyObject* unless_interrupted(PyObject* result) {
+  if (interruption == nullptr) return result;
+  const auto exception = py::reinterpret_steal<py::object>(std::exchange(interruption, nullptr));
+  --interrupted_threads;
+  Py_XDECREF(result);
+  return py::set_error(exception.get_type(), exception), nullptr;
+}
+
 // Gives the result of a function, unless something has gone wrong that it has not reported.
 PyObject* concluded(PyObject* result) {
-  if (interrupted_threads.load(std::memory_order_relaxed) != 0 && interruption != nullptr) {
-    const auto exception = py::reinterpret_steal<py::object>(std::exchange(interruption, nullptr));
-    --interrupted_threads;
-    Py_CLEAR(result);
-    py::set_error(exception.get_type(), exception);
-  }
+  if (interrupted_threads.load(std::memory_order_relaxed) != 0) result = unless_interrupted(result);
   if (result == nullptr) return forget_launch_error(), nullptr;
   try {
     raise_unread_launch_error();

@@ -26,7 +26,9 @@ inline py::object lenient_text(std::string_view text) {
 // aborts a module that links libgcc statically.
 template <class Value, class Make>
 Value& made_once(Value*& instance, const Make& make) {
-  if (instance == nullptr) instance = new Value(make());
+  // Out of line, so that what remains is short enough for every caller to inline.
+  const auto create = [&]() __attribute__((noinline)) { instance = new Value(make()); };
+  if (instance == nullptr) create();
   return *instance;
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/format.h"
 #include "platform/exports.h"
+#include "python/bindings/extension/turn.h"
 #include "python/bindings/extension/values.h"
 #include "python/bindings/torch/api.h"
 #include "python/bindings/torch/tensor_shortcuts.h"
@@ -61,7 +62,10 @@ Returned call_with(const abi::DirectCall& call, const Stack&... stack) {
 
 const Libtorch& Libtorch::get() {
   static const Libtorch* instance = nullptr;
-  return made_once(instance, [] { return Libtorch(); });
+  return made_once(instance, [] {
+    const TurnIfGilHeld turn;  // This runs Python.
+    return Libtorch();
+  });
 }
 
 Libtorch::Libtorch() {
@@ -97,13 +101,15 @@ void Libtorch::find_what_calls_need() {
 }
 
 void* Libtorch::find_operator(std::string_view name, std::string_view parameters) const {
-  // NOLINTBEGIN(bugprone-unchecked-optional-access): calls_operators() implies it.
   const std::string mangled =
       platform::exported_name_starting_with(format_text("_ZN2at4_ops{}{}4callE", name.size(), name),
                                             reinterpret_cast<const void*>(aoti_torch_get_dim));
   if (mangled.empty() || parameters_in(mangled) != parameters) return nullptr;
-  return library_->find<void>(mangled.c_str());
-  // NOLINTEND(bugprone-unchecked-optional-access)
+  return find_exported(mangled.c_str());
+}
+
+void* Libtorch::find_exported(const char* mangled_name) const {
+  return library_ ? library_->find<void>(mangled_name) : nullptr;
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only if Python cannot even make an exception.

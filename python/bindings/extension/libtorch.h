@@ -42,6 +42,7 @@ class Libtorch {
   [[nodiscard]] PyObject* object_of(const void* tensor) const { return wrap_(tensor); }
   // `parameters` has the types as a demangler spells them, less `const`, `&` and spaces.
   [[nodiscard]] void* find_operator(std::string_view name, std::string_view parameters) const;
+  [[nodiscard]] void* find_exported(const char* mangled_name) const;
   // Returns the Python exception for what the function threw, or null.
   [[nodiscard]] PyObject* call(abi::DirectCall& call) const noexcept;
 

@@ -27,9 +27,8 @@ py::handle torchs(py::handle& kept, const char* name) {
 }  // namespace
 
 TensorHandle hold_tensor(Object* object) {
-  const TurnIfGilHeld turn;  // The first call runs Python.
-  if (!is_tensor(object)) return nullptr;
   const Libtorch& torch = Libtorch::get();
+  if (!is_tensor(object)) return nullptr;
   if (!torch.calls_operators()) return py::handle(object).inc_ref().ptr();
   TensorHandle handle = torch.undefined_tensor();
   torch.aoti_torch_assign_tensors(TensorShortcuts::get().at_tensor(object),
@@ -89,6 +88,13 @@ void* find_operator(const char* name, const char* parameters, TensorHandle* unde
   const Libtorch& torch = Libtorch::get();
   *undefined = torch.undefined_tensor();
   return torch.calls_operators() ? torch.find_operator(name, parameters) : nullptr;
+}
+
+void* find_exported(const char* name) {
+  if (is_after_python) return nullptr;
+  const WithGil gil;
+  const Libtorch& torch = Libtorch::get();
+  return torch.calls_operators() ? torch.find_exported(name) : nullptr;
 }
 
 Result call_directly(DirectCall* call) { return {nullptr, Libtorch::get().call(*call)}; }

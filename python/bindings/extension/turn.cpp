@@ -26,12 +26,16 @@ void KeptTurn::forget_a_parents_threads() {
 KeptTurn::KeptTurn() {
   forget_a_parents_threads();
   ++own_turns;
-  ++keepers_;
+  keepers_.store(keepers_ + 1, std::memory_order_relaxed);
 }
 
 KeptTurn::~KeptTurn() {
   --own_turns;
-  if (--keepers_ == 0) keepers_.notify_all();
+  if (!has_waiters()) {
+    keepers_.store(keepers_ - 1, std::memory_order_relaxed);
+  } else if (--keepers_ == 0) {
+    keepers_.notify_all();
+  }
 }
 
 void KeptTurn::wait_slowly() {

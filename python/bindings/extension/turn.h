@@ -19,14 +19,15 @@ class KeptTurn {
 
   // For where Python enters an extension, with the GIL.
   static void wait_for_others() {
-    if (keepers_.load(std::memory_order_relaxed) != 0 || next_ticket_ != ticket_served_)
-      wait_slowly();
+    if (keepers_ != 0 || has_waiters()) wait_slowly();
   }
 
  private:
+  static bool has_waiters() { return next_ticket_ != ticket_served_; }
   static void forget_a_parents_threads();
   static void wait_slowly();
 
+  // It only changes under the GIL, and is atomic so that a waiter can sleep on it.
   static inline std::atomic<int> keepers_ = 0;
   // Threads enter in order of arrival, or one that calls in a loop would keep the others out. The
   // GIL guards these.

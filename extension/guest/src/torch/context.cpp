@@ -6,14 +6,23 @@
 
 #include <map>
 
+#include "exported.h"
 #include "python_side.h"
 
-using ds_jit::extension::ask, ds_jit::extension::Held, ds_jit::extension::member;
+using namespace ds_jit::extension;
 
 namespace c10 {
 
-bool GradMode::is_enabled() { return ask<bool>("is_grad_enabled"); }
-void GradMode::set_enabled(bool enabled) { ask("set_grad_enabled", enabled); }
+bool GradMode::is_enabled() {
+  static Exported direct("_ZN3c108GradMode10is_enabledEv");
+  return direct.is_there() ? direct.call<bool>() : ask<bool>("is_grad_enabled");
+}
+
+void GradMode::set_enabled(bool enabled) {
+  static Exported direct("_ZN3c108GradMode11set_enabledEb");
+  direct.is_there() ? direct.call(enabled) : ask("set_grad_enabled", enabled);
+}
+
 bool InferenceMode::is_enabled() { return ask<bool>("is_inference_mode_enabled"); }
 
 namespace impl {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "exported.h"
 #include "python_side.h"
 
 namespace c10 {
@@ -120,7 +121,18 @@ bool TensorImpl::flag(const char* name) const {
   return handle_ != nullptr && member<bool>(*this, name);
 }
 
-void TensorImpl::set_requires_grad(bool wanted) { member(*this, "requires_grad_", wanted); }
+bool TensorImpl::requires_grad() const {
+  static Exported direct("_ZNK3c1010TensorImpl13requires_gradEv");
+  return handle_ != nullptr && direct.is_there() ? direct.call<bool>(handle_)
+                                                 : flag("requires_grad");
+}
+
+void TensorImpl::set_requires_grad(bool wanted) {
+  static Exported direct("_ZNK2at10TensorBase14requires_grad_Eb");
+  if (handle_ != nullptr && direct.is_there()) return direct.call(&handle_, wanted);
+  member(*this, "requires_grad_", wanted);
+}
+
 bool TensorImpl::has_storage() const { return ask<bool>("has_storage", *this); }
 
 // Its users hold the GIL.

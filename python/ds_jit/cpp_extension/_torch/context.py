@@ -1,6 +1,7 @@
 """torch's settings, the modes of a thread, and errors."""
 
 import builtins
+import functools
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -52,6 +53,7 @@ def with_key(function: str, key: str, *arguments: Any) -> Any:
     return getattr(_C, function)(_C._dispatch_key_parse(key), *arguments)
 
 
+@functools.cache
 def _key_set(key: str) -> Any:
     return with_key("DispatchKeySet", key)
 

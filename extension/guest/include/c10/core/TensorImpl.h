@@ -92,7 +92,7 @@ struct TensorImpl : intrusive_ptr_target {
   bool is_neg() const { return flag("is_neg"); }
   bool is_inference() const { return flag("is_inference"); }
   bool _is_zerotensor() const { return flag("_is_zerotensor"); }
-  bool requires_grad() const { return flag("requires_grad"); }
+  bool requires_grad() const;
   void set_requires_grad(bool wanted);
   const at::Tensor& grad() const;
 

@@ -1,0 +1,48 @@
+// Calls a function of libtorch's that is no operator, where Python would take ten times as long.
+#pragma once
+
+#include <ds_jit/extension/host_calls.h>
+#include <ds_jit/extension/imports.h>
+
+#include <atomic>
+#include <type_traits>
+
+namespace ds_jit::extension {
+
+// The function takes and gives only integers and pointers. Its name holds their types, so a release
+// of torch that changes them is served through Python.
+class Exported {
+ public:
+  constexpr explicit Exported(const char* mangled_name) : mangled_name_(mangled_name) {}
+
+  bool is_there() {
+    if (address_ == nullptr) {
+      void* const found = abi::ds_jit_find_exported(mangled_name_);
+      address_ = found != nullptr ? found : this;
+    }
+    return address_ != this;
+  }
+
+  template <class Result = void, class... Arguments>
+  Result call(Arguments... arguments) {
+    abi::DirectCall call;
+    call.function = address_;
+    call.stack_words = 0;
+    [[maybe_unused]] abi::Integer* place = call.integers;
+    ((*place++ = word_of(arguments)), ...);
+    check(abi::ds_jit_call_directly(&call));
+    // The rest of the register is undefined.
+    if constexpr (std::is_same_v<Result, bool>) return static_cast<char>(call.integers[0]) != 0;
+  }
+
+ private:
+  static abi::Integer word_of(abi::Integer number) { return number; }
+  static abi::Integer word_of(const void* address) {
+    return reinterpret_cast<abi::Integer>(address);
+  }
+
+  const char* mangled_name_;
+  std::atomic<void*> address_ = nullptr;  // This object's own, if there is no such function.
+};
+
+}  // namespace ds_jit::extension
