@@ -50,7 +50,9 @@ bool writes_to_an_alias(Parameters parameters, std::span<const Argument> argumen
     for (const Argument& argument : arguments) {
       const auto* other = std::get_if<Tensor>(&argument);
       if (other == nullptr || other == written) continue;
-      if (!other->layout.dense || !written->layout.dense || other->range().overlaps(written->range())) return true;
+      if (!other->layout.dense || !written->layout.dense ||
+          other->range().overlaps(written->range()))
+        return true;
     }
   }
   return false;

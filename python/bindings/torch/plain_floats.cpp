@@ -7,6 +7,7 @@
 
 #include "platform/library.h"
 #include "python/bindings/torch/api.h"
+#include "python/bindings/torch/bridge.h"
 
 namespace ds_jit::python {
 
@@ -45,6 +46,15 @@ PlainFloatReader::PlainFloatReader() {
 bool PlainFloatReader::is_plain(PyObject* object) const {
   const py::handle type = py::type::handle_of(object);
   return type.is(types_[0]) || type.is(types_[1]);
+}
+
+bool PlainFloatReader::is_contiguous_tensor(PyObject* object) const {
+  if (!types_[0] || !is_tensor(object)) return false;
+  const void* source = shortcuts_.at_tensor(object);
+  std::int32_t layout = 0;
+  bool answer = false;
+  return layout_(source, &layout) == 0 && layout == strided_ &&
+         is_contiguous_(source, &answer) == 0 && answer;
 }
 
 // A TensorImpl has 24 words or more, and the first few point to its storage, gradient and version.

@@ -25,6 +25,9 @@ class PlainFloatReader {
   // It also sets `shape` for such a tensor that is not contiguous. That lasts until it is resized.
   bool read(PyObject* object, runtime::Tensor& tensor, std::optional<Shape>& shape) const;
 
+  // For any object, and any dtype. It too is always false if torch lacks the functions.
+  [[nodiscard]] bool is_contiguous_tensor(PyObject* object) const;
+
   // Reading a tensor is a chain of cache misses. This overlaps those of several objects, which may
   // be of any type.
   void prefetch(std::span<PyObject* const> objects) const;

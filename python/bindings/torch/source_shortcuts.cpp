@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <optional>
 #include <span>
 #include <stdexcept>
+#include <utility>
 
 #include "base/byte_range.h"
 #include "python/bindings/core/function.h"
+#include "python/bindings/core/threads.h"
 #include "python/bindings/torch/bridge.h"
 #include "python/bindings/torch/plain_floats.h"
 #include "runtime/op_support/cublas.h"
@@ -16,6 +19,7 @@ namespace ds_jit::python {
 namespace {
 
 using runtime::Array;
+using Objects = std::span<PyObject* const>;
 
 // Empty unless it is a contiguous tensor of 16-bit floats on a GPU, with at least one axis and one
 // element.
@@ -28,37 +32,29 @@ Array plain_halves(py::handle object) try {
   return {};
 }
 
-bool is_contiguous_tensor(py::handle object) try {
-  return view_tensor(object, {"an argument"}).layout.contiguous();
-} catch (const std::invalid_argument&) {
-  return false;
-}
-
 ByteRange bytes_of(const Array& contiguous) {
   return ByteRange::from(contiguous.data, contiguous.size() * contiguous.element_bytes());
 }
 
 // A norm takes its output, its other tensors and epsilon.
 bool try_norm(std::int64_t least_channels, std::int64_t most_channels, py::handle norm,
-              py::handle arguments) {
-  const auto tuple = arguments.cast<py::tuple>();
-  const std::span given(PySequence_Fast_ITEMS(tuple.ptr()), tuple.size());
+              Objects given) {
+  const PlainFloatReader& reader = PlainFloatReader::get();
   runtime::Tensor output;
   std::optional<PlainFloatReader::Shape> shape;
-  if (given.size() < 2 || !PlainFloatReader::get().read(given.front(), output, shape)) return false;
+  if (given.size() < 2 || !reader.read(given.front(), output, shape)) return false;
   const std::int64_t channels = shape && !shape->empty() ? shape->back() : 0;
+  const auto is_contiguous = [&](PyObject* each) { return reader.is_contiguous_tensor(each); };
   if (channels < least_channels || channels > most_channels ||
-      !std::all_of(given.begin() + 1, given.end() - 1, is_contiguous_tensor) ||
-      is_tensor(given.back())) {
+      !std::all_of(given.begin() + 1, given.end() - 1, is_contiguous) || is_tensor(given.back())) {
     return false;
   }
-  result_of(PyObject_CallObject(norm.ptr(), tuple.ptr()));
+  result_of(PyObject_Vectorcall(norm.ptr(), given.data(), given.size(), nullptr));
   return true;
 }
 
 // float32 is left to torch, whose settings say whether it may be rounded to TF32.
-bool try_linear(py::handle /*replaced*/, py::handle arguments) {
-  const auto given = arguments.cast<py::tuple>();
+bool try_linear(py::handle /*replaced*/, Objects given) {
   if (given.size() != 3) return false;
   const Array output = plain_halves(given[0]);
   if (!output) return false;
@@ -78,15 +74,50 @@ bool try_linear(py::handle /*replaced*/, py::handle arguments) {
   };
   runtime::multiply(torch_host(), as_matrix(input), as_matrix(weights).transposed(0, 1), 1,
                     as_matrix(output).narrowed(1, 0, weights.shape[0]));
-  torch_host().mark_written(std::array<void*, 1>{given[0].ptr()});
+  torch_host().mark_written(std::array<void*, 1>{given[0]});
   return true;
+}
+
+// A Python function that takes what the guard takes: DeepSpeed's function, and then its arguments.
+struct Shortcut {
+  static PyObject* call(PyObject* capsule, PyObject* const* objects, Py_ssize_t count,
+                        PyObject* keywords) {
+    return called_from_python([&] {
+      const auto& self = *static_cast<const Shortcut*>(PyCapsule_GetPointer(capsule, nullptr));
+      const bool may_be_usual = keywords == nullptr && std::cmp_equal(count, self.arguments + 1);
+      if (may_be_usual && self.try_call(objects[0], {objects + 1, self.arguments})) {
+        return py::object(py::none());
+      }
+      return result_of(PyObject_Vectorcall(self.guard.ptr(), objects, count, keywords));
+    });
+  }
+
+  py::object guard;
+  size_t arguments;
+  std::function<bool(py::handle, Objects)> try_call;
+};
+
+py::object function_of(Shortcut shortcut) {
+  static PyMethodDef definition{
+      "shortcut", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(Shortcut::call)),
+      METH_FASTCALL | METH_KEYWORDS, nullptr};
+  const py::capsule self(new Shortcut(std::move(shortcut)),
+                         [](void* ended) { delete static_cast<Shortcut*>(ended); });
+  return result_of(PyCFunction_New(&definition, self.ptr()));
 }
 
 }  // namespace
 
 void bind_source_shortcuts(py::module_& module) {
-  define(module, "try_norm(least_channels, most_channels, norm, arguments, /)", try_norm);
-  define(module, "try_linear(replaced, arguments, /)", try_linear);
+  define(
+      module, "with_norm_shortcut(least_channels, most_channels, guard, arguments, /)",
+      [](std::int64_t least, std::int64_t most, py::object guard, size_t arguments) {
+        return function_of({std::move(guard), arguments, std::bind_front(try_norm, least, most)});
+      });
+  define(module, "with_linear_shortcut(guard, arguments, /)",
+         [](py::object guard, size_t arguments) {
+           return function_of({std::move(guard), arguments, try_linear});
+         });
 }
 
 }  // namespace ds_jit::python

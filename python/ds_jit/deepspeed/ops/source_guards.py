@@ -19,14 +19,15 @@ Function = Callable[..., Any]
 
 _IS_GUARDED = "_ds_jit_is_guarded"
 _NORM_THREADS, _WIDEST_NORM = 256, 16384
+_TENSORS_OF_A_LAYER = 14
 _REMEDY = "if this DeepSpeed has changed it, upgrade ds-jit or use an older DeepSpeed"
 
 
 class _Guard(NamedTuple):
     arguments: str  # A "T" for each tensor, and a "-" for anything else.
     call: Function  # It gets DeepSpeed's function, and then the arguments.
-    # It gets that function and the arguments' tuple, and returns whether it has made the call.
-    shortcut: Callable[[Function, tuple[object, ...]], bool] | None = None
+    # It gets the whole guard and the number of arguments, and gives a quicker form of that guard.
+    with_shortcut: Callable[[Function, int], Function] = lambda whole, _: whole
 
 
 def guard(name: str, op: ModuleType) -> ModuleType:
@@ -36,7 +37,8 @@ def guard(name: str, op: ModuleType) -> ModuleType:
     guards = _GUARDS[name]
     functions = {each for each, value in vars(op).items() if callable(value) and each[0] != "_"}
     for each in functions & guards.keys():
-        wrap(op, each, functools.partial(_call_if_it_fits, each, guards[each]))
+        whole = functools.partial(_call_if_it_fits, each, guards[each])
+        wrap(op, each, guards[each].with_shortcut(whole, len(guards[each].arguments)))
     if missing := guards.keys() - functions:
         for each in functions - guards.keys() - _NEED_NO_GUARD:
             wrap(op, each, functools.partial(_refuse_renamed, each, missing))
@@ -53,9 +55,6 @@ def wrap(op: ModuleType, name: str, call: Function) -> None:
 def _call_if_it_fits(
     name: str, guard: _Guard, function: Function, /, *arguments: Any, **keywords: Any
 ) -> Any:
-    may_be_usual = not keywords and len(arguments) == len(guard.arguments)
-    if may_be_usual and guard.shortcut and guard.shortcut(function, arguments):
-        return None
     given = "".join(["T" if isinstance(each, Tensor) else "-" for each in arguments])
     if keywords or given != guard.arguments:
         raise TypeError(
@@ -115,7 +114,7 @@ def _rows_of(tensor: Tensor, part: slice) -> Tensor:
 
 
 def _run_layer(dtype: torch.dtype, forward: Function, *arguments: Any) -> Any:
-    if others := {each.dtype for each in arguments if isinstance(each, Tensor)} - {dtype}:
+    if others := {each.dtype for each in arguments[1 : 1 + _TENSORS_OF_A_LAYER]} - {dtype}:
         raise TypeError(
             f"this DeepSpeedTransformerLayer is configured for {dtype}, and an input, mask or "
             f"weight is {others.pop()}; convert it, or change the configuration's fp16"
@@ -134,8 +133,8 @@ def _run_layer(dtype: torch.dtype, forward: Function, *arguments: Any) -> Any:
     return forward(*arguments)
 
 
-_WIDE_NORM = functools.partial(_core.try_norm, _NORM_THREADS + 1, _WIDEST_NORM)
-_OF_A_LAYER = "-" + 14 * "T" + "-----"
+_WIDE_NORM = functools.partial(_core.with_norm_shortcut, _NORM_THREADS + 1, _WIDEST_NORM)
+_OF_A_LAYER = "-" + _TENSORS_OF_A_LAYER * "T" + "-----"
 _LAYER = {
     "forward_fp32": _Guard(_OF_A_LAYER, functools.partial(_run_layer, torch.float32)),
     "forward_fp16": _Guard(_OF_A_LAYER, functools.partial(_run_layer, torch.float16)),
@@ -147,7 +146,7 @@ _GUARDS = {
         "post_layer_norm": _Guard("TTTTT-", _normalize, _WIDE_NORM),
         "rms_norm": _Guard("TTT-", _normalize, _WIDE_NORM),
         "rms_pre_norm": _Guard("TTTTT-", _normalize, _WIDE_NORM),
-        "blas_linear": _Guard("TTT", _instead(ours.blas_linear), _core.try_linear),
+        "blas_linear": _Guard("TTT", _instead(ours.blas_linear), _core.with_linear_shortcut),
         "blas_4d_matmul": _Guard("TTT", _instead(ours.blas_4d_matmul)),
     },
     "ragged_ops": {
