@@ -233,6 +233,17 @@ def test_overloads_function_pointers_and_the_runtime(m):
 
 
 @pytest.mark.gpu
+def test_a_guard_chooses_torchs_gpu_and_stream_and_refuses_a_gpu_that_is_not_there(m):
+    last, before = torch.cuda.device_count() - 1, torch.cuda.current_device()
+    with pytest.raises(RuntimeError, match="invalid device"):
+        m.place_under_guard(last + 1)
+    assert m.place_under_guard(last) == (last, torch.cuda.current_stream(last).cuda_stream)
+    assert torch.cuda.current_device() == before
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        assert m.place_under_guard(before) == (before, stream.cuda_stream)
+
+
+@pytest.mark.gpu
 def test_kernels_share_variables_and_a_graph_captures_them_and_cublas(m):
     a, b = torch.randn(2, 64, 64, device="cuda").half()
     y, weights = torch.ones(4, device="cuda"), torch.arange(4.0, device="cuda")

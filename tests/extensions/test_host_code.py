@@ -127,20 +127,6 @@ def test_autograd_sees_aten_calls_unless_a_guard_hides_them(m):
     assert x.grad.tolist() == [-1, -1]
 
 
-@pytest.mark.parametrize("wanted", [False, True])
-@pytest.mark.parametrize("before", [False, True])
-def test_cxx_and_python_agree_on_what_needs_a_gradient(m, before, wanted):
-    x = torch.ones(2, requires_grad=before)
-    with torch.set_grad_enabled(before):
-        assert m.with_gradient(x, wanted) == [before, wanted, wanted, False, wanted, before]
-        assert (x.requires_grad, torch.is_grad_enabled()) == (wanted, before)
-
-
-def test_a_tensor_that_cannot_have_a_gradient_is_refused_one(m):
-    with pytest.raises(RuntimeError, match="floating point"):
-        m.with_gradient(torch.ones(2, dtype=torch.int32), True)
-
-
 def test_from_blob_shares_memory_and_memory_formats_are_kept(m):
     x = torch.arange(6.0)
     view = m.over_memory(x)

@@ -256,6 +256,30 @@ def test_a_schemas_defaults_reach_the_kernel(x):
     assert_same(given, (x.sum(1).half(), 3))
 
 
+@pytest.mark.parametrize("wanted", [False, True])
+@pytest.mark.parametrize("before", [False, True])
+def test_cxx_and_python_agree_on_what_needs_a_gradient(m, before, wanted):
+    x = torch.ones(2, requires_grad=before)
+    with torch.set_grad_enabled(before):
+        assert m.with_gradient(x, wanted) == [before, wanted, wanted, False, wanted, before]
+        assert (x.requires_grad, torch.is_grad_enabled()) == (wanted, before)
+
+
+def test_a_tensor_that_cannot_have_a_gradient_is_refused_one(m):
+    with pytest.raises(RuntimeError, match="floating point"):
+        m.with_gradient(torch.ones(2, dtype=torch.int32), True)
+
+
+@pytest.mark.skipif(GOES_THROUGH_PYTHON, reason="libtorch is not called directly here")
+def test_the_settings_of_gradients_are_reached_without_python(m, x):
+    m.with_gradient(x, True)
+    events = []
+    sys.setprofile(lambda _frame, event, _argument: events.append(event))
+    m.with_gradient(x, True)
+    sys.setprofile(None)
+    assert events == ["c_call", "c_return", "c_call"]
+
+
 @pytest.mark.usefixtures("m")
 def test_the_stable_interface_defines_and_calls_operators(x):
     operators = torch.ops.stable_interface

@@ -70,10 +70,10 @@ const Libtorch& Libtorch::get() {
 
 Libtorch::Libtorch() {
   if (!TensorShortcuts::get().reaches_at_tensors()) return;
-  library_ = platform::Library::if_loaded(platform::library_file_name("torch_cpu"));
-  if (!library_) return;
+  const auto cpu = platform::Library::if_loaded(platform::library_file_name("torch_cpu"));
+  if (!cpu) return;
   try {
-    const platform::Library& library = *library_;
+    const platform::Library& library = *cpu;
     DS_JIT_TENSOR_FUNCTIONS(DS_JIT_REQUIRE_FUNCTION)
     reads_tensors_ = true;
     find_what_calls_need();
@@ -84,14 +84,15 @@ Libtorch::Libtorch() {
 }
 
 void Libtorch::find_what_calls_need() {
-  const auto python = platform::Library::if_loaded(platform::library_file_name("torch_python"));
+  python_ = platform::Library::if_loaded(platform::library_file_name("torch_python"));
   void* undefined = nullptr;
-  if (!python || aoti_torch_new_uninitialized_tensor(&undefined) != 0) return;
+  if (!python_ || aoti_torch_new_uninitialized_tensor(&undefined) != 0) return;
   undefined_ = *static_cast<abi::TensorHandle*>(undefined);
-  python->require("__cxa_get_globals", exception_globals_);
-  python->require("_ZN5torch29translate_exception_to_pythonERKNSt15__exception_ptr13exception_ptrE",
-                  translate_);
-  python->require("_Z16THPVariable_WrapRKN2at10TensorBaseE", wrap_);
+  python_->require("__cxa_get_globals", exception_globals_);
+  python_->require(
+      "_ZN5torch29translate_exception_to_pythonERKNSt15__exception_ptr13exception_ptrE",
+      translate_);
+  python_->require("_Z16THPVariable_WrapRKN2at10TensorBaseE", wrap_);
   // This library has an unwinder of its own, which fills its tables at its first throw. Until then
   // it could not catch what libtorch's unwinder brings.
   try {
@@ -109,7 +110,7 @@ void* Libtorch::find_operator(std::string_view name, std::string_view parameters
 }
 
 void* Libtorch::find_exported(const char* mangled_name) const {
-  return library_ ? library_->find<void>(mangled_name) : nullptr;
+  return calls_operators() && python_ ? python_->find<void>(mangled_name) : nullptr;
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only if Python cannot even make an exception.

@@ -38,11 +38,13 @@ class Libtorch {
   [[nodiscard]] bool calls_operators() const { return wrap_ != nullptr; }
   [[nodiscard]] abi::TensorHandle undefined_tensor() const { return undefined_; }
 
+  // Null if it is missing, and unless calls_operators().
+  [[nodiscard]] void* find_exported(const char* mangled_name) const;
+
   // The rest are for calls_operators().
   [[nodiscard]] PyObject* object_of(const void* tensor) const { return wrap_(tensor); }
   // `parameters` has the types as a demangler spells them, less `const`, `&` and spaces.
   [[nodiscard]] void* find_operator(std::string_view name, std::string_view parameters) const;
-  [[nodiscard]] void* find_exported(const char* mangled_name) const;
   // Returns the Python exception for what the function threw, or null.
   [[nodiscard]] PyObject* call(abi::DirectCall& call) const noexcept;
 
@@ -53,7 +55,7 @@ class Libtorch {
   void find_what_calls_need();
   [[nodiscard]] PyObject* current_exception_for_python() const;
 
-  std::optional<platform::Library> library_;
+  std::optional<platform::Library> python_;  // A search of it reaches all of torch's libraries.
   bool reads_tensors_ = false;
   abi::TensorHandle undefined_ = nullptr;
   PyObject* (*wrap_)(const void* tensor) = nullptr;

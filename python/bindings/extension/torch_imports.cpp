@@ -91,10 +91,8 @@ void* find_operator(const char* name, const char* parameters, TensorHandle* unde
 }
 
 void* find_exported(const char* name) {
-  if (is_after_python) return nullptr;
   const WithGil gil;
-  const Libtorch& torch = Libtorch::get();
-  return torch.calls_operators() ? torch.find_exported(name) : nullptr;
+  return Libtorch::get().find_exported(name);
 }
 
 Result call_directly(DirectCall* call) { return {nullptr, Libtorch::get().call(*call)}; }

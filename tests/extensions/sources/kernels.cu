@@ -175,6 +175,12 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("filled", &filled);
   m.def("filtered", &filtered);
   m.def("product", &product);
+  m.def("place_under_guard", [](int gpu) {
+    const at::cuda::CUDAGuard guard(gpu);
+    const cudaStream_t stream = at::cuda::getCurrentCUDAStream();
+    return std::pair<int, uintptr_t>(c10::cuda::current_device(),
+                                     reinterpret_cast<uintptr_t>(stream));
+  });
   m.def("multiprocessors",
         [] { return at::cuda::getCurrentDeviceProperties()->multiProcessorCount; });
 }

@@ -137,19 +137,6 @@ Tensor without_gradient(const Tensor& x) {
   return x * 2;
 }
 
-// The last two are the mode inside a guard and behind it.
-std::vector<bool> with_gradient(Tensor x, bool wanted) {
-  std::vector<bool> seen{x.requires_grad(), x.requires_grad_(wanted).requires_grad(),
-                         torch::zeros(1, x.options().requires_grad(wanted)).requires_grad(),
-                         Tensor().requires_grad()};
-  {
-    const at::AutoGradMode mode(wanted);
-    seen.push_back(at::GradMode::is_enabled());
-  }
-  seen.push_back(at::GradMode::is_enabled());
-  return seen;
-}
-
 bool checked(const Tensor& a, const Tensor& b) {
   const at::TensorArg first{a, "a", 1}, second{b, "b", 2};
   at::checkDim("checked", first, 1);
@@ -189,7 +176,6 @@ void bind_tensors(py::module_& m) {
   m.def("over_memory", &over_memory);
   m.def("channels_last", &channels_last);
   m.def("without_gradient", &without_gradient);
-  m.def("with_gradient", &with_gradient);
   m.def("half_arithmetic", &half_arithmetic);
   m.def("size", [](const Tensor& x, int64_t axis) { return x.size(axis); });
   m.def("first_float", [](const Tensor& x) { return *x.data_ptr<float>(); });

@@ -23,6 +23,19 @@ std::vector<Tensor> literals() {
           torch::zeros({3}, torch::kFloat)};
 }
 
+// The last two are the mode inside a guard and behind it.
+std::vector<bool> with_gradient(Tensor x, bool wanted) {
+  std::vector<bool> seen{x.requires_grad(), x.requires_grad_(wanted).requires_grad(),
+                         torch::zeros(1, x.options().requires_grad(wanted)).requires_grad(),
+                         Tensor().requires_grad()};
+  {
+    const at::AutoGradMode mode(wanted);
+    seen.push_back(at::GradMode::is_enabled());
+  }
+  seen.push_back(at::GradMode::is_enabled());
+  return seen;
+}
+
 std::vector<Tensor> conversions(const Tensor& x) {
   using namespace torch::indexing;
   Tensor written = x.clone();
@@ -171,6 +184,7 @@ TORCH_LIBRARY_IMPL(interface, Autograd, m) { m.impl("cube", TORCH_FN(cube_with_g
 
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("literals", literals);
+  m.def("with_gradient", with_gradient);
   m.def("conversions", conversions);
   m.def("functional", functional);
   m.def("texts", texts);

@@ -5,17 +5,20 @@
 #include <ds_jit/extension/imports.h>
 
 #include <atomic>
+#include <cstdint>
 #include <type_traits>
 
 namespace ds_jit::extension {
 
-// The function takes and gives only integers and pointers. Its name holds their types, so a release
-// of torch that changes them is served through Python.
+// The function takes only integers and pointers, and gives at most a byte. Its name holds their
+// types, so a release of torch that changes them is served through Python.
 class Exported {
  public:
   constexpr explicit Exported(const char* mangled_name) : mangled_name_(mangled_name) {}
 
+  // An error could not be reported once Python has ended.
   bool is_there() {
+    if (abi::ds_jit_python_has_ended()) return false;
     if (address_ == nullptr) {
       void* const found = abi::ds_jit_find_exported(mangled_name_);
       address_ = found != nullptr ? found : this;
@@ -31,8 +34,10 @@ class Exported {
     [[maybe_unused]] abi::Integer* place = call.integers;
     ((*place++ = word_of(arguments)), ...);
     check(abi::ds_jit_call_directly(&call));
-    // The rest of the register is undefined.
-    if constexpr (std::is_same_v<Result, bool>) return static_cast<char>(call.integers[0]) != 0;
+    if constexpr (!std::is_void_v<Result>) {
+      static_assert(sizeof(Result) == 1);
+      return static_cast<int8_t>(call.integers[0]);  // The rest of the register is undefined.
+    }
   }
 
  private:

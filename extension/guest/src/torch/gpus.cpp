@@ -3,6 +3,7 @@
 #include <ds_jit/extension/torch/gpus.h>
 #include <torch/cuda.h>
 
+#include "exported.h"
 #include "python_side.h"
 
 namespace ds_jit::extension {
@@ -14,6 +15,11 @@ c10::DeviceIndex index_of(c10::Device device) {
 }
 
 c10::DeviceIndex exchange_gpu(int gpu, bool may_put_off) {
+  static Exported now("_ZN3c104cuda14ExchangeDeviceEa");
+  static Exported later("_ZN3c104cuda19MaybeExchangeDeviceEa");
+  if (Exported& direct = may_put_off ? later : now; direct.is_there()) {
+    return direct.call<c10::DeviceIndex>(gpu);
+  }
   check(abi::ds_jit_exchange_gpu(&gpu, may_put_off));
   return static_cast<c10::DeviceIndex>(gpu);
 }
@@ -128,6 +134,8 @@ DeviceIndex device_count() noexcept try {
 }
 
 DeviceIndex current_device() {
+  static ds_jit::extension::Exported direct("_ZN3c104cuda14current_deviceEv");
+  if (direct.is_there()) return direct.call<DeviceIndex>();
   int gpu = 0;
   ds_jit::extension::check(ds_jit::abi::ds_jit_current_gpu(&gpu));
   return static_cast<DeviceIndex>(gpu);

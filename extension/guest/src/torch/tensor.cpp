@@ -129,8 +129,8 @@ bool TensorImpl::requires_grad() const {
 
 void TensorImpl::set_requires_grad(bool wanted) {
   static Exported direct("_ZNK2at10TensorBase14requires_grad_Eb");
-  if (handle_ != nullptr && direct.is_there()) return direct.call(&handle_, wanted);
-  member(*this, "requires_grad_", wanted);
+  if (handle_ == nullptr || !direct.is_there()) return member(*this, "requires_grad_", wanted);
+  direct.call(static_cast<const void*>(&handle_), wanted);
 }
 
 bool TensorImpl::has_storage() const { return ask<bool>("has_storage", *this); }
