@@ -90,6 +90,7 @@ def test_the_usual_product_takes_the_shortcut_and_is_right_on_any_stream(dtype):
         values = torch.randint(-2, 3, [torch.Size(shape).numel() + 1], device="cuda", dtype=dtype)
         return values[1:].view(shape)
 
+    multiply = _core.with_linear_shortcut(lambda *_: pytest.fail("the guard was called"), 3)
     shapes = itertools.product([(), (1,), (17,), (2, 3)], [1, 7, 64], [1, 9, 128], [0, 3])
     with torch.cuda.stream(torch.cuda.Stream()):
         for rows, inputs, outputs, spare in shapes:
@@ -97,7 +98,7 @@ def test_the_usual_product_takes_the_shortcut_and_is_right_on_any_stream(dtype):
             x, weight = unaligned(*rows, inputs), unaligned(outputs, inputs)
             y = unaligned(*rows, outputs + spare)
             expected, version = y.double(), y._version
-            assert _core.try_linear(None, (y, x, weight))
+            multiply(None, y, x, weight)
             expected[..., :outputs] = x.double() @ weight.double().t()
             assert torch.equal(y.double(), expected)
             assert y._version > version
